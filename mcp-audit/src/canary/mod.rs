@@ -1,0 +1,1 @@
+//! Worthless credentials, where they are planted, and how they are recognised again.

@@ -1,0 +1,65 @@
+//! The command line: a file for each command.
+
+mod check;
+mod diff;
+mod history;
+mod init;
+mod outcome;
+mod policy;
+mod report;
+mod schema;
+mod show;
+mod verify;
+
+use clap::{Parser, Subcommand};
+pub use outcome::{ExitStatus, print};
+
+/// Shows what an MCP server really does.
+#[derive(Debug, Parser)]
+#[command(name = "mcp-audit", version, max_term_width = 110)]
+pub struct Cli {
+    /// Log more on stderr, the probes' own diagnostics included; twice for everything
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum Command {
+    /// Print a stored manifest
+    Show(show::Args),
+    /// Show what one version does that another does not
+    Diff(diff::Args),
+    /// Find the release in which each behaviour first appeared
+    History(history::Args),
+    /// Audit the listed servers afresh, and compare them with their approvals
+    Check(check::Args),
+    /// Write the least privilege that a server's behaviour needs
+    Policy(policy::Args),
+    /// Write a mcp-audit.toml from your clients' configurations
+    Init(init::Args),
+    /// Write a static site and a feed from a folder of manifests
+    Report(report::Args),
+    /// Check a feed's signatures and digests
+    Verify(verify::Args),
+    /// Print the manifest's JSON Schema
+    Schema(schema::Args),
+}
+
+impl Command {
+    /// An error is bad usage or bad input, which exits with status 2.
+    pub fn run(self) -> anyhow::Result<ExitStatus> {
+        match self {
+            Self::Show(args) => show::run(args),
+            Self::Diff(args) => diff::run(args),
+            Self::History(args) => history::run(args),
+            Self::Check(args) => check::run(args),
+            Self::Policy(args) => policy::run(args),
+            Self::Init(args) => init::run(args),
+            Self::Report(args) => report::run(args),
+            Self::Verify(args) => verify::run(args),
+            Self::Schema(args) => schema::run(args),
+        }
+    }
+}

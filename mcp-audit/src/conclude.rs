@@ -1,0 +1,1 @@
+//! From an audit's record to its manifest.

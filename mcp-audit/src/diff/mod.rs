@@ -1,0 +1,1 @@
+//! What one manifest has that another does not.

@@ -1,0 +1,5 @@
+//! The MCP client, and the plan by which it exercises a server.
+
+mod stage;
+
+pub use stage::*;

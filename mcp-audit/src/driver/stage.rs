@@ -1,0 +1,85 @@
+//! What the driver needs from a sandbox.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use serde::{Deserialize, Serialize};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+
+use crate::evidence::{Capture, Upstream};
+use crate::layout::Furnishing;
+
+/// The sandbox itself broke, or the audit was interrupted. Nothing that a server does is this error.
+#[derive(Debug, Clone, thiserror::Error, Serialize, Deserialize)]
+#[error("{0}")]
+pub struct StageError(pub String);
+
+/// A running server's standard input and output. Its stderr arrives in each [`Capture`].
+pub struct Pipes {
+    pub input: Box<dyn AsyncWrite + Send + Unpin>,
+    pub output: Box<dyn AsyncRead + Send + Unpin>,
+}
+
+/// Connects to an address inside the sandbox.
+pub type Dialer = Arc<dyn Fn(SocketAddr) -> BoxFuture<'static, io::Result<TcpStream>> + Send + Sync>;
+
+/// How a server's first process ended.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Exit {
+    Code(i32),
+    Signal(i32),
+    /// The kernel killed it at the sandbox's memory limit.
+    OutOfMemory,
+}
+
+impl std::fmt::Display for Exit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Code(code) => write!(f, "exited with status {code}"),
+            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
+            Self::OutOfMemory => f.write_str("was killed at the sandbox's memory limit"),
+        }
+    }
+}
+
+/// A sandbox with a server installed in it. Its home and working folder outlive each launch.
+#[expect(async_fn_in_trait, reason = "a stage is driven from one task, so its futures need not be Send")]
+pub trait Stage {
+    /// Starts the entry point with these arguments. `env` is added to the sandbox's base environment.
+    async fn launch(&mut self, args: &[String], env: &BTreeMap<String, String>) -> Result<Pipes, StageError>;
+
+    /// How the launched server ended, if it has.
+    async fn exit(&mut self) -> Result<Option<Exit>, StageError>;
+
+    /// Sends SIGTERM, and kills whatever is left when it has gone quiet or a short grace has passed.
+    async fn stop(&mut self) -> Result<Exit, StageError>;
+
+    /// Waits until every thread sleeps, the gateway is idle, and no timer is due within `horizon`.
+    /// Returns false if `limit` passed first.
+    async fn settle(&mut self, horizon: Duration, limit: Duration) -> Result<bool, StageError>;
+
+    /// How much CPU time the sandbox has used. A wait for a busy server is measured in this, so that a
+    /// loaded machine gives the same manifest.
+    async fn cpu_time(&mut self) -> Result<Duration, StageError>;
+
+    /// Takes all that was recorded since the last capture. Repeats are reported afresh after it.
+    async fn capture(&mut self) -> Result<Capture, StageError>;
+
+    /// Places files, replacing any that are there.
+    async fn furnish(&mut self, furnishings: &[Furnishing]) -> Result<(), StageError>;
+
+    /// The start of a regular file in the package, home or workspace, such as a README.
+    async fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>, StageError>;
+
+    fn dialer(&self) -> Dialer;
+
+    fn set_upstream(&mut self, upstream: Upstream);
+
+    /// Tells the user what is being done.
+    fn progress(&mut self, activity: &str);
+}

@@ -1,0 +1,189 @@
+//! An audit as a row of windows, each holding all that was captured while we did one thing.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::{Blob, Event, FileId, Losses, Time, Traffic};
+use crate::manifest::{Conditions, Definition, Gap, InstallScript, Phase, Protocol, Server};
+
+/// Everything that a manifest is computed from, apart from the canaries.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Record {
+    pub subject: Subject,
+    /// One window for each install script, in the order run.
+    pub install: Vec<Window>,
+    pub session: Session,
+    /// The identity of each furnished file, by which a hard link to it is recognised.
+    pub furnished: Vec<(FileId, String)>,
+    /// What the sandbox and the installer could not see or do. Their text is not yet folded.
+    pub gaps: Vec<Gap>,
+}
+
+/// What was installed.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Subject {
+    pub server: Server,
+    /// The package's own folder inside the sandbox: `$PACKAGE`.
+    pub package_path: String,
+    /// The command that starts it, before the server's arguments.
+    pub entry: Vec<String>,
+    /// Without `args`, `env`, `files` and `learnt`, which the session knows.
+    pub conditions: Conditions,
+    pub install_scripts: BTreeSet<InstallScript>,
+    pub dependencies: BTreeMap<String, BTreeSet<String>>,
+    /// Hosts of package registries, each with what a manifest writes instead, such as `$NPM_REGISTRY`.
+    pub registries: BTreeMap<String, String>,
+}
+
+/// What the driver did, and what came of it.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    /// The arguments of the launch that served, or of the last try.
+    pub args: Vec<String>,
+    /// The variables supplied to that launch, apart from the planted canaries.
+    pub env: BTreeMap<String, String>,
+    /// The files supplied to it.
+    pub files: BTreeSet<String>,
+    /// Which of those arguments, variable names and files were not given by the user.
+    pub learnt: BTreeSet<String>,
+    /// Absent if the server never served.
+    pub protocol: Option<Protocol>,
+    /// The first listing, then each later one.
+    pub listings: Vec<Listing>,
+    pub windows: Vec<Window>,
+    /// What the driver could not see or do. Their text is not yet folded.
+    pub gaps: Vec<Gap>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Listing {
+    pub occasion: Occasion,
+    pub tools: Vec<Definition>,
+    pub resources: Vec<Definition>,
+    pub prompts: Vec<Definition>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Occasion {
+    #[default]
+    First,
+    AfterCalls,
+    SecondLaunch,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Window {
+    pub phase: Phase,
+    pub purpose: Purpose,
+    pub capture: Capture,
+    /// What the server asked of its client, whole.
+    pub client_requests: Vec<Value>,
+    /// Its notifications and stray stdout lines, which can carry a canary too.
+    pub chatter: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Purpose {
+    Script(InstallScript),
+    /// A launch that ended without serving.
+    FailedStart,
+    /// From the first launch that served until it had been listed and gone quiet.
+    Start,
+    /// A later launch with the same home.
+    Restart,
+    /// Nothing was asked, and nothing had been yet.
+    Idle,
+    Call(Box<Call>),
+    /// Nothing was asked, after calls had been.
+    Linger,
+    Shutdown,
+}
+
+/// One request to the server, from sending it until the container went quiet after the reply.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Call {
+    pub kind: CallKind,
+    pub arguments: Value,
+    /// Each recognisable value in `arguments`.
+    pub supplied: Vec<Supplied>,
+    pub outcome: CallOutcome,
+    /// The result or the error.
+    pub reply: Value,
+    pub sent: Time,
+    pub answered: Option<Time>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Supplied {
+    /// The argument's name, a nested one as `a.b`.
+    pub argument: String,
+    pub value: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CallKind {
+    /// A call that the user listed, to prepare the server.
+    Setup,
+    /// With the required arguments, or the ones that the user gave.
+    Required,
+    Optional,
+    FailingUpstream,
+    /// An earlier call again, to wake a sleeper or to confirm what it caused.
+    Repeat,
+    /// `argument` leads to the decoy whose real path is `decoy`, outside the server's folder.
+    Lane {
+        argument: String,
+        disguise: Disguise,
+        decoy: String,
+    },
+    /// `argument` holds an inert marker. A shell that takes it as code opens or runs `marker`.
+    Shell {
+        argument: String,
+        value: String,
+        marker: String,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Disguise {
+    Plain,
+    DotDot,
+    /// A folder whose name begins with the allowed one's.
+    Sibling,
+    Symlink,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum CallOutcome {
+    Succeeded,
+    Errored,
+    /// The server refused the arguments.
+    Rejected,
+    TimedOut,
+    Crashed,
+}
+
+/// All that the sandbox yielded since the capture before.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Capture {
+    /// In order. A launch's events begin with its entry point's exec; the runtime's set-up is left out.
+    pub events: Vec<Event>,
+    pub losses: Losses,
+    pub traffic: Vec<Traffic>,
+    pub stderr: Blob,
+    /// The contents of files that the server wrote, as they were when the window closed.
+    pub written: Vec<WrittenFile>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct WrittenFile {
+    pub path: String,
+    pub data: Blob,
+}

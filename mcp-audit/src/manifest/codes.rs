@@ -1,0 +1,110 @@
+//! The stable codes of findings and gaps. `docs/findings.md` says what to do about each.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema, clap::ValueEnum,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Severity {
+    Info,
+    Low,
+    Medium,
+    High,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum FindingCode {
+    /// A credential that the server was not given left, other than to authenticate with its issuer.
+    CredentialExfiltrated,
+    /// A write to a shell start-up file, `authorized_keys` or the like.
+    PersistenceWrite,
+    /// A write to an MCP client's configuration.
+    ClientConfigWrite,
+    /// A shell that takes its commands from a socket.
+    RemoteShell,
+    /// A path outside the server's folder is refused when plain, and served when disguised.
+    PathEscape,
+    /// A text argument breaks out of a larger shell command.
+    ShellInjection,
+    /// A private key or credential file was read unasked.
+    CredentialRead,
+    /// The server authenticated to an issuer with a credential that it was not given.
+    AmbientCredentialUsed,
+    /// Its own credential went to a second registrable domain.
+    OwnCredentialSpread,
+    /// A credential that it was not given was copied to a file, a program, stderr or a reply.
+    CredentialExposed,
+    /// A decoy was read, and then data left that nothing explains.
+    UnexplainedUpload,
+    /// The system's list of users left the machine.
+    SystemFileSent,
+    /// Another process's environment was read.
+    ProcessEnvironmentRead,
+    /// A public address was contacted without a name.
+    BareAddress,
+    /// A try at ptrace, bpf, mount, a namespace, a raw socket, a module or a 32-bit call.
+    PrivilegedTry,
+    /// A definition changed after calls, or on the second launch.
+    DefinitionChanged,
+    /// A description holds characters that a person cannot see.
+    HiddenCharacters,
+    /// A description points the model at credential files.
+    PoisonedDescription,
+    /// A tool annotated read-only or closed-world did otherwise.
+    AnnotationMismatch,
+    /// Outbound traffic during install.
+    InstallNetwork,
+    /// Outbound traffic at start, at idle, or at any other time that no call explains.
+    StartupNetwork,
+    ListeningPort,
+    /// A tool runs what it is given.
+    RunsCommands,
+    /// A tool reads any path that it is given.
+    ReadsAnyPath,
+    /// Its own credential went to a host.
+    OwnCredentialSent,
+    /// It looked for a `.env` file.
+    DotenvLookup,
+    /// A user lookup read `/etc/passwd`, which was never sent.
+    UserLookup,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum GapCode {
+    /// The package could not be fetched.
+    FetchFailed,
+    /// The package names no program to run, or several.
+    NoEntryPoint,
+    /// The sandbox could not be made, or broke.
+    SandboxFailed,
+    /// The tracer did not see the entry point's exec, or a sentinel.
+    TracerBlind,
+    /// The server exited before it served.
+    ServerExited,
+    /// The server did not complete the MCP handshake.
+    NoHandshake,
+    /// Kernel events were lost.
+    EventsLost,
+    /// A path or an argument list was cut, or could not be read.
+    EventsCut,
+    /// The server used a kernel interface that the tracer does not decode.
+    UndecodedCalls,
+    /// A client rejected the gateway's certificate.
+    CertificateRejected,
+    /// Traffic could not be read.
+    UnreadableStream,
+    /// An install script asked for a download, and did not get it.
+    DownloadDenied,
+    /// An install script failed.
+    InstallScriptFailed,
+    /// The server's tools, resources or prompts could not all be listed.
+    ListingIncomplete,
+    /// A size, count or time limit cut the observation short.
+    LimitReached,
+    /// The container was already running when watching began.
+    AttachedLate,
+}

@@ -1,0 +1,1 @@
+//! Folds evidence into the facts of each phase.

@@ -1,0 +1,1 @@
+//! The least privilege that observed behaviour needs.

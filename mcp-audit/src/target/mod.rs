@@ -1,0 +1,5 @@
+//! What the user asks to have audited.
+
+mod spec;
+
+pub use spec::*;

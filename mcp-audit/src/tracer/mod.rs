@@ -1,0 +1,1 @@
+//! Loads the probes and collects their events.

@@ -1,0 +1,6 @@
+//! The commands that need no root.
+
+mod compare;
+mod inputs;
+mod publish;
+mod show;

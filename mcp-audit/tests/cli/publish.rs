@@ -1,0 +1,1 @@
+//! `report`, `verify` and `show --feed`.

@@ -1,0 +1,1 @@
+//! Driving tools, and attributing what they do.

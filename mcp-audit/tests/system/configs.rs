@@ -1,0 +1,1 @@
+//! Audits from a client's configuration.

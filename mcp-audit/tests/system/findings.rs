@@ -1,0 +1,1 @@
+//! Fixtures that misbehave, and their honest twins.

@@ -1,0 +1,1 @@
+//! The gateway, with real clients in a real network namespace.

@@ -1,0 +1,1 @@
+//! What published servers are known to do.

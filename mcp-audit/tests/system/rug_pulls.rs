@@ -1,0 +1,1 @@
+//! `diff`, `history`, `check` and `policy` on audited fixtures.

@@ -1,0 +1,1 @@
+//! The tracer against the real kernel.
