@@ -115,6 +115,10 @@ pub struct Call {
     pub reply: Value,
     pub sent: Time,
     pub answered: Option<Time>,
+    /// From here on, a timer that this call did not set may have been at work. What is first seen after
+    /// it belongs to the call only if a [`CallKind::Confirm`] call causes it too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unsure_from: Option<Time>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -133,8 +137,10 @@ pub enum CallKind {
     Required,
     Optional,
     FailingUpstream,
-    /// An earlier call again, to wake a sleeper or to confirm what it caused.
+    /// An earlier call again, to wake a sleeper.
     Repeat,
+    /// An earlier call again, once older timers have run out, to learn whether its late effects were its own.
+    Confirm,
     /// `argument` leads to the decoy whose real path is `decoy`, outside the server's folder.
     Lane {
         argument: String,
