@@ -1,1 +1,13 @@
-//! Manifests as text for a person.
+//! Manifests as text for a terminal. Whatever a server chose is made printable on its way in.
+
+mod acceptance;
+mod detail;
+pub mod facts;
+pub mod overview;
+mod style;
+mod summary;
+#[cfg(test)]
+mod tests;
+
+pub use detail::detail;
+pub use summary::{summary, table};
