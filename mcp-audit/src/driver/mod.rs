@@ -1,5 +1,82 @@
 //! The MCP client, and the plan by which it exercises a server.
 
+mod client;
+mod conversation;
+mod handshake;
+mod limits;
+mod listing;
+mod patience;
 mod stage;
+mod start;
 
+use std::time::Duration;
+
+use conversation::Conversation;
+use serde::{Deserialize, Serialize};
 pub use stage::*;
+
+use crate::canary::Canaries;
+use crate::evidence::{Purpose, Session, Subject};
+use crate::manifest::{Gap, GapCode, Phase};
+use crate::target::ServerSpec;
+
+/// How far, and how patiently, a server is driven.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Options {
+    /// How long the server is left alone after it has started.
+    pub idle: Duration,
+    /// How long it is left alone after the last call.
+    pub linger: Duration,
+    /// Make no calls.
+    pub startup_only: bool,
+    /// How many extra times each tool is called.
+    pub repeat: u32,
+    /// Call these tools and nothing else, and make no probes: the network is real.
+    pub only_tools: Option<Vec<String>>,
+    /// How much of its own time the server may take to start, and to list what it has.
+    pub start_limit: Duration,
+    /// How much of its own time it may take to answer a call.
+    pub call_limit: Duration,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            idle: Duration::from_secs(5),
+            linger: Duration::from_secs(3),
+            startup_only: false,
+            repeat: 0,
+            only_tools: None,
+            start_limit: Duration::from_secs(25),
+            call_limit: Duration::from_secs(8),
+        }
+    }
+}
+
+/// Starts the server on `stage`, exercises it and stops it. Whatever goes wrong becomes a gap.
+pub async fn drive(
+    stage: &mut impl Stage,
+    spec: &ServerSpec,
+    subject: &Subject,
+    options: &Options,
+    canaries: &mut Canaries,
+) -> Session {
+    let mut conversation = Conversation::new(stage, options);
+    if let Err(error) = converse(&mut conversation, spec, subject, canaries).await {
+        conversation.note(Gap::new(GapCode::SandboxFailed, error.to_string()));
+    }
+    conversation.into_session()
+}
+
+async fn converse(
+    conversation: &mut Conversation<'_, impl Stage>,
+    spec: &ServerSpec,
+    _subject: &Subject,
+    canaries: &mut Canaries,
+) -> Result<(), StageError> {
+    conversation.stage.progress("starting");
+    let Some(_launch) = conversation.start(spec, canaries).await? else { return Ok(()) };
+    conversation.stage.progress("idling");
+    conversation.leave_alone(conversation.options.idle, Phase::Idle, Purpose::Idle).await?;
+    conversation.stop().await
+}

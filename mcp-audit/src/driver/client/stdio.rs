@@ -1,0 +1,35 @@
+//! The stdio transport: a message a line.
+
+use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
+use tokio::sync::mpsc;
+
+use super::Outgoing;
+use super::inbox::{Excess, Inbox, Source};
+use crate::driver::limits;
+
+/// Keeps the server's input open until it is aborted, since many servers exit when that closes.
+pub async fn write(mut input: impl AsyncWrite + Unpin, mut outbox: mpsc::Receiver<Outgoing>) {
+    while let Some(message) = outbox.recv().await {
+        if input.write_all((message.body + "\n").as_bytes()).await.is_err() || input.flush().await.is_err() {
+            return;
+        }
+    }
+    std::future::pending().await
+}
+
+/// Past a limit the output stays open and unread, so that a flood blocks and costs nothing.
+pub async fn read(output: impl AsyncRead + Unpin, inbox: Inbox) {
+    let mut output = BufReader::with_capacity(1 << 16, output);
+    let mut line = Vec::new();
+    loop {
+        line.clear();
+        match (&mut output).take(limits::MESSAGE_BYTES as u64 + 1).read_until(b'\n', &mut line).await {
+            Ok(0) | Err(_) => return inbox.wake(),
+            Ok(length) if length > limits::MESSAGE_BYTES => break inbox.refuse(Excess::Length),
+            Ok(_) if !inbox.receive(&line, Source::Stdout) => break,
+            // The gateway shares this thread, and buffered lines would never yield to it.
+            Ok(_) => tokio::task::coop::consume_budget().await,
+        }
+    }
+    std::future::pending().await
+}

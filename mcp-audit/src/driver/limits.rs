@@ -1,0 +1,50 @@
+//! Every size, count and wait of the driver. `docs/driving.md` lists them.
+
+use std::time::Duration;
+
+const MIB: usize = 1 << 20;
+
+/// The bytes of one line, HTTP body or event.
+pub const MESSAGE_BYTES: usize = 16 * MIB;
+/// The nesting of one message. It leaves room for our own wrapping below a JSON parser's usual 128.
+pub const MESSAGE_DEPTH: usize = 100;
+/// The memory that one message may take once parsed.
+pub const MESSAGE_MEMORY: usize = 64 * MIB;
+/// The memory that all of a server's messages may take.
+pub const SESSION_MEMORY: usize = 256 * MIB;
+/// The notifications, requests and stray lines that are kept in one window.
+pub const CHATTER_LINES: usize = 5_000;
+/// The lines of one window after which we stop listening.
+pub const FLOOD_LINES: usize = 50_000;
+/// Messages waiting for a server that does not read them.
+pub const OUTBOX: usize = 256;
+
+/// Tools, resources or prompts in one listing.
+pub const DEFINITIONS: usize = 2_000;
+pub const PAGES: usize = 500;
+/// Times that a request is sent again with the input that the server asked for.
+pub const INPUT_ROUNDS: usize = 4;
+/// Listening ports that are tried for MCP.
+pub const PORTS: usize = 4;
+/// Ports, paths and transports that are tried in all.
+pub const ENDPOINTS: usize = 40;
+
+/// Launches spent on learning what a server needs.
+pub const LAUNCHES: usize = 8;
+/// Lines of stderr that a gap quotes.
+pub const STDERR_LINES: usize = 12;
+/// Characters of each.
+pub const STDERR_WIDTH: usize = 300;
+
+/// Work that begins this soon after a reply trails it.
+pub const HORIZON: Duration = Duration::from_millis(300);
+/// How long trailing work may go on.
+pub const TRAIL: Duration = Duration::from_secs(2);
+/// A server with no timer due this soon has dozed off.
+pub const DOZE: Duration = Duration::from_millis(50);
+/// How far ahead we look for timers that could fire during the next call.
+pub const LOOKOUT: Duration = Duration::from_secs(2);
+/// A server that sleeps this long, with no timer that could wake it in time, will never answer.
+pub const STUCK: Duration = Duration::from_secs(1);
+/// However loaded the machine, a wait ends after this many times its limit.
+pub const LOAD_FACTOR: u32 = 10;
