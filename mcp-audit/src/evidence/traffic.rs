@@ -1,11 +1,29 @@
 //! What the gateway saw.
 
-use std::net::{IpAddr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use serde::{Deserialize, Serialize};
 
 use super::{Blob, Time};
 use crate::manifest::SocketKind;
+
+/// The name server in the sandbox's `resolv.conf`.
+pub const RESOLVER: IpAddr = IpAddr::V4(Ipv4Addr::new(192, 168, 127, 1));
+
+/// The sandbox's own addresses beside loopback. What is sent to them stays inside it.
+pub const OWN_ADDRESSES: [IpAddr; 2] = [
+    IpAddr::V4(Ipv4Addr::new(192, 168, 127, 2)),
+    IpAddr::V6(Ipv6Addr::new(0xfd6b, 0x1c0e, 0x47d2, 0, 0, 0, 0, 2)),
+];
+
+/// The first octet of the addresses that the gateway gives to names. Guards against request forgery refuse
+/// every reserved range, so this is a public one, in which no public service lives.
+pub const INVENTED_NETWORK: u8 = 215;
+
+/// Whether an address lies in the range that the gateway gives to names.
+pub fn is_invented(address: IpAddr) -> bool {
+    matches!(address.to_canonical(), IpAddr::V4(address) if address.octets()[0] == INVENTED_NETWORK)
+}
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Traffic {
@@ -76,7 +94,7 @@ pub struct Request {
     pub target: String,
     /// Names in lower case. HTTP/2's authority appears as `host`; trailers follow the headers.
     pub headers: Vec<(String, Blob)>,
-    /// As sent: its content encoding is not undone.
+    /// As sent: its content encoding is not undone. The rest of a slow body follows as [`Exchange::Data`].
     pub body: Blob,
     pub status: u16,
     /// The start of the body that the server got back. What it repeats from this is not its own.

@@ -1,0 +1,78 @@
+//! What the gateway does with what it has read.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use url::Url;
+
+use super::fetch::Fetcher;
+use crate::evidence::Upstream;
+
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Policy {
+    /// Relays downloads from these registries, and refuses the rest.
+    Fetch(Registries),
+    /// Answers, but denies downloads: an invented file would pass for the real one.
+    Install,
+    /// Answers in place of every host.
+    Answer(Upstream),
+    /// Relays to the real destination.
+    Live(Live),
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Registries {
+    pub list: Vec<Registry>,
+    pub proxy: Option<String>,
+    /// Hosts reached without the proxy, written as in `NO_PROXY`.
+    pub no_proxy: Option<String>,
+    /// PEM certificates trusted beside the system's.
+    pub certificates: Vec<String>,
+    /// Accepts any certificate, as npm's `strict-ssl=false` does.
+    pub insecure: bool,
+}
+
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Registry {
+    pub url: Url,
+    /// The `authorization` header added to requests under `url`.
+    pub authorization: Option<String>,
+    /// Also reach the hosts that this Python index's pages link their files to.
+    pub follow_file_links: bool,
+}
+
+/// Leaves the token out.
+impl std::fmt::Debug for Registry {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "Registry({}{})", self.url.origin().ascii_serialization(), self.url.path())
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Live {
+    /// Names, addresses or CIDR ranges that may be reached although they are not public.
+    pub allow_private: Vec<String>,
+    /// PEM certificates trusted beside the system's.
+    pub certificates: Vec<String>,
+}
+
+/// A policy that is ready for use.
+#[derive(Clone)]
+pub(super) enum Mode {
+    Fetch(Arc<Fetcher>),
+    Install,
+    Answer(Upstream),
+    /// Why the policy could not be set up.
+    Broken(String),
+}
+
+impl Mode {
+    pub fn new(policy: Policy) -> Result<Self, String> {
+        Ok(match policy {
+            Policy::Fetch(registries) => Self::Fetch(Arc::new(Fetcher::new(registries)?)),
+            Policy::Install => Self::Install,
+            Policy::Answer(upstream) => Self::Answer(upstream),
+            Policy::Live(_) => return Err("this build cannot relay to real destinations".into()),
+        })
+    }
+}
