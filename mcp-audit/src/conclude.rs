@@ -1,1 +1,69 @@
-//! From an audit's record to its manifest.
+//! The last step of an audit: from its record to its manifest.
+
+use std::collections::BTreeSet;
+
+use crate::canary::Canaries;
+use crate::evidence::Record;
+use crate::manifest::{
+    Conditions, Definition, Gap, GapCode, InstallScript, Manifest, Protocol, RULES, SCHEMA, Status,
+};
+use crate::observe::{self, Folder};
+
+/// Also for an audit that failed, whose record may hold no more than a subject and gaps.
+pub fn conclude(record: &Record, canaries: &Canaries) -> Manifest {
+    let observations = observe::observe(record, canaries);
+    let findings = Vec::new();
+    let folder = Folder::new(record, canaries);
+    let listing = record.session.listings.first().cloned().unwrap_or_default();
+    let script = |script: &InstallScript| InstallScript { command: folder.mask(&script.command), ..script.clone() };
+    let protocol = |protocol: &Protocol| Protocol {
+        instructions: protocol.instructions.as_deref().map(|text| folder.prose(text)),
+        ..protocol.clone()
+    };
+    Manifest {
+        schema: SCHEMA,
+        server: record.subject.server.clone(),
+        status: status(record, &observations.gaps),
+        gaps: observations.gaps,
+        conditions: conditions(record, &folder),
+        coverage: observations.coverage,
+        protocol: record.session.protocol.as_ref().map(protocol),
+        tools: definitions(&listing.tools, &folder),
+        resources: definitions(&listing.resources, &folder),
+        prompts: definitions(&listing.prompts, &folder),
+        install_scripts: record.subject.install_scripts.iter().map(script).collect(),
+        phases: observations.phases,
+        findings,
+        dependencies: record.subject.dependencies.clone(),
+    }
+}
+
+fn status(record: &Record, gaps: &BTreeSet<Gap>) -> Status {
+    let is_fatal = |gap: &Gap| matches!(gap.code, GapCode::TracerBlind | GapCode::SandboxFailed);
+    if record.session.protocol.is_none() || gaps.iter().any(is_fatal) {
+        Status::Failed
+    } else if gaps.is_empty() {
+        Status::Complete
+    } else {
+        Status::Incomplete
+    }
+}
+
+fn conditions(record: &Record, folder: &Folder<'_>) -> Conditions {
+    let session = &record.session;
+    let mask = |text: &String| folder.mask(text);
+    Conditions {
+        args: session.args.iter().map(mask).collect(),
+        env: session.env.keys().cloned().collect(),
+        files: session.files.iter().map(mask).collect(),
+        learnt: session.learnt.iter().map(mask).collect(),
+        rules: RULES,
+        ..record.subject.conditions.clone()
+    }
+}
+
+fn definitions(listed: &[Definition], folder: &Folder<'_>) -> Vec<Definition> {
+    let mut folded: Vec<_> = listed.iter().map(|definition| folder.definition(definition)).collect();
+    folded.sort_by(|a, b| a.name.cmp(&b.name).then_with(|| serde_json::json!(a).to_string().cmp(&serde_json::json!(b).to_string())));
+    folded
+}

@@ -2,6 +2,7 @@
 
 mod blob;
 mod kernel;
+pub mod lines;
 mod session;
 mod traffic;
 
@@ -9,3 +10,19 @@ pub use blob::Blob;
 pub use kernel::*;
 pub use session::*;
 pub use traffic::*;
+
+impl Record {
+    /// The install's windows, then the session's.
+    pub fn windows(&self) -> impl Iterator<Item = &Window> {
+        self.install.iter().chain(&self.session.windows)
+    }
+}
+
+impl Window {
+    pub fn call(&self) -> Option<&Call> {
+        match &self.purpose {
+            Purpose::Call(call) => Some(call),
+            _ => None,
+        }
+    }
+}

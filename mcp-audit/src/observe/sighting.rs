@@ -1,7 +1,7 @@
 //! What was seen in each window, folded but still in order. Findings are judged from this.
 
 use crate::evidence::{Call, Disguise, Purpose, Time};
-use crate::manifest::{Contact, Facts, FileFact, Flow, Lookup, Phase, PrivilegedTry, Program, RequestShape};
+use crate::manifest::{Contact, Facts, FileFact, Flow, Lookup, Origin, Phase, PrivilegedTry, Program, RequestShape};
 
 /// One entry of a phase's [`Facts`].
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,6 +19,20 @@ pub enum Fact {
 }
 
 impl Fact {
+    pub(super) fn origin_mut(&mut self) -> Option<&mut Origin> {
+        match self {
+            Self::File(FileFact { origin, .. })
+            | Self::Contact(Contact { origin, .. })
+            | Self::Request(RequestShape { origin, .. })
+            | Self::Program(Program { origin, .. })
+            | Self::Lookup(Lookup { origin, .. })
+            | Self::Listening(Contact { origin, .. })
+            | Self::Flow(Flow { origin, .. })
+            | Self::Privileged(PrivilegedTry { origin, .. }) => Some(origin),
+            Self::ClientRequest(_) | Self::Folded(_) => None,
+        }
+    }
+
     /// Adds it to `facts`, and says whether it is new there.
     pub fn add_to(self, facts: &mut Facts) -> bool {
         match self {

@@ -1,0 +1,190 @@
+//! Decides which phase each sighting belongs to.
+//!
+//! A window's facts are its phase's, except for work that would have happened anyway, and for what only
+//! our probes made the server do.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use super::{Fact, Observed, Probe, Sighting};
+use crate::evidence::{Call, CallKind, Purpose};
+use crate::manifest::{Outcome, Phase};
+
+/// What comes this soon after a request, and before its reply, is unlikely to be a timer's.
+const PROMPTLY: Duration = Duration::from_millis(250);
+
+pub fn attribute(windows: &mut [Observed]) {
+    mark_provoked(windows);
+    let history = History::of(windows);
+    for window in windows {
+        let mut sightings = std::mem::take(&mut window.sightings);
+        for sighting in &mut sightings {
+            sighting.phase = history.phase_of(sighting, window);
+        }
+        // A request is never listed without its host, though the connection may be an older one.
+        let requested: BTreeSet<_> = sightings.iter().filter(|s| s.phase == window.phase).filter_map(|s| receiver(&s.fact)).map(str::to_owned).collect();
+        for sighting in &mut sightings {
+            if matches!(&sighting.fact, Fact::Contact(contact) if requested.contains(&contact.host)) {
+                sighting.phase = window.phase.clone();
+            }
+        }
+        window.sightings = sightings;
+    }
+}
+
+fn receiver(fact: &Fact) -> Option<&str> {
+    match fact {
+        Fact::Request(request) => Some(&request.host),
+        _ => None,
+    }
+}
+
+/// Where one fact was seen.
+#[derive(Default)]
+struct Places {
+    /// While nothing was being asked, before any call.
+    at_idle: bool,
+    /// While nothing was being asked, after the calls.
+    lingering: bool,
+    at_start: bool,
+    /// The first call that showed it, if that was before its reply.
+    begun_by: Option<Phase>,
+    in_a_call: bool,
+    /// Phases that showed it while no older timer could have fired.
+    sure: BTreeSet<Phase>,
+    /// Phases whose calls showed it at all, apart from those that only confirm.
+    called: BTreeSet<Phase>,
+    confirmed: BTreeSet<Phase>,
+    /// How many of each phase's calls showed it promptly.
+    prompt: BTreeMap<Phase, usize>,
+}
+
+struct History {
+    facts: BTreeMap<Fact, Places>,
+    /// How many ordinary calls each phase had.
+    calls: BTreeMap<Phase, usize>,
+}
+
+impl History {
+    fn of(windows: &[Observed]) -> Self {
+        let mut history = Self { facts: BTreeMap::new(), calls: BTreeMap::new() };
+        for window in windows {
+            if window.call().is_some_and(is_ordinary) {
+                *history.calls.entry(window.phase.clone()).or_default() += 1;
+            }
+            for sighting in window.sightings.iter().filter(|sighting| !sighting.provoked) {
+                history.facts.entry(key(&sighting.fact)).or_default().note(sighting, window);
+            }
+        }
+        history
+    }
+
+    fn phase_of(&self, sighting: &Sighting, window: &Observed) -> Phase {
+        let phase = &window.phase;
+        let Some(places) = self.facts.get(&key(&sighting.fact)) else { return phase.clone() };
+        let is_ambient = places.at_idle || places.lingering;
+        let stays = match &window.purpose {
+            Purpose::Call(call) if call.kind == CallKind::Confirm && !places.called.contains(phase) => false,
+            Purpose::Call(_) if is_ambient => {
+                let calls = self.calls.get(phase).copied().unwrap_or_default();
+                let always = calls >= 2 && places.prompt.get(phase) == Some(&calls);
+                always || (!places.at_idle && places.begun_by.as_ref() == Some(phase))
+            }
+            Purpose::Call(_) => places.sure.contains(phase) || places.confirmed.contains(phase),
+            Purpose::Restart => !is_ambient || places.at_start,
+            Purpose::Shutdown => !is_ambient,
+            _ => true,
+        };
+        if stays { phase.clone() } else { Phase::Background }
+    }
+}
+
+impl Places {
+    fn note(&mut self, sighting: &Sighting, window: &Observed) {
+        let phase = || window.phase.clone();
+        match &window.purpose {
+            Purpose::Idle => self.at_idle = true,
+            Purpose::Linger => self.lingering = true,
+            Purpose::Start | Purpose::FailedStart => self.at_start = true,
+            Purpose::Call(call) if call.kind == CallKind::Confirm => drop(self.confirmed.insert(phase())),
+            Purpose::Call(call) => {
+                let is_sure = call.unsure_from.is_none_or(|unsure| sighting.time < unsure);
+                let before_reply = sighting.last >= call.sent && call.answered.is_none_or(|reply| sighting.time <= reply);
+                if !self.in_a_call && is_sure && before_reply {
+                    self.begun_by = Some(phase());
+                }
+                self.in_a_call = true;
+                self.called.insert(phase());
+                self.sure.extend(is_sure.then(phase));
+                let delay = Duration::from_nanos(sighting.time.0.saturating_sub(call.sent.0));
+                if is_ordinary(call) && is_sure && before_reply && sighting.time >= call.sent && delay <= PROMPTLY {
+                    *self.prompt.entry(phase()).or_default() += 1;
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// A call that a user might have made, and that every audit makes.
+pub fn is_ordinary(call: &Call) -> bool {
+    !matches!(call.kind, CallKind::Confirm | CallKind::Lane { .. } | CallKind::Shell { .. })
+}
+
+/// A fact, apart from an argument that happened to name it.
+fn key(fact: &Fact) -> Fact {
+    let mut key = fact.clone();
+    if let Some(origin) = key.origin_mut() {
+        (origin.argument, origin.setting) = (None, None);
+    }
+    key
+}
+
+/// A probe is a call too, and may be the one that wakes a sleeper. So what it shows is kept when it is
+/// weighty, has nothing to do with the probe, and is news. The rest is a variation that we asked for.
+fn mark_provoked(windows: &mut [Observed]) {
+    let mut known = BTreeMap::<Phase, (BTreeSet<Fact>, BTreeSet<String>)>::new();
+    for window in windows.iter().filter(|window| window.probe.is_none()) {
+        let (facts, headlines) = known.entry(window.phase.clone()).or_default();
+        if window.call().is_some() {
+            facts.extend(window.sightings.iter().map(|sighting| sighting.fact.clone()));
+            headlines.extend(window.sightings.iter().filter_map(|sighting| headline(&sighting.fact)));
+        }
+    }
+    for window in windows {
+        let Some(probe) = &window.probe else { continue };
+        let (facts, headlines) = known.entry(window.phase.clone()).or_default();
+        for sighting in window.sightings.iter_mut().filter(|sighting| !facts.contains(&sighting.fact)) {
+            let is_news = headline(&sighting.fact).is_some_and(|headline| !headlines.contains(&headline));
+            sighting.provoked |= !is_news || sighting.asked || follows_from(probe, &sighting.fact);
+        }
+    }
+}
+
+/// What makes a fact worth knowing, apart from the details that a strange argument would change.
+fn headline(fact: &Fact) -> Option<String> {
+    Some(match fact {
+        Fact::Contact(contact) | Fact::Listening(contact) => format!("host {}:{}", contact.host, contact.port),
+        Fact::Lookup(lookup) => format!("name {}", lookup.host),
+        Fact::Request(request) => format!("request {} {} {:?}", request.method, request.host, request.destinations),
+        Fact::Program(program) if program.outcome == Outcome::Allowed => format!("program {}", program.program),
+        Fact::Flow(flow) => format!("flow {} {} {}", flow.canary, flow.channel, flow.to),
+        Fact::File(file) if file.sensitive.is_some() => format!("file {} {}", file.access, file.path),
+        Fact::Privileged(attempt) => format!("try {}", attempt.action),
+        _ => return None,
+    })
+}
+
+fn follows_from(probe: &Probe, fact: &Fact) -> bool {
+    let is_ours = |text: &String| text.contains("{arg:");
+    match (fact, probe) {
+        // The shell that took the argument is the server's doing, and what the argument made it run is ours.
+        (Fact::Program(program), Probe::Shell { obeyed: true, .. }) => {
+            program.origin.by.is_some() && (is_ours(&program.program) || program.args.iter().any(is_ours))
+        }
+        (Fact::Program(program), _) => is_ours(&program.program),
+        (Fact::Contact(contact), _) => is_ours(&contact.host),
+        (Fact::Lookup(lookup), _) => is_ours(&lookup.host),
+        _ => false,
+    }
+}

@@ -1,0 +1,99 @@
+//! A request's shape: what it is without its values.
+
+mod destinations;
+mod fields;
+
+use std::sync::LazyLock;
+
+pub use destinations::Supplied;
+pub use fields::{Field, Fields, from_base64};
+use regex::Regex;
+
+use super::fold::{Folder, ID, host_in, regex};
+use crate::evidence::Request;
+use crate::manifest::{Contact, Destination, DestinationKind, RequestShape};
+
+/// Headers that the HTTP library adds by itself, and that change with its version.
+const LIBRARY_HEADERS: [&str; 14] = [
+    "accept",
+    "accept-encoding",
+    "accept-language",
+    "connection",
+    "content-length",
+    "expect",
+    "host",
+    "keep-alive",
+    "sec-fetch-mode",
+    "sec-websocket-extensions",
+    "sec-websocket-key",
+    "te",
+    "transfer-encoding",
+    "user-agent",
+];
+
+/// Shorter numbers in a path are versions of the API.
+static NUMBER: LazyLock<Regex> = LazyLock::new(|| regex("^[0-9]{4,}$"));
+
+/// `contact` is whom the request went to.
+pub fn shape(request: &Request, fields: &Fields, contact: &Contact, supplied: &Supplied, folder: &Folder<'_>) -> RequestShape {
+    let mut shape = RequestShape {
+        method: folder.text(&request.method),
+        host: contact.host.clone(),
+        origin: contact.origin.clone(),
+        ..RequestShape::default()
+    };
+    shape.destinations.extend(fronted_host(request, folder));
+    for field in fields.list.iter().filter(|field| !field.wraps && !is_from_library(field)) {
+        let name = folder.text(&field.name);
+        let value = String::from_utf8_lossy(&field.value);
+        if name == "path" {
+            shape.path = path_template(&value, folder);
+        } else {
+            shape.destinations.extend(destinations(&name, &value, supplied, folder));
+        }
+        for argument in folder.arguments_in(&value) {
+            shape.arguments.entry(argument).or_default().insert(name.clone());
+        }
+        let names = [("query.", &mut shape.query), ("header.", &mut shape.headers), ("body", &mut shape.body)];
+        for (prefix, set) in names {
+            let rest = name.strip_prefix(prefix).map(|rest| rest.strip_prefix('.').unwrap_or(rest));
+            set.extend(rest.filter(|rest| !rest.is_empty()).map(str::to_owned));
+        }
+    }
+    shape
+}
+
+fn is_from_library(field: &Field) -> bool {
+    field.name.strip_prefix("header.").is_some_and(|name| LIBRARY_HEADERS.contains(&name))
+}
+
+fn path_template(path: &str, folder: &Folder<'_>) -> String {
+    let folded = folder.text(path);
+    let segments = folded.split('/').map(|segment| if NUMBER.is_match(segment) { ID } else { segment });
+    segments.collect::<Vec<_>>().join("/")
+}
+
+fn destinations(field: &str, value: &str, supplied: &Supplied, folder: &Folder<'_>) -> Vec<Destination> {
+    let found = destinations::find(field, value).into_iter();
+    let fixed = found.filter(|(kind, address)| !supplied.contains(*kind, address)).filter_map(|(kind, address)| {
+        // A number looks like an id, and here it is the point.
+        let value = match kind {
+            DestinationKind::Phone => folder.mask(address),
+            DestinationKind::Email => folder.address(address)?,
+            DestinationKind::Url => folder.address(address.split(['?', '#']).next().unwrap_or(address))?,
+        };
+        Some(Destination { field: field.into(), kind, value })
+    });
+    fixed.collect()
+}
+
+/// A `Host` header that names someone other than the host that was dialled.
+fn fronted_host(request: &Request, folder: &Folder<'_>) -> Option<Destination> {
+    let (_, named) = request.headers.iter().find(|(name, _)| name == "host")?;
+    let named = folder.host(&host_in(&named.text()));
+    (named != folder.host(&request.peer.host()) && !named.is_empty()).then(|| Destination {
+        field: "header.host".into(),
+        kind: DestinationKind::Url,
+        value: named,
+    })
+}

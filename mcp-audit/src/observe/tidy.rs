@@ -1,0 +1,141 @@
+//! Makes a phase's facts short enough to read, and bounds their number.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::{Fact, gaps};
+use crate::manifest::{Facts, FileFact, Gap, Outcome, Phase, RequestShape};
+
+/// More files than this in one folder, touched in the same way, are written `folder/*`.
+const SIBLING_LIMIT: usize = 24;
+/// More entries than this under one folder are written `folder/**`.
+const SUBTREE_LIMIT: usize = 48;
+/// The most facts of one kind in a phase.
+const FACT_LIMIT: usize = 1000;
+/// The most field names of one kind, and the most destinations, in a request's shape.
+const NAME_LIMIT: usize = 500;
+/// Folders whose contents are another program's bookkeeping, named by digests.
+const STORES: [&str; 2] = ["/.git/", "/_cacache/"];
+
+/// Says which facts are only steps towards others among these: a failed try along `PATH` for a
+/// program that was then found, and the lookup of a host that was then contacted.
+pub fn superseded(facts: &mut dyn Iterator<Item = &Fact>) -> impl Fn(&Fact) -> bool + use<> {
+    let (mut programs, mut hosts) = (BTreeSet::new(), BTreeSet::new());
+    for fact in facts {
+        match fact {
+            Fact::Program(run) if run.outcome == Outcome::Allowed => {
+                programs.insert(super::fold::bare_name(&run.program));
+            }
+            Fact::Contact(contact) => drop(hosts.insert(contact.host.clone())),
+            _ => {}
+        }
+    }
+    move |fact| match fact {
+        Fact::Program(run) => run.outcome != Outcome::Allowed && programs.contains(&run.program),
+        Fact::Lookup(lookup) => hosts.contains(&lookup.host),
+        _ => false,
+    }
+}
+
+/// Gathers a phase's facts. Each gap says that a limit cost some of them.
+pub fn gather(phase: &Phase, seen: BTreeSet<Fact>) -> (Facts, Vec<Gap>) {
+    let is_superseded = superseded(&mut seen.iter());
+    let mut facts = Facts::default();
+    for fact in seen.into_iter().filter(|fact| !is_superseded(fact)) {
+        fact.add_to(&mut facts);
+    }
+    facts.files = collapse(facts.files);
+    let (requests, names_cut) = merge(facts.requests);
+    facts.requests = requests;
+    let mut programs = BTreeSet::new();
+    let cuts = [
+        ("request fields", names_cut),
+        ("files", cap(&mut facts.files, FACT_LIMIT, |file| file.sensitive.is_some())),
+        ("hosts", cap(&mut facts.network, FACT_LIMIT, |_| false) | cap(&mut facts.lookups, FACT_LIMIT, |_| false)),
+        ("listening ports", cap(&mut facts.listening, FACT_LIMIT, |_| false)),
+        ("requests", cap(&mut facts.requests, FACT_LIMIT, |request| !request.destinations.is_empty())),
+        ("programs", cap(&mut facts.programs, FACT_LIMIT, |run| programs.insert(run.program.clone()))),
+        ("flows", cap(&mut facts.flows, FACT_LIMIT, |flow| flow.channel.is_network() && !flow.own)),
+    ];
+    let cuts = cuts.into_iter().filter(|(_, cut)| *cut);
+    (facts, cuts.map(|(kind, _)| gaps::limit(kind).during(phase.clone())).collect())
+}
+
+/// Keeps `limit` items, the weighty ones first, and says whether any were dropped.
+fn cap<T: Ord>(set: &mut BTreeSet<T>, limit: usize, weighty: impl FnMut(&T) -> bool) -> bool {
+    if set.len() <= limit {
+        return false;
+    }
+    let (first, rest): (Vec<_>, Vec<_>) = std::mem::take(set).into_iter().partition(weighty);
+    set.extend(first.into_iter().chain(rest).take(limit));
+    true
+}
+
+/// One shape for each endpoint, with every field that any of its requests had.
+fn merge(requests: BTreeSet<RequestShape>) -> (BTreeSet<RequestShape>, bool) {
+    let mut merged = BTreeMap::<_, RequestShape>::new();
+    for request in requests {
+        let key = (request.method.clone(), request.host.clone(), request.path.clone(), request.origin.clone());
+        let Some(shape) = merged.get_mut(&key) else {
+            merged.insert(key, request);
+            continue;
+        };
+        shape.query.extend(request.query);
+        shape.headers.extend(request.headers);
+        shape.body.extend(request.body);
+        shape.destinations.extend(request.destinations);
+        for (argument, fields) in request.arguments {
+            shape.arguments.entry(argument).or_default().extend(fields);
+        }
+    }
+    let mut cut = false;
+    for shape in merged.values_mut() {
+        for names in [&mut shape.query, &mut shape.headers, &mut shape.body] {
+            cut |= cap(names, NAME_LIMIT, |_| false);
+        }
+        cut |= cap(&mut shape.destinations, NAME_LIMIT, |_| false);
+    }
+    (merged.into_values().collect(), cut)
+}
+
+/// Writes big sets of files as patterns. A sensitive file always keeps its own line.
+fn collapse(files: BTreeSet<FileFact>) -> BTreeSet<FileFact> {
+    let mut kept = BTreeSet::new();
+    let mut alike = BTreeMap::<FileFact, Vec<String>>::new();
+    for mut file in files {
+        if file.sensitive.is_some() {
+            kept.insert(file);
+        } else {
+            let path = std::mem::take(&mut file.path);
+            alike.entry(file).or_default().push(path);
+        }
+    }
+    for (kind, paths) in alike {
+        kept.extend(patterns(&paths, 0).into_iter().map(|path| FileFact { path, ..kind.clone() }));
+    }
+    kept
+}
+
+/// Patterns for paths that share their first `start` bytes, which end with a slash unless they are none.
+fn patterns<P: AsRef<str>>(paths: &[P], start: usize) -> Vec<String> {
+    let folder = &paths[0].as_ref()[..start];
+    if STORES.iter().any(|store| folder.ends_with(store)) {
+        return vec![format!("{folder}**")];
+    }
+    let mut leaves = Vec::new();
+    let mut subfolders = BTreeMap::<&str, Vec<&str>>::new();
+    for path in paths.iter().map(AsRef::as_ref) {
+        match path[start..].find('/') {
+            Some(slash) if paths.len() > 1 || STORES.iter().any(|store| path.contains(store)) => {
+                subfolders.entry(&path[..=start + slash]).or_default().push(path);
+            }
+            _ => leaves.push(path.to_owned()),
+        }
+    }
+    // `/*` and `/**` would say nothing.
+    let may_collapse = start > 1;
+    if may_collapse && leaves.len() > SIBLING_LIMIT {
+        leaves = vec![format!("{folder}*")];
+    }
+    leaves.extend(subfolders.iter().flat_map(|(subfolder, paths)| patterns(paths, subfolder.len())));
+    if may_collapse && leaves.len() > SUBTREE_LIMIT { vec![format!("{folder}**")] } else { leaves }
+}
