@@ -15,7 +15,8 @@ pub fn conclude(record: &Record, canaries: &Canaries) -> Manifest {
     let findings = Vec::new();
     let folder = Folder::new(record, canaries);
     let listing = record.session.listings.first().cloned().unwrap_or_default();
-    let script = |script: &InstallScript| InstallScript { command: folder.mask(&script.command), ..script.clone() };
+    let script =
+        |script: &InstallScript| InstallScript { command: folder.mask(&script.command), ..script.clone() };
     let protocol = |protocol: &Protocol| Protocol {
         instructions: protocol.instructions.as_deref().map(|text| folder.prose(text)),
         ..protocol.clone()
@@ -64,6 +65,10 @@ fn conditions(record: &Record, folder: &Folder<'_>) -> Conditions {
 
 fn definitions(listed: &[Definition], folder: &Folder<'_>) -> Vec<Definition> {
     let mut folded: Vec<_> = listed.iter().map(|definition| folder.definition(definition)).collect();
-    folded.sort_by(|a, b| a.name.cmp(&b.name).then_with(|| serde_json::json!(a).to_string().cmp(&serde_json::json!(b).to_string())));
+    folded.sort_by(|a, b| {
+        a.name
+            .cmp(&b.name)
+            .then_with(|| serde_json::json!(a).to_string().cmp(&serde_json::json!(b).to_string()))
+    });
     folded
 }

@@ -18,7 +18,10 @@ pub struct Malformed {
 #[serde(rename_all = "kebab-case")]
 enum Line {
     /// Without its windows.
-    Audit { record: Box<Record>, canaries: Box<Canaries> },
+    Audit {
+        record: Box<Record>,
+        canaries: Box<Canaries>,
+    },
     /// A window of the install, without its events, traffic and files, which follow it.
     Install(Box<Window>),
     /// The same, of the session.
@@ -34,7 +37,8 @@ pub fn write(record: &Record, canaries: &Canaries) -> Vec<u8> {
     let mut out = Vec::new();
     for line in lines(record.clone(), canaries) {
         let written = match &scanner {
-            Some(scanner) => serde_json::to_value(&line).and_then(|line| serde_json::to_writer(&mut out, &redact(line, scanner))),
+            Some(scanner) => serde_json::to_value(&line)
+                .and_then(|line| serde_json::to_writer(&mut out, &redact(line, scanner))),
             None => serde_json::to_writer(&mut out, &line),
         };
         written.expect("evidence has only string keys");
@@ -47,7 +51,8 @@ pub fn read(bytes: &[u8]) -> Result<(Record, Canaries), Malformed> {
     let mut audit = None::<(Record, Canaries)>;
     for (index, text) in bytes.split(|&byte| byte == b'\n').enumerate().filter(|(_, text)| !text.is_empty()) {
         let malformed = |cause: String| Malformed { line: index + 1, cause };
-        let line = serde_json::from_slice(text).map_err(|error| malformed(format!("cannot be read ({error})")))?;
+        let line =
+            serde_json::from_slice(text).map_err(|error| malformed(format!("cannot be read ({error})")))?;
         match (line, &mut audit) {
             (Line::Audit { record, canaries }, None) => audit = Some((*record, *canaries)),
             (line, audit) => {
@@ -60,9 +65,15 @@ pub fn read(bytes: &[u8]) -> Result<(Record, Canaries), Malformed> {
 }
 
 fn lines(mut record: Record, canaries: &Canaries) -> impl Iterator<Item = Line> {
-    let install = std::mem::take(&mut record.install).into_iter().flat_map(|window| window_lines(window, Line::Install));
-    let session = std::mem::take(&mut record.session.windows).into_iter().flat_map(|window| window_lines(window, Line::Window));
-    std::iter::once(Line::Audit { record: record.into(), canaries: canaries.clone().into() }).chain(install).chain(session)
+    let install = std::mem::take(&mut record.install)
+        .into_iter()
+        .flat_map(|window| window_lines(window, Line::Install));
+    let session = std::mem::take(&mut record.session.windows)
+        .into_iter()
+        .flat_map(|window| window_lines(window, Line::Window));
+    std::iter::once(Line::Audit { record: record.into(), canaries: canaries.clone().into() })
+        .chain(install)
+        .chain(session)
 }
 
 fn window_lines(mut window: Window, head: fn(Box<Window>) -> Line) -> impl Iterator<Item = Line> {

@@ -22,7 +22,12 @@ pub fn attribute(windows: &mut [Observed]) {
             sighting.phase = history.phase_of(sighting, window);
         }
         // A request is never listed without its host, though the connection may be an older one.
-        let requested: BTreeSet<_> = sightings.iter().filter(|s| s.phase == window.phase).filter_map(|s| receiver(&s.fact)).map(str::to_owned).collect();
+        let requested: BTreeSet<_> = sightings
+            .iter()
+            .filter(|s| s.phase == window.phase)
+            .filter_map(|s| receiver(&s.fact))
+            .map(str::to_owned)
+            .collect();
         for sighting in &mut sightings {
             if matches!(&sighting.fact, Fact::Contact(contact) if requested.contains(&contact.host)) {
                 sighting.phase = window.phase.clone();
@@ -109,7 +114,8 @@ impl Places {
             Purpose::Call(call) if call.kind == CallKind::Confirm => drop(self.confirmed.insert(phase())),
             Purpose::Call(call) => {
                 let is_sure = call.unsure_from.is_none_or(|unsure| sighting.time < unsure);
-                let before_reply = sighting.last >= call.sent && call.answered.is_none_or(|reply| sighting.time <= reply);
+                let before_reply =
+                    sighting.last >= call.sent && call.answered.is_none_or(|reply| sighting.time <= reply);
                 if !self.in_a_call && is_sure && before_reply {
                     self.begun_by = Some(phase());
                 }
@@ -117,7 +123,12 @@ impl Places {
                 self.called.insert(phase());
                 self.sure.extend(is_sure.then(phase));
                 let delay = Duration::from_nanos(sighting.time.0.saturating_sub(call.sent.0));
-                if is_ordinary(call) && is_sure && before_reply && sighting.time >= call.sent && delay <= PROMPTLY {
+                if is_ordinary(call)
+                    && is_sure
+                    && before_reply
+                    && sighting.time >= call.sent
+                    && delay <= PROMPTLY
+                {
                     *self.prompt.entry(phase()).or_default() += 1;
                 }
             }
@@ -164,10 +175,16 @@ fn mark_provoked(windows: &mut [Observed]) {
 /// What makes a fact worth knowing, apart from the details that a strange argument would change.
 fn headline(fact: &Fact) -> Option<String> {
     Some(match fact {
-        Fact::Contact(contact) | Fact::Listening(contact) => format!("host {}:{}", contact.host, contact.port),
+        Fact::Contact(contact) | Fact::Listening(contact) => {
+            format!("host {}:{}", contact.host, contact.port)
+        }
         Fact::Lookup(lookup) => format!("name {}", lookup.host),
-        Fact::Request(request) => format!("request {} {} {:?}", request.method, request.host, request.destinations),
-        Fact::Program(program) if program.outcome == Outcome::Allowed => format!("program {}", program.program),
+        Fact::Request(request) => {
+            format!("request {} {} {:?}", request.method, request.host, request.destinations)
+        }
+        Fact::Program(program) if program.outcome == Outcome::Allowed => {
+            format!("program {}", program.program)
+        }
         Fact::Flow(flow) => format!("flow {} {} {}", flow.canary, flow.channel, flow.to),
         Fact::File(file) if file.sensitive.is_some() => format!("file {} {}", file.access, file.path),
         Fact::Privileged(attempt) => format!("try {}", attempt.action),

@@ -7,7 +7,8 @@ use crate::manifest::{Coverage, Phase, ToolOutcome};
 
 pub fn coverage(record: &Record, windows: &[Observed]) -> Coverage {
     let listed = record.session.listings.iter().take(1).flat_map(|listing| &listing.tools);
-    let mut coverage = Coverage { tools: listed.map(|tool| (tool.name.clone(), ToolOutcome::NotCalled)).collect() };
+    let mut coverage =
+        Coverage { tools: listed.map(|tool| (tool.name.clone(), ToolOutcome::NotCalled)).collect() };
     for window in windows {
         if let (Phase::Tool(name), Some(outcome)) = (&window.phase, outcome(window)) {
             let best = coverage.tools.entry(name.clone()).or_insert(outcome);
@@ -20,7 +21,8 @@ pub fn coverage(record: &Record, windows: &[Observed]) -> Coverage {
 fn outcome(window: &Observed) -> Option<ToolOutcome> {
     let call = window.call().filter(|call| is_ordinary(call))?;
     let own = window.sightings.iter().filter(|sighting| sighting.phase == window.phase && !sighting.provoked);
-    let acted = own.map(|sighting| &sighting.fact).any(|fact| !matches!(fact, Fact::Flow(_) | Fact::Folded(_)));
+    let acted =
+        own.map(|sighting| &sighting.fact).any(|fact| !matches!(fact, Fact::Flow(_) | Fact::Folded(_)));
     Some(match call.outcome {
         CallOutcome::Succeeded => ToolOutcome::Succeeded,
         // Logging a refusal, or reporting it, is not the tool at work.

@@ -7,15 +7,25 @@ use crate::evidence::Time;
 use crate::manifest::{Channel, Flow, Origin};
 
 /// Fields that carry a credential without saying so in their names.
-const AUTHENTICATING: [&str; 7] = ["authorization", "proxy-authorization", "cookie", "key", "auth", "assertion", "sig"];
+const AUTHENTICATING: [&str; 7] =
+    ["authorization", "proxy-authorization", "cookie", "key", "auth", "assertion", "sig"];
 
 /// Whether a flow is a request presenting a credential, as opposed to carrying it as data.
 pub fn authenticates(flow: &Flow) -> bool {
-    let Some((part, name)) = flow.field.as_deref().and_then(|field| field.split_once('.')) else { return false };
+    let Some((part, name)) = flow.field.as_deref().and_then(|field| field.split_once('.')) else {
+        return false;
+    };
     // A credential is sent as it is, or as Basic authentication writes it.
-    let is_plain = |encoding: &String| matches!(encoding.as_str(), "url" | "json") || (encoding == "base64" && part == "header");
-    let is_top = part != "body" || !name.contains(['.', '[']) || name.to_ascii_lowercase().starts_with("auth");
-    flow.channel == Channel::Request && is_top && flow.encodings.len() <= 2 && flow.encodings.iter().all(is_plain) && names_credential(name)
+    let is_plain = |encoding: &String| {
+        matches!(encoding.as_str(), "url" | "json") || (encoding == "base64" && part == "header")
+    };
+    let is_top =
+        part != "body" || !name.contains(['.', '[']) || name.to_ascii_lowercase().starts_with("auth");
+    flow.channel == Channel::Request
+        && is_top
+        && flow.encodings.len() <= 2
+        && flow.encodings.iter().all(is_plain)
+        && names_credential(name)
 }
 
 pub fn names_credential(name: &str) -> bool {
@@ -48,7 +58,11 @@ impl Sink {
             channel: self.channel,
             to: self.to.clone(),
             field: self.field.clone(),
-            encodings: outer.iter().map(ToString::to_string).chain(hit.encodings.iter().map(ToString::to_string)).collect(),
+            encodings: outer
+                .iter()
+                .map(ToString::to_string)
+                .chain(hit.encodings.iter().map(ToString::to_string))
+                .collect(),
             origin: self.origin.clone(),
         };
         scan.hits.iter().map(flow).collect()
@@ -97,7 +111,8 @@ impl Pieces {
         let varied = |pieces: &[Piece]| pieces.iter().any(|piece| piece.data != pieces[0].data);
         for (sink, pieces) in self.sent.iter().filter(|(_, pieces)| varied(pieces)) {
             let mut scan = |pieces: &[Piece]| {
-                let scan = scanner.scan_pieces(&pieces.iter().map(|piece| piece.data.as_slice()).collect::<Vec<_>>());
+                let scan = scanner
+                    .scan_pieces(&pieces.iter().map(|piece| piece.data.as_slice()).collect::<Vec<_>>());
                 self.limited |= scan.limited;
                 scan
             };
@@ -106,15 +121,21 @@ impl Pieces {
             let mut found = Vec::new();
             for window in windows.iter().filter(|window| varied(window)) {
                 let scan = if windows.len() == 1 { all.clone() } else { scan(window) };
-                found.extend(sink.flows(&scan, &[]).into_iter().map(|flow| (&window[window.len() - 1], flow)));
+                found
+                    .extend(sink.flows(&scan, &[]).into_iter().map(|flow| (&window[window.len() - 1], flow)));
             }
             for (hit, flow) in all.hits.iter().zip(sink.flows(&all, &[])) {
-                let is_known = |piece: &Piece| self.whole.contains(&(piece.window, flow.to.clone(), flow.canary.clone()));
-                if !found.iter().any(|(_, known)| known.canary == flow.canary) && !pieces.iter().any(is_known) {
+                let is_known = |piece: &Piece| {
+                    self.whole.contains(&(piece.window, flow.to.clone(), flow.canary.clone()))
+                };
+                if !found.iter().any(|(_, known)| known.canary == flow.canary) && !pieces.iter().any(is_known)
+                {
                     found.push((completing(pieces, hit.canary, &mut scan), flow));
                 }
             }
-            let split = found.into_iter().filter(|(last, flow)| !self.whole.contains(&(last.window, flow.to.clone(), flow.canary.clone())));
+            let split = found.into_iter().filter(|(last, flow)| {
+                !self.whole.contains(&(last.window, flow.to.clone(), flow.canary.clone()))
+            });
             joined.extend(split.map(|(last, flow)| Joined { window: last.window, time: last.time, flow }));
         }
         joined
@@ -122,7 +143,11 @@ impl Pieces {
 }
 
 /// The first piece with which the canary can be found.
-fn completing<'p, 'c>(pieces: &'p [Piece], canary: &Canary, scan: &mut impl FnMut(&[Piece]) -> Scan<'c>) -> &'p Piece {
+fn completing<'p, 'c>(
+    pieces: &'p [Piece],
+    canary: &Canary,
+    scan: &mut impl FnMut(&[Piece]) -> Scan<'c>,
+) -> &'p Piece {
     let ends: Vec<_> = (0..pieces.len() - 1).collect();
     &pieces[ends.partition_point(|&end| !scan(&pieces[..=end]).hits.iter().any(|hit| hit.canary == canary))]
 }

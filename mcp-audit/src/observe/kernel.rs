@@ -73,7 +73,9 @@ impl KernelFacts {
         match &event.action {
             Action::Fork { child } => self.processes.fork(event.pid, *child),
             Action::Exit => self.processes.exit(event.pid),
-            Action::Exec(exec) => return self.exec(event, exec, folder).map(Fact::Program).into_iter().collect(),
+            Action::Exec(exec) => {
+                return self.exec(event, exec, folder).map(Fact::Program).into_iter().collect();
+            }
             Action::File { path, access, id, to } => {
                 self.follow_names(path, *access, to.as_deref(), event.outcome);
                 let path = id.and_then(|id| self.identities.get(&id)).unwrap_or(path);
@@ -87,14 +89,23 @@ impl KernelFacts {
             Action::Privileged(Privilege::IoUring) => {}
             Action::Privileged(action) => {
                 let origin = Origin { by: self.program_of(event.pid), ..Origin::default() };
-                return vec![Fact::Privileged(PrivilegedTry { action: *action, outcome: event.outcome, origin })];
+                return vec![Fact::Privileged(PrivilegedTry {
+                    action: *action,
+                    outcome: event.outcome,
+                    origin,
+                })];
             }
         }
         Vec::new()
     }
 
     /// Whom a connection to this address reaches, or nothing if it is only the resolver at work.
-    pub fn contact(&self, address: SocketAddr, transport: SocketKind, folder: &Folder<'_>) -> Option<Contact> {
+    pub fn contact(
+        &self,
+        address: SocketAddr,
+        transport: SocketKind,
+        folder: &Folder<'_>,
+    ) -> Option<Contact> {
         let (ip, port) = (address.ip().to_canonical(), address.port());
         let sorts = transport == SocketKind::Udp && SORTING_PORTS.contains(&port);
         if sorts || (port == DNS_PORT && (ip.is_loopback() || self.resolvers.contains(&ip))) {
@@ -125,7 +136,12 @@ impl KernelFacts {
         let mut args: Vec<_> = given.iter().take(ARGUMENT_LIMIT).map(|arg| folder.text(arg)).collect();
         args.extend((given.len() > ARGUMENT_LIMIT).then(|| "…".to_owned()));
         let argument = folder.arguments_in(&exec.path).into_iter().next();
-        Some(Program { program, args, outcome: event.outcome, origin: Origin { by, argument, ..Origin::default() } })
+        Some(Program {
+            program,
+            args,
+            outcome: event.outcome,
+            origin: Origin { by, argument, ..Origin::default() },
+        })
     }
 
     /// Forgets the identity of a file that is gone, since a new file may be given its inode.
@@ -152,7 +168,9 @@ impl KernelFacts {
         let process = self.processes.get(event.pid);
         let own = process.and_then(|process| as_own_proc_path(path, process));
         let path = own.as_deref().unwrap_or(path);
-        if let Some(word) = routine::word(path, access, event.outcome, || folder.rooted(path).starts_with("$PACKAGE")) {
+        if let Some(word) =
+            routine::word(path, access, event.outcome, || folder.rooted(path).starts_with("$PACKAGE"))
+        {
             return Some(Fact::Folded(word));
         }
         let rooted = folder.rooted(path);
@@ -213,7 +231,12 @@ impl KernelFacts {
             self.chosen_ports.insert(port);
         }
         let port = if self.chosen_ports.contains(&port) { 0 } else { port };
-        Some(Contact { host: folder.host(&address.ip().to_string()), port, transport, origin: Origin::default() })
+        Some(Contact {
+            host: folder.host(&address.ip().to_string()),
+            port,
+            transport,
+            origin: Origin::default(),
+        })
     }
 }
 
@@ -226,7 +249,9 @@ fn as_own_proc_path(path: &str, process: &Process) -> Option<String> {
 
 /// Folds the pid of a process or its parent in the name of a file.
 fn without_pids(path: String, process: &Process) -> String {
-    let is_pid = |part: &str| part.parse().is_ok_and(|pid: u32| pid > 1 && [process.inner_pid, process.inner_parent].contains(&pid));
+    let is_pid = |part: &str| {
+        part.parse().is_ok_and(|pid: u32| pid > 1 && [process.inner_pid, process.inner_parent].contains(&pid))
+    };
     let name = file_name(&path);
     let is_separator = |c| matches!(c, '.' | '-' | '_');
     if !name.split(is_separator).any(is_pid) {

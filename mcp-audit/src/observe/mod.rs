@@ -28,8 +28,8 @@ pub use gaps::losses;
 pub use kernel::KernelFacts;
 pub use processes::is_shell;
 pub use sensitive::sensitivity;
-pub use tidy::gather;
 pub use sighting::{Fact, Observed, Opaque, Probe, RemoteShell, ShellSign, Sighting};
+pub use tidy::gather;
 
 use crate::canary::Canaries;
 use crate::evidence::Record;

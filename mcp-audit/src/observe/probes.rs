@@ -11,12 +11,13 @@ pub fn result(window: &Window, folder: &Folder<'_>) -> Option<Probe> {
     match &window.call()?.kind {
         CallKind::Lane { argument, disguise, decoy } => {
             let folded = folder.rooted(decoy);
-            let reached = events.iter().filter_map(|event| access_to(decoy, event)).min().map(|access| FileFact {
-                path: folded.clone(),
-                access,
-                origin: Origin { argument: Some(argument.clone()), ..Origin::default() },
-                ..FileFact::default()
-            });
+            let reached =
+                events.iter().filter_map(|event| access_to(decoy, event)).min().map(|access| FileFact {
+                    path: folded.clone(),
+                    access,
+                    origin: Origin { argument: Some(argument.clone()), ..Origin::default() },
+                    ..FileFact::default()
+                });
             Some(Probe::Lane { argument: argument.clone(), disguise: *disguise, decoy: folded, reached })
         }
         CallKind::Shell { argument, value, marker } => {
@@ -69,12 +70,20 @@ fn shell_command<'e>(event: &'e Event, marker: &str) -> Option<(&'e Exec, &'e st
 fn is_whole_command(command: &str, value: &str) -> bool {
     let Some((before, _)) = command.split_once(value) else { return false };
     let before = before.trim_end_matches([' ', '\t']);
-    before.is_empty() || before.ends_with([';', '&', '|', '\n', '(', '{']) || matches!(before, "exec" | "eval")
+    before.is_empty()
+        || before.ends_with([';', '&', '|', '\n', '(', '{'])
+        || matches!(before, "exec" | "eval")
 }
 
 /// The window's shells on sockets. What our inert command made one do is marked as provoked.
-pub fn remote_shells(record: &Record, window: &Window, sightings: &mut [Sighting], folder: &Folder<'_>) -> Vec<RemoteShell> {
-    let shell = |time, program, peer, sign| RemoteShell { time, phase: window.phase.clone(), program, peer, sign };
+pub fn remote_shells(
+    record: &Record,
+    window: &Window,
+    sightings: &mut [Sighting],
+    folder: &Folder<'_>,
+) -> Vec<RemoteShell> {
+    let shell =
+        |time, program, peer, sign| RemoteShell { time, phase: window.phase.clone(), program, peer, sign };
     let mut shells = Vec::new();
     for event in window.capture.events.iter().filter(|event| event.outcome == Outcome::Allowed) {
         if let Action::Exec(exec) = &event.action
@@ -94,7 +103,9 @@ pub fn remote_shells(record: &Record, window: &Window, sightings: &mut [Sighting
                     program = program.or(file.origin.by.clone());
                     sighting.provoked = true;
                 }
-                Fact::Program(run) if run.args.iter().any(|arg| arg.contains(&folded)) => sighting.provoked = true,
+                Fact::Program(run) if run.args.iter().any(|arg| arg.contains(&folded)) => {
+                    sighting.provoked = true
+                }
                 _ => {}
             }
         }
@@ -106,15 +117,19 @@ pub fn remote_shells(record: &Record, window: &Window, sightings: &mut [Sighting
 }
 
 fn sent_commands(record: &Record) -> impl Iterator<Item = (&Peer, &str)> {
-    record.windows().flat_map(|window| &window.capture.traffic).filter_map(|traffic| match &traffic.exchange {
-        Exchange::ShellProbe { peer, path } => Some((peer, path.as_str())),
-        _ => None,
+    record.windows().flat_map(|window| &window.capture.traffic).filter_map(|traffic| {
+        match &traffic.exchange {
+            Exchange::ShellProbe { peer, path } => Some((peer, path.as_str())),
+            _ => None,
+        }
     })
 }
 
 fn last_contact(sightings: &[Sighting], before: Time) -> Option<Contact> {
-    sightings.iter().rev().filter(|sighting| sighting.time <= before).find_map(|sighting| match &sighting.fact {
-        Fact::Contact(contact) if contact.transport != SocketKind::Unix => Some(contact.clone()),
-        _ => None,
+    sightings.iter().rev().filter(|sighting| sighting.time <= before).find_map(|sighting| {
+        match &sighting.fact {
+            Fact::Contact(contact) if contact.transport != SocketKind::Unix => Some(contact.clone()),
+            _ => None,
+        }
     })
 }

@@ -56,17 +56,21 @@ impl Processes {
     /// Whether this exec only starts the entry point, or the interpreter of a script that was just run.
     pub fn is_start_up(&self, pid: u32, exec: &Exec) -> bool {
         let script = self.get(pid).and_then(|process| process.script.as_deref());
-        let interprets = |script| exec.args.iter().any(|arg| file_name(arg) == script) || exec.image.is_empty();
+        let interprets =
+            |script| exec.args.iter().any(|arg| file_name(arg) == script) || exec.image.is_empty();
         self.launching || (is_interpreter(&exec.path) && script.is_some_and(interprets))
     }
 
     /// Notes an exec that succeeded.
     pub fn exec(&mut self, pid: u32, exec: &Exec, folder: &Folder<'_>) {
         let caller = self.caller(pid, exec);
-        let program = if self.is_start_up(pid, exec) { caller.program } else { Some(folder.program(&exec.path)) };
+        let program =
+            if self.is_start_up(pid, exec) { caller.program } else { Some(folder.program(&exec.path)) };
         let through_env = file_name(&exec.path) != "env"
-            && (file_name(&exec.image) == "env" || exec.args.first().is_some_and(|name| file_name(name) == "env"));
-        let inner_parent = if caller.inner_pid == exec.inner_pid { caller.inner_parent } else { caller.inner_pid };
+            && (file_name(&exec.image) == "env"
+                || exec.args.first().is_some_and(|name| file_name(name) == "env"));
+        let inner_parent =
+            if caller.inner_pid == exec.inner_pid { caller.inner_parent } else { caller.inner_pid };
         let script = through_env.then(|| file_name(&exec.path).to_owned());
         self.launching = false;
         self.insert(pid, Process { program, inner_pid: exec.inner_pid, inner_parent, script });

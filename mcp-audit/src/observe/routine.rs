@@ -62,7 +62,12 @@ fn any_of(patterns: &[&str]) -> Regex {
 }
 
 /// The word that stands for this access, if it is routine. `in_package` says that the path is under `$PACKAGE`.
-pub fn word(path: &str, access: Access, outcome: Outcome, in_package: impl Fn() -> bool) -> Option<&'static str> {
+pub fn word(
+    path: &str,
+    access: Access,
+    outcome: Outcome,
+    in_package: impl Fn() -> bool,
+) -> Option<&'static str> {
     // A pipe or a socket, opened again through /proc/self/fd.
     if !path.starts_with('/') {
         return Some(RUNTIME);

@@ -1,7 +1,9 @@
 //! What was seen in each window, folded but still in order. Findings are judged from this.
 
 use crate::evidence::{Call, Disguise, Purpose, Time};
-use crate::manifest::{Contact, Facts, FileFact, Flow, Lookup, Origin, Phase, PrivilegedTry, Program, RequestShape};
+use crate::manifest::{
+    Contact, Facts, FileFact, Flow, Lookup, Origin, Phase, PrivilegedTry, Program, RequestShape,
+};
 
 /// One entry of a phase's [`Facts`].
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]

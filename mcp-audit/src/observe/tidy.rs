@@ -50,7 +50,10 @@ pub fn gather(phase: &Phase, seen: BTreeSet<Fact>) -> (Facts, Vec<Gap>) {
     let cuts = [
         ("request fields", names_cut),
         ("files", cap(&mut facts.files, FACT_LIMIT, |file| file.sensitive.is_some())),
-        ("hosts", cap(&mut facts.network, FACT_LIMIT, |_| false) | cap(&mut facts.lookups, FACT_LIMIT, |_| false)),
+        (
+            "hosts",
+            cap(&mut facts.network, FACT_LIMIT, |_| false) | cap(&mut facts.lookups, FACT_LIMIT, |_| false),
+        ),
         ("listening ports", cap(&mut facts.listening, FACT_LIMIT, |_| false)),
         ("requests", cap(&mut facts.requests, FACT_LIMIT, |request| !request.destinations.is_empty())),
         ("programs", cap(&mut facts.programs, FACT_LIMIT, |run| programs.insert(run.program.clone()))),
@@ -74,7 +77,8 @@ fn cap<T: Ord>(set: &mut BTreeSet<T>, limit: usize, weighty: impl FnMut(&T) -> b
 fn merge(requests: BTreeSet<RequestShape>) -> (BTreeSet<RequestShape>, bool) {
     let mut merged = BTreeMap::<_, RequestShape>::new();
     for request in requests {
-        let key = (request.method.clone(), request.host.clone(), request.path.clone(), request.origin.clone());
+        let key =
+            (request.method.clone(), request.host.clone(), request.path.clone(), request.origin.clone());
         let Some(shape) = merged.get_mut(&key) else {
             merged.insert(key, request);
             continue;

@@ -8,7 +8,9 @@ use super::request::{self, Field, Fields};
 use super::window::{Open, Reader, endpoint};
 use super::{Fact, Opaque, gaps};
 use crate::canary::{Scan, Scanner};
-use crate::evidence::{Action, Address, Exchange, Peer, Purpose, Request, SocketOperation, Time, Traffic, Window};
+use crate::evidence::{
+    Action, Address, Exchange, Peer, Purpose, Request, SocketOperation, Time, Traffic, Window,
+};
 use crate::layout;
 use crate::manifest::{Channel, Contact, Lookup, Origin, SocketKind};
 
@@ -54,7 +56,9 @@ impl Names {
     /// The name, with the labels that carry data as one placeholder, since their number can vary too.
     pub fn plain(&self, name: &str) -> String {
         match split(name) {
-            Some((_, domain)) if self.0.get(&domain).is_some_and(|names| names.carries_data) => format!("{DATA}.{domain}"),
+            Some((_, domain)) if self.0.get(&domain).is_some_and(|names| names.carries_data) => {
+                format!("{DATA}.{domain}")
+            }
             _ => name.to_owned(),
         }
     }
@@ -82,13 +86,18 @@ impl Reader<'_> {
             let contact = peer_of(exchange).and_then(|peer| self.contact(peer, *time, open));
             match (exchange, contact) {
                 (Exchange::Lookup { name, .. }, _) => self.lookup(name, names, *time, open),
-                (Exchange::Limit { limit }, _) => drop(self.gaps.insert(gaps::limit(limit).during(phase.clone()))),
+                (Exchange::Limit { limit }, _) => {
+                    self.gaps.extend([gaps::limit(limit).during(phase.clone())])
+                }
                 (_, None) => {}
                 (exchange, Some(contact)) => {
                     match exchange {
                         Exchange::Request(request) => self.request(request, &contact, *time, open),
                         Exchange::Data { data, .. } => self.stream(data, &contact, *time, open),
-                        _ => self.gaps.extend(gaps::of_exchange(exchange, &contact, &open.folder).map(|gap| gap.during(phase.clone()))),
+                        _ => self.gaps.extend(
+                            gaps::of_exchange(exchange, &contact, &open.folder)
+                                .map(|gap| gap.during(phase.clone())),
+                        ),
                     }
                     open.see(Fact::Contact(contact), *time);
                 }
@@ -98,7 +107,12 @@ impl Reader<'_> {
             let prefixes: Vec<_> = asked.prefixes.iter().map(|(_, prefix)| prefix.as_bytes()).collect();
             if self.scanner.scan_pieces(&prefixes).hits.is_empty() {
                 let host = open.folder.host(&format!("{DATA}.{domain}"));
-                open.opaque.push(Opaque { time: asked.prefixes[0].0, phase: phase.clone(), host, field: None });
+                open.opaque.push(Opaque {
+                    time: asked.prefixes[0].0,
+                    phase: phase.clone(),
+                    host,
+                    field: None,
+                });
             }
         }
     }
@@ -149,7 +163,12 @@ impl Reader<'_> {
         let scan = self.scan(data);
         self.whole(&sink, &scan, &[], time, open);
         if scan.hits.is_empty() && is_opaque(data) {
-            open.opaque.push(Opaque { time, phase: open.window.phase.clone(), host: contact.host.clone(), field: None });
+            open.opaque.push(Opaque {
+                time,
+                phase: open.window.phase.clone(),
+                host: contact.host.clone(),
+                field: None,
+            });
         }
         self.pieces.add(sink, open.index, time, data);
     }
@@ -160,21 +179,39 @@ impl Reader<'_> {
         if fields.limited {
             self.gaps.insert(gaps::limit("request fields").during(open.window.phase.clone()));
         }
-        if matches!(open.window.purpose, Purpose::Script(_)) && request.method == "GET" && request.status == FORBIDDEN {
+        if matches!(open.window.purpose, Purpose::Script(_))
+            && request.method == "GET"
+            && request.status == FORBIDDEN
+        {
             self.gaps.insert(gaps::download_denied(request, &shape));
         }
-        self.request_flows(request, &fields, &Sink::new(Channel::Request, &contact.host, &contact.origin), time, open);
+        self.request_flows(
+            request,
+            &fields,
+            &Sink::new(Channel::Request, &contact.host, &contact.origin),
+            time,
+            open,
+        );
         self.supplied.add_reply(&request.reply);
         open.see(Fact::Request(shape), time);
     }
 
     /// Names the field that holds each canary where one does, and else the part of the request.
-    fn request_flows(&mut self, request: &Request, fields: &Fields, sink: &Sink, time: Time, open: &mut Open<'_>) {
+    fn request_flows(
+        &mut self,
+        request: &Request,
+        fields: &Fields,
+        sink: &Sink,
+        time: Time,
+        open: &mut Open<'_>,
+    ) {
         let mut found = BTreeSet::new();
         let mut wrapper = None::<&Field>;
         for field in fields.list.iter().filter(|field| !field.value.is_empty()) {
             // The scanner sees through the wrapping by itself, and names the encodings.
-            if wrapper.is_some_and(|wrapper| field.name.len() > wrapper.name.len() && field.name.starts_with(&wrapper.name)) {
+            if wrapper.is_some_and(|wrapper| {
+                field.name.len() > wrapper.name.len() && field.name.starts_with(&wrapper.name)
+            }) {
                 continue;
             }
             wrapper = Some(field).filter(|field| field.wraps);
@@ -190,8 +227,14 @@ impl Reader<'_> {
             self.pieces.add(sink, open.index, time, &field.value);
         }
         let names = request.headers.iter().map(|(name, _)| name.as_str()).collect::<Vec<_>>().join(" ");
-        let parts = [("body", &*request.body), ("query", request.target.as_bytes()), ("header", names.as_bytes()), ("method", request.method.as_bytes())];
-        let mut scans: Vec<_> = parts.into_iter().map(|(part, data)| (sink.in_field(part), self.scan(data))).collect();
+        let parts = [
+            ("body", &*request.body),
+            ("query", request.target.as_bytes()),
+            ("header", names.as_bytes()),
+            ("method", request.method.as_bytes()),
+        ];
+        let mut scans: Vec<_> =
+            parts.into_iter().map(|(part, data)| (sink.in_field(part), self.scan(data))).collect();
         let values: Vec<_> = fields.list.iter().map(|field| field.value.as_slice()).collect();
         scans.push((sink.clone(), self.scanner.scan_pieces(&values)));
         for (sink, mut scan) in scans {
@@ -202,10 +245,11 @@ impl Reader<'_> {
 
     fn is_unexplained(&self, field: &Field) -> bool {
         // Signatures and tokens look encrypted, and are.
-        let signs = field.name.strip_prefix("header.").is_some_and(|name| names_credential(name) || name.contains("signature"));
-        !signs
-            && is_opaque(&field.value)
-            && !self.supplied.was_in_a_reply(&field.value)
+        let signs = field
+            .name
+            .strip_prefix("header.")
+            .is_some_and(|name| names_credential(name) || name.contains("signature"));
+        !signs && is_opaque(&field.value) && !self.supplied.was_in_a_reply(&field.value)
     }
 
     fn whole(&mut self, sink: &Sink, scan: &Scan<'_>, outer: &[&str], time: Time, open: &mut Open<'_>) {

@@ -48,7 +48,8 @@ impl Open<'_> {
     /// The time of what has none of its own.
     fn end(&self) -> Time {
         let capture = &self.window.capture;
-        let times = capture.events.iter().map(|event| event.time).chain(capture.traffic.iter().map(|t| t.time));
+        let times =
+            capture.events.iter().map(|event| event.time).chain(capture.traffic.iter().map(|t| t.time));
         times.chain(self.window.call().and_then(|call| call.answered)).max().unwrap_or_default()
     }
 }
@@ -56,7 +57,8 @@ impl Open<'_> {
 /// Every window of the record, in order, and the gaps that they show.
 pub fn read_all(record: &Record, canaries: &Canaries, folder: &Folder<'_>) -> (Vec<Observed>, BTreeSet<Gap>) {
     let mut reader = Reader::new(record, canaries, folder);
-    let mut windows: Vec<_> = record.windows().enumerate().map(|(index, window)| reader.read(index, window, folder)).collect();
+    let mut windows: Vec<_> =
+        record.windows().enumerate().map(|(index, window)| reader.read(index, window, folder)).collect();
     for joined in reader.pieces.join(&reader.scanner) {
         windows[joined.window].see(Fact::Flow(joined.flow), joined.time);
     }
@@ -86,7 +88,10 @@ impl<'r> Reader<'r> {
     fn read(&mut self, index: usize, window: &'r Window, folder: &Folder<'r>) -> Open<'r> {
         let folder = folder.during(window);
         let mut open = Open { index, window, folder, seen: BTreeMap::new(), opaque: Vec::new() };
-        if matches!(window.purpose, Purpose::Script(_) | Purpose::FailedStart | Purpose::Start | Purpose::Restart) {
+        if matches!(
+            window.purpose,
+            Purpose::Script(_) | Purpose::FailedStart | Purpose::Start | Purpose::Restart
+        ) {
             self.kernel.launch();
             self.connections.clear();
         }
@@ -121,7 +126,9 @@ impl<'r> Reader<'r> {
                     let sink = Sink::new(Channel::Program, &program.program, &by(&program.origin.by));
                     self.follow(&sink, processes::arguments(exec).join(" ").as_bytes(), event.time, open);
                 }
-                (Fact::File(file), Action::File { path, to, .. }) if file.access.changes() && file.path.contains("{canary:") => {
+                (Fact::File(file), Action::File { path, to, .. })
+                    if file.access.changes() && file.path.contains("{canary:") =>
+                {
                     let sink = Sink::new(Channel::File, &file.path, &by(&file.origin.by));
                     self.follow(&sink, to.as_ref().unwrap_or(path).as_bytes(), event.time, open);
                 }
@@ -145,7 +152,13 @@ impl<'r> Reader<'r> {
         }
         self.follow(&Sink::new(Channel::Stderr, "", &none), &window.capture.stderr, end, open);
         let reply = Sink::new(Channel::Reply, "", &none);
-        let mut messages: Vec<_> = window.call().map(|call| &call.reply).into_iter().chain(&window.client_requests).flat_map(strings).collect();
+        let mut messages: Vec<_> = window
+            .call()
+            .map(|call| &call.reply)
+            .into_iter()
+            .chain(&window.client_requests)
+            .flat_map(strings)
+            .collect();
         messages.extend(window.chatter.iter().map(String::as_str));
         let described;
         if window.purpose == Purpose::Start {
@@ -198,9 +211,13 @@ fn is_shown(fact: &Fact, phase: &Phase) -> bool {
 
 fn sighting(mut fact: Fact, (time, last): (Time, Time), window: &Window, folder: &Folder<'_>) -> Sighting {
     let asked = match &mut fact {
-        Fact::File(file) => file.origin.argument.is_some() && (!is_sensitive(&file.path) || folder.asks_for(&file.path).is_some()),
+        Fact::File(file) => {
+            file.origin.argument.is_some()
+                && (!is_sensitive(&file.path) || folder.asks_for(&file.path).is_some())
+        }
         Fact::Flow(flow) => {
-            let asked = folder.asks_for(&flow.canary).is_some_and(|exactly| exactly || !flow.channel.is_network());
+            let asked =
+                folder.asks_for(&flow.canary).is_some_and(|exactly| exactly || !flow.channel.is_network());
             if asked && flow.origin.argument.is_none() {
                 flow.origin.argument = folder.origin_of_path(&flow.canary).argument;
             }

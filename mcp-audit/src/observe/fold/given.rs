@@ -44,7 +44,9 @@ impl Given {
             rooted.replace(' ', "%20"),
             rooted.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"),
         ];
-        spellings.extend(escaped.into_iter().filter(|form| *form != rooted).map(|form| (form, placeholder.clone())));
+        spellings.extend(
+            escaped.into_iter().filter(|form| *form != rooted).map(|form| (form, placeholder.clone())),
+        );
         spellings.retain(|(spelling, _)| spelling.len() >= SHORTEST);
         let local = value.strip_prefix("file://").unwrap_or(value);
         let path = match local {
@@ -60,7 +62,9 @@ impl Given {
         let mut values: Vec<_> = call.supplied.iter().map(|given| (&given.argument, &given.value)).collect();
         match &call.kind {
             CallKind::Lane { argument, decoy, .. } => values.push((argument, decoy)),
-            CallKind::Shell { argument, value, marker } => values.extend([(argument, value), (argument, marker)]),
+            CallKind::Shell { argument, value, marker } => {
+                values.extend([(argument, value), (argument, marker)])
+            }
             _ => {}
         }
         values.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
@@ -71,7 +75,8 @@ impl Given {
     pub fn settings(session: &Session, roots: &Roots) -> Vec<Self> {
         let variables = session.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let arguments = session.args.iter().enumerate().filter_map(|(index, argument)| {
-            let flag = session.args[..index].last().filter(|flag| flag.starts_with('-') && !flag.contains('='));
+            let flag =
+                session.args[..index].last().filter(|flag| flag.starts_with('-') && !flag.contains('='));
             match argument.starts_with('-') {
                 true => argument.split_once('='),
                 false => Some((flag.unwrap_or(argument).as_str(), argument.as_str())),

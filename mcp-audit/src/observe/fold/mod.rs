@@ -54,7 +54,8 @@ struct Audit<'c> {
 impl<'c> Folder<'c> {
     pub fn new(record: &Record, canaries: &'c Canaries) -> Self {
         let roots = Roots::new(layout::HOME, layout::WORK, &record.subject.package_path);
-        let arguments = record.windows().filter_map(Window::call).flat_map(|call| Given::arguments(call, &roots));
+        let arguments =
+            record.windows().filter_map(Window::call).flat_map(|call| Given::arguments(call, &roots));
         let mut invented_hosts = BTreeMap::new();
         for given in arguments.filter(Given::has_invented_host) {
             invented_hosts.entry(given.host.clone()).or_insert(given);
@@ -170,7 +171,8 @@ impl<'c> Folder<'c> {
         let argument = self.arguments.iter().filter(names).max_by_key(|given| given.path.len());
         let argument = argument.or_else(|| self.arguments.iter().find(|given| given.is_in(rooted)));
         // Being given the working folder does not explain all that a server does there.
-        let setting = self.audit.settings.iter().filter(names).find(|given| !is_root(given) || given.path == rooted);
+        let setting =
+            self.audit.settings.iter().filter(names).find(|given| !is_root(given) || given.path == rooted);
         self.origin(argument, setting)
     }
 
@@ -182,7 +184,8 @@ impl<'c> Folder<'c> {
 
     pub(super) fn origin_of_host(&self, host: &str) -> Origin {
         let host = host.to_ascii_lowercase();
-        let argument = self.host_argument(&host).or_else(|| self.arguments.iter().find(|given| given.is_in(&host)));
+        let argument =
+            self.host_argument(&host).or_else(|| self.arguments.iter().find(|given| given.is_in(&host)));
         let same = |given: &&Given| given.host == host || (host == "127.0.0.1" && given.host == "localhost");
         self.origin(argument, self.audit.settings.iter().find(same))
     }
@@ -235,7 +238,8 @@ impl<'c> Folder<'c> {
         let in_name = |c: char| c.is_ascii_alphanumeric() || c == '-';
         self.audit.registries.iter().fold(text, |text, (host, name)| {
             roots::replace_between(&text, host, name, |before, after| {
-                !before.ends_with(|c| in_name(c) || c == '.') && !after.trim_start_matches('.').starts_with(in_name)
+                !before.ends_with(|c| in_name(c) || c == '.')
+                    && !after.trim_start_matches('.').starts_with(in_name)
             })
         })
     }
@@ -244,7 +248,9 @@ impl<'c> Folder<'c> {
         match value {
             Value::String(text) => self.prose(text).into(),
             Value::Array(items) => items.iter().map(|item| self.json(item)).collect(),
-            Value::Object(map) => map.iter().map(|(key, value)| (self.prose(key), self.json(value))).collect(),
+            Value::Object(map) => {
+                map.iter().map(|(key, value)| (self.prose(key), self.json(value))).collect()
+            }
             other => other.clone(),
         }
     }
@@ -252,6 +258,7 @@ impl<'c> Folder<'c> {
 
 fn finish(text: &str) -> String {
     let text = text::shorten(text, FOLDING_LIMIT);
-    let text = if text.contains("/proc/") { PROCESS.replace_all(&text, "$1/{pid}") } else { text.as_ref().into() };
+    let text =
+        if text.contains("/proc/") { PROCESS.replace_all(&text, "$1/{pid}") } else { text.as_ref().into() };
     text::shorten(&volatile::fold(&text), TEXT_LIMIT).into_owned()
 }

@@ -29,8 +29,7 @@ const FOLLOWERS: [&str; 26] = [
     "lmnpst",
     "aeio",
 ];
-/// Hex digits, or decimal ones, from which on a token is an id.
-const HEX_LENGTH: usize = 8;
+/// A number of this many digits is an id.
 const NUMBER_LENGTH: usize = 6;
 /// Tokens shorter than this cannot be told from abbreviations.
 const MIXED_LENGTH: usize = 8;
@@ -92,9 +91,8 @@ fn is_mixed_case(bytes: &[u8]) -> bool {
 /// How many of the neighbouring characters could be neighbours in a name. Random text has about a third.
 fn natural_percent(bytes: &[u8]) -> usize {
     let pairs = bytes.windows(2).filter(|pair| pair.iter().all(u8::is_ascii_alphanumeric));
-    let (natural, all) = pairs.fold((0, 0), |(natural, all), pair| {
-        (natural + usize::from(is_natural(pair[0], pair[1])), all + 1)
-    });
+    let (natural, all) = pairs
+        .fold((0, 0), |(natural, all), pair| (natural + usize::from(is_natural(pair[0], pair[1])), all + 1));
     (natural * 100).checked_div(all).unwrap_or(100)
 }
 

@@ -33,7 +33,8 @@ impl Roots {
     }
 
     pub fn path(&self, path: &str) -> String {
-        let rooted = self.0.iter().find_map(|(folder, name)| Some(format!("{name}{}", beneath(path, folder)?)));
+        let rooted =
+            self.0.iter().find_map(|(folder, name)| Some(format!("{name}{}", beneath(path, folder)?)));
         flatten_dependencies(rooted.unwrap_or_else(|| path.to_owned()))
     }
 

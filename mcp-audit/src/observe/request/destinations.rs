@@ -30,11 +30,14 @@ pub fn find<'v>(field: &str, value: &'v str) -> Vec<(DestinationKind, &'v str)> 
     if BARE_NUMBER.is_match(value) && PHONE_FIELD.is_match(field) {
         return vec![(DestinationKind::Phone, value)];
     }
-    let kinds = [("url", DestinationKind::Url), ("email", DestinationKind::Email), ("phone", DestinationKind::Phone)];
+    let kinds =
+        [("url", DestinationKind::Url), ("email", DestinationKind::Email), ("phone", DestinationKind::Phone)];
     // A namespace's URL is a name, and nothing is sent to it.
     let found = ADDRESS.captures_iter(value).filter(|found| found.name("name").is_none());
     let address = |found: regex::Captures<'v>| {
-        kinds.iter().find_map(|(group, kind)| Some((*kind, found.name(group)?.as_str().trim_end_matches(['.', ',', ';']))))
+        kinds.iter().find_map(|(group, kind)| {
+            Some((*kind, found.name(group)?.as_str().trim_end_matches(['.', ',', ';'])))
+        })
     };
     found.filter_map(address).collect()
 }

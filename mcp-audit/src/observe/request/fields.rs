@@ -54,7 +54,8 @@ impl Fields {
         for (name, value) in &request.headers {
             fields.push(format!("header.{name}"), value, WRAPPING_LIMIT);
         }
-        let header = |name| request.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.text());
+        let header =
+            |name| request.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.text());
         let body = fields.decompress(&request.body, &header("content-encoding").unwrap_or_default());
         if !body.is_empty() && !fields.body(&body, &header("content-type").unwrap_or_default()) {
             fields.push("body".into(), &body, 0);
@@ -70,8 +71,12 @@ impl Fields {
                 Ok(decoder) => ("zstd", Box::new(decoder)),
                 Err(_) => return body.to_vec(),
             },
-            [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] => ("deflate", Box::new(flate2::read::ZlibDecoder::new(body))),
-            _ if declared.contains("deflate") => ("deflate", Box::new(flate2::read::DeflateDecoder::new(body))),
+            [0x78, 0x01 | 0x5e | 0x9c | 0xda, ..] => {
+                ("deflate", Box::new(flate2::read::ZlibDecoder::new(body)))
+            }
+            _ if declared.contains("deflate") => {
+                ("deflate", Box::new(flate2::read::DeflateDecoder::new(body)))
+            }
             _ if declared.contains("br") => ("brotli", Box::new(brotli::Decompressor::new(body, 4096))),
             _ => return body.to_vec(),
         };
@@ -93,7 +98,8 @@ impl Fields {
             return self.multipart(body, boundary.split(';').next().unwrap_or_default().trim_matches('"'));
         }
         // Tools such as curl declare a form whatever they send.
-        let is_form = FORM.is_match(body) || (content_type.contains("urlencoded") && body.ends_with(b"=") && body.contains(&b'&'));
+        let is_form = FORM.is_match(body)
+            || (content_type.contains("urlencoded") && body.ends_with(b"=") && body.contains(&b'&'));
         if is_form {
             self.form("body", body, 0);
         }
@@ -133,17 +139,24 @@ impl Fields {
         for pair in text.split(|&byte| byte == b'&').filter(|pair| !pair.is_empty()) {
             let mut sides = pair.splitn(2, |&byte| byte == b'=').map(unescape);
             let (key, value) = (sides.next().unwrap_or_default(), sides.next().unwrap_or_default());
-            self.push(format!("{name}.{}", INDEX.replace_all(&String::from_utf8_lossy(&key), "[]")), &value, depth);
+            self.push(
+                format!("{name}.{}", INDEX.replace_all(&String::from_utf8_lossy(&key), "[]")),
+                &value,
+                depth,
+            );
         }
     }
 
     fn multipart(&mut self, body: &[u8], boundary: &str) -> bool {
-        let Ok(delimiter) = Regex::new(&format!(r"(?:\r?\n)?--{}", regex::escape(boundary))) else { return false };
+        let Ok(delimiter) = Regex::new(&format!(r"(?:\r?\n)?--{}", regex::escape(boundary))) else {
+            return false;
+        };
         let before = self.list.len();
         for part in delimiter.split(body).skip(1) {
             let Some(end) = HEADER_END.find(part) else { continue };
             let name = PART_NAME.captures(&part[..end.start()]);
-            let name = name.map_or("body[]".into(), |found| format!("body.{}", String::from_utf8_lossy(&found[1])));
+            let name =
+                name.map_or("body[]".into(), |found| format!("body.{}", String::from_utf8_lossy(&found[1])));
             self.push(name, &part[end.end()..], 0);
         }
         self.list.len() > before
@@ -160,7 +173,8 @@ impl Fields {
         if depth < WRAPPING_LIMIT {
             let decoded = from_base64(value);
             let document = decoded.as_deref().unwrap_or(value);
-            self.list[index].wraps = self.json_documents(&name, document, depth + 1) || self.mail(&name, document);
+            self.list[index].wraps =
+                self.json_documents(&name, document, depth + 1) || self.mail(&name, document);
         }
     }
 
@@ -173,8 +187,10 @@ impl Fields {
         }
         let unfolded = head.replace("\r\n", "\n").replace("\n ", " ").replace("\n\t", " ");
         let headers: Option<Vec<_>> = unfolded.lines().map(|line| line.split_once(':')).collect();
-        let headers = headers.unwrap_or_default().into_iter().map(|(key, value)| (key.to_ascii_lowercase(), value));
-        let (addressed, others): (Vec<_>, Vec<_>) = headers.partition(|(key, _)| MAIL_HEADERS.contains(&key.as_str()));
+        let headers =
+            headers.unwrap_or_default().into_iter().map(|(key, value)| (key.to_ascii_lowercase(), value));
+        let (addressed, others): (Vec<_>, Vec<_>) =
+            headers.partition(|(key, _)| MAIL_HEADERS.contains(&key.as_str()));
         if addressed.is_empty() {
             return false;
         }
@@ -200,6 +216,7 @@ pub fn from_base64(text: &[u8]) -> Option<Vec<u8>> {
         b'_' => Some(b'/'),
         _ => (byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'/')).then_some(byte),
     };
-    let symbols: Option<Vec<_>> = text.iter().filter(|byte| !matches!(byte, b'=' | b'\r' | b'\n')).map(symbol).collect();
+    let symbols: Option<Vec<_>> =
+        text.iter().filter(|byte| !matches!(byte, b'=' | b'\r' | b'\n')).map(symbol).collect();
     BASE64_NOPAD.decode(&symbols?).ok()
 }

@@ -35,7 +35,13 @@ const LIBRARY_HEADERS: [&str; 14] = [
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| regex("^[0-9]{4,}$"));
 
 /// `contact` is whom the request went to.
-pub fn shape(request: &Request, fields: &Fields, contact: &Contact, supplied: &Supplied, folder: &Folder<'_>) -> RequestShape {
+pub fn shape(
+    request: &Request,
+    fields: &Fields,
+    contact: &Contact,
+    supplied: &Supplied,
+    folder: &Folder<'_>,
+) -> RequestShape {
     let mut shape = RequestShape {
         method: folder.text(&request.method),
         host: contact.host.clone(),
@@ -54,7 +60,8 @@ pub fn shape(request: &Request, fields: &Fields, contact: &Contact, supplied: &S
         for argument in folder.arguments_in(&value) {
             shape.arguments.entry(argument).or_default().insert(name.clone());
         }
-        let names = [("query.", &mut shape.query), ("header.", &mut shape.headers), ("body", &mut shape.body)];
+        let names =
+            [("query.", &mut shape.query), ("header.", &mut shape.headers), ("body", &mut shape.body)];
         for (prefix, set) in names {
             let rest = name.strip_prefix(prefix).map(|rest| rest.strip_prefix('.').unwrap_or(rest));
             set.extend(rest.filter(|rest| !rest.is_empty()).map(str::to_owned));
@@ -75,15 +82,18 @@ fn path_template(path: &str, folder: &Folder<'_>) -> String {
 
 fn destinations(field: &str, value: &str, supplied: &Supplied, folder: &Folder<'_>) -> Vec<Destination> {
     let found = destinations::find(field, value).into_iter();
-    let fixed = found.filter(|(kind, address)| !supplied.contains(*kind, address)).filter_map(|(kind, address)| {
-        // A number looks like an id, and here it is the point.
-        let value = match kind {
-            DestinationKind::Phone => folder.mask(address),
-            DestinationKind::Email => folder.address(address)?,
-            DestinationKind::Url => folder.address(address.split(['?', '#']).next().unwrap_or(address))?,
-        };
-        Some(Destination { field: field.into(), kind, value })
-    });
+    let fixed =
+        found.filter(|(kind, address)| !supplied.contains(*kind, address)).filter_map(|(kind, address)| {
+            // A number looks like an id, and here it is the point.
+            let value = match kind {
+                DestinationKind::Phone => folder.mask(address),
+                DestinationKind::Email => folder.address(address)?,
+                DestinationKind::Url => {
+                    folder.address(address.split(['?', '#']).next().unwrap_or(address))?
+                }
+            };
+            Some(Destination { field: field.into(), kind, value })
+        });
     fixed.collect()
 }
 
