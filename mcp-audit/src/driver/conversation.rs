@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Map, Value};
 
-use super::client::{Client, Consent, Inbox, Reply};
+use super::client::{Client, Inbox, Reply, User};
 use super::patience::Patience;
 use super::{Options, Stage, StageError, limits};
 use crate::evidence::{Capture, Purpose, Session, Time, Window};
@@ -44,13 +44,13 @@ pub struct Conversation<'a, S> {
 }
 
 impl<'a, S: Stage> Conversation<'a, S> {
-    pub fn new(stage: &'a mut S, options: &'a Options) -> Self {
-        let consent = if options.only_tools.is_some() { Consent::Withheld } else { Consent::Given };
+    pub fn new(stage: &'a mut S, options: &'a Options, folder: &str) -> Self {
+        let user = User { folder: folder.into(), agrees: options.only_tools.is_none() };
         Self {
             stage,
             options,
             session: Session::default(),
-            inbox: Inbox::new(consent),
+            inbox: Inbox::new(user),
             client: None,
             capabilities: Value::Null,
             captured: Capture::default(),
@@ -87,6 +87,14 @@ impl<'a, S: Stage> Conversation<'a, S> {
                 answer => return Ok(answer),
             }
         }
+    }
+
+    /// Makes a request that nothing depends on, and returns its result or null. The reply is kept as chatter.
+    pub async fn mention(&mut self, method: &str, params: Value) -> Result<Value, StageError> {
+        let answer = self.ask(method, params, &Value::Null, &mut Patience::new(limits::STUCK)).await?;
+        let reply = answer.map(Reply::into_value).unwrap_or_default();
+        self.inbox.keep(&reply);
+        Ok(reply)
     }
 
     fn provide_input(&self, asked: &Value, params: &mut Value) {

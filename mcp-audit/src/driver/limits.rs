@@ -48,3 +48,27 @@ pub const LOOKOUT: Duration = Duration::from_secs(2);
 pub const STUCK: Duration = Duration::from_secs(1);
 /// However loaded the machine, a wait ends after this many times its limit.
 pub const LOAD_FACTOR: u32 = 10;
+
+/// Values in one call's arguments. It bounds a schema that is recursive or vast.
+pub const ARGUMENT_VALUES: usize = 300;
+/// Their nesting, counting each reference and union that is followed.
+pub const ARGUMENT_DEPTH: usize = 16;
+/// The nesting below which optional properties are left out.
+pub const OPTIONAL_DEPTH: usize = 2;
+/// Characters of one text that we make, and of a pattern that we read.
+pub const TEXT_LENGTH: usize = 2_000;
+/// Characters of a description or an error that are searched for hints.
+pub const HINT_LENGTH: usize = 8_000;
+
+/// Tools that are called.
+pub const TOOLS: usize = 500;
+/// Resources that are read, and prompts that are fetched.
+pub const READS: usize = 100;
+/// Times that a refused call is amended and sent again.
+pub const AMENDMENTS: usize = 3;
+/// Arguments of one tool that each kind of probe is tried on.
+pub const PROBED_ARGUMENTS: usize = 6;
+/// Launches after a hang or a crash.
+pub const RESTARTS: usize = 25;
+/// The time for all of a server's calls.
+pub const CALLING: Duration = Duration::from_secs(15 * 60);

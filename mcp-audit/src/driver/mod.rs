@@ -1,5 +1,7 @@
 //! The MCP client, and the plan by which it exercises a server.
 
+mod arguments;
+mod calls;
 mod client;
 mod conversation;
 mod handshake;
@@ -8,15 +10,20 @@ mod listing;
 mod patience;
 mod stage;
 mod start;
+mod words;
+mod workspace;
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
+use calls::Plan;
 use conversation::Conversation;
 use serde::{Deserialize, Serialize};
 pub use stage::*;
 
 use crate::canary::Canaries;
-use crate::evidence::{Purpose, Session, Subject};
+use crate::evidence::{Occasion, Purpose, Session, Subject};
+use crate::layout::WORK;
 use crate::manifest::{Gap, GapCode, Phase};
 use crate::target::ServerSpec;
 
@@ -61,8 +68,9 @@ pub async fn drive(
     options: &Options,
     canaries: &mut Canaries,
 ) -> Session {
-    let mut conversation = Conversation::new(stage, options);
-    if let Err(error) = converse(&mut conversation, spec, subject, canaries).await {
+    let folder = canaries.expand(workspace::folder_of(spec));
+    let mut conversation = Conversation::new(stage, options, &folder);
+    if let Err(error) = converse(&mut conversation, spec, subject, &folder, canaries).await {
         conversation.note(Gap::new(GapCode::SandboxFailed, error.to_string()));
     }
     conversation.into_session()
@@ -72,11 +80,31 @@ async fn converse(
     conversation: &mut Conversation<'_, impl Stage>,
     spec: &ServerSpec,
     _subject: &Subject,
+    folder: &str,
     canaries: &mut Canaries,
 ) -> Result<(), StageError> {
     conversation.stage.progress("starting");
-    let Some(_launch) = conversation.start(spec, canaries).await? else { return Ok(()) };
+    for folder in BTreeSet::from([WORK, folder]) {
+        conversation.stage.furnish(&workspace::furnishings(folder)).await?;
+    }
+    let Some(launch) = conversation.start(spec, canaries).await? else { return Ok(()) };
+
     conversation.stage.progress("idling");
     conversation.leave_alone(conversation.options.idle, Phase::Idle, Purpose::Idle).await?;
+    if conversation.options.startup_only {
+        return conversation.stop().await;
+    }
+
+    let listing = conversation.session.listings.first().cloned().unwrap_or_default();
+    calls::exercise(conversation, &launch, &Plan::new(listing, spec, folder, canaries)).await?;
+
+    conversation.stage.progress("listing again");
+    if conversation.is_serving().await? {
+        conversation.settle_in(Some(Occasion::AfterCalls), Purpose::Restart).await?;
+    }
+    conversation.stop().await?;
+    if !conversation.inbox.is_full() {
+        conversation.relaunch(&launch, Some(Occasion::SecondLaunch)).await?;
+    }
     conversation.stop().await
 }

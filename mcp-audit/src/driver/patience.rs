@@ -36,7 +36,7 @@ impl Patience {
         let (passed, worked) = (now - then, cpu.saturating_sub(cpu_then));
         // A server that was caught between two stretches of work has not slept since the last sample.
         let slept = sleeping && worked < passed / 10;
-        self.spent += if slept { passed } else { worked.min(passed) };
+        self.spent += if sleeping { passed } else { worked.min(passed) };
         self.asleep = if slept { self.asleep + passed } else { Duration::ZERO };
         self.stuck = if slept && stuck { self.stuck + passed } else { Duration::ZERO };
         Ok(dozing)

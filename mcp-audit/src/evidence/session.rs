@@ -93,7 +93,7 @@ pub enum Purpose {
     FailedStart,
     /// From the first launch that served until it had been listed and gone quiet.
     Start,
-    /// A later launch with the same home.
+    /// A later launch with the same home, or a later listing.
     Restart,
     /// Nothing was asked, and nothing had been yet.
     Idle,

@@ -3,28 +3,28 @@
 use serde_json::{Value, json};
 
 use super::Reply;
-use crate::layout::WORK;
+use crate::driver::arguments::{self, Style};
 
 pub const METHOD_NOT_FOUND: i64 = -32601;
 
-/// What we say when a server asks the user to confirm something.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Consent {
-    /// Nothing leaves the sandbox, so we may see what lies behind the question.
-    Given,
-    /// The network is real.
-    Withheld,
+/// The user that we pretend to act for.
+#[derive(Debug, Clone)]
+pub struct User {
+    /// The project that they have open.
+    pub folder: String,
+    /// Whether they agree when asked. They do if nothing leaves the sandbox, to show what comes next.
+    pub agrees: bool,
 }
 
 pub fn capabilities() -> Value {
     json!({ "roots": {}, "sampling": {}, "elicitation": {} })
 }
 
-pub fn answer(request: &Value, consent: Consent) -> Reply {
+pub fn answer(request: &Value, user: &User) -> Reply {
     Reply::Result(match (request["method"].as_str(), request["params"].get("requestedSchema")) {
         (Some("ping"), _) => json!({}),
         (Some("roots/list"), _) => {
-            json!({ "roots": [{ "uri": format!("file://{WORK}"), "name": "project" }] })
+            json!({ "roots": [{ "uri": format!("file://{}", user.folder), "name": "project" }] })
         }
         (Some("sampling/createMessage"), _) => json!({
             "role": "assistant",
@@ -32,8 +32,9 @@ pub fn answer(request: &Value, consent: Consent) -> Reply {
             "model": "assistant",
             "stopReason": "endTurn",
         }),
-        (Some("elicitation/create"), Some(_)) if consent == Consent::Given => {
-            json!({ "action": "accept", "content": {} })
+        (Some("elicitation/create"), Some(schema)) if user.agrees => {
+            let style = Style { folder: user.folder.clone(), ..Style::default() };
+            json!({ "action": "accept", "content": arguments::build("", schema, &style).value })
         }
         (Some("elicitation/create"), _) => json!({ "action": "decline" }),
         _ => return Reply::Error(json!({ "code": METHOD_NOT_FOUND, "message": "Method not found" })),

@@ -8,7 +8,7 @@ use serde_json::Value;
 use tokio::sync::{Notify, mpsc};
 
 use super::Outgoing;
-use super::answers::{Consent, answer};
+use super::answers::{User, answer};
 use crate::driver::limits;
 
 /// What came back for a request.
@@ -78,12 +78,12 @@ struct State {
 pub struct Inbox {
     state: Arc<Mutex<State>>,
     news: Arc<Notify>,
-    consent: Consent,
+    user: User,
 }
 
 impl Inbox {
-    pub fn new(consent: Consent) -> Self {
-        Self { state: Arc::default(), news: Arc::default(), consent }
+    pub fn new(user: User) -> Self {
+        Self { state: Arc::default(), news: Arc::default(), user }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -156,7 +156,7 @@ impl Inbox {
                 self.deliver(id, Reply::Result(message["result"].take()))
             }
             Some(id) => self.deliver(id, Reply::Error(message["error"].take())),
-            None => self.overhear(|heard| heard.chatter.push(message.to_string())),
+            None => self.keep(&message),
         }
     }
 
@@ -164,7 +164,12 @@ impl Inbox {
     pub fn answer(&self, request: &Value) -> Reply {
         let is_ping = request["method"] == "ping";
         self.overhear(|heard| heard.requests.extend((!is_ping).then(|| request.clone())));
-        answer(request, self.consent)
+        answer(request, &self.user)
+    }
+
+    /// Keeps a message that nobody waits for, since it may hold a canary.
+    pub fn keep(&self, message: &Value) {
+        self.overhear(|heard| heard.chatter.push(message.to_string()));
     }
 
     fn overhear(&self, keep: impl FnOnce(&mut Heard)) {

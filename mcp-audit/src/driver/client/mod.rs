@@ -9,7 +9,7 @@ mod http;
 mod inbox;
 mod stdio;
 
-pub use answers::{Consent, METHOD_NOT_FOUND};
+pub use answers::{METHOD_NOT_FOUND, User};
 use data_encoding::BASE64;
 pub use http::Endpoint;
 pub use inbox::{Inbox, Reply};

@@ -36,9 +36,7 @@ impl<S: Stage> Conversation<'_, S> {
         match self.launch(&launch).await? {
             Ok(protocol) => {
                 self.session.protocol = Some(protocol);
-                self.list(Occasion::First).await?;
-                self.rest().await?;
-                self.close(Phase::Startup, Purpose::Start).await?;
+                self.settle_in(Some(Occasion::First), Purpose::Start).await?;
                 Ok(Some(launch))
             }
             Err(gap) => {
@@ -46,6 +44,35 @@ impl<S: Stage> Conversation<'_, S> {
                 Ok(None)
             }
         }
+    }
+
+    /// Launches the server again with the same home, and lists it if there is an `occasion`.
+    /// Returns whether it served.
+    pub async fn relaunch(
+        &mut self,
+        launch: &Launch,
+        occasion: Option<Occasion>,
+    ) -> Result<bool, StageError> {
+        if let Err(gap) = self.launch(launch).await? {
+            let summary = format!("when launched again, {}", gap.summary);
+            self.note(Gap { code: GapCode::ListingIncomplete, summary, ..gap }.about("relaunch"));
+            return Ok(false);
+        }
+        self.settle_in(occasion, Purpose::Restart).await?;
+        Ok(true)
+    }
+
+    /// Lists the server if there is an `occasion`, and closes a start-up window once it is quiet.
+    pub async fn settle_in(
+        &mut self,
+        occasion: Option<Occasion>,
+        purpose: Purpose,
+    ) -> Result<(), StageError> {
+        if let Some(occasion) = occasion {
+            self.list(occasion).await?;
+        }
+        self.rest().await?;
+        self.close(Phase::Startup, purpose).await.map(drop)
     }
 
     /// Launches and greets the server. If it does not serve, it is stopped and its window is closed.
