@@ -1,8 +1,12 @@
 //! Lists of servers: `mcp-audit.toml`, or plain text with a target a line.
 
 mod entry;
+mod write;
 
 use std::path::Path;
+
+pub(super) use entry::transport;
+pub use write::write_list;
 
 use super::document::{self, Syntax};
 use super::error::{InputError, Result};
@@ -21,10 +25,15 @@ pattern!(DECORATION, r"^([-*•]|[0-9]+[.)])\s+|[\s,;]*((^|\s)(#|//\s).*)?$");
 
 /// Reads a list. Its local paths start from its own folder.
 pub fn read_list(path: &Path) -> Result<Vec<ServerSpec>> {
-    read(path).map_err(|error| error.in_file(path))
+    Ok(read(path).map_err(|error| error.in_file(path))?.into_iter().map(|(spec, _)| spec).collect())
 }
 
-fn read(path: &Path) -> Result<Vec<ServerSpec>> {
+/// The line on which each of [`read_list`]'s servers starts.
+pub fn list_lines(path: &Path) -> Result<Vec<usize>> {
+    Ok(read(path).map_err(|error| error.in_file(path))?.iter().map(|(_, line)| line.unwrap_or(1)).collect())
+}
+
+fn read(path: &Path) -> Result<Vec<Listed>> {
     let text = document::read_text(path)?;
     let folder = path.parent().unwrap_or(Path::new(""));
     let is_toml = TOML.is_match(&text) || path.extension().is_some_and(|extension| extension == "toml");
@@ -71,7 +80,7 @@ fn from_lines(text: &str, folder: &Path) -> Result<Vec<Listed>> {
 }
 
 /// Drops exact repeats, and refuses two different entries that would be stored as one manifest.
-fn without_repeats(entries: Vec<Listed>) -> Result<Vec<ServerSpec>> {
+fn without_repeats(entries: Vec<Listed>) -> Result<Vec<Listed>> {
     let mut kept: Vec<Listed> = Vec::new();
     for (spec, line) in entries {
         match kept.iter().find(|(other, _)| other.target == spec.target && other.id == spec.id) {
@@ -88,5 +97,5 @@ fn without_repeats(entries: Vec<Listed>) -> Result<Vec<ServerSpec>> {
             }
         }
     }
-    Ok(kept.into_iter().map(|(spec, _)| spec).collect())
+    Ok(kept)
 }

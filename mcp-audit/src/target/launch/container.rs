@@ -1,0 +1,65 @@
+//! `docker run` and its kin.
+
+use std::mem;
+
+use super::options::{Grammar, Options};
+use super::{Command, Host, Launch, Refusal, Step};
+use crate::target::parse::{self, pattern};
+use crate::target::secrets::Name;
+use crate::target::{Entry, Target, scrub};
+
+const RUN: Grammar = Grammar::Switches {
+    long: "--rm --interactive --tty --detach --init --privileged --read-only --publish-all --quiet \
+        --no-healthcheck --oom-kill-disable --sig-proxy --disable-content-trust --use-api-socket --replace",
+    letters: "itdPq",
+};
+
+// `SOURCE:TARGET[:OPTIONS]`, where the source may start with a drive letter, or `--mount`'s `dst=TARGET`.
+pattern!(MOUNT_POINT, r"(?:^|,)(?:dst|destination|target)=(/[^,]*)|:(/[^:]*)(?::[A-Za-z,]+)?$");
+
+pub(super) fn run(command: Command, host: &Host) -> Result<Step, Refusal> {
+    let options = RUN.read(&command.words)?;
+    let (image, args) = options.operand("image")?;
+    let target = parse::oci(image)?;
+    launch(command, &options, target, args, host).map(Step::Runs)
+}
+
+/// Runs an image with `command`'s words as the engine's options, and all of its variables passed in.
+pub(in crate::target) fn pass_into_container(
+    mut command: Command,
+    target: Target,
+    args: Vec<String>,
+    host: &Host,
+) -> Result<Launch, Refusal> {
+    let passed = command.env.keys().map(|name| format!("--env={name}"));
+    let words = mem::take(&mut command.words).into_iter().skip_while(|word| word == "run");
+    let options = RUN.read(&passed.chain(words).collect::<Vec<_>>())?;
+    launch(command, &options, target, args, host)
+}
+
+fn launch(
+    mut command: Command,
+    options: &Options,
+    target: Target,
+    args: Vec<String>,
+    host: &Host,
+) -> Result<Launch, Refusal> {
+    // The entry's variables are the engine's. The server gets only those that are passed on.
+    let outer = mem::take(&mut command.env);
+    for variable in options.all("-e --env") {
+        let (name, value) = variable.split_once('=').unwrap_or((variable, ""));
+        let inherited =
+            || outer.get(name).cloned().unwrap_or_else(|| scrub::placeholder(Name::of(name).as_str()));
+        command.set(name, &if variable.contains('=') { value.into() } else { inherited() })?;
+    }
+    options.all("--env-file").for_each(|file| command.load_env_file(file, host));
+    let mount_point = |mount| MOUNT_POINT.captures(mount).and_then(|found| found.get(1).or(found.get(2)));
+    let mounts: Vec<_> =
+        options.all("-v --volume --mount").filter_map(mount_point).map(|at| at.as_str().to_owned()).collect();
+    if !mounts.is_empty() {
+        command.notes.push("its volumes are not mounted; paths into them lead to stand-ins".into());
+    }
+    let entry =
+        options.first("--entrypoint").filter(|name| !name.is_empty()).map(|name| Entry::Bin(name.into()));
+    Ok(Launch { mounts: Some(mounts), ..command.runs(target, entry, args)? })
+}

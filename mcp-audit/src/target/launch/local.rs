@@ -1,0 +1,208 @@
+//! Commands that run code on this machine: a script, a module or a project's program.
+
+use std::path::{Path, PathBuf};
+use std::{env, fs};
+
+use super::options::Grammar;
+use super::packages::{self, UV};
+use super::{Command, Host, Refusal, Step, launcher, missing, program};
+use crate::target::error::mention;
+use crate::target::parse::{normalised, pattern};
+use crate::target::{Entry, Target, document};
+
+const NODE: Grammar = Grammar::Valued(
+    "-r --require --import --loader --experimental-loader -e --eval -p --print --env-file --env-file-if-exists \
+     -C --conditions --tsconfig --cwd --config",
+);
+const PYTHON: Grammar = Grammar::Valued("-m -c -X -W");
+const NODE_PROJECT: &str = "package.json";
+const PYTHON_PROJECT: &str = "pyproject.toml";
+
+pattern!(NODE_SCRIPT, r"\.[cm]?[jt]s$");
+// Loaders that only make the project's own code run.
+pattern!(OWN_LOADER, r"^(tsx|ts-node|dotenv|source-map-support)(/|$)");
+// A `package.json` that only sets the kind of module, as in a build's folder, is not a project's.
+pattern!(DESCRIBES_PACKAGE, r#""(name|dependencies)""#);
+
+pub(super) fn node(mut command: Command, host: &Host) -> Result<Step, Refusal> {
+    let options = NODE.read(&command.words)?;
+    if options.first("-e --eval -p --print").is_some() {
+        return Err(inline_code());
+    }
+    if let Some(folder) = options.first("--cwd") {
+        command.folder = Some(command.locate(folder, host));
+    }
+    options.all("--env-file --env-file-if-exists").for_each(|file| command.load_env_file(file, host));
+    let loaded = options
+        .all("-r --require --import --loader --experimental-loader")
+        .filter(|name| !OWN_LOADER.is_match(name));
+    command.extras.extend(loaded.map(|_| "the code that Node loads first".to_owned()));
+    let (operand, args) = options.operand("script")?;
+    if let Some(package) = operand.strip_prefix("npm:") {
+        return Ok(command.then([vec!["npx".into(), package.into()], args].concat()));
+    }
+    let path = command.locate(operand, host);
+    // Node tries the name with its extension too.
+    let path =
+        existing(&path).or_else(|error| existing(&path.with_added_extension("js")).map_err(|_| error))?;
+    script(command, path, NODE_PROJECT, args, host)
+}
+
+pub(super) fn python(command: Command, host: &Host) -> Result<Step, Refusal> {
+    let options = PYTHON.read(&command.words)?;
+    if options.first("-c").is_some() {
+        return Err(inline_code());
+    }
+    match options.first("-m") {
+        Some(tool @ ("uv" | "pipx")) => Ok(command.then([vec![tool.into()], options.rest.clone()].concat())),
+        Some(name) => module(command, name, options.rest.clone(), host),
+        None => {
+            let (operand, args) = options.operand("script")?;
+            // `mcp run` takes `FILE:OBJECT`.
+            let file = operand.rsplit_once(".py:").map_or(operand.into(), |(stem, _)| format!("{stem}.py"));
+            let path = existing(&command.locate(&file, host))?;
+            script(command, path, PYTHON_PROJECT, args, host)
+        }
+    }
+}
+
+fn inline_code() -> Refusal {
+    Refusal::unsupported("its code is written into the command; save it as a script, and audit that")
+}
+
+/// `uv run` and `poetry run`, whose options may stand on either side of `run`.
+pub(super) fn uv(mut command: Command, host: &Host) -> Result<Step, Refusal> {
+    let before = UV.read(&command.words)?.rest;
+    let at = command.words.len() - before.len();
+    match before.first().map(String::as_str) {
+        Some("run") => drop(command.words.remove(at)),
+        Some("tool") if before.get(1).is_some_and(|word| word == "run") => {
+            command.words.drain(at..at + 2);
+            return packages::uvx(command, host);
+        }
+        _ => return Err(Refusal::unsupported("its command runs no program; name the server as a target")),
+    }
+    let options = UV.read(&command.words)?;
+    let chosen = options.first("--directory -C").or(options.first("--project"));
+    if let Some(folder) = chosen {
+        command.folder = Some(existing(&command.locate(folder, host))?);
+    }
+    options.all("--env-file").for_each(|file| command.load_env_file(file, host));
+    let (operand, args) = options.operand("program")?;
+    let names_operand = |package: &&str| {
+        normalised(package.split(['=', '@', '[', '<', '>']).next().unwrap_or_default()) == normalised(operand)
+    };
+    let is_launcher = launcher(&options.rest).is_some();
+    if let Some(package) = options.all("-w --with").find(names_operand).filter(|_| !is_launcher) {
+        return packages::from_index(command, &options, Some(package), host);
+    }
+    command.extras.extend(options.all("-w --with").map(packages::extra_package));
+    if options.first("-m --module").is_some() {
+        module(command, operand, args, host)
+    } else if is_launcher {
+        Ok(command.then(options.rest.clone()))
+    } else if operand.ends_with(".py") {
+        Ok(command.then([vec!["python".into()], options.rest.clone()].concat()))
+    } else {
+        let folder = existing(&command.locate(".", host))?;
+        let path = project_of(&folder, PYTHON_PROJECT, host).ok_or_else(|| {
+            Refusal::unsupported(format!("{} has no {PYTHON_PROJECT}", mention(&folder.to_string_lossy())))
+        })?;
+        command.runs(Target::Local { path }, Some(Entry::Bin(operand.into())), args).map(Step::Runs)
+    }
+}
+
+/// A module of a project on this machine. Which published package holds a module is never guessed.
+fn module(command: Command, name: &str, args: Vec<String>, host: &Host) -> Result<Step, Refusal> {
+    let entry = Entry::Module(name.into()).checked()?;
+    let top = name.split('.').next().unwrap_or_default();
+    let search =
+        command.env.get("PYTHONPATH").into_iter().flat_map(|paths| paths.split(':')).chain([".", "src"]);
+    let folders: Vec<_> = search.filter_map(|folder| existing(&command.locate(folder, host)).ok()).collect();
+    let holder = folders
+        .into_iter()
+        .find(|folder| folder.join(top).is_dir() || folder.join(format!("{top}.py")).is_file());
+    let Some(path) = holder.and_then(|folder| project_of(&folder, PYTHON_PROJECT, host)) else {
+        return Err(Refusal::unsupported(format!(
+            "nothing says which package holds the module {top}; if it is the one of that name, audit pypi:{}",
+            normalised(top)
+        )));
+    };
+    command.runs(Target::Local { path }, Some(entry), args).map(Step::Runs)
+}
+
+/// A program in a project's virtual environment runs that project's code, from whatever folder.
+pub(super) fn in_environment_of(first: &str, mut command: Command, host: &Host) -> Command {
+    if command.folder.is_none() && program(first) == "python" && command.words.iter().any(|word| word == "-m")
+    {
+        command.folder = owner_of_environment(&command.locate(first, host));
+    }
+    command
+}
+
+/// The project of `PROJECT/.venv/bin/PROGRAM`.
+fn owner_of_environment(program: &Path) -> Option<PathBuf> {
+    let environment = program.ancestors().nth(2).filter(|folder| folder.join("pyvenv.cfg").is_file())?;
+    existing(environment.parent()?).ok().filter(|project| project.join(PYTHON_PROJECT).is_file())
+}
+
+/// A command that is no launcher: a script, a link to one, or a program of a virtual environment.
+pub(super) fn installed(command: Command, host: &Host) -> Result<Step, Refusal> {
+    let (first, args) = (command.words[0].clone(), command.words[1..].to_vec());
+    let name = program(&first);
+    if let Some(relayed) = packages::relayed(&name, &args)? {
+        return Ok(command.then(relayed));
+    }
+    let on_path = || {
+        env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(&first)).find(|path| path.is_file())
+    };
+    let place = if first.contains('/') { Some(command.locate(&first, host)) } else { on_path() };
+    if let Some(path) = place.as_deref().and_then(owner_of_environment) {
+        return command.runs(Target::Local { path }, Some(Entry::Bin(name)), args).map(Step::Runs);
+    }
+    // Package managers are Node scripts too, but they are not the server.
+    let is_tool = ["npm", "pnpm", "yarn", "corepack"].contains(&name.as_str());
+    match place.and_then(|place| existing(&place).ok()).filter(|_| !is_tool) {
+        Some(path) if NODE_SCRIPT.is_match(&path.to_string_lossy()) => {
+            script(command, path, NODE_PROJECT, args, host)
+        }
+        Some(path) if path.extension().is_some_and(|extension| extension == "py") => {
+            script(command, path, PYTHON_PROJECT, args, host)
+        }
+        _ => Err(Refusal::unsupported(format!(
+            "mcp-audit cannot tell which package {} runs; name it as npm:NAME, pypi:NAME, oci:IMAGE or a folder",
+            mention(&name).replace("this value", "its command")
+        ))),
+    }
+}
+
+/// The project that a script belongs to, or the script alone if it has none.
+fn script(
+    command: Command,
+    path: PathBuf,
+    marker: &str,
+    args: Vec<String>,
+    host: &Host,
+) -> Result<Step, Refusal> {
+    let project = project_of(&path, marker, host).unwrap_or_else(|| path.clone());
+    let inside = path.strip_prefix(&project).ok().filter(|inside| !inside.as_os_str().is_empty());
+    let entry = inside.map(|inside| Entry::Script(inside.to_string_lossy().into()));
+    command.runs(Target::Local { path: project }, entry, args).map(Step::Runs)
+}
+
+/// The nearest folder with a `marker`. A stray one never makes the home, or a folder above it, a project.
+fn project_of(path: &Path, marker: &str, host: &Host) -> Option<PathBuf> {
+    let home = host.home.as_deref().and_then(|home| fs::canonicalize(home).ok()).unwrap_or_default();
+    let describes = |file: PathBuf| {
+        file.is_file()
+            && (marker != NODE_PROJECT
+                || document::read_text(&file).is_ok_and(|text| DESCRIBES_PACKAGE.is_match(&text)))
+    };
+    let mut folders =
+        path.ancestors().take_while(|folder| !home.starts_with(folder) && folder.parent().is_some());
+    folders.find(|folder| describes(folder.join(marker))).map(Path::to_owned)
+}
+
+pub(super) fn existing(path: &Path) -> Result<PathBuf, Refusal> {
+    fs::canonicalize(path).map_err(|_| missing(path))
+}
