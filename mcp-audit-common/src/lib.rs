@@ -1,1 +1,10 @@
+//! What the probes and their loader both need to know, defined once.
+//!
+//! Every struct here is `repr(C)`, holds only integers and has no padding, so it can cross as bytes.
 #![no_std]
+
+mod config;
+mod record;
+
+pub use config::*;
+pub use record::*;

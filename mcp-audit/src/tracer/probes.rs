@@ -1,0 +1,178 @@
+//! Loads the probes for the running kernel, and attaches them while there is something to watch.
+
+use std::os::fd::{AsFd, AsRawFd};
+use std::{fs, io, iter};
+
+use aya::maps::{HashMap, Map, MapData, RingBuf};
+use aya::programs::RawTracePoint;
+use aya::programs::raw_trace_point::RawTracePointLink;
+use aya::{Ebpf, EbpfLoader, Pod, VerifierLogLevel};
+use aya_log::EbpfLogger;
+use mcp_audit_common::{ABSENT, Config, FIELDS, Registers, Rule};
+
+use super::accounts::Accounts;
+use super::btf::KernelTypes;
+use super::{Cause, TracerError, calls, preflight};
+
+static OBJECT: &[u8] = aya::include_bytes_aligned!("../../objects/probes.o");
+
+/// A program in the object, and its tracepoint.
+type Hook = (&'static str, &'static str);
+
+const HOOKS: [Hook; 4] = [
+    ("sys_exit", "sys_exit"),
+    ("process_fork", "sched_process_fork"),
+    ("process_exec", "sched_process_exec"),
+    ("process_exit", "sched_process_exit"),
+];
+/// A kernel has one of these, or no io_uring.
+const URING_TRACEPOINTS: [&str; 2] = ["io_uring_submit_req", "io_uring_submit_sqe"];
+
+/// The most of a verifier's log that goes into an error. The reason is at its end.
+const CAUSE_LINES: usize = 8;
+
+pub struct Probes {
+    object: Ebpf,
+    hooks: Vec<Hook>,
+    links: Vec<RawTracePointLink>,
+    cgroups: HashMap<MapData, u64, u32>,
+    logger: Option<EbpfLogger<&'static dyn log::Log>>,
+    pub ring: RingBuf<MapData>,
+    pub accounts: Accounts,
+}
+
+impl Probes {
+    pub fn load(ring_bytes: u32) -> Result<Self, TracerError> {
+        preflight()?;
+        let ring_bytes = ring_bytes.clamp(4096, 1 << 30).next_power_of_two();
+        // aya parses the kernel's types again for itself, which takes as long as our own reading.
+        let (mut loader, configured) = std::thread::scope(|scope| {
+            let loader = scope.spawn(EbpfLoader::new);
+            let configured = configure(ring_bytes);
+            (loader.join().unwrap_or_default(), configured)
+        });
+        let (config, hooks) = configured?;
+        let verbose = log::log_enabled!(log::Level::Debug);
+        let log_level = if verbose { log::Level::Debug as u8 } else { 0 };
+        let mut object = loader
+            .override_global("CONFIG", &config, true)
+            .override_global(aya_log::LEVEL, &log_level, true)
+            .map_max_entries("RING", ring_bytes)
+            .verifier_log_level(VerifierLogLevel::DEBUG)
+            .load(OBJECT)
+            .map_err(failure("make the probes' maps"))?;
+        for (name, _) in &hooks {
+            program(&mut object, name).load().map_err(failure(format!("load the probe {name}")))?;
+        }
+        let logger = verbose.then(|| EbpfLogger::init(&mut object));
+        let mut map = |name| object.take_map(name).expect("the object has this map");
+        let Map::Array(accounts) = map("ACCOUNTS") else { unreachable!("ACCOUNTS is an array") };
+        Ok(Self {
+            accounts: Accounts::map(accounts.fd()).map_err(failure("map the probes' counters"))?,
+            ring: map("RING").try_into().map_err(failure("map the ring"))?,
+            cgroups: map("CGROUPS").try_into().map_err(failure("open the map of cgroups"))?,
+            logger: logger.transpose().map_err(failure("read the probes' log"))?,
+            links: Vec::new(),
+            hooks,
+            object,
+        })
+    }
+
+    /// Sends a cgroup's events to a server's account.
+    pub fn follow(&mut self, cgroup: u64, server: u32) -> Result<(), TracerError> {
+        if self.links.is_empty() {
+            let attach = |&(name, tracepoint): &Hook| {
+                let program = program(&mut self.object, name);
+                let link = program.attach(tracepoint).and_then(|link| program.take_link(link));
+                link.map_err(failure(format!("attach to the tracepoint {tracepoint}")))
+            };
+            self.links = self.hooks.iter().map(attach).collect::<Result<_, _>>()?;
+        }
+        self.cgroups.insert(cgroup, server, 0).map_err(failure("add a cgroup to the probes' map"))
+    }
+
+    pub fn unfollow(&mut self, cgroup: u64) {
+        if let Err(error) = self.cgroups.remove(&cgroup) {
+            log::debug!("cannot remove cgroup {cgroup} from the probes' map: {error}");
+        }
+    }
+
+    /// While any system call tracepoint is attached, every process on the host pays for it.
+    pub fn detach(&mut self) {
+        self.links.clear();
+    }
+
+    pub fn flush_log(&mut self) {
+        if let Some(logger) = &mut self.logger {
+            logger.flush();
+        }
+    }
+
+    /// How often the kernel has skipped a probe because it had preempted another run of it on that CPU.
+    /// Whose event that was is unknown.
+    pub fn skipped_runs(&self) -> u64 {
+        let skipped = |(name, _): &Hook| {
+            let descriptor = self.object.program(name)?.fd().ok()?.as_fd().as_raw_fd();
+            let about = fs::read_to_string(format!("/proc/self/fdinfo/{descriptor}")).ok()?;
+            about.split_once("recursion_misses:")?.1.split_whitespace().next()?.parse::<u64>().ok()
+        };
+        self.hooks.iter().filter_map(skipped).sum()
+    }
+}
+
+fn program<'a>(object: &'a mut Ebpf, name: &str) -> &'a mut RawTracePoint {
+    let program = object.program_mut(name).and_then(|program| program.try_into().ok());
+    program.expect("the object has this raw tracepoint program")
+}
+
+#[repr(transparent)]
+#[derive(Clone, Copy)]
+struct ConfigBytes(Config);
+
+// SAFETY: `Config` is `repr(C)`, and holds only integers with no padding.
+unsafe impl Pod for ConfigBytes {}
+
+fn configure(ring_bytes: u32) -> Result<(ConfigBytes, Vec<Hook>), TracerError> {
+    let (architecture, types) = (preflight::architecture()?, KernelTypes::read()?);
+    let fill = |offsets: &mut [u32], paths: &[&'static str]| {
+        iter::zip(offsets, paths)
+            .try_for_each(|(offset, path)| types.offset(path).map(|found| *offset = found))
+    };
+    let uring =
+        URING_TRACEPOINTS.into_iter().find_map(|name| Some((name, types.tracepoint_arguments(name)?)));
+    let mut config = Config {
+        seeds: rand::random::<[u64; 2]>().map(|seed| seed | 1),
+        registers: Registers {
+            number: types.offset(architecture.number)?,
+            arguments: [0; _],
+            compat_word: types.offset(architecture.compat_word)?,
+            compat_mask: architecture.compat_mask,
+            foreign_mask: architecture.foreign_mask,
+        },
+        // The older, longer form starts with the ring.
+        uring_request: uring.map_or(ABSENT, |(_, arguments)| u32::from(arguments > 2)),
+        ring_bytes,
+        offsets: [0; _],
+        rules: calls::by_number().map(|call| call.map_or(Rule::IGNORE, |call| call.rule)),
+    };
+    fill(&mut config.registers.arguments, &architecture.arguments)?;
+    fill(&mut config.offsets, FIELDS)?;
+    let hooks = HOOKS.into_iter().chain(uring.map(|(tracepoint, _)| ("uring_submit", tracepoint)));
+    Ok((ConfigBytes(config), hooks.collect()))
+}
+
+/// Turns an error of aya's into ours. They nest their causes, and a verifier's log can be megabytes long.
+pub fn failure<E: Into<Cause>>(action: impl Into<String>) -> impl FnOnce(E) -> TracerError {
+    |error| {
+        let error: Cause = error.into();
+        let chain = || iter::successors(Some(&*error as &dyn std::error::Error), |error| error.source());
+        if chain().any(|cause| cause.downcast_ref().and_then(io::Error::raw_os_error) == Some(libc::EPERM)) {
+            return TracerError::NotPermitted;
+        }
+        let text = chain().map(ToString::to_string).collect::<Vec<_>>().join(": ");
+        log::debug!("{text}");
+        let lines: Vec<&str> = text.lines().collect();
+        let cause = lines[lines.len().saturating_sub(CAUSE_LINES)..].join("\n").into();
+        TracerError::Kernel { action: action.into(), cause }
+    }
+}
