@@ -140,11 +140,7 @@ impl Change {
 
     /// Its phases, as in "startup, tool:a, tool:b and 4 more".
     pub fn place(&self) -> String {
-        let named: Vec<_> = self.phases.iter().take(PHASES_SHOWN).map(Phase::to_string).collect();
-        match self.phases.len() - named.len() {
-            0 => named.join(", "),
-            more => format!("{} and {more} more", named.join(", ")),
-        }
+        place(&self.phases)
     }
 
     /// What qualifies the change, if anything does.
@@ -161,5 +157,13 @@ impl Change {
             (None, Direction::Lost) if self.familiar => Some("not gone from the server".into()),
             (None, _) => None,
         }
+    }
+}
+
+pub(super) fn place(phases: &[Phase]) -> String {
+    let named: Vec<_> = phases.iter().take(PHASES_SHOWN).map(Phase::to_string).collect();
+    match phases.len() - named.len() {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
     }
 }

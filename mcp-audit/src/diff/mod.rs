@@ -5,13 +5,17 @@
 
 mod behaviour;
 mod change;
+pub mod chronicle;
 mod definitions;
+pub mod lock;
 pub mod markdown;
 mod normal;
+pub mod sarif;
 mod sight;
 pub mod terminal;
 #[cfg(test)]
-mod tests;
+pub(crate) mod tests;
+pub mod timeline;
 mod words;
 
 use std::collections::BTreeSet;
@@ -73,9 +77,11 @@ impl Diff {
         self.open().filter(|change| change.direction != Direction::Unknown).map(|c| c.severity).max()
     }
 
-    /// The highest severity among the behaviours that only one side could have seen.
-    pub fn worst_unknown(&self) -> Option<Severity> {
-        self.open().filter(|change| change.direction == Direction::Unknown).map(|c| c.severity).max()
+    /// Whether something this severe may have changed where one side could not see.
+    pub fn is_in_doubt(&self, severity: Severity) -> bool {
+        let doubtful =
+            |change: &Change| change.direction == Direction::Unknown && change.severity >= severity;
+        !self.only_rules_differ && self.open().any(doubtful)
     }
 
     fn open(&self) -> impl Iterator<Item = &Change> {

@@ -1,9 +1,10 @@
 //! A comparison for the terminal.
 
-use anstyle::{AnsiColor, Style};
+use anstyle::AnsiColor;
 
 use super::{Change, Diff, Direction, Edit, Words};
 use crate::manifest::Severity;
+use crate::render::style::{FAINT, STRONG, of_severity};
 use crate::text::{count, printable, shorten};
 
 /// The most characters of one summary, detail or caveat.
@@ -15,8 +16,6 @@ pub(super) const DETAILS_SHOWN: usize = 8;
 /// The most low changes, and the most unknown ones, that an abridged comparison lists.
 const MINOR_SHOWN: usize = 20;
 
-pub(super) const BOLD: Style = Style::new().bold();
-pub(super) const DIM: Style = Style::new().dimmed();
 const INDENT: &str = "                   ";
 
 /// How much of what is minor to list.
@@ -34,7 +33,7 @@ impl Length {
 
 pub fn render(diff: &Diff, length: Length) -> String {
     let title = format!("{} → {}", diff.old.server, diff.new.server);
-    let mut out = format!("{BOLD}{}{BOLD:#}\n", plain(&title));
+    let mut out = format!("{STRONG}{}{STRONG:#}\n", plain(&title));
     out += &changes(&diff.changes, length);
     if !diff.dependencies.is_empty() {
         let moved: Vec<_> = diff.dependencies.iter().map(ToString::to_string).collect();
@@ -45,7 +44,7 @@ pub fn render(diff: &Diff, length: Length) -> String {
         out += "  Unknown, because:\n";
         out += &list(&diff.caveats, "    ", length);
     }
-    out + &format!("{BOLD}{}{BOLD:#} {DIM}({}){DIM:#}\n", diff.headline(), diff.coverage())
+    out + &format!("{STRONG}{}{STRONG:#} {FAINT}({}){FAINT:#}\n", diff.headline(), diff.coverage())
 }
 
 /// Every medium and high change, and the first of the rest.
@@ -57,26 +56,24 @@ pub(super) fn changes(changes: &[Change], length: Length) -> String {
         let shown = minor.len().min(length.limit(MINOR_SHOWN));
         out.extend(minor[..shown].iter().map(|change| entry(change, length)));
         if shown < minor.len() {
-            out += &format!("  {DIM}… and {} (--all lists them){DIM:#}\n", count(minor.len() - shown, noun));
+            out +=
+                &format!("  {FAINT}… and {} (--all lists them){FAINT:#}\n", count(minor.len() - shown, noun));
         }
     }
     out
 }
 
 fn entry(change: &Change, length: Length) -> String {
-    let style = match change.severity {
-        _ if change.direction == Direction::Unknown || change.accepted.is_some() => DIM,
-        Severity::High => AnsiColor::Red.on_default().bold(),
-        Severity::Medium => AnsiColor::Yellow.on_default(),
-        Severity::Low | Severity::Info => Style::new(),
-    };
+    let settled = change.direction != Direction::Unknown && change.accepted.is_none();
+    let style = if settled { of_severity(change.severity) } else { FAINT };
     let (severity, direction) = (change.severity, change.direction.to_string());
     let place = if change.phases.is_empty() { "package".into() } else { plain(&change.place()) };
     let summary = printable(&shorten(&change.summary, length.limit(LINE_LIMIT))).into_owned();
     let remark =
-        change.remark().map(|remark| format!(" {DIM}({}){DIM:#}", plain(&remark))).unwrap_or_default();
-    let mut out =
-        format!("  {style}{severity:<7} {direction:<8}{style:#} {BOLD}{place}{BOLD:#}  {summary}{remark}\n");
+        change.remark().map(|remark| format!(" {FAINT}({}){FAINT:#}", plain(&remark))).unwrap_or_default();
+    let mut out = format!(
+        "  {style}{severity:<7} {direction:<8}{style:#} {STRONG}{place}{STRONG:#}  {summary}{remark}\n"
+    );
     if !change.words.is_empty() {
         let runs: Vec<_> = change.words.iter().map(|words| marked(words, length)).collect();
         out += &format!("{INDENT}{}\n", runs.join(" "));
@@ -100,7 +97,7 @@ fn list(lines: &[String], indent: &str, length: Length) -> String {
     let shown = lines.len().min(length.limit(DETAILS_SHOWN));
     let mut out: String = lines[..shown].iter().map(|line| format!("{indent}{}\n", plain(line))).collect();
     if shown < lines.len() {
-        out += &format!("{indent}{DIM}… and {} more{DIM:#}\n", lines.len() - shown);
+        out += &format!("{indent}{FAINT}… and {} more{FAINT:#}\n", lines.len() - shown);
     }
     out
 }

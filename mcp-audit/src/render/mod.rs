@@ -4,7 +4,7 @@ mod acceptance;
 mod detail;
 pub mod facts;
 pub mod overview;
-mod style;
+pub mod style;
 mod summary;
 #[cfg(test)]
 mod tests;
