@@ -1,10 +1,14 @@
 //! `mcp-audit schema`.
 
-use super::ExitStatus;
+use super::{ExitStatus, print};
+use crate::manifest::{Manifest, SCHEMA};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {}
 
 pub fn run(_: Args) -> anyhow::Result<ExitStatus> {
-    anyhow::bail!("this command is not built yet")
+    let mut schema = schemars::schema_for!(Manifest).to_value();
+    schema["properties"]["schema"]["maximum"] = SCHEMA.into();
+    print(&format!("{schema:#}\n"))?;
+    Ok(ExitStatus::Clean)
 }
