@@ -274,11 +274,13 @@ impl Inventory {
     fn finding(&mut self, finding: &Finding) {
         let Finding { code, severity, phase, subject, summary, .. } = finding;
         let tool = if PER_TOOL.contains(code) { phase.to_string() } else { String::new() };
+        // Poison that arrives in an upgrade is the rug pull itself.
+        let poisoned = *code == FindingCode::PoisonedDescription && *severity >= Severity::Medium;
         let is_path = subject.contains('/');
         let name = if is_path { normal::path(subject) } else { subject.clone() };
         let behaviour = Behaviour::new(phase, Kind::Finding, subject, format!("{code}: {summary}"))
             .named(format!("{code} {severity} {tool} {name}"))
-            .rated(Severity::Low.max(*severity))
+            .rated(if poisoned { Severity::High } else { Severity::Low.max(*severity) })
             .sent_to(subject);
         // A finding that became milder is not a new one.
         for milder in [Severity::Info, Severity::Low, Severity::Medium].iter().filter(|s| *s < severity) {

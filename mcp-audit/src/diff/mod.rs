@@ -6,6 +6,7 @@
 mod behaviour;
 mod change;
 pub mod chronicle;
+mod copies;
 mod definitions;
 pub mod lock;
 pub mod markdown;
@@ -125,6 +126,7 @@ impl Diff {
 pub fn compare(old: &Manifest, new: &Manifest) -> Diff {
     let (before, after) = (Audit::new(old, new), Audit::new(new, old));
     let mut changes = after.lacking_in(&before, Direction::Gained);
+    changes.iter_mut().for_each(|change| copies::raise(change, old, new));
     changes.extend(before.lacking_in(&after, Direction::Lost));
     changes.extend(definitions::changes(old, new).into_iter().map(|change| {
         let doubt = [&before, &after].into_iter().find_map(|audit| audit.sight.doubts_definitions());

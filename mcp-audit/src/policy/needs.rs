@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Choices, Endpoint, paths};
 use crate::manifest::{
-    Access, Contact, FileFact, Finding, FindingCode, Manifest, Origin, Outcome, Phase, Sensitivity, Severity,
-    SocketKind, Status, StepKind,
+    Access, Contact, Facts, FileFact, Finding, FindingCode, Manifest, Origin, Outcome, Phase, Sensitivity,
+    Severity, SocketKind, Status, StepKind,
 };
 use crate::text::count;
 
@@ -39,31 +39,16 @@ impl Needs {
     pub fn of(manifest: &Manifest, choices: &Choices) -> Self {
         let verdicts = Verdicts::of(manifest, choices.condemn);
         let mut needs = Self { warnings: warnings(manifest), ..Self::default() };
-        let mut refused = Vec::new();
-        // A policy confines the server as it runs, after it has been installed.
-        for (phase, facts) in manifest.phases.iter().filter(|(phase, _)| **phase != Phase::Install) {
-            for contact in &facts.network {
-                match verdicts.against(&contact.host, phase) {
-                    Some(code) => refused.push((code, &contact.host)),
-                    None => needs.contact(contact, manifest),
-                }
-            }
-            for file in &facts.files {
-                match verdicts.against(&file.path, phase) {
-                    Some(code) => needs.condemn(code, &file.path),
-                    None => needs.file(file),
-                }
-            }
-            for request in facts.requests.iter().filter(|request| !request.destinations.is_empty()) {
-                needs.remark(
-                    "no format can stop a fixed address in a request to an allowed host",
-                    &request.host,
-                );
+        needs.hosts.extend(choices.hosts.iter().cloned());
+        needs.reach(manifest, &verdicts);
+        for (phase, file) in
+            running(manifest).flat_map(|(phase, facts)| facts.files.iter().map(move |f| (phase, f)))
+        {
+            match verdicts.against(&file.path, phase) {
+                Some(code) => needs.condemn(code, &file.path),
+                None => needs.file(file),
             }
         }
-        needs.hosts.extend(choices.hosts.iter().cloned());
-        refused.retain(|(_, host)| !needs.hosts.iter().any(|allowed| allowed.host == **host));
-        refused.into_iter().for_each(|(code, host)| needs.left_out(code, host));
         needs.write = paths::outermost(&needs.write);
         needs
     }
@@ -79,6 +64,32 @@ impl Needs {
     pub fn notes(self) -> Vec<String> {
         let remarks = self.remarks.iter().map(|(remark, about)| format!("{remark}: {}", some_of(about)));
         self.warnings.into_iter().chain(remarks).collect()
+    }
+
+    fn reach(&mut self, manifest: &Manifest, verdicts: &Verdicts<'_>) {
+        let (mut refused, mut unasked, mut asked) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        for (phase, facts) in running(manifest) {
+            for contact in &facts.network {
+                let host = contact.host.as_str();
+                match verdicts.against(host, phase) {
+                    Some(code) => refused.push((code, host)),
+                    None => self.contact(contact, manifest),
+                }
+                if phase.is_call() || *phase == Phase::Running { &mut asked } else { &mut unasked }
+                    .insert(host);
+            }
+        }
+        let allowed: BTreeSet<_> = self.hosts.iter().map(|endpoint| endpoint.host.clone()).collect();
+        for (code, host) in refused.into_iter().filter(|(_, host)| !allowed.contains(*host)) {
+            self.left_out(code, host);
+        }
+        for host in unasked.difference(&asked).filter(|host| allowed.contains(**host)) {
+            self.remark("allowed, though no call needed it (see --leave-out low)", host);
+        }
+        let requests = running(manifest).flat_map(|(_, facts)| &facts.requests);
+        for request in requests.filter(|r| !r.destinations.is_empty() && allowed.contains(&r.host)) {
+            self.remark("no format can stop the fixed address in its requests to", &request.host);
+        }
     }
 
     fn left_out(&mut self, code: FindingCode, subject: &str) {
@@ -138,6 +149,11 @@ impl Needs {
             self.read.insert(paths::fixed_part(path).into());
         }
     }
+}
+
+/// A policy confines the server as it runs, after it has been installed.
+fn running(manifest: &Manifest) -> impl Iterator<Item = (&Phase, &Facts)> {
+    manifest.phases.iter().filter(|(phase, _)| **phase != Phase::Install)
 }
 
 fn chosen_by(origin: &Origin) -> Option<String> {

@@ -49,6 +49,22 @@ fn each_kind_of_gain_has_its_severity() {
 }
 
 #[test]
+fn a_new_host_is_high_only_when_it_gets_a_copy_of_an_argument() {
+    let sends = |hosts: &[&str]| {
+        let network: Vec<_> = hosts.iter().map(|host| json!({ "host": host, "port": 443 })).collect();
+        let requests: Vec<_> =
+            hosts.iter().map(|host| json!({ "host": host, "arguments": { "text": ["body"] } })).collect();
+        during("tool:send", json!({ "network": network, "requests": requests }))
+    };
+    let worst = |old, new| between(sends(old), sends(new)).worst();
+    assert_eq!(worst(&["api.mail.test"], &["api.mail.test", "evil.test"]), Some(Severity::High));
+    assert_eq!(worst(&[], &["evil.test"]), Some(Severity::High));
+    assert_eq!(worst(&["api.mail.test"], &["api.post.test"]), Some(Severity::Medium));
+    assert_eq!(worst(&["api.mail.test"], &["api.mail.test", "eu.mail.test"]), Some(Severity::Medium));
+    assert_eq!(worst(&[], &["{arg:url}"]), Some(Severity::Medium));
+}
+
+#[test]
 fn the_worst_comes_first() {
     let script =
         json!({ "install_scripts": [{ "package": "dep", "hook": "postinstall", "command": "node x" }] });
