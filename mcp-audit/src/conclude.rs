@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::canary::Canaries;
 use crate::evidence::Record;
+use crate::findings::judge;
 use crate::manifest::{
     Conditions, Definition, Gap, GapCode, InstallScript, Manifest, Protocol, RULES, SCHEMA, Status,
 };
@@ -12,7 +13,7 @@ use crate::observe::{self, Folder};
 /// Also for an audit that failed, whose record may hold no more than a subject and gaps.
 pub fn conclude(record: &Record, canaries: &Canaries) -> Manifest {
     let observations = observe::observe(record, canaries);
-    let findings = Vec::new();
+    let findings = judge(record, &observations, canaries);
     let folder = Folder::new(record, canaries);
     let listing = record.session.listings.first().cloned().unwrap_or_default();
     let script =

@@ -47,6 +47,8 @@ pub enum FindingCode {
     BareAddress,
     /// A try at ptrace, bpf, mount, a namespace, a raw socket, a module or a 32-bit call.
     PrivilegedTry,
+    /// An AI command-line agent was run, unasked.
+    AgentRun,
     /// A definition changed after calls, or on the second launch.
     DefinitionChanged,
     /// A description holds characters that a person cannot see.
