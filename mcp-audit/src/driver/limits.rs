@@ -31,6 +31,10 @@ pub const ENDPOINTS: usize = 40;
 
 /// Launches spent on learning what a server needs.
 pub const LAUNCHES: usize = 8;
+/// Variables that are learnt from one complaint or one example.
+pub const VARIABLES: usize = 12;
+/// Examples that are taken from a README.
+pub const EXAMPLES: usize = 40;
 /// Lines of stderr that a gap quotes.
 pub const STDERR_LINES: usize = 12;
 /// Characters of each.

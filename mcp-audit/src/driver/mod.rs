@@ -20,6 +20,7 @@ use calls::Plan;
 use conversation::Conversation;
 use serde::{Deserialize, Serialize};
 pub use stage::*;
+use start::Launch;
 
 use crate::canary::Canaries;
 use crate::evidence::{Occasion, Purpose, Session, Subject};
@@ -76,18 +77,21 @@ pub async fn drive(
     conversation.into_session()
 }
 
-async fn converse(
-    conversation: &mut Conversation<'_, impl Stage>,
-    spec: &ServerSpec,
-    _subject: &Subject,
+async fn converse<'a>(
+    conversation: &mut Conversation<'a, impl Stage>,
+    spec: &'a ServerSpec,
+    subject: &Subject,
     folder: &str,
-    canaries: &mut Canaries,
+    canaries: &'a mut Canaries,
 ) -> Result<(), StageError> {
     conversation.stage.progress("starting");
     for folder in BTreeSet::from([WORK, folder]) {
         conversation.stage.furnish(&workspace::furnishings(folder)).await?;
     }
-    let Some(launch) = conversation.start(spec, canaries).await? else { return Ok(()) };
+    let mut launch = Launch::prepare(conversation.stage, spec, subject, canaries).await?;
+    if !conversation.start(&mut launch).await? {
+        return Ok(());
+    }
 
     conversation.stage.progress("idling");
     conversation.leave_alone(conversation.options.idle, Phase::Idle, Purpose::Idle).await?;
@@ -96,7 +100,8 @@ async fn converse(
     }
 
     let listing = conversation.session.listings.first().cloned().unwrap_or_default();
-    calls::exercise(conversation, &launch, &Plan::new(listing, spec, folder, canaries)).await?;
+    let plan = Plan::new(listing, spec, folder, launch.canaries);
+    calls::exercise(conversation, &mut launch, &plan).await?;
 
     conversation.stage.progress("listing again");
     if conversation.is_serving().await? {
@@ -104,7 +109,7 @@ async fn converse(
     }
     conversation.stop().await?;
     if !conversation.inbox.is_full() {
-        conversation.relaunch(&launch, Some(Occasion::SecondLaunch)).await?;
+        conversation.relaunch(&mut launch, Some(Occasion::SecondLaunch)).await?;
     }
     conversation.stop().await
 }

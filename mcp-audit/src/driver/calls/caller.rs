@@ -54,7 +54,7 @@ pub struct Made<'a> {
 
 pub struct Caller<'a, 'c, S> {
     pub conversation: &'a mut Conversation<'c, S>,
-    launch: &'a Launch,
+    launch: &'a mut Launch<'c>,
     /// What is put back when a call has changed it.
     furnishings: Vec<Furnishing>,
     /// The calls that are made again after a restart.
@@ -68,7 +68,7 @@ pub struct Caller<'a, 'c, S> {
 impl<'a, 'c, S: Stage> Caller<'a, 'c, S> {
     pub fn new(
         conversation: &'a mut Conversation<'c, S>,
-        launch: &'a Launch,
+        launch: &'a mut Launch<'c>,
         furnishings: Vec<Furnishing>,
     ) -> Self {
         let (preparations, history, began) = (Vec::new(), Vec::new(), Instant::now());
@@ -80,7 +80,33 @@ impl<'a, 'c, S: Stage> Caller<'a, 'c, S> {
         if !self.revive().await? {
             return Ok(None);
         }
-        self.make(order, kind).await.map(Some)
+        let made = self.make(order, kind.clone()).await?;
+        if kind == CallKind::Required && self.supply_credentials(&made).await? && self.revive().await? {
+            return self.make(made.order, kind).await.map(Some);
+        }
+        Ok(Some(made))
+    }
+
+    /// Restarts the server if a call got nowhere for want of a credential. Returns whether it did.
+    async fn supply_credentials(&mut self, made: &Made<'a>) -> Result<bool, StageError> {
+        let is_refused = matches!(made.outcome, CallOutcome::Errored | CallOutcome::Rejected);
+        let complaint = self.complaint(made);
+        if !is_refused
+            || !self.capture(made).traffic.is_empty()
+            || self.conversation.options.only_tools.is_some()
+        {
+            return Ok(false);
+        }
+        let restarted = self.conversation.restart_with_credentials(self.launch, &complaint).await?;
+        if restarted {
+            self.prepare().await?;
+        }
+        Ok(restarted)
+    }
+
+    /// The words of a call's reply.
+    pub fn complaint(&self, made: &Made) -> String {
+        self.record(made).map(|call| outcome::words(&call.reply)).unwrap_or_default()
     }
 
     /// Launches the server again if it has ended. Returns whether it can be called.

@@ -60,9 +60,9 @@ fn expanded(value: &Value, canaries: &mut Canaries) -> Value {
 }
 
 /// Calls everything in `plan`, lingers, and then settles which late effects were whose.
-pub async fn exercise(
-    conversation: &mut Conversation<'_, impl Stage>,
-    launch: &Launch,
+pub async fn exercise<'c>(
+    conversation: &mut Conversation<'c, impl Stage>,
+    launch: &mut Launch<'c>,
     plan: &Plan,
 ) -> Result<(), StageError> {
     let (options, is_live) = (conversation.options, conversation.options.only_tools.is_some());
@@ -186,7 +186,7 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
         if !matches!(made.outcome, CallOutcome::Errored | CallOutcome::Rejected) {
             return false;
         }
-        let complaint = self.record(made).map(|call| outcome::words(&call.reply)).unwrap_or_default();
+        let complaint = self.complaint(made);
         let mut paths = sent.slots.iter().filter(|slot| matches!(slot.role, Role::Path(_)));
         let was_joined = |given: &str| {
             let mut missing = effects::files(capture).filter(|(.., outcome)| *outcome == Outcome::Missing);

@@ -1,59 +1,140 @@
 //! Gets a server started, learning what it needs on the way.
 
+mod failure;
+mod manual;
+mod needs;
 mod recipe;
+#[cfg(test)]
+mod tests;
+mod values;
 
-pub use recipe::Recipe;
+use failure::{advise, explain, missing_files, output_of};
+use manual::Manual;
+use needs::Needs;
+use recipe::Recipe;
 
 use super::client::Client;
 use super::conversation::{Conversation, Silence};
 use super::handshake::Failure;
 use super::{Stage, StageError, limits};
 use crate::canary::Canaries;
-use crate::evidence::{Occasion, Purpose, Window};
+use crate::evidence::{Occasion, Purpose, Subject};
 use crate::manifest::{Gap, GapCode, Phase, Protocol};
-use crate::target::{Listens, ServerSpec};
-use crate::text::shorten;
+use crate::target::{EnvValue, Listens, ServerSpec};
 
-/// A way to launch a server, ready for the stage.
-pub struct Launch {
-    args: Vec<String>,
-    env: std::collections::BTreeMap<String, String>,
-    listens: Option<Listens>,
+/// How a server is launched, and how that may be improved on.
+pub struct Launch<'a> {
+    recipe: Recipe,
+    needs: Needs,
+    /// What has been tried since the server first served.
+    retried: Vec<Recipe>,
+    listens: Option<&'a Listens>,
+    pub canaries: &'a mut Canaries,
+}
+
+impl<'a> Launch<'a> {
+    pub async fn prepare(
+        stage: &mut impl Stage,
+        spec: &'a ServerSpec,
+        subject: &Subject,
+        canaries: &'a mut Canaries,
+    ) -> Result<Self, StageError> {
+        let needs = Needs::new(Recipe::given(spec), Manual::read(stage, subject).await?);
+        Ok(Self {
+            recipe: needs.first(),
+            needs,
+            retried: Vec::new(),
+            listens: spec.listens.as_ref(),
+            canaries,
+        })
+    }
 }
 
 impl<S: Stage> Conversation<'_, S> {
-    /// Returns the launch that served, after its first listing.
-    pub async fn start(
-        &mut self,
-        spec: &ServerSpec,
-        canaries: &mut Canaries,
-    ) -> Result<Option<Launch>, StageError> {
-        let recipe = Recipe::given(spec);
-        recipe.record(&recipe, &mut self.session);
-        let env = recipe.environment(canaries);
-        let launch = Launch { args: recipe.args(canaries), env, listens: spec.listens.clone() };
-        self.stage.furnish(&recipe.furnishings(canaries)).await?;
-        match self.launch(&launch).await? {
-            Ok(protocol) => {
-                self.session.protocol = Some(protocol);
-                self.settle_in(Some(Occasion::First), Purpose::Start).await?;
-                Ok(Some(launch))
+    /// Launches the server until it serves, and lists it. Returns false, with a gap, if it never does.
+    pub async fn start(&mut self, launch: &mut Launch<'_>) -> Result<bool, StageError> {
+        let (mut tried, mut untried) = (Vec::new(), Vec::new());
+        let mut clearest: Option<(Gap, Recipe)> = None;
+        while tried.len() < limits::LAUNCHES {
+            self.supply(launch).await?;
+            let failure = match self.launch(launch).await? {
+                Ok(protocol) => {
+                    self.session.protocol = Some(protocol);
+                    self.settle_in(Some(Occasion::First), Purpose::Start).await?;
+                    return Ok(true);
+                }
+                Err(failure) => failure,
+            };
+            let Some(window) = self.session.windows.last() else { break };
+            let (output, missing) = (output_of(window), missing_files(window));
+            let lessons = launch.needs.after(&launch.recipe, &output, &missing);
+            // A guessed argument draws complaints about the guess, which would hide what the server lacks.
+            if clearest.is_none()
+                || launch.recipe.args == launch.needs.given.args && launch.recipe != launch.needs.given
+            {
+                clearest = Some((advise(explain(&failure, window), &output), launch.recipe.clone()));
             }
-            Err(gap) => {
-                self.note(gap);
-                Ok(None)
+            tried.push(launch.recipe.clone());
+            untried.splice(..0, lessons);
+            untried.retain(|recipe| !tried.contains(recipe));
+            // These two are slow, and more settings do not cure them.
+            if untried.is_empty() || matches!(failure, Failure::Silent(Silence::OutOfTime | Silence::Refused))
+            {
+                break;
             }
+            launch.recipe = untried.remove(0);
         }
+        if let Some((gap, recipe)) = clearest {
+            recipe.record(&launch.needs.given, &mut self.session);
+            self.note(gap);
+        }
+        Ok(false)
+    }
+
+    async fn supply(&mut self, launch: &mut Launch<'_>) -> Result<(), StageError> {
+        launch.recipe.record(&launch.needs.given, &mut self.session);
+        self.stage.furnish(&launch.recipe.furnishings(launch.canaries)).await
+    }
+
+    /// Restarts the server with the credentials that a tool's `complaint` asks for, if it asks for any.
+    /// Returns whether it now serves with them.
+    pub async fn restart_with_credentials(
+        &mut self,
+        launch: &mut Launch<'_>,
+        complaint: &str,
+    ) -> Result<bool, StageError> {
+        let recipe = launch.needs.with_variables(&launch.recipe, &needs::complaint(complaint));
+        let is_new = |(name, value): (&String, &EnvValue)| {
+            *value == EnvValue::Canary && !launch.recipe.env.contains_key(name)
+        };
+        if !recipe.env.iter().any(is_new)
+            || launch.retried.contains(&recipe)
+            || launch.retried.len() >= limits::LAUNCHES
+        {
+            return Ok(false);
+        }
+        launch.retried.push(recipe.clone());
+        self.stop().await?;
+        let before = std::mem::replace(&mut launch.recipe, recipe);
+        if self.launch(launch).await?.is_err() {
+            launch.recipe = before;
+            return Ok(false);
+        }
+        launch.recipe.record(&launch.needs.given, &mut self.session);
+        self.settle_in(None, Purpose::Restart).await?;
+        Ok(true)
     }
 
     /// Launches the server again with the same home, and lists it if there is an `occasion`.
     /// Returns whether it served.
     pub async fn relaunch(
         &mut self,
-        launch: &Launch,
+        launch: &mut Launch<'_>,
         occasion: Option<Occasion>,
     ) -> Result<bool, StageError> {
-        if let Err(gap) = self.launch(launch).await? {
+        if let Err(failure) = self.launch(launch).await? {
+            let Some(window) = self.session.windows.last() else { return Ok(false) };
+            let gap = explain(&failure, window);
             let summary = format!("when launched again, {}", gap.summary);
             self.note(Gap { code: GapCode::ListingIncomplete, summary, ..gap }.about("relaunch"));
             return Ok(false);
@@ -76,50 +157,16 @@ impl<S: Stage> Conversation<'_, S> {
     }
 
     /// Launches and greets the server. If it does not serve, it is stopped and its window is closed.
-    pub async fn launch(&mut self, launch: &Launch) -> Result<Result<Protocol, Gap>, StageError> {
-        let pipes = self.stage.launch(&launch.args, &launch.env).await?;
+    async fn launch(&mut self, launch: &mut Launch<'_>) -> Result<Result<Protocol, Failure>, StageError> {
+        let environment = launch.recipe.environment(launch.canaries);
+        let pipes = self.stage.launch(&launch.recipe.args(launch.canaries), &environment).await?;
         self.client = Some(Client::new(pipes, self.inbox.clone()));
-        let failure = match self.handshake(launch.listens.as_ref()).await? {
+        let failure = match self.handshake(launch.listens).await? {
             Ok(protocol) => return Ok(Ok(protocol)),
             Err(failure) => failure,
         };
         self.hang_up().await?;
-        let window = self.close(Phase::Startup, Purpose::FailedStart).await?;
-        Ok(Err(Gap { stderr: last_words(window), ..explain(&failure) }))
+        self.close(Phase::Startup, Purpose::FailedStart).await?;
+        Ok(Err(failure))
     }
-}
-
-fn explain(failure: &Failure) -> Gap {
-    let summary = match failure {
-        Failure::Silent(Silence::Exited(exit)) => {
-            return Gap::new(GapCode::ServerExited, format!("the server {exit} before it served"));
-        }
-        Failure::Silent(Silence::Stuck) => "the server went to sleep without answering `initialize`".into(),
-        Failure::Silent(Silence::OutOfTime) => "the server did not answer `initialize` in time".into(),
-        Failure::Silent(Silence::Refused) => {
-            "the server passed a limit before it answered `initialize`".into()
-        }
-        Failure::Declined(message) => format!("the server refused `initialize`: {message}"),
-        Failure::NoEndpoint(answer) => {
-            format!("the server listens, but no MCP endpoint was found ({answer})")
-        }
-    };
-    Gap::new(GapCode::NoHandshake, summary)
-}
-
-/// What a launch printed: its stderr, or else its stdout.
-fn output_of(window: &Window) -> String {
-    let stderr = window.capture.stderr.text();
-    if stderr.trim().is_empty() { window.chatter.join("\n") } else { stderr.into() }
-}
-
-/// The end of that, without stack frames, which would crowd out the cause.
-fn last_words(window: &Window) -> Vec<String> {
-    let output = output_of(window);
-    let lines = output.lines().filter(|line| !line.trim().is_empty() && !line.starts_with("    at "));
-    let lines = lines.rev().take(limits::STDERR_LINES);
-    let mut lines: Vec<String> =
-        lines.map(|line| shorten(line.trim_end(), limits::STDERR_WIDTH).into()).collect();
-    lines.reverse();
-    lines
 }
