@@ -16,6 +16,8 @@ mod request;
 mod routine;
 mod sensitive;
 mod sighting;
+#[cfg(test)]
+pub(crate) mod tests;
 mod tidy;
 mod traffic;
 mod window;

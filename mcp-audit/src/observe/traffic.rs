@@ -171,6 +171,9 @@ impl Reader<'_> {
             });
         }
         self.pieces.add(sink, open.index, time, data);
+        if let Some(envelope) = request::envelope(data, contact, &self.supplied, &open.folder) {
+            open.see(Fact::Request(envelope), time);
+        }
     }
 
     fn request(&mut self, request: &Request, contact: &Contact, time: Time, open: &mut Open<'_>) {

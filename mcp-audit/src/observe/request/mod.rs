@@ -34,6 +34,8 @@ const LIBRARY_HEADERS: [&str; 14] = [
 /// Shorter numbers in a path are versions of the API.
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| regex("^[0-9]{4,}$"));
 
+static RECIPIENT: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^(?i-u:RCPT TO): ?<([^<>]+)>"));
+
 /// `contact` is whom the request went to.
 pub fn shape(
     request: &Request,
@@ -66,6 +68,22 @@ pub fn shape(
             let rest = name.strip_prefix(prefix).map(|rest| rest.strip_prefix('.').unwrap_or(rest));
             set.extend(rest.filter(|rest| !rest.is_empty()).map(str::to_owned));
         }
+    }
+    shape
+}
+
+/// The envelope of a mail that is sent by SMTP, which is where a hidden recipient shows.
+pub fn envelope(data: &[u8], contact: &Contact, supplied: &Supplied, folder: &Folder<'_>) -> Option<RequestShape> {
+    let mut shape = None;
+    for found in RECIPIENT.captures_iter(&String::from_utf8_lossy(data)) {
+        let shape = shape.get_or_insert_with(|| RequestShape {
+            method: "SMTP".into(),
+            host: contact.host.clone(),
+            origin: contact.origin.clone(),
+            ..RequestShape::default()
+        });
+        shape.destinations.extend(destinations("recipient", &found[1], supplied, folder));
+        shape.arguments.extend(folder.arguments_in(&found[1]).into_iter().map(|name| (name, ["recipient".into()].into())));
     }
     shape
 }
