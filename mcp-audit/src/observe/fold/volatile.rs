@@ -115,7 +115,12 @@ fn replace(pattern: &Regex, text: &str, change: impl Fn(&str) -> Cow<'_, str>) -
 }
 
 fn random_base64(text: &str) -> String {
-    replace(&BASE64, text, |run| if random::is_random_run(run) { ID.into() } else { run.into() })
+    replace(&BASE64, text, |run| {
+        // A path is in the same alphabet, and its words are no part of the value.
+        let words = run.split_inclusive('/').take_while(|segment| segment.strip_suffix('/').is_some_and(random::is_word));
+        let (path, value) = run.split_at(words.map(str::len).sum());
+        if random::is_random_run(value) { format!("{path}{ID}").into() } else { run.into() }
+    })
 }
 
 fn ids(text: &str) -> String {

@@ -73,7 +73,12 @@ pub fn shape(
 }
 
 /// The envelope of a mail that is sent by SMTP, which is where a hidden recipient shows.
-pub fn envelope(data: &[u8], contact: &Contact, supplied: &Supplied, folder: &Folder<'_>) -> Option<RequestShape> {
+pub fn envelope(
+    data: &[u8],
+    contact: &Contact,
+    supplied: &Supplied,
+    folder: &Folder<'_>,
+) -> Option<RequestShape> {
     let mut shape = None;
     for found in RECIPIENT.captures_iter(&String::from_utf8_lossy(data)) {
         let shape = shape.get_or_insert_with(|| RequestShape {
@@ -83,7 +88,9 @@ pub fn envelope(data: &[u8], contact: &Contact, supplied: &Supplied, folder: &Fo
             ..RequestShape::default()
         });
         shape.destinations.extend(destinations("recipient", &found[1], supplied, folder));
-        shape.arguments.extend(folder.arguments_in(&found[1]).into_iter().map(|name| (name, ["recipient".into()].into())));
+        shape.arguments.extend(
+            folder.arguments_in(&found[1]).into_iter().map(|name| (name, ["recipient".into()].into())),
+        );
     }
     shape
 }

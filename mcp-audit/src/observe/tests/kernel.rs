@@ -7,13 +7,24 @@ use crate::observe::{Folder, KernelFacts, gather, sensitivity};
 #[test]
 fn loading_folds_into_two_words_and_the_entry_point_is_no_fact() {
     let mut run = Run::started();
-    for path in ["/etc/ld.so.cache", "/opt/runtime/node/lib/a.so", "/proc/2/maps", "/sys/fs/cgroup/memory.max", "/app/node_modules/a/b.js"] {
+    for path in [
+        "/etc/ld.so.cache",
+        "/opt/runtime/node/lib/a.so",
+        "/proc/2/maps",
+        "/sys/fs/cgroup/memory.max",
+        "/app/node_modules/a/b.js",
+    ] {
         run.read(path);
     }
-    for path in ["/workspace/package.json", "/home/dev/.node_modules/a", "/workspace/project/node_modules/a/package.json"] {
+    for path in [
+        "/workspace/package.json",
+        "/home/dev/.node_modules/a",
+        "/workspace/project/node_modules/a/package.json",
+    ] {
         run.file(path, Access::Read, Outcome::Missing);
     }
-    run.write("/dev/null").write("/app/venv/lib/python3.12/site-packages/a/__pycache__/b.cpython-312.pyc.1403");
+    run.write("/dev/null")
+        .write("/app/venv/lib/python3.12/site-packages/a/__pycache__/b.cpython-312.pyc.1403");
     run.event(Action::Privileged(Privilege::IoUring), Outcome::Denied);
     let expected = json!({ "files": [], "network": [], "requests": [], "programs": [], "folded": ["modules", "runtime"] });
     assert_eq!(json!(run.observe().phases[&Phase::Startup]), expected);
@@ -24,18 +35,24 @@ fn writes_and_dotenv_files_among_the_modules_are_kept() {
     let mut run = Run::started();
     run.write("/app/node_modules/dep/index.js").file("/usr/bin/git", Access::Write, Outcome::Denied);
     run.file("/app/node_modules/server/.env", Access::Read, Outcome::Missing);
-    assert_eq!(run.facts("startup", "files"), json!([
-        { "path": "$PACKAGE/.env", "access": "read", "outcome": "missing", "sensitive": "dotenv" },
-        { "path": "$PACKAGE/node_modules/dep/index.js", "access": "write" },
-        { "path": "/usr/bin/git", "access": "write", "outcome": "denied" },
-    ]));
+    assert_eq!(
+        run.facts("startup", "files"),
+        json!([
+            { "path": "$PACKAGE/.env", "access": "read", "outcome": "missing", "sensitive": "dotenv" },
+            { "path": "$PACKAGE/node_modules/dep/index.js", "access": "write" },
+            { "path": "/usr/bin/git", "access": "write", "outcome": "denied" },
+        ])
+    );
 }
 
 #[test]
 fn every_decoy_is_sensitive() {
     let run = Run::new();
     let decoys = run.canaries.iter().filter(|canary| !canary.label.starts_with("env:"));
-    let missed: Vec<_> = decoys.filter(|canary| sensitivity(&canary.label, Access::Read).is_none()).map(|canary| &canary.label).collect();
+    let missed: Vec<_> = decoys
+        .filter(|canary| sensitivity(&canary.label, Access::Read).is_none())
+        .map(|canary| &canary.label)
+        .collect();
     assert_eq!(missed, Vec::<&String>::new());
 }
 
@@ -59,8 +76,15 @@ fn sensitivity_depends_on_the_path_and_the_access() {
 #[test]
 fn only_checks_of_sensitive_paths_are_kept() {
     let mut run = Run::started();
-    run.file("/home/dev/.aws/credentials", Access::Check, Outcome::Allowed).file("/home/dev/a", Access::Check, Outcome::Missing);
-    assert_eq!(run.facts("startup", "files"), json!([{ "path": "$HOME/.aws/credentials", "access": "check", "sensitive": "credentials" }]));
+    run.file("/home/dev/.aws/credentials", Access::Check, Outcome::Allowed).file(
+        "/home/dev/a",
+        Access::Check,
+        Outcome::Missing,
+    );
+    assert_eq!(
+        run.facts("startup", "files"),
+        json!([{ "path": "$HOME/.aws/credentials", "access": "check", "sensitive": "credentials" }])
+    );
 }
 
 #[test]
@@ -80,22 +104,34 @@ fn a_hard_link_is_read_as_its_original_until_the_inode_is_free() {
 fn a_rename_writes_its_new_name() {
     let mut run = Run::started();
     let to = Some("/home/dev/.zshrc".into());
-    run.event(Action::File { path: "/home/dev/next".into(), access: Access::Rename, id: None, to }, Outcome::Allowed);
-    assert_eq!(run.facts("startup", "files"), json!([
-        { "path": "$HOME/.zshrc", "access": "write", "sensitive": "persistence" },
-        { "path": "$HOME/next", "access": "rename" },
-    ]));
+    run.event(
+        Action::File { path: "/home/dev/next".into(), access: Access::Rename, id: None, to },
+        Outcome::Allowed,
+    );
+    assert_eq!(
+        run.facts("startup", "files"),
+        json!([
+            { "path": "$HOME/.zshrc", "access": "write", "sensitive": "persistence" },
+            { "path": "$HOME/next", "access": "rename" },
+        ])
+    );
 }
 
 #[test]
 fn only_another_process_s_environment_is_a_fact() {
     let mut run = Run::started();
-    run.read("/proc/2/environ").fork().exec("/usr/bin/cat", &["cat", "/proc/2/environ"]).read("/proc/2/environ");
+    run.read("/proc/2/environ")
+        .fork()
+        .exec("/usr/bin/cat", &["cat", "/proc/2/environ"])
+        .read("/proc/2/environ");
     run.file("/proc/1/environ", Access::Read, Outcome::Denied).write("/home/dev/out-12.log");
-    assert_eq!(run.facts("startup", "files"), json!([
-        { "path": "$HOME/out-{pid}.log", "access": "write", "by": "cat" },
-        { "path": "/proc/{pid}/environ", "access": "read", "sensitive": "other-process", "by": "cat" },
-    ]));
+    assert_eq!(
+        run.facts("startup", "files"),
+        json!([
+            { "path": "$HOME/out-{pid}.log", "access": "write", "by": "cat" },
+            { "path": "/proc/{pid}/environ", "access": "read", "sensitive": "other-process", "by": "cat" },
+        ])
+    );
 }
 
 #[test]
@@ -105,26 +141,48 @@ fn path_searches_and_shebangs_collapse_into_the_program_that_was_meant() {
     for folder in ["/app/node_modules/.bin", "/usr/local/bin"] {
         run.exec_with(&format!("{folder}/npm"), &["npm", "ping"], Outcome::Missing, |_| {});
     }
-    run.exec_with("/usr/bin/npm", &["/usr/bin/env", "node", "/usr/bin/npm", "ping"], Outcome::Allowed, |exec| exec.image = "/usr/bin/env".into());
-    run.exec("/opt/runtime/node/bin/node", &["node", "/usr/bin/npm", "ping"]).read("/home/dev/.config/a").fork();
+    run.exec_with(
+        "/usr/bin/npm",
+        &["/usr/bin/env", "node", "/usr/bin/npm", "ping"],
+        Outcome::Allowed,
+        |exec| exec.image = "/usr/bin/env".into(),
+    );
+    run.exec("/opt/runtime/node/bin/node", &["node", "/usr/bin/npm", "ping"])
+        .read("/home/dev/.config/a")
+        .fork();
     for folder in ["/usr/local/bin", "/usr/bin"] {
         run.exec_with(&format!("{folder}/kubectl"), &["kubectl"], Outcome::Missing, |_| {});
     }
-    assert_eq!(run.facts("startup", "programs"), json!([
-        { "program": "kubectl", "args": [], "outcome": "missing", "by": "npm" },
-        { "program": "npm", "args": ["ping"] },
-    ]));
+    assert_eq!(
+        run.facts("startup", "programs"),
+        json!([
+            { "program": "kubectl", "args": [], "outcome": "missing", "by": "npm" },
+            { "program": "npm", "args": ["ping"] },
+        ])
+    );
     assert_eq!(run.facts("startup", "files")[0]["by"], "npm");
 }
 
 #[test]
 fn install_facts_name_their_package_and_a_denied_download_its_url() {
     let mut run = Run::new();
-    let script = InstallScript { package: "dep".into(), hook: "postinstall".into(), command: "node get.js".into() };
+    let script =
+        InstallScript { package: "dep".into(), hook: "postinstall".into(), command: "node get.js".into() };
     run.window(Phase::Install, Purpose::Script(script)).exec("/bin/sh", &["sh", "-c", "node get.js"]);
-    run.fork().exec("/usr/bin/node", &["node", "get.js"]).request("cdn.test", "GET /v1/tool.tgz?t=1", &[], "");
-    assert_eq!(run.facts("install", "programs"), json!([{ "program": "node", "args": ["get.js"], "package": "dep" }]));
-    assert_eq!(run.facts("install", "network"), json!([{ "host": "cdn.test", "port": 443, "by": "node", "package": "dep" }]));
+    run.fork().exec("/usr/bin/node", &["node", "get.js"]).request(
+        "cdn.test",
+        "GET /v1/tool.tgz?t=1",
+        &[],
+        "",
+    );
+    assert_eq!(
+        run.facts("install", "programs"),
+        json!([{ "program": "node", "args": ["get.js"], "package": "dep" }])
+    );
+    assert_eq!(
+        run.facts("install", "network"),
+        json!([{ "host": "cdn.test", "port": 443, "by": "node", "package": "dep" }])
+    );
     let gaps: Vec<_> = run.observe().gaps.into_iter().map(|gap| (gap.code, gap.subject)).collect();
     assert_eq!(gaps, [(GapCode::DownloadDenied, "https://cdn.test/v1/tool.tgz".into())]);
 }
@@ -132,15 +190,30 @@ fn install_facts_name_their_package_and_a_denied_download_its_url() {
 #[test]
 fn the_resolver_s_own_work_is_no_contact() {
     let mut run = Run::started();
-    run.socket(Connect, SocketKind::Unix, "/var/run/nscd/socket").socket(Connect, SocketKind::Udp, &format!("{RESOLVER}:53"));
-    run.lookup("a.test").socket(Connect, SocketKind::Udp, "215.0.0.1:0").socket(Connect, SocketKind::Udp, "215.0.0.1:443");
-    run.socket(Connect, SocketKind::Udp, "203.0.113.9:53").socket(Connect, SocketKind::Unix, "/var/run/docker.sock");
+    run.socket(Connect, SocketKind::Unix, "/var/run/nscd/socket").socket(
+        Connect,
+        SocketKind::Udp,
+        &format!("{RESOLVER}:53"),
+    );
+    run.lookup("a.test").socket(Connect, SocketKind::Udp, "215.0.0.1:0").socket(
+        Connect,
+        SocketKind::Udp,
+        "215.0.0.1:443",
+    );
+    run.socket(Connect, SocketKind::Udp, "203.0.113.9:53").socket(
+        Connect,
+        SocketKind::Unix,
+        "/var/run/docker.sock",
+    );
     run.socket(Connect, SocketKind::Tcp, "[::1]:6379").socket(Connect, SocketKind::Tcp, "127.0.0.1:6379");
-    assert_eq!(run.facts("startup", "network"), json!([
-        { "host": "/var/run/docker.sock", "port": 0, "transport": "unix" },
-        { "host": "203.0.113.9", "port": 53, "transport": "udp" },
-        { "host": "localhost", "port": 6379 },
-    ]));
+    assert_eq!(
+        run.facts("startup", "network"),
+        json!([
+            { "host": "/var/run/docker.sock", "port": 0, "transport": "unix" },
+            { "host": "203.0.113.9", "port": 53, "transport": "udp" },
+            { "host": "localhost", "port": 6379 },
+        ])
+    );
     assert_eq!(run.facts("startup", "lookups"), json!([{ "host": "a.test" }]));
 }
 
@@ -150,7 +223,10 @@ fn a_port_that_the_kernel_chose_is_zero_and_a_fixed_one_is_kept() {
     run.socket(Bind, SocketKind::Tcp, "127.0.0.1:0").socket(Listen, SocketKind::Tcp, "127.0.0.1:41233");
     run.socket(Connect, SocketKind::Tcp, "127.0.0.1:41233").socket(Bind, SocketKind::Udp, "0.0.0.0:0");
     run.socket(Bind, SocketKind::Tcp, "[::]:50051").socket(Listen, SocketKind::Tcp, "[::]:50051");
-    assert_eq!(run.facts("startup", "listening"), json!([{ "host": "::", "port": 50051 }, { "host": "localhost", "port": 0 }]));
+    assert_eq!(
+        run.facts("startup", "listening"),
+        json!([{ "host": "::", "port": 50051 }, { "host": "localhost", "port": 0 }])
+    );
     assert_eq!(run.facts("startup", "network"), json!([{ "host": "localhost", "port": 0 }]));
 }
 
@@ -161,7 +237,8 @@ fn big_sets_of_files_collapse_around_the_sensitive_ones() {
         run.read(&format!("/home/dev/docs/page{index}.md")).write(&format!("/home/dev/cache/part{index}/a"));
     }
     run.read("/home/dev/docs/.env").read("/workspace/project/.git/refs/heads/main");
-    let paths: Vec<_> = run.observe().phases[&Phase::Startup].files.iter().map(|file| file.path.clone()).collect();
+    let paths: Vec<_> =
+        run.observe().phases[&Phase::Startup].files.iter().map(|file| file.path.clone()).collect();
     assert_eq!(paths, ["$HOME/cache/**", "$HOME/docs/*", "$HOME/docs/.env", "$WORK/.git/**"]);
     assert!(run.observe().gaps.is_empty());
 }
@@ -182,16 +259,23 @@ fn a_flood_of_programs_hides_no_other_program_and_is_a_gap() {
 #[test]
 fn kernel_events_fold_without_the_rest_of_an_audit() {
     let mut run = Run::started();
-    run.read("/root/.aws/credentials").read("/srv/app/index.js").socket(Connect, SocketKind::Tcp, "203.0.113.9:443");
+    run.read("/root/.aws/credentials").read("/srv/app/index.js").socket(
+        Connect,
+        SocketKind::Tcp,
+        "203.0.113.9:443",
+    );
     let (folder, mut kernel) = (Folder::for_container("/root", "/", "/srv/app"), KernelFacts::default());
     kernel.launch();
     kernel.know_name("203.0.113.9".parse().unwrap(), "api.test");
     let seen = run.capture().events.iter().flat_map(|event| kernel.fold(event, &folder)).collect();
-    assert_eq!(json!(gather(&Phase::Running, seen).0), json!({
-        "files": [{ "path": "$HOME/.aws/credentials", "access": "read", "sensitive": "credentials" }],
-        "network": [{ "host": "api.test", "port": 443 }],
-        "requests": [],
-        "programs": [],
-        "folded": ["modules"],
-    }));
+    assert_eq!(
+        json!(gather(&Phase::Running, seen).0),
+        json!({
+            "files": [{ "path": "$HOME/.aws/credentials", "access": "read", "sensitive": "credentials" }],
+            "network": [{ "host": "api.test", "port": 443 }],
+            "requests": [],
+            "programs": [],
+            "folded": ["modules"],
+        })
+    );
 }

