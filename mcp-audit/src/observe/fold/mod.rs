@@ -29,6 +29,7 @@ const TEXT_LIMIT: usize = 2000;
 /// How much of a longer text is folded before it is cut, so that the cut falls in the same place every run.
 const FOLDING_LIMIT: usize = 16 * TEXT_LIMIT;
 
+static STYLING: LazyLock<Regex> = LazyLock::new(|| regex(r"\x1b\[[0-9;]*m|\r"));
 static PROCESS: LazyLock<Regex> = LazyLock::new(|| regex(r"(/proc|/task)/[0-9]+"));
 static SYSTEM_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
     regex(r"(^|[\s\x22'=(])(?:/usr(?:/local)?|/opt/runtime(?:/[\w.-]+)*|/app/venv)?/s?bin/([\w.+-]+)")
@@ -122,7 +123,7 @@ impl<'c> Folder<'c> {
 
     /// A line of a log or an error message.
     pub fn log_line(&self, line: &str) -> String {
-        volatile::LOG_NOISE.apply(&self.text(&line.replace('\r', ""))).into_owned()
+        volatile::LOG_NOISE.apply(&self.text(&STYLING.replace_all(line, ""))).into_owned()
     }
 
     /// A name or a bare address. The registrable domain is never folded away.

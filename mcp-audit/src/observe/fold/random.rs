@@ -55,11 +55,11 @@ pub fn is_id(token: &str) -> bool {
     let switches = bytes.windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());
     match (digits, bytes.len()) {
         (0, ..10) => is_mixed_case(bytes) && natural_percent(bytes) < 45,
-(0, ..RUN_LENGTH) => natural_percent(bytes) < if is_mixed_case(bytes) { 45 } else { 65 },
+        (0, ..RUN_LENGTH) => natural_percent(bytes) < if is_mixed_case(bytes) { 45 } else { 65 },
         (0, _) => natural_percent(bytes) < 65,
         (_, ..10) => switches.count() > 3 || natural_percent(bytes) < 50,
         (_, ..RUN_LENGTH) => switches.count() > 3 || natural_percent(bytes) < 80,
-_ => switches.count() > 3 || natural_percent(bytes) < 70,
+        _ => switches.count() > 3 || natural_percent(bytes) < 70,
     }
 }
 

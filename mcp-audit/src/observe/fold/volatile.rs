@@ -63,7 +63,6 @@ pub static MOMENTS: LazyLock<Rules> = LazyLock::new(|| {
 /// What logs add to their lines.
 pub static LOG_NOISE: LazyLock<Rules> = LazyLock::new(|| {
     Rules::new(&[
-        (r"\x1b\[[0-9;]*m", ""),
         (r#"(?i)(\(node:|\b(?:pid|process)["']?[ :=]+\[?)\d+"#, "$1{pid}"),
         (r"([a-z ]\[)\d+\]", "$1{pid}]"),
         (r"\b\d+(?:\.\d+)? ?(?:ms|µs|s|secs?|seconds|milliseconds)\b", "{duration}"),
@@ -117,7 +116,9 @@ fn replace(pattern: &Regex, text: &str, change: impl Fn(&str) -> Cow<'_, str>) -
 fn random_base64(text: &str) -> String {
     replace(&BASE64, text, |run| {
         // A path is in the same alphabet, and its words are no part of the value.
-        let words = run.split_inclusive('/').take_while(|segment| segment.strip_suffix('/').is_some_and(random::is_word));
+        let words = run
+            .split_inclusive('/')
+            .take_while(|segment| segment.strip_suffix('/').is_some_and(random::is_word));
         let (path, value) = run.split_at(words.map(str::len).sum());
         if random::is_random_run(value) { format!("{path}{ID}").into() } else { run.into() }
     })
