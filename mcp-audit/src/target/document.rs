@@ -6,11 +6,12 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use jsonc_parser::ast;
 use jsonc_parser::common::Ranged;
+use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use toml::de::DeValue;
 
 use super::error::{InputError, Result, mention, unknown};
+use super::parse::pattern;
 
 /// The largest file that is read. Claude Code keeps its history beside its servers.
 const SIZE_LIMIT: u64 = 64 << 20;
@@ -93,16 +94,17 @@ impl Lines {
 
 fn json(text: &str) -> Result<Node> {
     // A fragment is one or more `"name": value` pairs, cut from a larger file.
-    super::parse::pattern!(FRAGMENT, r#"^(\s|//.*|/\*(?s:.*?)\*/)*["'A-Za-z]"#);
+    pattern!(FRAGMENT, r#"^(\s|//.*\n|/\*(?s:.*?)\*/)*["'A-Za-z]"#);
     let text = if FRAGMENT.is_match(text) { &format!("{{{text}\n}}") } else { text };
     let lines = Lines::of(text);
-    let parsed =
-        jsonc_parser::parse_to_ast(text, &Default::default(), &Default::default()).map_err(|error| {
-            let cause = error.kind().to_string().to_lowercase();
-            let hint = if cause.contains("escape") { r"; write each \ of a path as \\" } else { "" };
-            InputError::new(format!("not valid JSON at column {}: {cause}{hint}", error.column_display()))
-                .on_line(lines.at(error.range().start))
-        })?;
+    // JSON5 would read `C:\Users` as `C:Users`.
+    let options = ParseOptions { allow_extended_string_escapes: false, ..ParseOptions::default() };
+    let parsed = jsonc_parser::parse_to_ast(text, &CollectOptions::default(), &options).map_err(|error| {
+        let cause = error.kind().to_string().to_lowercase();
+        let hint = if cause.contains("escape") { r"; write each \ of a path as \\" } else { "" };
+        InputError::new(format!("not valid JSON at column {}: {cause}{hint}", error.column_display()))
+            .on_line(lines.at(error.range().start))
+    })?;
     Ok(parsed.value.map_or(Node { line: None, value: Value::Null }, |value| from_json(value, &lines)))
 }
 

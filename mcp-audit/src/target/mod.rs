@@ -13,6 +13,8 @@ mod parse;
 mod scrub;
 mod secrets;
 mod spec;
+#[cfg(test)]
+mod tests;
 mod words;
 
 pub use config::{Config, Origin, SkipKind, Skipped, is_configuration, read_config, read_configs};

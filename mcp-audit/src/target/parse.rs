@@ -30,7 +30,10 @@ macro_rules! pattern {
 pub(super) use pattern;
 
 pattern!(NPM_NAME, r"^(@[A-Za-z0-9][A-Za-z0-9._-]*/_?)?[A-Za-z0-9][A-Za-z0-9._-]{0,213}$");
-pattern!(NPM_VERSION, r"^[A-Za-z0-9^~<>=*][A-Za-z0-9^~<>=*|.+_ -]{0,255}$");
+pattern!(
+    NPM_VERSION,
+    r"^[A-Za-z0-9^~<>=*][A-Za-z0-9^~<>=*|.+_-]*(( - | \|\| | [<>]=?)[0-9^~<>=][A-Za-z0-9^~<>=*.+-]*)*$"
+);
 // npm leaves the dot in `tar.gz` unescaped when it decides that a name is a file.
 pattern!(ARCHIVE, r"(?i)\.(tgz|tar.gz|tar|whl|zip|tar\.(bz2|xz|zst))$");
 pattern!(REQUIREMENT, r"^([A-Za-z0-9](?:[A-Za-z0-9._-]*[A-Za-z0-9])?) *(?:\[([A-Za-z0-9._, -]*)\])?(.*)$");

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::parse::pattern;
+use crate::canary::is_credential_name;
 
 /// The shortest run of letters and digits that is judged by its looks.
 const RANDOM_LENGTH: usize = 12;
@@ -39,7 +40,8 @@ fn looks_random(run: &str) -> bool {
     run.len() > WORD_LENGTH || (run.len() >= RANDOM_LENGTH && (hex || changes * 5 > run.len()))
 }
 
-/// Words that mark a name as a secret's wherever they stand, even inside another word.
+/// Here a doubtful name must count as a secret's, so these go further than [`is_credential_name`]. They
+/// count wherever they stand, even inside another word.
 const SECRET_PARTS: &str = "SECRET TOKEN PASSW PASSPHRASE APIKEY ACCESSKEY PRIVATE CREDENTIAL BEARER COOKIE \
     AUTHORIZATION MNEMONIC WEBHOOK SIGNATURE";
 const SECRET_WORDS: &str = "KEY KEYS PASS PWD PW PAT PIN AUTH OAUTH JWT SID SESSION SEED SALT SIG DSN OTP TOTP \
@@ -57,7 +59,7 @@ const PATH_WORDS: &str = "PATH PATHS FILE DIR DIRS DIRECTORY DIRECTORIES FOLDER 
 pattern!(EVERYDAY, &{
     let word = "([A-Z]?[a-z]{1,16}|[A-Z]{1,12}|[0-9]{1,5}|[a-z0-9]{1,4})";
     let phrase = format!("{word}([-_]{word}){{0,2}}");
-    format!(r"^\*?$|^{phrase}((, ?|[.:/]){phrase})*/?$")
+    format!(r"^(\*|:memory:)?$|^{phrase}((, ?|[./]){phrase}|:[0-9]{{1,5}})*/?$")
 });
 pattern!(SWITCH, r"^(?i:true|false|yes|no|on|off|none|null|0|1|)$");
 pattern!(WORD, r"[A-Z]?[a-z0-9]+|[A-Z0-9]+");
@@ -88,15 +90,21 @@ impl Name {
 
     /// Whether it speaks of a secret at all, as `TOKEN_FILE` and `AUTH_MODE` do.
     pub fn is_sensitive(&self) -> bool {
-        self.has(SECRET_WORDS) || SECRET_PARTS.split(' ').any(|part| self.0.contains(part))
+        is_credential_name(&self.0)
+            || self.has(SECRET_WORDS)
+            || SECRET_PARTS.split(' ').any(|part| self.0.contains(part))
     }
 
     pub fn is_secret(&self) -> bool {
-        self.is_sensitive() && !self.ends_with(SETTING_WORDS) && !self.has("MAX MIN")
+        self.is_sensitive() && !self.names_a_choice()
     }
 
     pub fn is_setting(&self) -> bool {
-        !self.is_sensitive() && (self.ends_with(SETTING_WORDS) || self.has("MAX MIN"))
+        !self.is_sensitive() && self.names_a_choice()
+    }
+
+    fn names_a_choice(&self) -> bool {
+        self.ends_with(SETTING_WORDS) || self.has("MAX MIN") || self.0.starts_with("NO_")
     }
 
     pub fn is_path(&self) -> bool {

@@ -16,10 +16,7 @@ pub fn from_words(text: &str) -> Result<ServerSpec> {
 
 pub(super) fn from_words_in(text: &str, folder: &Path) -> Result<ServerSpec> {
     let not_a_target = match target_in(text, folder) {
-        Ok(target) if !text.contains(" -") || matches!(target, super::Target::Local { .. }) => {
-            return Ok(target.into());
-        }
-        Ok(_) => InputError::new("put a server's arguments after its target, with a space before each"),
+        Ok(target) => return Ok(target.into()),
         Err(error) => error,
     };
     let line = document::untypeset(text);

@@ -3,6 +3,8 @@
 mod client;
 mod outcome;
 mod registry;
+#[cfg(test)]
+mod tests;
 
 use std::mem;
 use std::path::Path;

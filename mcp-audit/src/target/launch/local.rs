@@ -96,7 +96,9 @@ pub(super) fn uv(mut command: Command, host: &Host) -> Result<Step, Refusal> {
     if let Some(package) = options.all("-w --with").find(names_operand).filter(|_| !is_launcher) {
         return packages::from_index(command, &options, Some(package), host);
     }
-    command.extras.extend(options.all("-w --with").map(packages::extra_package));
+    // `mcp install` writes `--with mcp[cli]`, which is the script's own framework and its launcher.
+    let extras = options.all("-w --with").filter(|package| !names_operand(package));
+    command.extras.extend(extras.map(packages::extra_package));
     if options.first("-m --module").is_some() {
         module(command, operand, args, host)
     } else if is_launcher {

@@ -5,6 +5,8 @@ mod local;
 mod options;
 mod packages;
 mod shell;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};

@@ -1,6 +1,8 @@
 //! Lists of servers: `mcp-audit.toml`, or plain text with a target a line.
 
 mod entry;
+#[cfg(test)]
+mod tests;
 mod write;
 
 use std::path::Path;
@@ -71,6 +73,10 @@ fn from_lines(text: &str, folder: &Path) -> Result<Vec<Listed>> {
     for (line, number) in document::untypeset(text).lines().zip(1..) {
         let line = DECORATION.replace_all(line.trim(), "");
         let is_heading = entries.is_empty() && matches!(line.to_lowercase().as_str(), "target" | "targets");
+        if line.contains('\t') {
+            let cause = "it has a second column; keep only the targets, with spaces before any arguments";
+            return Err(InputError::new(cause).on_line(Some(number)));
+        }
         if !line.is_empty() && !is_heading {
             let spec = words::from_words_in(&line, folder).map_err(|error| error.on_line(Some(number)))?;
             entries.push((spec, Some(number)));

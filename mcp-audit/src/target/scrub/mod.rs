@@ -6,6 +6,8 @@
 mod paths;
 mod references;
 mod shapes;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -117,7 +119,7 @@ impl Scrubber<'_> {
                 && name.is_setting()
                 && !name.has("URL URI")
                 && !Name::of(&value["{canary:".len()..]).is_sensitive();
-            if is_unknown || (OF_THE_HOST.is_match(variable) && !name.is_secret()) {
+            if is_unknown || OF_THE_HOST.is_match(variable) {
                 left_out.push(variable.as_str());
                 continue;
             }
@@ -125,11 +127,8 @@ impl Scrubber<'_> {
             self.labels.remove(variable);
             let scrubbed = self.value(&name, value);
             self.labels.insert(variable.clone());
-            if !is_reference(&scrubbed) {
-                env.insert(variable.clone(), EnvValue::Plain(scrubbed));
-                continue;
-            }
-            env.insert(variable.clone(), EnvValue::Canary);
+            let value = if is_reference(&scrubbed) { EnvValue::Canary } else { EnvValue::Plain(scrubbed) };
+            env.insert(variable.clone(), value);
         }
         if !left_out.is_empty() {
             notes.push(format!("left out, as the value belongs to your machine: {}", left_out.join(", ")));

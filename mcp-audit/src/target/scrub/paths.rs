@@ -1,5 +1,7 @@
 //! Stand-ins for the host's files and folders. Nothing is read from them, and none is mounted.
 
+use std::path::Path;
+
 use super::{Scrubber, unused};
 use crate::target::parse::pattern;
 use crate::target::secrets::{self, Name};
@@ -41,7 +43,8 @@ impl Scrubber<'_> {
     fn stand_in(&mut self, name: &Name, value: &str) -> String {
         let path = value.replace('\\', "/");
         let path = path.trim_end_matches('/');
-        let is_mounted = |mount: &String| std::path::Path::new(path).starts_with(mount);
+        let is_mounted =
+            |mount: &String| Path::new(path).starts_with(mount) || Path::new(mount).starts_with(path);
         if self.mounts.is_some_and(|mounts| path.starts_with('/') && !mounts.iter().any(is_mounted))
             && !HOME.is_match(&path.splitn(4, '/').take(3).collect::<Vec<_>>().join("/"))
             && Name::default().allows(&path[1..])

@@ -13,7 +13,7 @@ const SECRET_SEGMENT: usize = 9;
 // The user's part runs to the last `@`, since people do not escape the signs in a password.
 pattern!(
     URL,
-    r"(?sx)^(?<scheme>[a-z][a-z0-9+.:-]{0,31}://) (?:(?<user>.*)@)?
+    r"(?sx)^(?<scheme>[a-z][a-z0-9+.:-]{0,31}://) (?:(?<user>[^/:]*(?::.*)?)@)?
       (?<host>(?:[A-Za-z0-9._,\[\]-]|:[0-9]|\{canary:\w+\})*) (?<path>/[^?\#;]*)? (?<rest>[?\#;].*)?$"
 );
 pattern!(PAIR, r"(?s)^(\s*[A-Za-z][A-Za-z_. -]{0,40}[0-9]?)=([^=].*)?$");
@@ -41,6 +41,14 @@ impl Scrubber<'_> {
         if name.is_secret() {
             return None;
         }
+        if value.starts_with("--") && value.contains(' ') {
+            let words: Vec<_> = value.split_whitespace().map(Into::into).collect();
+            return Some(if value.contains(['"', '\'']) {
+                self.canary(name, value)
+            } else {
+                self.args(&words).join(" ")
+            });
+        }
         if let Some(parts) = HEADER
             .captures(value)
             .filter(|parts| !secrets::holds_token(&parts[1]) && name.has("H HEADER HEADERS"))
@@ -51,8 +59,9 @@ impl Scrubber<'_> {
             return self.pairs(value, if value.contains(';') { ';' } else { ' ' });
         }
         // `user:password@host`, or a header under a name that promised a setting.
-        let hides_secret =
-            LOGIN.is_match(value) || value.split_once(':').is_some_and(|(key, _)| Name::of(key).is_secret());
+        let pair =
+            value.split_once(':').filter(|(key, _)| name.has("USER USERNAME") || Name::of(key).is_secret());
+        let hides_secret = pair.is_some() || LOGIN.is_match(value);
         (hides_secret && !is_reference(value)).then(|| self.canary(name, value))
     }
 
@@ -66,6 +75,10 @@ impl Scrubber<'_> {
             Value::String(text) => self.value(name, &text).into(),
             Value::Number(number) if !name.allows(&number.to_string()) => {
                 self.canary(name, &number.to_string()).into()
+            }
+            Value::Array(items) if !name.is_secret() && items.iter().all(Value::is_string) => {
+                let words: Vec<_> = items.iter().filter_map(Value::as_str).map(Into::into).collect();
+                self.args(&words).into()
             }
             Value::Array(items) => items.into_iter().map(|item| self.json(name, item)).collect(),
             Value::Object(fields) => {

@@ -1,0 +1,111 @@
+use std::path::Path;
+
+use crate::target::tests::{folder, line};
+use crate::target::words::from_words_in;
+
+fn read(command: &str, folder: &Path) -> String {
+    let read =
+        from_words_in(command, folder).map_or_else(|error| format!("error: {error}"), |spec| line(&spec));
+    read.replace(folder.to_str().unwrap(), "ROOT")
+}
+
+#[test]
+fn each_launcher_comes_down_to_its_package() {
+    for (command, meant) in [
+        ("npx -y name@1.0.0 -y --registry-mode", "npm:name@1.0.0 -y --registry-mode"),
+        ("npx --yes -p @scope/name@2 other serve", "npm:@scope/name@2 [Bin(other)] serve"),
+        ("npx --package=name -- other", "npm:name [Bin(other)]"),
+        ("npx -p name -c 'other serve'", "npm:name [Bin(other)] serve"),
+        ("npm exec -y name -- --stdio", "npm:name --stdio"),
+        ("bunx --bun name@latest", "npm:name"),
+        ("pnpm dlx name", "npm:name"),
+        ("yarn dlx -q name", "npm:name"),
+        ("deno run -A npm:name@1", "npm:name@1"),
+        ("/opt/node/bin/npx -y name", "npm:name"),
+        (r#""C:\Program Files\nodejs\npx.cmd" -y name"#, "npm:name"),
+        ("cmd /c npx -y name", "npm:name"),
+        (r#"cmd.exe /d /c "set DEBUG=1 && npx name""#, "npm:name | DEBUG=1"),
+        ("wsl -d Debian bash -lc 'exec npx -y name 2>/dev/null'", "npm:name"),
+        ("/usr/bin/env LOG_LEVEL=debug npx name", "npm:name | LOG_LEVEL=debug"),
+        ("API_KEY=swordfish npx name", "npm:name | API_KEY"),
+        ("uvx name@latest", "pypi:name"),
+        (
+            "uvx --python 3.12 team.name@1.0 --local-timezone=Europe/Paris",
+            "pypi:team-name==1.0 --local-timezone=Europe/Paris",
+        ),
+        ("uvx --from 'name[cli]==1.0' other serve", "pypi:name[cli]==1.0 [Bin(other)] serve"),
+        ("uvx --from name python -m name.main", "pypi:name [Module(name.main)]"),
+        ("uv -q tool run name", "pypi:name"),
+        ("uv run --with name --python 3.12 name", "pypi:name"),
+        ("pipx run --spec name==2 other", "pypi:name==2 [Bin(other)]"),
+        ("python3.12 -m pipx run name", "pypi:name"),
+        ("docker run -i --rm -e API_KEY team/name:1 stdio", "oci:team/name:1 stdio | API_KEY"),
+        (
+            "podman run -it --network host -eMODE=fast --env=TOKEN=x --entrypoint /bin/serve name",
+            "oci:name [Bin(/bin/serve)] | MODE=fast | TOKEN",
+        ),
+        (
+            "docker run --mount type=bind,src=/srv/a,dst=/projects/a name /projects/a /etc/name.conf",
+            "oci:name $WORK /etc/name.conf",
+        ),
+        ("docker run --mount type=bind,src=/srv/a,dst=/projects/a name /projects", "oci:name $WORK"),
+        ("npx -y supergateway --stdio 'uvx name' --port 8000", "pypi:name"),
+    ] {
+        assert_eq!(read(command, Path::new("/absent")), meant, "{command}");
+    }
+}
+
+#[test]
+fn a_script_is_audited_with_its_project() {
+    let (_folder, root) = folder(&[
+        ("js/package.json", r#"{"name": "js"}"#),
+        ("js/dist/package.json", r#"{"type": "module"}"#),
+        ("js/dist/index.js", ""),
+        ("js/main.ts", ""),
+        ("py/pyproject.toml", ""),
+        ("py/server.py", ""),
+        ("py/src/weather/__init__.py", ""),
+        ("py/.venv/pyvenv.cfg", ""),
+        ("alone.js", ""),
+        ("vars.env", "# keys\nexport API_KEY=\"swordfish\"\nLOG_LEVEL=info\n"),
+    ]);
+    for (command, meant) in [
+        ("node --no-warnings ./js/dist/index.js --stdio", "ROOT/js [Script(dist/index.js)] --stdio"),
+        ("node ${workspaceFolder}/js/dist/index", "ROOT/js [Script(dist/index.js)]"),
+        ("node js", "ROOT/js"),
+        ("npx -y ./js", "ROOT/js"),
+        ("npx tsx js/main.ts", "ROOT/js [Script(main.ts)]"),
+        ("sh -c 'cd js && ./dist/index.js'", "ROOT/js [Script(dist/index.js)]"),
+        ("node --env-file=vars.env alone.js", "ROOT/alone.js | API_KEY | LOG_LEVEL=info"),
+        ("python -u py/server.py", "ROOT/py [Script(server.py)]"),
+        ("uv --directory py run server.py", "ROOT/py [Script(server.py)]"),
+        ("uv run --directory py weather --fast", "ROOT/py [Bin(weather)] --fast"),
+        ("uv run --directory py python -m weather -v", "ROOT/py [Module(weather)] -v"),
+        ("uv run --with 'mcp[cli]' mcp run py/server.py:app", "ROOT/py [Script(server.py)]"),
+        ("py/.venv/bin/python -m weather", "ROOT/py [Module(weather)]"),
+        ("env py/.venv/bin/weather", "ROOT/py [Bin(weather)]"),
+    ] {
+        assert_eq!(read(command, &root), meant, "{command}");
+    }
+}
+
+#[test]
+fn what_could_be_another_package_is_refused_with_its_reason() {
+    for (command, reason) in [
+        ("npx --registry https://packages.example name", "names its own registry"),
+        ("UV_INDEX_URL=https://packages.example uvx name", "names its own registry"),
+        ("npx --odd-option swordfish name", "does not know, `--odd-option`"),
+        ("npx github:team/name", "git repository"),
+        ("uvx --from git+https://swordfish@git.example/name name", "git repository"),
+        ("uvx --with other name", "the extra package `other` cannot be audited"),
+        ("python -m some_server", "audit pypi:some-server"),
+        ("node -e 'swordfish()'", "written into the command"),
+        ("node gone.js", "ROOT/gone.js` is not on this machine"),
+        ("bash -c 'npx name | tee log'", "does more than start a server"),
+        ("npx mcp-remote https://mcp.example/swordfish", "it runs at mcp.example, which is not contacted"),
+        ("env env env env env env env env npx name", "too many launchers"),
+    ] {
+        let error = read(command, Path::new("/absent"));
+        assert!(error.contains(reason) && !error.contains("swordfish"), "{command}: {error}");
+    }
+}
