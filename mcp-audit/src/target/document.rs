@@ -58,8 +58,9 @@ pub(super) fn read_text(path: &Path) -> Result<String> {
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
 }
 
-/// Undoes what web pages and word processors do to code.
+/// Undoes what web pages, Markdown and word processors do to code.
 pub(super) fn untypeset(text: &str) -> String {
+    pattern!(FENCE, r"(?m)^ *```[a-z0-9]* *$");
     let plain = |c| match c {
         '“' | '”' | '„' => Some('"'),
         '‘' | '’' => Some('\''),
@@ -67,7 +68,7 @@ pub(super) fn untypeset(text: &str) -> String {
         '\u{200B}' | '\u{FEFF}' => None,
         c => Some(c),
     };
-    text.chars().filter_map(plain).collect()
+    FENCE.replace_all(text, "").chars().filter_map(plain).collect()
 }
 
 pub(super) fn parse(text: &str, syntax: Syntax) -> Result<Node> {
@@ -167,7 +168,8 @@ fn yaml(text: &str) -> Result<Node> {
         // Faults of syntax quote nothing; the others repeat a value in double quotes.
         let cause = error.to_string();
         let cause = cause.split('"').next().unwrap_or_default().trim_end();
-        InputError::new(format!("not valid YAML: {cause}"))
+        let hint = if text.contains("\n\t") { "; indent with spaces, not tabs" } else { "" };
+        InputError::new(format!("not valid YAML: {cause}{hint}"))
             .on_line(error.location().map(|place| place.line()))
     })
 }

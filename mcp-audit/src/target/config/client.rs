@@ -140,6 +140,9 @@ fn launch(node: &Node, host: &Host) -> Result<Launch, Refusal> {
         [one] => launch::split_command(&one.text()?)?,
         several => several.iter().map(|word| Ok(expand(&word.text()?))).collect::<Result<_>>()?,
     };
+    if command.words.is_empty() {
+        return Err(given.fault("its `command` is empty").into());
+    }
     command.words.extend(match holder.get("args")? {
         Some(line @ Node { value: Value::Text(_), .. }) => launch::split(&line.text()?)?,
         _ => holder.strings("args")?.iter().map(|arg| expand(arg)).collect(),

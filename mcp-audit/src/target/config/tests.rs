@@ -154,6 +154,7 @@ fn files_as_people_save_them_read_the_same() {
         DESKTOP.replace('\n', "\r\n").into_bytes(),
         [b"// caf\xE9\r", DESKTOP.as_bytes()].concat(),
         DESKTOP.replace('"', "”").replace("  ", "\u{A0}").into_bytes(),
+        format!("```json\n{DESKTOP}\n```\n").into_bytes(),
         fragment(1).into_bytes(),
         format!("// From the README\n{},", fragment(2)).into_bytes(),
         fragment(3).into_bytes(),

@@ -149,7 +149,9 @@ impl Scrubber<'_> {
     /// A value with no parts.
     fn whole(&mut self, name: &Name, value: &str) -> String {
         let has_room = value.contains("://") || value.contains(['=', '{', '\n']);
-        if is_reference(value) || (name.allows(value) && !has_room) {
+        // What looks like `$NAME` may be the password itself, which must not live on as a canary's label.
+        let is_filled_in = is_reference(value) && !name.is_secret();
+        if is_filled_in || (name.allows(value) && !has_room) {
             value.into()
         } else {
             self.canary(name, value)

@@ -120,7 +120,7 @@ fn secrets_in_arguments_become_canaries() {
         ("-p swordfish swordfish", "-p {canary:PASSWORD} {canary:PASSWORD}"),
         ("-pHunter2", "{canary:SECRET}"),
         ("--header 'X-Api-Key: swordfish'", "--header X-Api-Key: {canary:X_API_KEY}"),
-        ("--header 'Authorization:${AUTH_HEADER}'", "--header Authorization:{canary:AUTH_HEADER}"),
+        ("--header 'Authorization:${AUTH_HEADER}'", "--header Authorization:{canary:AUTHORIZATION}"),
         ("--user ann:swordfish", "--user {canary:USER}"),
         ("--proxy ann:swordfish", "--proxy {canary:PROXY}"),
         ("--extra '--key swordfish -v'", "--extra --key {canary:KEY} -v"),
