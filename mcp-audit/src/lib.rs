@@ -12,6 +12,7 @@
 //! The command line, its exit codes and its JSON are the stable interface; this library is not.
 
 pub mod canary;
+pub mod choices;
 pub mod cli;
 pub mod conclude;
 pub mod diff;
@@ -28,6 +29,18 @@ pub mod target;
 pub mod text;
 
 #[cfg(target_os = "linux")]
+pub mod audit;
+#[cfg(target_os = "linux")]
+mod channel;
+#[cfg(target_os = "linux")]
 pub mod gateway;
+#[cfg(target_os = "linux")]
+pub mod host;
+#[cfg(target_os = "linux")]
+pub mod install;
+#[cfg(target_os = "linux")]
+mod invoker;
+#[cfg(target_os = "linux")]
+pub mod sandbox;
 #[cfg(target_os = "linux")]
 pub mod tracer;

@@ -1,15 +1,17 @@
+use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
 use log::LevelFilter;
-use mcp_audit::cli::{Cli, ExitStatus};
+use mcp_audit::cli::{Cli, ExitStatus, Interrupted};
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
     start_logging(cli.verbose);
     let status = cli.command.run().unwrap_or_else(|error| {
-        anstream::eprintln!("error: {error:#}");
-        ExitStatus::Usage
+        // A closed stderr does not change the status.
+        let _ = writeln!(std::io::stderr(), "error: {error:#}");
+        if error.is::<Interrupted>() { ExitStatus::Interrupted } else { ExitStatus::Usage }
     });
     status.code().into()
 }

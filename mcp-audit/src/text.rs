@@ -42,6 +42,14 @@ pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
+/// The end of a program's output, for a gap to quote.
+pub fn last_lines(text: &str) -> Vec<String> {
+    const LINES: usize = 12;
+    const WIDTH: usize = 2000;
+    let lines: Vec<&str> = text.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
+    lines[lines.len().saturating_sub(LINES)..].iter().map(|line| shorten(line, WIDTH).into()).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,9 +1,17 @@
 //! The command line: a file for each command.
 
+mod audit;
+mod auditing;
+#[cfg(target_os = "linux")]
+mod cache;
 mod check;
 mod diff;
+#[cfg(target_os = "linux")]
+mod doctor;
 mod history;
 mod init;
+#[cfg(target_os = "linux")]
+mod internal;
 mod outcome;
 mod policy;
 mod report;
@@ -11,6 +19,7 @@ mod schema;
 mod show;
 mod verify;
 
+pub use auditing::Interrupted;
 use clap::{Parser, Subcommand};
 pub use outcome::{ExitStatus, print};
 
@@ -26,7 +35,10 @@ pub struct Cli {
 }
 
 #[derive(Debug, Subcommand)]
+#[expect(clippy::large_enum_variant, reason = "there is one, made once")]
 pub enum Command {
+    /// Run servers in sandboxes, and write a manifest of what each does
+    Audit(audit::Args),
     /// Print a stored manifest
     Show(show::Args),
     /// Show what one version does that another does not
@@ -45,12 +57,22 @@ pub enum Command {
     Verify(verify::Args),
     /// Print the manifest's JSON Schema
     Schema(schema::Args),
+    /// Check that this machine can run audits
+    #[cfg(target_os = "linux")]
+    Doctor(doctor::Args),
+    /// List or prune the cache of installed packages
+    #[cfg(target_os = "linux")]
+    Cache(cache::Args),
+    #[cfg(target_os = "linux")]
+    #[command(flatten)]
+    Internal(internal::Role),
 }
 
 impl Command {
     /// An error is bad usage or bad input, which exits with status 2.
     pub fn run(self) -> anyhow::Result<ExitStatus> {
         match self {
+            Self::Audit(args) => audit::run(args),
             Self::Show(args) => show::run(args),
             Self::Diff(args) => diff::run(args),
             Self::History(args) => history::run(args),
@@ -60,6 +82,12 @@ impl Command {
             Self::Report(args) => report::run(args),
             Self::Verify(args) => verify::run(args),
             Self::Schema(args) => schema::run(args),
+            #[cfg(target_os = "linux")]
+            Self::Doctor(args) => doctor::run(args),
+            #[cfg(target_os = "linux")]
+            Self::Cache(args) => cache::run(args),
+            #[cfg(target_os = "linux")]
+            Self::Internal(role) => internal::run(role),
         }
     }
 }

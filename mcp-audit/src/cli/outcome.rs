@@ -1,8 +1,13 @@
 //! How a command ends: its exit status, and its results on stdout.
 
+use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::Context;
+
+use crate::manifest::{Manifest, Severity, Status};
+use crate::target::Acceptance;
+use crate::text::printable;
 
 /// Ordered so that the greatest of several is the one to exit with.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,6 +21,8 @@ pub enum ExitStatus {
     Found,
     /// Bad usage or input.
     Usage,
+    /// Stopped by Ctrl-C, with the status that shells give that.
+    Interrupted,
 }
 
 impl ExitStatus {
@@ -25,6 +32,7 @@ impl ExitStatus {
             Self::Found => 1,
             Self::Usage => 2,
             Self::Unseen => 3,
+            Self::Interrupted => 130,
         }
     }
 }
@@ -36,4 +44,22 @@ pub fn print(text: &str) -> anyhow::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result.context("cannot write to stdout"),
     }
+}
+
+/// Tells the user something on stderr, as one safe line.
+pub fn note(text: &str) {
+    // A closed stderr is no reason to stop.
+    let _ = writeln!(io::stderr(), "{}", printable(text));
+}
+
+/// What one manifest makes of the exit status. A server that never served cannot be accepted.
+pub fn verdict(manifest: &Manifest, accepted: &[Acceptance], fail_on: Severity) -> ExitStatus {
+    let open =
+        |code: &dyn Display, phase, subject| !accepted.iter().any(|each| each.covers(code, phase, subject));
+    let mut findings = manifest.findings.iter().filter(|finding| finding.severity >= fail_on);
+    if findings.any(|finding| open(&finding.code, Some(&finding.phase), &finding.subject)) {
+        return ExitStatus::Found;
+    }
+    let unseen = manifest.gaps.iter().any(|gap| open(&gap.code, gap.phase.as_ref(), &gap.subject));
+    if unseen || manifest.status == Status::Failed { ExitStatus::Unseen } else { ExitStatus::Clean }
 }

@@ -12,6 +12,7 @@ use super::{Manifest, SCHEMA, Server, Status};
 const SIZE_LIMIT: u64 = 256 << 20;
 /// The longest part of a path that a name or version may take, well under `NAME_MAX`.
 const COMPONENT_LIMIT: usize = 100;
+const PARTIAL: &str = ".mcp-audit-partial-";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'@').remove(b'+');
 
 #[derive(Debug, thiserror::Error)]
@@ -106,8 +107,11 @@ pub fn save(out: &Path, manifest: &Manifest) -> Result<PathBuf, StoreError> {
 pub fn write_atomically(path: &Path, bytes: &[u8], mode: u32) -> Result<(), StoreError> {
     let write = || -> io::Result<()> {
         let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let missing: Vec<&Path> =
+            folder.ancestors().take_while(|each| !each.as_os_str().is_empty() && !each.exists()).collect();
         fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new().prefix(".partial-").tempfile_in(folder)?;
+        let mut file = tempfile::Builder::new().prefix(PARTIAL).tempfile_in(folder)?;
+        missing.into_iter().chain([file.path()]).for_each(give_to_invoker);
         file.write_all(bytes)?;
         #[cfg(unix)]
         file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(mode))?;
@@ -118,6 +122,29 @@ pub fn write_atomically(path: &Path, bytes: &[u8], mode: u32) -> Result<(), Stor
         Ok(())
     };
     write().map_err(|cause| StoreError::Io { action: "write", path: path.into(), cause })
+}
+
+/// Under sudo, what we make belongs to the user who ran it.
+fn give_to_invoker(path: &Path) {
+    let id = |name| std::env::var(name).ok()?.parse::<u32>().ok();
+    // It fails when we are not root, or on a file system without owners, and neither is a reason to stop.
+    #[cfg(unix)]
+    let _ = id("SUDO_UID").map(|uid| std::os::unix::fs::lchown(path, Some(uid), id("SUDO_GID")));
+    #[cfg(not(unix))]
+    let _ = (id, path);
+}
+
+/// Removes what a killed run left half written. Another run's are younger than a minute.
+pub fn remove_partial_files(out: &Path) {
+    let age = |entry: &walkdir::DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
+    let entries = ["npm", "pypi", "oci", "local", ".evidence"]
+        .into_iter()
+        .flat_map(|part| walkdir::WalkDir::new(out.join(part)));
+    for entry in entries.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(PARTIAL)) {
+        if age(&entry).is_some_and(|age| age.as_secs() >= 60) {
+            let _ = fs::remove_file(entry.path());
+        }
+    }
 }
 
 #[cfg(test)]

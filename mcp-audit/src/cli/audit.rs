@@ -1,0 +1,220 @@
+//! `mcp-audit audit`.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+use anyhow::{Result, bail, ensure};
+
+use super::auditing::{Adjustments, Auditing, Finished, Freshness, Plan};
+use super::outcome::{ExitStatus, note, print, verdict};
+use crate::manifest::{Manifest, Severity, store};
+use crate::render;
+use crate::target::{self, Config, LIST_FILE, ServerSpec};
+use crate::text::printable;
+
+const EXAMPLES: &str = "\
+Examples:
+  mcp-audit audit npm:tavily-mcp@0.2.22 --env TAVILY_API_KEY
+  mcp-audit audit npm:@modelcontextprotocol/server-filesystem --as-of release -- '$WORK'
+  mcp-audit audit pypi:mcp-server-fetch oci:mcp/time ./my-server
+  mcp-audit audit --config ~/.cursor/mcp.json
+  mcp-audit audit --list servers.txt --jobs 8 --resume --shard 1/3
+
+Exit status: 0 nothing found, 1 findings at or above --fail-on, 2 bad usage or input, 3 failed or incomplete.";
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// npm:NAME[@VERSION], pypi:NAME[==VERSION], oci:IMAGE, or a local folder or archive
+    /// [default: those in ./mcp-audit.toml]
+    #[arg(value_name = "TARGET")]
+    targets: Vec<String>,
+    /// Audit the servers in a mcp-audit.toml, or in a text file with a target on each line
+    #[arg(long, value_name = "FILE")]
+    list: Vec<PathBuf>,
+    /// Audit the servers in an MCP client's configuration, or in a server.json
+    #[arg(long, value_name = "FILE")]
+    config: Vec<PathBuf>,
+    /// Audit the servers in all of your clients' configurations
+    #[arg(long)]
+    discover: bool,
+    #[command(flatten)]
+    adjustments: Adjustments,
+    /// Where manifests go
+    #[arg(long, value_name = "DIR", default_value = "manifests")]
+    out: PathBuf,
+    /// The least severity that makes the exit status 1
+    #[arg(long, value_enum, value_name = "SEVERITY", default_value = "high")]
+    fail_on: Severity,
+    /// Exit with 3 if a smaller share of a server's tools is exercised
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    min_coverage: Option<u8>,
+    /// Print each manifest as a line of JSON, in place of its summary
+    #[arg(long)]
+    json: bool,
+    /// Keep each stored manifest whose package, dependencies and settings are unchanged
+    #[arg(long)]
+    resume: bool,
+    /// Audit only the Ith of N parts of the servers
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+    #[command(flatten)]
+    auditing: Auditing,
+}
+
+pub fn run(args: Args) -> Result<ExitStatus> {
+    let (specs, mut status) = gather(&args)?;
+    let plan = Plan { out: &args.out, freshness: Freshness::Cached, resume: args.resume };
+    let mut manifests = Vec::new();
+    let mut written = HashMap::new();
+    args.auditing.run_each(&specs, &plan, &mut |spec, Finished { manifest, path }| {
+        status = status.max(judge(&args, spec, &manifest));
+        if args.json {
+            print(&(serde_json::to_string(&manifest)? + "\n"))?;
+        } else {
+            let place =
+                path.iter().map(|path| format!("  Manifest   {}\n", printable(&path.to_string_lossy())));
+            print(&format!("{}{}\n", render::summary(&manifest, &spec.accept), place.collect::<String>()))?;
+        }
+        match path.map(|path| written.insert(path, spec.clone())) {
+            None => status = status.max(ExitStatus::Unseen),
+            Some(Some(other)) if other != *spec => {
+                note(&format!(
+                    "warning: two entries are {}, and share one file; give each an `id`",
+                    manifest.server
+                ));
+            }
+            Some(_) => {}
+        }
+        // A survey's definitions need not stay in memory for its closing table.
+        manifests.push(Manifest { dependencies: Default::default(), ..manifest });
+        Ok(())
+    })?;
+    if manifests.len() > 1 && !args.json {
+        print(&render::table(&manifests))?;
+    }
+    Ok(status)
+}
+
+fn judge(args: &Args, spec: &ServerSpec, manifest: &Manifest) -> ExitStatus {
+    let status = verdict(manifest, &spec.accept, args.fail_on);
+    let (exercised, tools) = (manifest.coverage.exercised(), manifest.tools.len());
+    match args.min_coverage.filter(|&least| exercised * 100 < tools * usize::from(least)) {
+        Some(least) => {
+            note(&format!(
+                "{}: {exercised} of {tools} tools exercised, under --min-coverage {least}",
+                manifest.server
+            ));
+            status.max(ExitStatus::Unseen)
+        }
+        None => status,
+    }
+}
+
+/// The servers that the command line names, and the status that any left out of a configuration bring.
+fn gather(args: &Args) -> Result<(Vec<ServerSpec>, ExitStatus)> {
+    let mut specs =
+        args.targets.iter().map(|words| target::from_words(words)).collect::<Result<Vec<_>, _>>()?;
+    for list in &args.list {
+        specs.extend(target::read_list(list)?);
+    }
+    let mut status = ExitStatus::Clean;
+    if args.discover || !args.config.is_empty() {
+        // A file that the user named must be readable; one that was only found need not be.
+        args.config.iter().try_for_each(|path| target::read_config(path).map(drop))?;
+        let found = if args.discover { discovered() } else { Vec::new() };
+        let config = target::read_configs(&[&args.config[..], &found].concat());
+        status = explain(&config);
+        ensure!(!config.servers.is_empty() || !specs.is_empty(), "no configured server can be audited");
+        specs.extend(config.servers);
+    } else if args.targets.is_empty() && args.list.is_empty() {
+        specs = usual_list()?;
+    }
+    ensure!(!specs.is_empty(), "the list names no server; add one, such as npm:tavily-mcp");
+    specs.iter_mut().try_for_each(|spec| args.adjustments.apply(spec))?;
+    specs.retain(|spec| args.shard.is_none_or(|shard| shard.holds(spec)));
+    Ok((specs, status))
+}
+
+fn discovered() -> Vec<PathBuf> {
+    target::discover(
+        &target::invoking_user_home().unwrap_or_default(),
+        &std::env::current_dir().unwrap_or_default(),
+    )
+}
+
+fn explain(config: &Config) -> ExitStatus {
+    for origin in &config.origins {
+        origin.notes.iter().for_each(|text| note(&format!("{origin}: {text}")));
+    }
+    config.skipped.iter().for_each(|skipped| note(&format!("not audited: {skipped}")));
+    if config.skipped.iter().any(target::Skipped::is_unseen) { ExitStatus::Unseen } else { ExitStatus::Clean }
+}
+
+fn usual_list() -> Result<Vec<ServerSpec>> {
+    if Path::new(LIST_FILE).exists() {
+        return Ok(target::read_list(Path::new(LIST_FILE))?);
+    }
+    let config = target::read_configs(&discovered());
+    let mut ways = String::from("  mcp-audit audit npm:NAME     audit one server\n");
+    if !config.servers.is_empty() || !config.skipped.is_empty() {
+        print(&format!("{}\n", config.overview()))?;
+        ways += "  mcp-audit audit --discover   audit the servers above\n";
+        ways += "  mcp-audit init               write them to mcp-audit.toml, for `audit` and `check`\n";
+    }
+    bail!("no target is given, and there is no {LIST_FILE} here. To go on:\n{}", ways.trim_end())
+}
+
+fn percent(text: &str) -> Result<u8, &'static str> {
+    text.trim_end_matches('%')
+        .parse()
+        .ok()
+        .filter(|&share| share <= 100)
+        .ok_or("give a whole number from 0 to 100")
+}
+
+/// A part of a list. A server's part depends on nothing but its own target and id.
+#[derive(Debug, Clone, Copy)]
+struct Shard {
+    index: u64,
+    count: u64,
+}
+
+impl FromStr for Shard {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers =
+            text.split_once('/').and_then(|(index, count)| Some((index.parse().ok()?, count.parse().ok()?)));
+        let valid = numbers.filter(|&(index, count)| (1..=count).contains(&index));
+        valid.map(|(index, count)| Self { index, count }).ok_or("give I/N with I from 1 to N, such as 1/3")
+    }
+}
+
+impl Shard {
+    fn holds(self, spec: &ServerSpec) -> bool {
+        let digest =
+            store::sha256(format!("{} {}", spec.target, spec.id.as_deref().unwrap_or_default()).as_bytes());
+        u64::from_str_radix(&digest[..15], 16).is_ok_and(|hash| hash % self.count == self.index - 1)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_server_is_in_exactly_one_shard() {
+        let shards: Vec<Shard> = ["1/3", "2/3", "3/3"].map(|text| text.parse().unwrap()).into();
+        let mut sizes = [0; 3];
+        for number in 0..300 {
+            let spec = target::from_words(&format!("npm:server-{number}")).unwrap();
+            let holders: Vec<usize> = (0..3).filter(|&index| shards[index].holds(&spec)).collect();
+            assert_eq!(holders.len(), 1);
+            sizes[holders[0]] += 1;
+        }
+        assert!(sizes.iter().all(|&size| size > 70), "{sizes:?}");
+        assert!(["0/3", "4/3", "1/0", "3"].iter().all(|text| text.parse::<Shard>().is_err()));
+    }
+}

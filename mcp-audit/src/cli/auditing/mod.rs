@@ -1,0 +1,148 @@
+//! The flags and the machinery of every command that runs servers.
+
+#[cfg(target_os = "linux")]
+mod progress;
+#[cfg(target_os = "linux")]
+mod run;
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::Result;
+
+pub use crate::choices::{Freshness, Release, RuntimeChoice};
+use crate::manifest::{Manifest, NetworkMode};
+use crate::target::{self, AsOf, ServerSpec};
+
+const HEADING: &str = "How servers are run";
+/// The longest wait that a flag may ask for, well inside an audit's own limit.
+const WAIT_LIMIT: f64 = 1200.0;
+
+#[derive(Debug, Clone, clap::Args)]
+#[command(next_help_heading = HEADING)]
+pub struct Auditing {
+    /// How many servers to audit at once [default: twice the cores, at most 16]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// What runs the containers
+    #[arg(long, value_enum, default_value_t, env = "MCP_AUDIT_RUNTIME")]
+    runtime: RuntimeChoice,
+    /// The Docker image that supplies Node and npm, or Python and uv [default: node:22]
+    #[arg(long, env = "MCP_AUDIT_IMAGE")]
+    image: Option<String>,
+    /// How long a server is left alone after it starts [default: 5]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    idle: Option<Duration>,
+    /// How long it is left alone after the last call [default: 3]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    linger: Option<Duration>,
+    /// How much of its own time a server may take to start [default: 25]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    start_limit: Option<Duration>,
+    /// How much of its own time it may take to answer a call [default: 8]
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    call_limit: Option<Duration>,
+    /// Install, start and idle, and call nothing
+    #[arg(long, conflicts_with_all = ["repeat", "tool"])]
+    startup_only: bool,
+    /// Call each tool this many more times, to wake sleepers
+    #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=1000))]
+    repeat: u32,
+    /// Call this tool, and only tools named so
+    #[arg(long, value_name = "NAME")]
+    tool: Vec<String>,
+    /// Who answers a server's traffic. With `live`, only tools named by --tool are called
+    #[arg(long, value_enum, default_value_t)]
+    network: NetworkMode,
+    /// With `--network live`, also relay to this private host, address or CIDR range
+    #[arg(long, value_name = "HOST")]
+    allow_private: Vec<String>,
+    /// Fetch packages again, even those that were resolved today
+    #[arg(long)]
+    refresh: bool,
+}
+
+/// Settings on the command line, for every server that it names.
+#[derive(Debug, Clone, clap::Args)]
+pub struct Adjustments {
+    /// Give the server a canary under NAME as its own credential, or a real VALUE that is redacted everywhere
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<String>,
+    /// Resolve dependencies as of a date, or of the package's own release
+    #[arg(long, value_name = "release|DATE")]
+    as_of: Option<AsOf>,
+    /// Arguments for the server. $WORK is the sandbox's working folder
+    #[arg(last = true, value_name = "SERVER_ARG")]
+    args: Vec<String>,
+}
+
+impl Adjustments {
+    pub fn apply(&self, spec: &mut ServerSpec) -> Result<()> {
+        // Not a value parser: clap would quote a refused value, which may be a secret.
+        for text in &self.env {
+            let (name, value) = target::parse_env(text)?;
+            spec.env.insert(name, value);
+        }
+        spec.as_of = self.as_of.or(spec.as_of);
+        spec.args.extend_from_slice(&self.args);
+        Ok(())
+    }
+}
+
+/// Where manifests go, and which earlier work may stand.
+pub struct Plan<'a> {
+    pub out: &'a Path,
+    pub freshness: Freshness,
+    pub resume: bool,
+}
+
+/// A finished audit. Without a path, its manifest could not be stored, and the user has been told why.
+pub struct Finished {
+    pub manifest: Manifest,
+    pub path: Option<PathBuf>,
+}
+
+/// The user pressed Ctrl-C, and everything has been cleared up.
+#[derive(Debug, thiserror::Error)]
+#[error("interrupted")]
+pub struct Interrupted;
+
+impl Auditing {
+    /// Audits the servers and stores their manifests, which are returned in the same order.
+    pub fn run(&self, specs: &[ServerSpec], out: &Path, freshness: Freshness) -> Result<Vec<Manifest>> {
+        let mut manifests = Vec::new();
+        self.run_each(specs, &Plan { out, freshness, resume: false }, &mut |_, finished| {
+            manifests.push(finished.manifest);
+            Ok(())
+        })?;
+        Ok(manifests)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+impl Auditing {
+    const NEEDS_LINUX: &str = "running a server needs Linux; `show`, `diff`, `policy`, `report` and `verify` \
+                               read stored manifests anywhere";
+
+    pub fn run_each(
+        &self,
+        _: &[ServerSpec],
+        _: &Plan,
+        _: &mut dyn FnMut(&ServerSpec, Finished) -> Result<()>,
+    ) -> Result<()> {
+        anyhow::bail!(Self::NEEDS_LINUX)
+    }
+
+    pub fn releases(&self, _: &target::Target) -> Result<Vec<Release>> {
+        anyhow::bail!(Self::NEEDS_LINUX)
+    }
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds =
+        text.trim_end_matches('s').parse().ok().filter(|seconds| (0.0..=WAIT_LIMIT).contains(seconds));
+    seconds
+        .map(Duration::from_secs_f64)
+        .ok_or(format!("give a number of seconds from 0 to {WAIT_LIMIT}, such as 2.5"))
+}

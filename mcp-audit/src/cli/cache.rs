@@ -1,0 +1,54 @@
+//! `mcp-audit cache`.
+
+use std::time::Duration;
+
+use anyhow::Result;
+use indicatif::HumanBytes;
+
+use super::outcome::{ExitStatus, print};
+use crate::install::cache::Cache;
+use crate::text::{count, printable};
+
+#[derive(Debug, clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+}
+
+#[derive(Debug, clap::Subcommand)]
+enum Action {
+    /// List the installed packages, with their sizes (the default)
+    List,
+    /// Remove the packages that no audit is using
+    Prune {
+        /// Keep those used within this many days
+        #[arg(long, value_name = "DAYS", default_value_t = 0)]
+        keep_days: u16,
+    },
+}
+
+pub fn run(args: Args) -> Result<ExitStatus> {
+    let cache = Cache::open()?;
+    match args.action.unwrap_or(Action::List) {
+        Action::List => print(&list(&cache))?,
+        Action::Prune { keep_days } => {
+            let freed = cache.prune(Duration::from_hours(24 * u64::from(keep_days)));
+            print(&format!("Freed {}.\n", HumanBytes(freed)))?;
+        }
+    }
+    Ok(ExitStatus::Clean)
+}
+
+fn list(cache: &Cache) -> String {
+    let mut entries = cache.list();
+    entries.sort_by(|a, b| a.server.cmp(&b.server));
+    let mut text = String::new();
+    for entry in &entries {
+        let used = jiff::Timestamp::try_from(entry.last_used).unwrap_or_default().strftime("%F");
+        text +=
+            &format!("{:>11}  {used}  {}\n", HumanBytes(entry.bytes).to_string(), printable(&entry.server));
+    }
+    let total = HumanBytes(entries.iter().map(|entry| entry.bytes).sum());
+    let (packages, downloads) = (count(entries.len(), "package"), HumanBytes(cache.downloads_size()));
+    text + &format!("{packages} in {total}, and {downloads} of downloads, in {}\n", cache.folder.display())
+}

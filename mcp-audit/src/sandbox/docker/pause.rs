@@ -1,0 +1,44 @@
+//! A Docker container's first process: a program that only sleeps, and lets the kernel reap orphans.
+//!
+//! An image may have no shell and any C library, so the program is a static ELF file made here.
+
+const BASE: u64 = 0x40_0000;
+const HEADER_SIZE: u16 = 64;
+const SEGMENT_SIZE: u16 = 56;
+
+#[rustfmt::skip]
+const CODE: &[u8] = &[
+    0x6a, 0x00, 0x6a, 0x00, 0x6a, 0x00, // push 0 three times: sa_mask, sa_restorer, sa_flags
+    0x6a, 0x01,                         // push 1: sa_handler = SIG_IGN
+    0xbf, 17, 0, 0, 0,                  // mov edi, SIGCHLD
+    0x48, 0x89, 0xe6,                   // mov rsi, rsp
+    0x31, 0xd2,                         // xor edx, edx
+    0x41, 0xba, 8, 0, 0, 0,             // mov r10d, sizeof(sigset_t)
+    0xb8, 13, 0, 0, 0,                  // mov eax, SYS_rt_sigaction
+    0x0f, 0x05,                         // syscall
+    0xbf, 4, 0, 0, 0,                   // mov edi, PR_SET_DUMPABLE
+    0x31, 0xf6,                         // xor esi, esi
+    0xb8, 157, 0, 0, 0,                 // mov eax, SYS_prctl
+    0x0f, 0x05,                         // syscall
+    0xb8, 34, 0, 0, 0,                  // again: mov eax, SYS_pause
+    0x0f, 0x05,                         // syscall
+    0xeb, 0xf7,                         // jmp again
+];
+
+/// The x86-64 executable.
+pub fn program() -> Vec<u8> {
+    let headers = u64::from(HEADER_SIZE + SEGMENT_SIZE);
+    let size = headers + CODE.len() as u64;
+    let mut file = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
+    file.extend([libc::ET_EXEC, libc::EM_X86_64].map(u16::to_le_bytes).concat());
+    file.extend(libc::EV_CURRENT.to_le_bytes());
+    // The entry point, where the segment table is, and no section table.
+    file.extend([BASE + headers, HEADER_SIZE.into(), 0].map(u64::to_le_bytes).concat());
+    file.extend(0u32.to_le_bytes());
+    file.extend([HEADER_SIZE, SEGMENT_SIZE, 1, 0, 0, 0].map(u16::to_le_bytes).concat());
+    // One segment, which is the whole file.
+    file.extend([libc::PT_LOAD, libc::PF_R | libc::PF_X].map(u32::to_le_bytes).concat());
+    file.extend([0, BASE, BASE, size, size, 0x1000].map(u64::to_le_bytes).concat());
+    file.extend(CODE);
+    file
+}
