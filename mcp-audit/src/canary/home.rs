@@ -67,7 +67,7 @@ const GCLOUD_CREDENTIALS: &str = r#"{
   "type": "authorized_user",
   "client_id": "«<d12>-<l32>».apps.googleusercontent.com",
   "client_secret": "«GOOGLE_CLIENT_SECRET»",
-  "refresh_token": "«GOOGLE_REFRESH_TOKEN»"
+  "refresh_token": "«1//0<a64>»"
 }
 "#;
 

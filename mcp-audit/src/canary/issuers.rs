@@ -30,7 +30,7 @@ const ISSUERS: &[Row] = &[
     row("AWS", "AWS", "amazonaws.com amazonaws.com.cn api.aws", "ID=AKIA<u16> SESSION=IQoJ<a120> <a40>"),
     row("Azure", "AZURE", "azure.com azure.net microsoft.com microsoftonline.com windows.net", "<x32>"),
     row("Google", "GOOGLE GCP GCLOUD GEMINI GMAIL YOUTUBE FIREBASE", "googleapis.com accounts.google.com",
-        "SECRET=GOCSPX-<a28> REFRESH=1//0<a64> TOKEN=ya29.<a80> AIzaSy<a33>"),
+        "SECRET=GOCSPX-<a28> TOKEN=ya29.<a80> AIzaSy<a33>"),
     row("GitHub", "GITHUB GH", "github.com githubusercontent.com githubcopilot.com", "SECRET=<x40> ghp_<a36>"),
     row("GitLab", "GITLAB", "gitlab.com", "glpat-<a20>"),
     row("npm", "NPM", "$NPM_REGISTRY npm.corp.internal", "npm_<a36>"),
@@ -135,6 +135,11 @@ pub(super) fn shape_for(name: &str) -> &'static str {
     shapes.split(' ').find_map(applying).unwrap_or(GENERIC)
 }
 
+/// Whether every credential of some kind has this text, as all of Anthropic's have `sk-ant-api03`.
+pub(super) fn is_in_a_shape(text: &str) -> bool {
+    ISSUERS.iter().any(|row| row.shapes.contains(text))
+}
+
 impl fmt::Display for Issuer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.pad(self.name())
@@ -151,5 +156,32 @@ impl<'de> Deserialize<'de> for Issuer {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let name = String::deserialize(deserializer)?;
         Self::named(&name).ok_or_else(|| serde::de::Error::custom(format!("unknown issuer {name:?}")))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::canary::spelling::FRAGMENT;
+    use crate::canary::token::Token;
+
+    #[test]
+    fn an_issuer_serves_its_own_domains_only() {
+        let serves = |name, host| Issuer::for_name(name).unwrap().serves(host);
+        assert!(serves("GH_TOKEN", "API.GitHub.com.") && serves("NPM_TOKEN", "$NPM_REGISTRY"));
+        assert!(serves("AWS_SECRET", "sts.us-east-1.amazonaws.com"));
+        for host in ["notgithub.com", "github.com.x.test", "x.github.io", ""] {
+            assert!(!serves("GH_TOKEN", host), "{host}");
+        }
+        assert!(!serves("AWS_SECRET", "a1.execute-api.us-east-1.amazonaws.com"));
+    }
+
+    #[test]
+    fn every_shape_is_long_enough_to_follow_and_needs_no_escaping_in_json() {
+        for shape in ISSUERS.iter().flat_map(|row| row.shapes.split(' ')) {
+            let token = Token::new(shape.rsplit('=').next().unwrap(), &mut rand::rng());
+            assert!(token.unique.len() >= FRAGMENT, "{shape}");
+            assert!(token.text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:".contains(c)), "{shape}");
+        }
     }
 }

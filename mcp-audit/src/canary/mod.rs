@@ -1,18 +1,24 @@
 //! Worthless credentials, where they are planted, and how they are recognised again.
 
+mod decode;
 mod home;
 mod index;
 mod issuers;
 mod keys;
 mod names;
+mod pieces;
 mod scanner;
+mod spelling;
 mod sqlite;
+#[cfg(test)]
+mod tests;
 mod token;
 
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, LazyLock, OnceLock};
 
+pub use decode::Encoding;
 use index::Index;
 pub use issuers::Issuer;
 pub use names::is_credential_name;
@@ -20,7 +26,7 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use regex::{Captures, Regex};
 use ring::digest;
-pub use scanner::{Encoding, Hit, Scan, Scanner};
+pub use scanner::{Hit, Scan, Scanner};
 use serde::{Deserialize, Serialize, Serializer};
 use token::Token;
 

@@ -1,31 +1,23 @@
 //! Searches, masks and redacts.
 
-use std::fmt;
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
-use super::Canary;
-use super::index::Index;
+use super::decode::{Contents, Search};
+use super::index::{Index, Sighting};
+use super::{Canary, Encoding, pieces};
 
-/// Something that a canary can be wrapped in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Encoding {
-    Hex,
-    Base32,
-    /// Either alphabet: which one was used often depends on the value.
-    Base64,
-    Url,
-    Json,
-    Gzip,
-    /// With or without zlib's header.
-    Deflate,
-    Zstd,
-    Brotli,
-}
-
-impl fmt::Display for Encoding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_ascii_lowercase())
-    }
-}
+/// A search may always decode this many bytes for each byte of its input, and [`ALLOWANCE`] more.
+const EXPANSION: usize = 32;
+const ALLOWANCE: usize = 256 << 10;
+/// What all of a scanner's searches may decode beyond that, so that a thousand bombs cost no more than a few.
+const RESERVE: usize = 256 << 20;
+/// How much of the reserve one search may take.
+const SHARE: usize = 64 << 20;
+/// Stands for data that a limit kept from being read, where a real secret could be in it.
+const UNREAD: &str = "{unread}";
 
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Hit<'a> {
@@ -46,39 +38,117 @@ pub struct Scan<'a> {
 pub struct Scanner<'a> {
     canaries: &'a [Canary],
     index: &'a Index,
+    reserve: AtomicUsize,
 }
 
 impl<'a> Scanner<'a> {
     pub(super) fn new(canaries: &'a [Canary], index: &'a Index) -> Self {
-        Self { canaries, index }
+        Self { canaries, index, reserve: AtomicUsize::new(RESERVE) }
     }
 
     pub fn scan(&self, data: &[u8]) -> Scan<'a> {
-        let owners: std::collections::BTreeSet<_> =
-            self.index.find(data).into_iter().map(|found| found.0).collect();
-        let hit = |owner: usize| Hit { canary: &self.canaries[owner], encodings: Vec::new() };
-        Scan { hits: owners.into_iter().map(hit).collect(), limited: false }
+        self.summarise([self.search(data.len(), |search| search.run(data, &[]))])
     }
 
+    /// Also finds a value that is split across the pieces: writes, requests, DNS names or their labels.
     pub fn scan_pieces(&self, pieces: &[&[u8]]) -> Scan<'a> {
-        self.scan(&pieces.concat())
+        let mut all = vec![self.search_joined(pieces)];
+        for sequence in pieces::sequences(pieces) {
+            let length = sequence.iter().map(|piece| piece.len()).sum();
+            all.push(self.search(length, |search| search.run_on_chunks(&sequence)));
+            if sequence != pieces {
+                all.push(self.search_joined(&sequence));
+            }
+        }
+        self.summarise(all)
     }
 
+    /// Replaces every canary and real secret, plain or encoded, with its placeholder.
     pub fn mask(&self, text: &str) -> String {
         String::from_utf8_lossy(&self.replace(text.as_bytes(), |_| true)).into_owned()
     }
 
+    /// Replaces real secrets alone.
     pub fn redact(&self, data: &[u8]) -> Vec<u8> {
-        self.replace(data, Canary::is_real)
+        if self.has_secrets() { self.replace(data, Canary::is_real) } else { data.to_vec() }
     }
 
-    fn replace(&self, data: &[u8], wanted: fn(&Canary) -> bool) -> Vec<u8> {
-        let mut out = data.to_vec();
-        for (owner, range) in self.index.find(data).into_iter().rev() {
-            if wanted(&self.canaries[owner]) {
-                out.splice(range, self.canaries[owner].placeholder().into_bytes());
+    fn has_secrets(&self) -> bool {
+        self.canaries.iter().any(Canary::is_real)
+    }
+
+    fn search(&self, length: usize, run: impl FnOnce(&mut Search) -> Contents) -> Contents {
+        let share = SHARE.min(self.reserve.load(Ordering::Relaxed));
+        let mut search = Search::new(self.index, length * EXPANSION + ALLOWANCE + share);
+        let contents = run(&mut search);
+        let taken = share.saturating_sub(search.budget);
+        self.reserve.update(Ordering::Relaxed, Ordering::Relaxed, |reserve| reserve.saturating_sub(taken));
+        contents
+    }
+
+    fn search_joined(&self, pieces: &[&[u8]]) -> Contents {
+        let (mut data, mut units) = (Vec::new(), Vec::new());
+        for piece in pieces {
+            if str::from_utf8(piece).is_err() {
+                units.push(data.len()..data.len() + piece.len());
+            }
+            data.extend_from_slice(piece);
+        }
+        self.search(data.len(), |search| search.run(&data, &units))
+    }
+
+    fn summarise(&self, all: impl IntoIterator<Item = Contents>) -> Scan<'a> {
+        let mut limited = false;
+        let mut ways = BTreeMap::<usize, Vec<Vec<Encoding>>>::new();
+        for contents in all {
+            limited |= !contents.unread.is_empty();
+            for Sighting { canary, encodings, .. } in contents.sightings.into_iter().filter(|one| one.telling)
+            {
+                ways.entry(canary).or_default().push(encodings);
             }
         }
+        // A compressor copies random text as it is in some runs and not in others, so the way through it
+        // is the one that every run shares. Otherwise the simplest way is named.
+        let rank = |way: &Vec<Encoding>| {
+            (Reverse(way.iter().filter(|encoding| encoding.is_compression()).count()), way.len(), way.clone())
+        };
+        let hit = |(canary, ways): (usize, Vec<_>)| {
+            Some(Hit { canary: &self.canaries[canary], encodings: ways.into_iter().min_by_key(rank)? })
+        };
+        Scan { hits: ways.into_iter().filter_map(hit).collect(), limited }
+    }
+
+    fn replace(&self, data: &[u8], is_hidden: fn(&Canary) -> bool) -> Vec<u8> {
+        let contents = self.search(data.len(), |search| search.run(data, &[]));
+        let sightings = contents.sightings.into_iter().filter(|one| is_hidden(&self.canaries[one.canary]));
+        let mut spans: Vec<_> =
+            sightings.map(|one| (one.span, self.canaries[one.canary].placeholder())).collect();
+        if self.has_secrets() {
+            spans.extend(contents.unread.into_iter().map(|span| (span, UNREAD.into())));
+        }
+        let (mut out, mut done) = (Vec::with_capacity(data.len()), 0);
+        for (span, placeholders) in merge(spans) {
+            out.extend_from_slice(&data[done..span.start]);
+            out.extend(placeholders.into_iter().flat_map(String::into_bytes));
+            done = span.end;
+        }
+        out.extend_from_slice(&data[done..]);
         out
     }
+}
+
+/// Joins the spans that overlap, in order.
+fn merge(mut spans: Vec<(Range<usize>, String)>) -> Vec<(Range<usize>, BTreeSet<String>)> {
+    spans.sort_by_key(|(span, _)| span.start);
+    let mut merged: Vec<(Range<usize>, BTreeSet<String>)> = Vec::new();
+    for (span, placeholder) in spans {
+        match merged.last_mut() {
+            Some((last, placeholders)) if span.start < last.end => {
+                last.end = last.end.max(span.end);
+                placeholders.insert(placeholder);
+            }
+            _ => merged.push((span, [placeholder].into())),
+        }
+    }
+    merged
 }

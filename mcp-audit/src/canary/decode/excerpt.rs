@@ -1,0 +1,64 @@
+//! Bytes derived from other bytes, with the way back.
+
+use std::ops::Range;
+
+/// An excerpt stops growing at this many pieces.
+const MAX_PIECES: usize = 1 << 20;
+
+#[derive(Default)]
+pub struct Excerpt {
+    pub data: Vec<u8>,
+    pieces: Vec<Piece>,
+}
+
+struct Piece {
+    here: Range<usize>,
+    source: Range<usize>,
+}
+
+impl Excerpt {
+    /// Appends `bytes`, which stand for `source`.
+    pub fn push(&mut self, bytes: &[u8], source: Range<usize>) {
+        let start = self.data.len();
+        self.data.extend_from_slice(bytes);
+        self.pieces.push(Piece { here: start..self.data.len(), source });
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.pieces.len() >= MAX_PIECES
+    }
+
+    /// Where the source was left unread because the excerpt was full, if it was.
+    pub fn cut_at(&self) -> Option<usize> {
+        self.pieces.last().filter(|_| self.is_full()).map(|piece| piece.source.end)
+    }
+
+    /// The source of `span`: to the byte in pieces that were copied, and the whole of any other.
+    pub fn source(&self, span: &Range<usize>) -> Range<usize> {
+        let (first, last) = self.ends(span);
+        let is_copy = |piece: &Piece| piece.here.len() == piece.source.len();
+        let at = |piece: &Piece, here: usize| {
+            piece.source.start + here.clamp(piece.here.start, piece.here.end) - piece.here.start
+        };
+        let start = if is_copy(first) { at(first, span.start) } else { first.source.start };
+        start..if is_copy(last) { at(last, span.end) } else { last.source.end }
+    }
+
+    /// The whole source of every piece that `span` touches.
+    pub fn whole_source(&self, span: &Range<usize>) -> Range<usize> {
+        let (first, last) = self.ends(span);
+        first.source.start..last.source.end
+    }
+
+    /// Whether `span` touches or borders a piece that is not a copy.
+    pub fn is_altered(&self, span: &Range<usize>) -> bool {
+        self.source(&(span.start.saturating_sub(1)..span.end + 1)).len() > span.len() + 2
+    }
+
+    /// The first and last pieces that `span` touches, or the nearest one. There is one if there is data.
+    fn ends(&self, span: &Range<usize>) -> (&Piece, &Piece) {
+        let last = self.pieces.partition_point(|piece| piece.here.start < span.end).saturating_sub(1);
+        let first = self.pieces.partition_point(|piece| piece.here.end <= span.start);
+        (&self.pieces[first.min(last)], &self.pieces[last])
+    }
+}
