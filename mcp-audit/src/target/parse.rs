@@ -22,8 +22,8 @@ const NEAR_PREFIXES: [(&str, &[&str]); 3] = [
 
 /// A regular expression that is compiled when it is first used.
 macro_rules! pattern {
-    ($name:ident, $pattern:expr) => {
-        static $name: std::sync::LazyLock<regex::Regex> =
+    ($visibility:vis $name:ident, $pattern:expr) => {
+        $visibility static $name: std::sync::LazyLock<regex::Regex> =
             std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("the pattern is fixed"));
     };
 }

@@ -61,7 +61,7 @@ pattern!(EVERYDAY, &{
     let phrase = format!("{word}([-_]{word}){{0,2}}");
     format!(r"^(\*|:memory:)?$|^{phrase}((, ?|[./]){phrase}|:[0-9]{{1,5}})*/?$")
 });
-pattern!(SWITCH, r"^(?i:true|false|yes|no|on|off|none|null|0|1|)$");
+pattern!(pub(super) SWITCH, r"^(?i:true|false|yes|no|on|off|none|null|0|1|)$");
 pattern!(WORD, r"[A-Z]?[a-z0-9]+|[A-Z0-9]+");
 
 /// What a variable, flag or field is called, in capitals with `_` between its words.

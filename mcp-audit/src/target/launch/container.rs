@@ -53,6 +53,10 @@ fn launch(
         command.set(name, &if variable.contains('=') { value.into() } else { inherited() })?;
     }
     options.all("--env-file").for_each(|file| command.load_env_file(file, host));
+    let withheld: Vec<_> = outer.keys().filter(|name| !command.env.contains_key(*name)).cloned().collect();
+    if !withheld.is_empty() {
+        command.notes.push(format!("left out, as no -e passes it to the container: {}", withheld.join(", ")));
+    }
     let mount_point = |mount| MOUNT_POINT.captures(mount).and_then(|found| found.get(1).or(found.get(2)));
     let mounts: Vec<_> =
         options.all("-v --volume --mount").filter_map(mount_point).map(|at| at.as_str().to_owned()).collect();

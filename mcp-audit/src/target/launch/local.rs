@@ -1,11 +1,11 @@
 //! Commands that run code on this machine: a script, a module or a project's program.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
 use super::options::Grammar;
 use super::packages::{self, UV};
-use super::{Command, Host, Refusal, Step, launcher, missing, program};
+use super::{Command, Host, Refusal, Step, installed, launcher, missing};
 use crate::target::error::mention;
 use crate::target::parse::{normalised, pattern};
 use crate::target::{Entry, Target, document};
@@ -15,10 +15,10 @@ const NODE: Grammar = Grammar::Valued(
      -C --conditions --tsconfig --cwd --config",
 );
 const PYTHON: Grammar = Grammar::Valued("-m -c -X -W");
-const NODE_PROJECT: &str = "package.json";
-const PYTHON_PROJECT: &str = "pyproject.toml";
+pub(super) const NODE_PROJECT: &str = "package.json";
+pub(super) const PYTHON_PROJECT: &str = "pyproject.toml";
 
-pattern!(NODE_SCRIPT, r"\.[cm]?[jt]s$");
+pattern!(pub(super) NODE_SCRIPT, r"\.[cm]?[jt]s$");
 // Loaders that only make the project's own code run.
 pattern!(OWN_LOADER, r"^(tsx|ts-node|dotenv|source-map-support)(/|$)");
 // A `package.json` that only sets the kind of module, as in a build's folder, is not a project's.
@@ -114,79 +114,50 @@ pub(super) fn uv(mut command: Command, host: &Host) -> Result<Step, Refusal> {
     }
 }
 
-/// A module of a project on this machine. Which published package holds a module is never guessed.
+/// A module of a project, or of an installed package. A package is never guessed from a module's name.
 fn module(command: Command, name: &str, args: Vec<String>, host: &Host) -> Result<Step, Refusal> {
     let entry = Entry::Module(name.into()).checked()?;
     let top = name.split('.').next().unwrap_or_default();
-    let search =
-        command.env.get("PYTHONPATH").into_iter().flat_map(|paths| paths.split(':')).chain([".", "src"]);
-    let folders: Vec<_> = search.filter_map(|folder| existing(&command.locate(folder, host)).ok()).collect();
-    let holder = folders
-        .into_iter()
-        .find(|folder| folder.join(top).is_dir() || folder.join(format!("{top}.py")).is_file());
-    let Some(path) = holder.and_then(|folder| project_of(&folder, PYTHON_PROJECT, host)) else {
+    let search = command.env.get("PYTHONPATH").into_iter().flat_map(|paths| paths.split(':')).chain(["."]);
+    // The project of `PROJECT/.venv/bin/python`.
+    let owner = command.launcher.as_deref().and_then(|python| python.ancestors().nth(3)).map(Path::to_owned);
+    let folders = search.map(|folder| command.locate(folder, host)).chain(owner);
+    let holds_it = |folder: &PathBuf| {
+        [top, &format!("{top}.py"), &format!("src/{top}")].iter().any(|name| folder.join(name).exists())
+    };
+    let project = folders
+        .filter(holds_it)
+        .find_map(|folder| project_of(&existing(&folder).ok()?, PYTHON_PROJECT, host));
+    let package = || installed::package_of_module(top, command.launcher.as_deref(), host);
+    let Some(target) = project.map(|path| Target::Local { path }).or_else(package) else {
         return Err(Refusal::unsupported(format!(
-            "nothing says which package holds the module {top}; if it is the one of that name, audit pypi:{}",
+            "no package on this machine holds the module {top}; if it is the one of that name, audit pypi:{}",
             normalised(top)
         )));
     };
-    command.runs(Target::Local { path }, Some(entry), args).map(Step::Runs)
-}
-
-/// A program in a project's virtual environment runs that project's code, from whatever folder.
-pub(super) fn in_environment_of(first: &str, mut command: Command, host: &Host) -> Command {
-    if command.folder.is_none() && program(first) == "python" && command.words.iter().any(|word| word == "-m")
-    {
-        command.folder = owner_of_environment(&command.locate(first, host));
-    }
-    command
-}
-
-/// The project of `PROJECT/.venv/bin/PROGRAM`.
-fn owner_of_environment(program: &Path) -> Option<PathBuf> {
-    let environment = program.ancestors().nth(2).filter(|folder| folder.join("pyvenv.cfg").is_file())?;
-    existing(environment.parent()?).ok().filter(|project| project.join(PYTHON_PROJECT).is_file())
-}
-
-/// A command that is no launcher: a script, a link to one, or a program of a virtual environment.
-pub(super) fn installed(command: Command, host: &Host) -> Result<Step, Refusal> {
-    let (first, args) = (command.words[0].clone(), command.words[1..].to_vec());
-    let name = program(&first);
-    if let Some(relayed) = packages::relayed(&name, &args)? {
-        return Ok(command.then(relayed));
-    }
-    let on_path = || {
-        env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(&first)).find(|path| path.is_file())
-    };
-    let place = if first.contains('/') { Some(command.locate(&first, host)) } else { on_path() };
-    if let Some(path) = place.as_deref().and_then(owner_of_environment) {
-        return command.runs(Target::Local { path }, Some(Entry::Bin(name)), args).map(Step::Runs);
-    }
-    // Package managers are Node scripts too, but they are not the server.
-    let is_tool = ["npm", "pnpm", "yarn", "corepack"].contains(&name.as_str());
-    match place.and_then(|place| existing(&place).ok()).filter(|_| !is_tool) {
-        Some(path) if NODE_SCRIPT.is_match(&path.to_string_lossy()) => {
-            script(command, path, NODE_PROJECT, args, host)
-        }
-        Some(path) if path.extension().is_some_and(|extension| extension == "py") => {
-            script(command, path, PYTHON_PROJECT, args, host)
-        }
-        _ => Err(Refusal::unsupported(format!(
-            "mcp-audit cannot tell which package {} runs; name it as npm:NAME, pypi:NAME, oci:IMAGE or a folder",
-            mention(&name).replace("this value", "its command")
-        ))),
-    }
+    command.runs(target, Some(entry), args).map(Step::Runs)
 }
 
 /// The project that a script belongs to, or the script alone if it has none.
-fn script(
+pub(super) fn script(
     command: Command,
     path: PathBuf,
     marker: &str,
     args: Vec<String>,
     host: &Host,
 ) -> Result<Step, Refusal> {
-    let project = project_of(&path, marker, host).unwrap_or_else(|| path.clone());
+    let project = match project_of(&path, marker, host) {
+        Some(project) => project,
+        None if NODE_SCRIPT.is_match(&path.to_string_lossy())
+            || path.extension().is_some_and(|end| end == "py") =>
+        {
+            path.clone()
+        }
+        // A configuration may be a stranger's, and must not get any file that it likes copied into a sandbox.
+        None => {
+            return Err(Refusal::unsupported(format!("what it runs is not a script, and has no {marker}")));
+        }
+    };
     let inside = path.strip_prefix(&project).ok().filter(|inside| !inside.as_os_str().is_empty());
     let entry = inside.map(|inside| Entry::Script(inside.to_string_lossy().into()));
     command.runs(Target::Local { path: project }, entry, args).map(Step::Runs)

@@ -1,6 +1,7 @@
 //! Works out which package a command runs. The command itself is never run.
 
 mod container;
+mod installed;
 mod local;
 mod options;
 mod packages;
@@ -42,6 +43,7 @@ const LAUNCHERS: [(&[&str], Launcher); 11] = [
 ];
 
 pattern!(SUFFIX, r"(?i)(\.(exe|cmd|bat|ps1))$");
+pattern!(ON_WINDOWS, r"^[A-Za-z]:[/\\]");
 pattern!(PYTHON, r"^pythonw?[0-9.]*$");
 pattern!(PRELOAD, r"(^|\s)(-r|--require|--import|--(experimental-)?loader)\b");
 pattern!(REGISTRY, r"(?i)^(npm_config_registry|(uv|pip)_(default_|extra_)?index(_url)?)$");
@@ -58,6 +60,7 @@ impl Host {
         let under = |mark: &str| path.strip_prefix(mark).map(|rest| rest.trim_start_matches('/'));
         match (under("$HOME"), &self.home) {
             (Some(rest), Some(home)) => home.join(rest),
+            _ if ON_WINDOWS.is_match(path) => path.into(),
             _ => self.project.join(under("$WORK").unwrap_or(path)),
         }
     }
@@ -70,6 +73,8 @@ pub(super) struct Command {
     pub env: BTreeMap<String, String>,
     /// The folder that it runs in, if not the project's.
     pub folder: Option<PathBuf>,
+    /// The launcher's own file, once its name has been taken off `words`.
+    pub launcher: Option<PathBuf>,
     pub notes: Vec<String>,
     /// Code that it runs besides the server's package.
     pub extras: Vec<String>,
@@ -183,12 +188,12 @@ pub(super) fn resolve(mut command: Command, host: &Host) -> Result<Launch, Refus
         let step = match (launcher(&command.words), command.words.first()) {
             (_, None) => return Err(InputError::new("its command is empty").into()),
             (_, Some(first)) if shell::is_assignment(first) => shell::env(command, host),
-            (Some((launcher, length)), Some(first)) => {
-                let mut command = local::in_environment_of(&first.clone(), command, host);
+            (Some((launcher, length)), _) => {
+                command.launcher = installed::find(&command, host);
                 command.words.drain(..length);
                 launcher(command, host)
             }
-            (None, Some(_)) => local::installed(command, host),
+            (None, Some(_)) => installed::run(command, host),
         };
         match step? {
             Step::Then(inner) => command = inner,

@@ -65,7 +65,16 @@ fn a_script_is_audited_with_its_project() {
         ("py/pyproject.toml", ""),
         ("py/server.py", ""),
         ("py/src/weather/__init__.py", ""),
-        ("py/.venv/pyvenv.cfg", ""),
+        ("py/.venv/bin/clock", ""),
+        (
+            "py/.venv/lib/python3.12/site-packages/a_clock-1.2.dist-info/RECORD",
+            "../../../bin/clock,,\ntick/a.py,,",
+        ),
+        ("py/.venv/lib/python3.12/site-packages/fork-1.dist-info/RECORD", "fork.py,,"),
+        (
+            "py/.venv/lib/python3.12/site-packages/fork-1.dist-info/direct_url.json",
+            r#"{"url": "https://git.example"}"#,
+        ),
         ("alone.js", ""),
         ("vars.env", "# keys\nexport API_KEY=\"swordfish\"\nLOG_LEVEL=info\n"),
     ]);
@@ -83,7 +92,14 @@ fn a_script_is_audited_with_its_project() {
         ("uv run --directory py python -m weather -v", "ROOT/py [Module(weather)] -v"),
         ("uv run --with 'mcp[cli]' mcp run py/server.py:app", "ROOT/py [Script(server.py)]"),
         ("py/.venv/bin/python -m weather", "ROOT/py [Module(weather)]"),
-        ("env py/.venv/bin/weather", "ROOT/py [Bin(weather)]"),
+        ("env py/.venv/bin/clock", "pypi:a-clock==1.2 [Bin(clock)]"),
+        ("py/.venv/bin/python -m tick.a", "pypi:a-clock==1.2 [Module(tick.a)]"),
+        (
+            "py/.venv/bin/python -m fork",
+            "error: no package on this machine holds the module fork; if it is the one of that name, audit pypi:fork",
+        ),
+        ("node vars.env", "error: what it runs is not a script, and has no package.json"),
+        ("npx name --rules js/main.ts --root js js", "npm:name --rules $WORK/main.ts --root $WORK js"),
     ] {
         assert_eq!(read(command, &root), meant, "{command}");
     }

@@ -114,12 +114,7 @@ impl Scrubber<'_> {
         let mut left_out = Vec::new();
         for (variable, value) in given {
             let name = Name::of(variable);
-            // A canary for a log level or a port would only keep the server from starting.
-            let is_unknown = is_reference(value)
-                && name.is_setting()
-                && !name.has("URL URI")
-                && !Name::of(&value["{canary:".len()..]).is_sensitive();
-            if is_unknown || OF_THE_HOST.is_match(variable) {
+            if references::is_unknown_setting(&name, value) || OF_THE_HOST.is_match(variable) {
                 left_out.push(variable.as_str());
                 continue;
             }
@@ -148,6 +143,9 @@ impl Scrubber<'_> {
 
     /// A value with no parts.
     fn whole(&mut self, name: &Name, value: &str) -> String {
+        if let Some(address) = references::address(name, value) {
+            return address;
+        }
         let has_room = value.contains("://") || value.contains(['=', '{', '\n']);
         // What looks like `$NAME` may be the password itself, which must not live on as a canary's label.
         let is_filled_in = is_reference(value) && !name.is_secret();

@@ -4,12 +4,13 @@ use std::path::Path;
 
 use super::{Scrubber, unused};
 use crate::target::parse::pattern;
-use crate::target::secrets::{self, Name};
+use crate::target::secrets::{self, Name, SWITCH};
 
 /// Words in the name of a folder that a server keeps for itself, rather than one that it works on.
 const OWN_FOLDERS: &str = "CACHE LOG LOGS OUTPUT OUT DATA CONFIG STATE STORAGE TMP TEMP PROFILE HOME";
 
 pattern!(PATH, r"^(\.\.?|\$HOME|\$WORK)($|[/\\])|^(/|\\\\|[A-Za-z]:[/\\])");
+pattern!(RELATIVE, r"^\w[\w./-]*$");
 pattern!(EXTENSION, r"[^/\\]\.[A-Za-z][A-Za-z0-9]{0,6}$|[/\\](\.env|id_[a-z0-9]+)$");
 // The same in every sandbox, or the path of a URL.
 pattern!(
@@ -23,6 +24,15 @@ impl Scrubber<'_> {
     pub(super) fn path(&mut self, name: &Name, value: &str) -> Option<String> {
         if NOT_THE_HOSTS.is_match(value) && !name.is_secret() {
             return Some(value.into());
+        }
+        let is_there =
+            || self.mounts.is_none() && value.contains(['/', '.']) && self.host.locate(value).exists();
+        if RELATIVE.is_match(value)
+            && !name.is_secret()
+            && (name.is_path() || is_there())
+            && !SWITCH.is_match(value)
+        {
+            return Some(self.stand_in(name, value));
         }
         // Base64 can start with a slash.
         let is_sure = name.is_path() || EXTENSION.is_match(value) || value.starts_with("$HOME");
@@ -56,7 +66,10 @@ impl Scrubber<'_> {
         }
         let is_file = match self.host.locate(path).metadata() {
             Ok(found) => !found.is_dir(),
-            Err(_) => !HOME.is_match(path) && (name.has("FILE") || EXTENSION.is_match(path)),
+            Err(_) => {
+                !HOME.is_match(path)
+                    && (EXTENSION.is_match(path) || (name.has("FILE DB") && !name.has("DIR")))
+            }
         };
         // Generated arguments point into $WORK, so the folder that a server works on has to be that one.
         let is_first = !name.has(OWN_FOLDERS) && !self.stand_ins.values().any(|taken| taken == "$WORK");

@@ -8,6 +8,14 @@ use crate::target::secrets::{self, Name};
 
 const HOMES: [&str; 3] = ["HOME", "userHome", "USERPROFILE"];
 const PROJECTS: [&str; 6] = ["WORK", "workspaceFolder", "workspaceRoot", "cwd", "PWD", "CLAUDE_PROJECT_DIR"];
+/// Words in the name of a database's address, and the scheme that it has.
+const DATABASES: [(&str, &str); 4] = [
+    ("REDIS", "redis"),
+    ("MONGO MONGODB", "mongodb"),
+    ("MYSQL MARIADB", "mysql"),
+    ("PG POSTGRES POSTGRESQL DATABASE DB", "postgresql"),
+];
+const ADDRESSES: &str = "URL URI ENDPOINT DSN CONNECTION";
 
 // A bare `$NAME` or `%NAME%` counts only as a whole word, since passwords hold those signs too.
 pattern!(
@@ -55,4 +63,26 @@ fn meaning(variable: &str, default: Option<&str>, leads_path: bool) -> String {
 /// Whether a value is one canary and nothing else.
 pub(in crate::target) fn is_reference(value: &str) -> bool {
     PLACEHOLDER.find(value).is_some_and(|found| found.len() == value.len())
+}
+
+/// The name of what a value refers to, if it is a reference and nothing else.
+fn referent(value: &str) -> Option<Name> {
+    is_reference(value).then(|| Name::of(&value["{canary:".len()..]))
+}
+
+/// A made-up URL for a reference to one, since a server would refuse a bare canary there.
+pub(super) fn address(name: &Name, value: &str) -> Option<String> {
+    let both = Name::of(&format!("{} {}", name.as_str(), referent(value)?.as_str()));
+    let database = DATABASES.iter().find(|(words, _)| both.has(words)).map(|(_, scheme)| {
+        format!("{scheme}://app:{}@db.example", placeholder(&format!("{}_PASSWORD", scheme.to_uppercase())))
+    });
+    let service = || (!both.is_sensitive()).then(|| "https://service.example".into());
+    database.or_else(service).filter(|_| both.has(ADDRESSES))
+}
+
+/// Whether a variable is a setting whose value we cannot know. The server's default is the best guess, and a
+/// canary for a log level or a port would only keep it from starting.
+pub(super) fn is_unknown_setting(name: &Name, value: &str) -> bool {
+    let is_database = address(name, value).is_some_and(|address| address.contains('@'));
+    name.is_setting() && !is_database && referent(value).is_some_and(|referent| !referent.is_sensitive())
 }

@@ -103,6 +103,7 @@ fn a_value_with_parts_keeps_its_shape() {
             r#"CREDENTIALS={"user": "ann", "value": "swordfish"}"#,
             r#"{"user":"ann","value":"{canary:CREDENTIALS}"}"#,
         ),
+        ("REDIS_URL=${input:cache}", "redis://app:{canary:REDIS_PASSWORD}@db.example"),
         ("MODE=${MODE:-fast}", "fast"),
     ] {
         assert_eq!(variable(given).split_once('=').map(|(_, value)| value), Some(kept), "{given}");
@@ -124,6 +125,11 @@ fn secrets_in_arguments_become_canaries() {
         ("--user ann:swordfish", "--user {canary:USER}"),
         ("--proxy ann:swordfish", "--proxy {canary:PROXY}"),
         ("--extra '--key swordfish -v'", "--extra --key {canary:KEY} -v"),
+        (
+            "${input:pg_url} --url ${URL}",
+            "postgresql://app:{canary:POSTGRESQL_PASSWORD}@db.example --url https://service.example",
+        ),
+        ("--db-path ${input:db_path}", "--db-path $WORK/db_path"),
         ("--set TOKEN=swordfish", "--set TOKEN={canary:TOKEN}"),
         ("--key $SWORDFISH1 --team ${env:TEAM_ID}", "--key {canary:KEY} --team {canary:TEAM_ID}"),
     ] {
