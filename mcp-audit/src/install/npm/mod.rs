@@ -92,17 +92,15 @@ pub async fn releases(
 /// Makes `/app` a project, opens the way to the registries, and returns the runtime's name.
 async fn prepare(bench: &mut impl Workbench, sources: &mut Sources) -> Result<String, Failure> {
     bench.furnish(&[Furnishing::file(format!("{APP}/package.json"), "{\"private\": true}\n", 0o644)]).await?;
-    let output = bench.run(&Command::new(APP, &["npm", "config", "get", "registry", "user-agent"])).await?;
+    let ask = Command::new(APP, &["sh", "-c", "node --version && npm config get registry"]);
+    let output = bench.run(&ask).await?;
     let said = String::from_utf8_lossy(&output.stdout);
-    let after = |start: &str, end: char| Some(said.split_once(start)?.1.split(end).next()?.to_owned());
-    let (Some(registry), Some(major)) = (after("registry=", '\n'), after("node/v", '.')) else {
-        return Err(tool_failure(
-            bench,
-            "npm does not run in the sandbox; an --image needs Node and npm".into(),
-            &output,
-        ));
+    let Some((version, registry)) = said.trim().split_once('\n').filter(|_| output.succeeded()) else {
+        let summary = "Node and npm do not run in the sandbox; an --image must have both";
+        return Err(tool_failure(bench, summary.into(), &output));
     };
-    sources.built_in = sources.address(&registry).ok();
+    let major = version.trim_start_matches('v').split('.').next().unwrap_or(version);
+    sources.built_in = sources.address(registry).ok();
     bench.allow(sources);
     Ok(format!("node {major}"))
 }
