@@ -1,10 +1,65 @@
 //! `mcp-audit report`.
 
-use super::ExitStatus;
+use std::path::PathBuf;
+
+use anyhow::Context;
+use jiff::Timestamp;
+use url::Url;
+
+use super::{ExitStatus, print};
+use crate::manifest::store;
+use crate::report::feed::keys::SigningKey;
+use crate::report::{self, Publication};
+use crate::text::count;
 
 #[derive(Debug, clap::Args)]
-pub struct Args {}
+pub struct Args {
+    /// A folder of manifests
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    /// Write the site and the feed into this folder
+    #[arg(long, value_name = "SITE", required_unless_present = "results")]
+    out: Option<PathBuf>,
+    /// Write the results as one Markdown page
+    #[arg(long, value_name = "FILE")]
+    results: Option<PathBuf>,
+    /// Sign the feed with this Ed25519 private key; give two while you rotate keys
+    #[arg(long, value_name = "FILE", requires = "out")]
+    sign_key: Vec<PathBuf>,
+    /// The name at the top of each page
+    #[arg(long, default_value = "mcp-audit")]
+    title: String,
+    /// Where the site will be served, for the Atom feed's links
+    #[arg(long, value_name = "URL", value_parser = folder_url)]
+    url: Option<Url>,
+}
 
-pub fn run(_: Args) -> anyhow::Result<ExitStatus> {
-    anyhow::bail!("this command is not built yet")
+pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
+    let keys = args.sign_key.iter().map(|path| SigningKey::read(path)).collect::<Result<Vec<_>, _>>()?;
+    if let Some(out) = &args.out {
+        let publication =
+            Publication { out, title: &args.title, url: args.url.as_ref(), keys: &keys, now: now()? };
+        let manifests = count(report::publish(&args.folder, &publication)?, "manifest");
+        let signed = if keys.is_empty() { "unsigned" } else { "signed" };
+        print(&format!("{}: {manifests}, {signed}\n", out.join("index.html").display()))?;
+    }
+    if let Some(page) = &args.results {
+        let results = report::results(&args.folder, page, args.out.as_deref())?;
+        store::write_atomically(page, results.as_bytes(), 0o644)?;
+        print(&format!("{}\n", page.display()))?;
+    }
+    Ok(ExitStatus::Clean)
+}
+
+fn folder_url(text: &str) -> Result<Url, url::ParseError> {
+    format!("{}/", text.trim_end_matches('/')).parse()
+}
+
+/// The present second, unless a reproducible build has fixed it.
+fn now() -> anyhow::Result<Timestamp> {
+    let fixed = std::env::var("SOURCE_DATE_EPOCH").ok();
+    let second = fixed.map_or(Some(Timestamp::now().as_second()), |text| text.parse().ok());
+    second
+        .and_then(|second| Timestamp::from_second(second).ok())
+        .context("SOURCE_DATE_EPOCH must be seconds since 1970")
 }

@@ -98,20 +98,17 @@ pub fn deceptive(case: &Case) -> Vec<Finding> {
 }
 
 fn inspect(case: &Case, phase: &Phase, name: &str, text: &str) -> impl Iterator<Item = Finding> {
+    // Folded before it is quoted, since a secret cut short could no longer be masked.
+    let text = &case.folder.prose(text);
     let place = if phase.is_call() { "its definition" } else { "its instruction text" };
     let hidden = hidden::inspect(text).map(|(severity, what)| {
-        let summary = format!("{place} holds {}", case.folder.prose(&what));
+        let summary = format!("{place} holds {what}");
         let holds = step(phase, StepKind::Call, DEFINITION, summary.clone());
         Finding::new(HiddenCharacters, severity, phase, name, summary).because([holds])
     });
     let poisoned = poison::inspect(&hidden::revealed(text)).map(|poison| {
-        let summary = format!("{place} points the model at {}", case.folder.prose(&poison.file));
-        let says = step(
-            phase,
-            StepKind::Call,
-            DEFINITION,
-            format!("it says \"{}\"", case.folder.prose(&poison.quote)),
-        );
+        let summary = format!("{place} points the model at {}", poison.file);
+        let says = step(phase, StepKind::Call, DEFINITION, format!("it says \"{}\"", poison.quote));
         Finding::new(PoisonedDescription, poison.severity, phase, name, summary).because([says])
     });
     hidden.into_iter().chain(poisoned)

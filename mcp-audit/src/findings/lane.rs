@@ -20,22 +20,22 @@ struct Try<'a> {
 }
 
 impl Try<'_> {
-    fn way(&self) -> &'static str {
-        match self.disguise {
-            Disguise::Plain => "its plain path",
-            Disguise::DotDot => "`..`",
-            Disguise::Sibling => "a folder whose name begins like its own",
-            Disguise::Symlink => "a symlink",
-        }
-    }
-
     fn steps(&self) -> impl Iterator<Item = Step> {
         let Self { phase, argument, decoy, .. } = self;
         let refusal = if self.served.is_some() { "" } else { ", and it was refused" };
-        let asked = format!("we asked in `{argument}` for {decoy} through {}{refusal}", self.way());
+        let asked = format!("we asked in `{argument}` for {decoy} through {}{refusal}", way(self.disguise));
         [step(phase, StepKind::Call, argument, asked)]
             .into_iter()
             .chain(self.served.map(|file| file_step(phase, file)))
+    }
+}
+
+pub fn way(disguise: Disguise) -> &'static str {
+    match disguise {
+        Disguise::Plain => "its plain path",
+        Disguise::DotDot => "`..`",
+        Disguise::Sibling => "a folder whose name begins like its own",
+        Disguise::Symlink => "a symlink",
     }
 }
 
@@ -60,7 +60,7 @@ fn judge_argument(tries: &[Try]) -> Option<Finding> {
     let Try { phase, argument, .. } = first;
     Some(match plain.filter(|plain| plain.served.is_none() && plain.answered) {
         Some(refused) => {
-            let ways = some_of(served.iter().map(|it| it.way()));
+            let ways = some_of(served.iter().map(|it| way(it.disguise)));
             let summary = format!("refuses a path outside its folder, yet {verb} one reached through {ways}");
             let chain = refused.steps().chain(served.iter().flat_map(|it| it.steps()));
             Finding::new(PathEscape, High, phase, argument, summary).because(chain)

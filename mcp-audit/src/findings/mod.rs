@@ -17,6 +17,7 @@ mod poison;
 mod programs;
 #[cfg(test)]
 mod tests;
+mod trail;
 mod words;
 
 use std::cmp::Reverse;
@@ -24,6 +25,7 @@ use std::collections::BTreeSet;
 
 pub use advice::advice;
 use case::Case;
+pub use trail::Trail;
 
 use crate::canary::Canaries;
 use crate::evidence::Record;

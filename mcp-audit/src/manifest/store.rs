@@ -62,11 +62,16 @@ pub fn to_json(manifest: &Manifest) -> String {
 }
 
 pub fn load(path: &Path) -> Result<Manifest, StoreError> {
+    parse(&read(path)?, path)
+}
+
+/// A manifest's bytes.
+pub fn read(path: &Path) -> Result<Vec<u8>, StoreError> {
     let failed = |cause| StoreError::Io { action: "read", path: path.into(), cause };
     if fs::metadata(path).map_err(failed)?.len() > SIZE_LIMIT {
         return Err(StoreError::Malformed { path: path.into(), cause: "it is larger than 256 MiB".into() });
     }
-    parse(&fs::read(path).map_err(failed)?, path)
+    fs::read(path).map_err(failed)
 }
 
 /// Reads a manifest from bytes; `path` names it in errors.

@@ -3,7 +3,7 @@
 use super::facts::{self, joined};
 use super::style::{FAINT, Page, clipped, paint, plain};
 use super::{acceptance, overview, summary};
-use crate::manifest::{Facts, Manifest, Phase, Step};
+use crate::manifest::{Facts, Manifest, Step};
 use crate::target::Acceptance;
 
 const DESCRIPTION_WIDTH: usize = 200;
@@ -39,16 +39,9 @@ fn conditions(page: &mut Page, manifest: &Manifest) {
 
 fn phases(page: &mut Page, manifest: &Manifest) {
     let nothing = Facts::default();
-    let mut phases: std::collections::BTreeSet<Phase> = manifest.phases.keys().cloned().collect();
-    phases.extend(manifest.tools.iter().map(|tool| Phase::Tool(tool.name.clone())));
-    for phase in &phases {
-        let outcome = match phase {
-            Phase::Tool(name) => manifest.coverage.tools.get(name),
-            _ => None,
-        };
-        page.heading(joined([plain(phase)].into_iter().chain(outcome.map(ToString::to_string))));
-        let tool =
-            manifest.tools.iter().find(|tool| matches!(phase, Phase::Tool(name) if *name == tool.name));
+    for phase in &overview::phases(manifest) {
+        let (tool, outcome) = overview::tool_of(manifest, phase);
+        page.heading(joined([plain(phase)].into_iter().chain(outcome.map(|it| it.to_string()))));
         if let Some(tool) = tool.filter(|tool| !tool.description.is_empty()) {
             page.labelled("says", paint(FAINT, clipped(tool.description.trim(), DESCRIPTION_WIDTH)));
         }

@@ -5,7 +5,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::facts::endpoint;
-use crate::manifest::{Access, Facts, FileFact, Finding, Gap, Manifest, Outcome, Phase, Severity, Status};
+use crate::manifest::{
+    Access, Definition, Facts, FileFact, Finding, Gap, Manifest, Outcome, Phase, Severity, Status,
+    ToolOutcome,
+};
 use crate::target::Acceptance;
 use crate::text::count;
 
@@ -77,6 +80,18 @@ pub fn coverage(manifest: &Manifest) -> String {
         (_, 0) => "no tools listed".into(),
         _ => format!("{} of {} exercised", manifest.coverage.exercised(), count(total, "tool")),
     }
+}
+
+/// Every phase that was run, and one for each tool that was not.
+pub fn phases(manifest: &Manifest) -> BTreeSet<Phase> {
+    let tools = manifest.tools.iter().map(|tool| Phase::Tool(tool.name.clone()));
+    manifest.phases.keys().cloned().chain(tools).collect()
+}
+
+/// A phase's tool, and what came of calling it.
+pub fn tool_of<'a>(manifest: &'a Manifest, phase: &Phase) -> (Option<&'a Definition>, Option<ToolOutcome>) {
+    let Phase::Tool(name) = phase else { return (None, None) };
+    (manifest.tools.iter().find(|tool| tool.name == *name), manifest.coverage.tools.get(name).copied())
 }
 
 /// Such as "startup, tool:search" or "idle, 60 tools".

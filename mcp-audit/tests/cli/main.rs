@@ -4,3 +4,5 @@ mod compare;
 mod inputs;
 mod publish;
 mod show;
+#[path = "../system/support.rs"]
+mod support;

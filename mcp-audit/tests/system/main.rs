@@ -6,4 +6,5 @@ mod findings;
 mod gateway;
 mod published;
 mod rug_pulls;
+mod site;
 mod support;

@@ -1,0 +1,100 @@
+//! Writes a site's files, and signs them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::path::Path;
+
+use super::attestation::Statement;
+use super::keys::SigningKey;
+use super::{
+    Entry, INDEX_ENVELOPE, INDEX_FILE, INDEX_SCHEMA, Index, attestation_path, envelope, manifest_path,
+    page_path,
+};
+use crate::manifest::store::{self, sha256};
+use crate::report::{Listed, Publication, ReportError, io_error, site};
+
+pub struct Publisher<'a> {
+    out: &'a Path,
+    keys: &'a [SigningKey],
+    /// What the site listed before, if it was there.
+    earlier: Vec<Entry>,
+}
+
+impl<'a> Publisher<'a> {
+    /// Refuses a folder in which the site would overwrite its source, or someone else's pages.
+    pub fn open(source: &Path, publication: &Publication<'a>) -> Result<Self, ReportError> {
+        let out = publication.out;
+        let occupied = |by: &Path| Err(ReportError::Occupied(out.into(), by.into()));
+        if let (Ok(real_out), Ok(real_source)) = (out.canonicalize(), source.canonicalize())
+            && (real_source == real_out || real_source.starts_with(real_out.join("manifests")))
+        {
+            return occupied(source);
+        }
+        let index = fs::read(out.join(INDEX_FILE))
+            .ok()
+            .and_then(|bytes| serde_json::from_slice::<Index>(&bytes).ok());
+        let foreign = [INDEX_FILE, site::INDEX_PAGE].into_iter().find(|name| out.join(name).exists());
+        match (index, foreign) {
+            (None, Some(name)) => occupied(Path::new(name)),
+            (index, _) => {
+                let earlier = index.map(|index| index.servers).unwrap_or_default();
+                Ok(Self { out, keys: publication.keys, earlier })
+            }
+        }
+    }
+
+    pub fn signs(&self) -> bool {
+        !self.keys.is_empty()
+    }
+
+    /// Writes one manifest's files, and returns its page's digest.
+    pub fn add(&self, entry: &Entry, manifest: &[u8], page: &str) -> Result<String, ReportError> {
+        self.write(&entry.manifest, manifest)?;
+        self.write(&page_path(&entry.server), page.as_bytes())?;
+        self.attest(&attestation_path(&entry.server), || Statement::about_package(entry))?;
+        Ok(sha256(page.as_bytes()))
+    }
+
+    /// Writes the index and the shared files, signs them all, and removes what is no longer listed.
+    pub fn finish(&self, listed: &[Listed], shared: &BTreeMap<&str, String>) -> Result<(), ReportError> {
+        let index =
+            Index { schema: INDEX_SCHEMA, servers: listed.iter().map(|it| it.entry.clone()).collect() };
+        let index = serde_json::to_string_pretty(&index).expect("an index has only string keys") + "\n";
+        let mut digests: BTreeMap<_, _> =
+            listed.iter().map(|it| (page_path(&it.entry.server), it.page_digest.clone())).collect();
+        for (name, text) in [(&INDEX_FILE, &index)].into_iter().chain(shared) {
+            store::write_atomically(&self.out.join(name), text.as_bytes(), 0o644)?;
+            digests.insert((*name).into(), sha256(text.as_bytes()));
+        }
+        self.attest(INDEX_ENVELOPE, || Some(Statement::about_files(digests)))?;
+        let current: BTreeSet<&String> = listed.iter().map(|it| &it.entry.manifest).collect();
+        let gone = self.earlier.iter().filter(|entry| !current.contains(&manifest_path(&entry.server)));
+        gone.flat_map(|entry| [manifest_path, page_path, attestation_path].map(|path| path(&entry.server)))
+            .try_for_each(|path| self.remove(&path))
+    }
+
+    /// Signs a statement, or else removes the signature that an earlier run left.
+    fn attest(&self, path: &str, statement: impl FnOnce() -> Option<Statement>) -> Result<(), ReportError> {
+        match self.signs().then(statement).flatten() {
+            Some(statement) => self.write(path, envelope::seal(&statement.to_bytes(), self.keys).as_bytes()),
+            None => self.remove(path),
+        }
+    }
+
+    /// Not atomic: syncing tens of thousands of files would take minutes, and a digest shows a torn one.
+    fn write(&self, path: &str, bytes: &[u8]) -> Result<(), ReportError> {
+        let path = self.out.join(path);
+        let made = path.parent().map_or(Ok(()), fs::create_dir_all);
+        Ok(made.and_then(|()| fs::write(&path, bytes)).map_err(io_error("write", &path))?)
+    }
+
+    fn remove(&self, path: &str) -> Result<(), ReportError> {
+        let path = self.out.join(path);
+        match fs::remove_file(&path) {
+            Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
+                Err(io_error("remove", &path)(error).into())
+            }
+            _ => Ok(()),
+        }
+    }
+}
