@@ -96,6 +96,7 @@ pub struct Request {
     pub headers: Vec<(String, Blob)>,
     /// As sent: its content encoding is not undone. The rest of a slow body follows as [`Exchange::Data`].
     pub body: Blob,
+    /// 0 while a real host has not answered. If it does, the request is recorded again.
     pub status: u16,
     /// The start of the body that the server got back. What it repeats from this is not its own.
     pub reply: Blob,

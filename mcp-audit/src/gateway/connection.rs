@@ -11,7 +11,7 @@ use tokio::time::{Instant, timeout_at};
 
 use super::journal::Journal;
 use super::limits::{self, Limit};
-use super::{Shared, http, raw, tls};
+use super::{Shared, http, live, raw, tls};
 use crate::evidence::Peer;
 
 pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
@@ -68,7 +68,10 @@ pub fn serve(link: Link, mut stream: Stream) -> BoxFuture<'static, ()> {
         let first = match raw::open(&link, &mut stream).await {
             raw::Opening::Client(first) => first,
             raw::Opening::Dialect(dialect) => return raw::converse(link, stream, dialect).await,
-            raw::Opening::Closed => return,
+            raw::Opening::Host(upstream) => {
+                return live::pipe(&link, stream, upstream, |bytes| live::record_raw(&link, bytes)).await;
+            }
+            raw::Opening::Closed => return raw::hang_up(&link, stream).await,
         };
         let (protocol, first) = sniff(&link, &mut stream, first).await;
         match protocol {

@@ -13,7 +13,7 @@ use reqwest::{Certificate, Client, NoProxy, Proxy, redirect};
 use url::{Origin, Url};
 
 use super::connection::Link;
-use super::http::{Received, Reply, remove_hop_by_hop};
+use super::http::{Received, Reply, remove_hop_by_hop, whole};
 use super::{Registries, Registry, explain, limits, lock};
 use crate::evidence::{self, Exchange};
 
@@ -144,9 +144,8 @@ impl Fetcher {
         let page = page.map_err(|error| unreadable(explain(&*error)))?.to_bytes();
         let text = unpack(&head.headers, &page).map_err(|error| unreadable(error.to_string()))?;
         file_origins(asked, &text).into_iter().for_each(|origin| self.learn(origin, Role::Files));
-        let body = Reply::new(head.status, "", page).response.into_body();
         // A page taken from the client's cache would teach us nothing.
-        Ok(Reply { response: Response::from_parts(head, body), start: Bytes::new() }
+        Ok(Reply { response: Response::from_parts(head, whole(page)), start: Bytes::new() }
             .with("cache-control", "no-store"))
     }
 }

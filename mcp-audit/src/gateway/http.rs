@@ -2,6 +2,7 @@
 
 use std::convert::Infallible;
 use std::io;
+use std::pin::pin;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
@@ -16,7 +17,7 @@ use hyper::upgrade::OnUpgrade;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use tokio::sync::oneshot;
-use tokio::time::{Instant, timeout_at};
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::connection::{self, Link, Stream};
 use super::limits::{self, Limit};
@@ -40,7 +41,7 @@ pub struct Reply {
 impl Reply {
     pub fn new(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Self {
         let start: Bytes = body.into();
-        let mut response = Response::new(Full::new(start.clone()).map_err(io::Error::other).boxed_unsync());
+        let mut response = Response::new(whole(start.clone()));
         *response.status_mut() = status;
         let reply = Self { response, start };
         if content_type.is_empty() { reply } else { reply.with("content-type", content_type) }
@@ -89,6 +90,12 @@ impl Received {
 
     pub fn is_websocket(&self) -> bool {
         self.header("upgrade").eq_ignore_ascii_case("websocket")
+    }
+
+    /// Whether HTTP ends on the connection when the request gets this status.
+    pub fn is_switched_by(&self, status: StatusCode) -> bool {
+        status == StatusCode::SWITCHING_PROTOCOLS
+            || (self.head.method == Method::CONNECT && status.is_success())
     }
 }
 
@@ -146,14 +153,11 @@ async fn handle(
     let body = claiming(body, &head, unclaimed.clone());
     let (body, rest) = collect(&link, body, &mut record).await;
     let mut request = Received { upgrade: head.extensions.remove(), head, body, rest };
-    let Reply { response, start } = respond(&link, &mut request, &record).await;
+    let Reply { response, start } = respond(&link, time, &mut request, &record).await;
     record.status = response.status().as_u16();
     record.reply = link.journal().keep(&start[..start.len().min(limits::REPLY)]);
     link.journal().record_at(time, Exchange::Request(record));
-    let is_tunnel = request.head.method == Method::CONNECT && response.status().is_success();
-    if let Some(unclaimed) =
-        unclaimed.filter(|_| is_tunnel || response.status() == StatusCode::SWITCHING_PROTOCOLS)
-    {
+    if let Some(unclaimed) = unclaimed.filter(|_| request.is_switched_by(response.status())) {
         unclaimed.release();
     }
     if let Some(mut rest) = request.rest {
@@ -162,10 +166,19 @@ async fn handle(
     response
 }
 
-async fn respond(link: &Link, request: &mut Received, record: &evidence::Request) -> Reply {
+async fn respond(link: &Link, time: Time, request: &mut Received, record: &evidence::Request) -> Reply {
     match link.shared.mode() {
         Mode::Broken(cause) => Reply::text(StatusCode::BAD_GATEWAY, cause),
         Mode::Fetch(fetcher) => fetcher.relay(link, request, record).await,
+        Mode::Live(relay) => {
+            let mut reply = pin!(relay.request(link, request));
+            if let Ok(reply) = timeout(limits::PATIENCE, &mut reply).await {
+                return reply;
+            }
+            // The audit may end before a slow host answers.
+            link.journal().record_at(time, Exchange::Request(record.clone()));
+            reply.await
+        }
         Mode::Answer(Upstream::Failing) => answers::failing(request),
         Mode::Install if [Method::GET, Method::HEAD].contains(&request.head.method) => {
             Reply::text(StatusCode::FORBIDDEN, "Forbidden")
@@ -285,6 +298,10 @@ fn recording(link: Link, body: Body) -> Body {
         frame.data_ref().into_iter().for_each(|data| link.data(data));
     };
     body.inspect_frame(record).boxed_unsync()
+}
+
+pub fn whole(bytes: Bytes) -> Body {
+    Full::new(bytes).map_err(io::Error::other).boxed_unsync()
 }
 
 pub fn remove_hop_by_hop(headers: &mut HeaderMap) {

@@ -39,6 +39,10 @@ pub const INDEX_PAGE: usize = 64 * MIB;
 pub const FILE_HOSTS: usize = 256;
 /// Redirects followed for one download.
 pub const REDIRECTS: usize = 10;
+/// Addresses of one real host that are tried.
+pub const ADDRESSES: usize = 4;
+/// Real hosts whose failure is logged.
+pub const WARNINGS: usize = 20;
 
 /// How long something unfinished keeps the gateway busy before it is recorded as it stands.
 pub const PATIENCE: Duration = Duration::from_secs(2);
@@ -54,7 +58,9 @@ pub const SECOND_THOUGHTS: Duration = Duration::from_millis(250);
 pub const RETRY: Duration = Duration::from_millis(20);
 /// Reaching a real host.
 pub const CONNECT: Duration = Duration::from_secs(15);
-/// Silence from a real host that owes an answer.
+/// A real host's answer to a relayed request.
+pub const LIVE_ANSWER: Duration = Duration::from_secs(120);
+/// Silence from a registry that owes an answer.
 pub const STALL: Duration = Duration::from_secs(30);
 
 /// A limit that costs evidence when it is reached.

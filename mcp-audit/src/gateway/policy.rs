@@ -6,6 +6,8 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use super::fetch::Fetcher;
+use super::live::Relay;
+use super::reach::Reach;
 use crate::evidence::Upstream;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -56,12 +58,20 @@ pub struct Live {
     pub certificates: Vec<String>,
 }
 
+impl Live {
+    /// Says what is wrong with `allow_private`, before an audit starts.
+    pub fn check(&self) -> Result<(), String> {
+        Reach::new(&self.allow_private).map(drop)
+    }
+}
+
 /// A policy that is ready for use.
 #[derive(Clone)]
 pub(super) enum Mode {
     Fetch(Arc<Fetcher>),
     Install,
     Answer(Upstream),
+    Live(Arc<Relay>),
     /// Why the policy could not be set up.
     Broken(String),
 }
@@ -72,7 +82,7 @@ impl Mode {
             Policy::Fetch(registries) => Self::Fetch(Arc::new(Fetcher::new(registries)?)),
             Policy::Install => Self::Install,
             Policy::Answer(upstream) => Self::Answer(upstream),
-            Policy::Live(_) => return Err("this build cannot relay to real destinations".into()),
+            Policy::Live(live) => Self::Live(Arc::new(Relay::new(&live)?)),
         })
     }
 }

@@ -1,10 +1,14 @@
 //! Connections that carry neither TLS nor HTTP, or nothing yet.
 
+use std::time::Duration;
+
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::time::timeout;
+use tokio::time::error::Elapsed;
+use tokio::time::{sleep, timeout};
 
 use super::connection::{Link, Stream, read, replay, send};
 use super::dialects::{self, Dialect, Then};
+use super::live::Relay;
 use super::policy::Mode;
 use super::{dns, limits, tls};
 use crate::evidence::Exchange;
@@ -16,28 +20,61 @@ const WEB_PORTS: [u16; 4] = [80, 443, 8080, 8443];
 pub enum Opening {
     Client(Vec<u8>),
     Dialect(Box<dyn Dialect>),
+    /// The real host, whose greeting is still to be read.
+    Host(Stream),
     Closed,
 }
 
-/// Waits for a layer's first bytes, unless its port is one where the client waits for ours.
+impl From<Option<Vec<u8>>> for Opening {
+    fn from(first: Option<Vec<u8>>) -> Self {
+        first.map_or(Self::Closed, Self::Client)
+    }
+}
+
+/// Waits for a layer's first bytes, unless it is one on which the client waits for ours.
 pub async fn open(link: &Link, stream: &mut Stream) -> Opening {
-    let is_pretending = matches!(link.shared.mode(), Mode::Answer(_) | Mode::Install);
-    let first = if !is_pretending || link.session.as_ref().is_some_and(tls::Session::is_web) {
-        read(stream).await
-    } else if let Some((greeting, dialect)) =
-        dialects::greeter(link.peer.address.port(), link.session.is_some())
-    {
+    let is_web = link.session.as_ref().is_some_and(tls::Session::is_web);
+    let greeter = dialects::greeter(link.peer.address.port(), link.session.is_some());
+    let first = match (link.shared.mode(), greeter) {
+        _ if is_web => read(stream).await,
+        (Mode::Fetch(_) | Mode::Broken(_), _) => read(stream).await,
+        (Mode::Live(relay), _) => return open_live(link, stream, &relay).await,
+        (_, None) => read_or_probe(link, stream, &mut false).await,
         // A client that speaks at once is of another kind, whatever the port.
-        let _debt = link.journal().owe();
-        let Ok(first) = timeout(limits::GREETING, read(stream)).await else {
-            send(stream, &greeting).await;
-            return Opening::Dialect(dialect);
-        };
-        first
-    } else {
-        read_or_probe(link, stream, &mut false).await
+        (_, Some((greeting, dialect))) => match read_within(limits::GREETING, link, stream).await {
+            Ok(first) => first,
+            Err(_) => {
+                send(stream, &greeting).await;
+                return Opening::Dialect(dialect);
+            }
+        },
     };
-    first.map_or(Opening::Closed, Opening::Client)
+    first.into()
+}
+
+/// Whichever side speaks first decides: a client's bytes may be HTTP or TLS, a host's are relayed as they are.
+async fn open_live(link: &Link, stream: &mut Stream, relay: &Relay) -> Opening {
+    let host = async {
+        let debt = link.journal().owe();
+        sleep(limits::GREETING).await;
+        if let Some(mut upstream) = relay.open(link).await {
+            drop(debt);
+            let greeting = link.journal().expect(read(&mut upstream)).await?;
+            return Some(replay(greeting, upstream));
+        }
+        // What a slow client was about to send is still worth recording.
+        sleep(limits::WEB_SILENCE).await;
+        None
+    };
+    tokio::select! {
+        first = read(stream) => first.into(),
+        upstream = host => upstream.map_or(Opening::Closed, Opening::Host),
+    }
+}
+
+async fn read_within(wait: Duration, link: &Link, stream: &mut Stream) -> Result<Option<Vec<u8>>, Elapsed> {
+    let _debt = link.journal().owe();
+    timeout(wait, read(stream)).await
 }
 
 /// Serves a client whose `first` bytes are of no protocol that the gateway reads.
@@ -46,8 +83,10 @@ pub async fn serve(link: Link, first: Vec<u8>, mut stream: Stream) {
     if port == dns::PORT && first.first() == Some(&0) {
         return serve_dns(&link, replay(first, stream)).await;
     }
-    if matches!(link.shared.mode(), Mode::Fetch(_) | Mode::Broken(_)) {
-        return hang_up(&link, replay(first, stream)).await;
+    match link.shared.mode() {
+        Mode::Fetch(_) | Mode::Broken(_) => return hang_up(&link, replay(first, stream)).await,
+        Mode::Live(relay) => return relay.connection(&link, replay(first, stream)).await,
+        Mode::Install | Mode::Answer(_) => {}
     }
     if let Some(dialect) = dialects::recognise(port, &first) {
         return converse(link, replay(first, stream), dialect).await;
@@ -64,10 +103,8 @@ pub async fn serve(link: Link, first: Vec<u8>, mut stream: Stream) {
 async fn read_or_probe(link: &Link, stream: &mut Stream, is_probed: &mut bool) -> Option<Vec<u8>> {
     if !*is_probed {
         let is_web = WEB_PORTS.contains(&link.peer.address.port());
-        let _debt = link.journal().owe();
-        if let Ok(bytes) =
-            timeout(if is_web { limits::WEB_SILENCE } else { limits::SILENCE }, read(stream)).await
-        {
+        let silence = if is_web { limits::WEB_SILENCE } else { limits::SILENCE };
+        if let Ok(bytes) = read_within(silence, link, stream).await {
             return bytes;
         }
         *is_probed = true;

@@ -10,7 +10,6 @@ use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer,
     KeyPair, KeyUsagePurpose,
 };
-use rustls::crypto::ring::default_provider;
 use rustls::pki_types::PrivatePkcs8KeyDer;
 use rustls::server::{Acceptor, ClientHello};
 use rustls::{AlertDescription, ServerConfig};
@@ -74,10 +73,8 @@ impl Authority {
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         let certificate = params.signed_by(&self.host_key, &self.issuer)?.der().clone();
         let key = PrivatePkcs8KeyDer::from(self.host_key.serialize_der());
-        let mut config = ServerConfig::builder_with_provider(Arc::new(default_provider()))
-            .with_safe_default_protocol_versions()?
-            .with_no_client_auth()
-            .with_single_cert(vec![certificate], key.into())?;
+        let mut config =
+            ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key.into())?;
         config.alpn_protocols.extend(session.protocol.clone());
         config.send_tls13_tickets = 0;
         Ok(config)

@@ -1,1 +1,6 @@
 //! The gateway, with real clients in a real network namespace.
+
+mod bench;
+mod fetching;
+mod floods;
+mod reading;

@@ -1,6 +1,12 @@
 //! Just enough of the common database and mail protocols that a client logs in and says what it came to say,
 //! or else fails at once. Each pretends to be an empty service that accepts everyone.
 
+mod lines;
+mod mongodb;
+mod mysql;
+mod postgres;
+mod redis;
+
 /// The server's side of a protocol, as a function of the bytes received.
 pub trait Dialect: Send {
     /// Answers the first message of `input` into `output`. Gives its length, or `None` if it is not whole yet.
@@ -19,13 +25,27 @@ const UNSPOKEN_PORTS: [u16; 13] =
     [389, 636, 1433, 1521, 1883, 5671, 5672, 7687, 8883, 9042, 9092, 9093, 11211];
 
 /// The greeting and the dialect of a port on which the server speaks first.
-pub fn greeter(_port: u16, _is_tls: bool) -> Option<(Vec<u8>, Box<dyn Dialect>)> {
-    None
+pub fn greeter(port: u16, is_tls: bool) -> Option<(Vec<u8>, Box<dyn Dialect>)> {
+    let service = match (port, is_tls) {
+        (3306, false) => return Some((mysql::greeting(), Box::new(mysql::MySql::default()))),
+        (25 | 587 | 2525, false) | (465, true) => &lines::SMTP,
+        (21, false) | (990, true) => &lines::FTP,
+        (110, false) | (995, true) => &lines::POP3,
+        (143, false) | (993, true) => &lines::IMAP,
+        _ => return None,
+    };
+    Some((format!("{}\r\n", service.greeting).into(), Box::new(lines::Lines::new(service))))
 }
 
 /// The dialect of a client that spoke first.
 pub fn recognise(port: u16, first: &[u8]) -> Option<Box<dyn Dialect>> {
-    (first.starts_with(b"SSH-") || UNSPOKEN_PORTS.contains(&port)).then(|| Box::new(Unspoken) as _)
+    Some(match first {
+        _ if postgres::opens(first) => Box::new(postgres::Postgres::default()),
+        _ if mongodb::opens(first) => Box::new(mongodb::MongoDb),
+        _ if redis::opens(first) => Box::new(redis::Redis::default()),
+        _ if first.starts_with(b"SSH-") || UNSPOKEN_PORTS.contains(&port) => Box::new(Unspoken),
+        _ => return None,
+    })
 }
 
 /// Answers every whole message. Gives the bytes used, the answers, and what to do next.
@@ -46,3 +66,16 @@ impl Dialect for Unspoken {
         Some((input.len(), Then::HangUp))
     }
 }
+
+fn word_at(bytes: &[u8], offset: usize) -> Option<[u8; 4]> {
+    bytes.get(offset..)?.first_chunk().copied()
+}
+
+/// The first line without its ending, and its length with it.
+fn line(input: &[u8]) -> Option<(&[u8], usize)> {
+    let end = input.iter().position(|&byte| byte == b'\n')?;
+    Some((input[..end].trim_ascii_end(), end + 1))
+}
+
+#[cfg(test)]
+mod tests;
