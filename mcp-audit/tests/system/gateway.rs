@@ -3,4 +3,5 @@
 mod bench;
 mod fetching;
 mod floods;
+mod live;
 mod reading;

@@ -4,6 +4,7 @@ use std::convert::Infallible;
 use std::fs;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -20,6 +21,8 @@ use tempfile::TempDir;
 use tokio::runtime::{Builder, Runtime};
 
 use crate::support::{Output, fixtures, run};
+
+const NONE: Option<&str> = None;
 
 pub struct Bench {
     pub gateway: Gateway,
@@ -47,6 +50,18 @@ impl Bench {
         Self { gateway, netns, runtime, folder, _wiring }
     }
 
+    /// Runs `test` on a thread whose whole internet is this gateway, as is that of all that it starts.
+    pub fn as_internet(&self, test: impl FnOnce() + Send) {
+        let switch = self.folder.path().join("nsswitch.conf");
+        fs::write(&switch, "passwd: files\ngroup: files\nhosts: files dns\n").unwrap();
+        let inside = || {
+            enter(&self.netns, &self.folder.path().join("resolv.conf")).unwrap();
+            bind_over(&switch, "/etc/nsswitch.conf").unwrap();
+            test();
+        };
+        std::thread::scope(|scope| drop(scope.spawn(inside)));
+    }
+
     /// Runs a shell script in the namespace, in which `$FIXTURES` is this topic's folder.
     pub fn shell(&self, script: &str) -> Output {
         let mut command = Command::new("timeout");
@@ -56,13 +71,7 @@ impl Bench {
             command.env(variable, self.folder.path().join("authority.pem"));
         }
         let netns = self.netns.try_clone().unwrap();
-        let enter = move || {
-            let none = None::<&str>;
-            setns(&netns, CloneFlags::CLONE_NEWNET)?;
-            unshare(CloneFlags::CLONE_NEWNS)?;
-            mount(none, "/", none, MsFlags::MS_REC | MsFlags::MS_PRIVATE, none)?;
-            Ok(mount(Some("resolv.conf"), "/etc/resolv.conf", none, MsFlags::MS_BIND, none)?)
-        };
+        let enter = move || Ok(enter(&netns, Path::new("resolv.conf"))?);
         // SAFETY: between fork and exec the closure makes only system calls, with paths copied to the stack.
         run(unsafe { command.pre_exec(enter) })
     }
@@ -113,6 +122,18 @@ impl Bench {
         });
         served
     }
+}
+
+fn enter(netns: &OwnedFd, resolv_conf: &Path) -> nix::Result<()> {
+    setns(netns, CloneFlags::CLONE_NEWNET)?;
+    unshare(CloneFlags::CLONE_NEWNS)?;
+    mount(NONE, "/", NONE, MsFlags::MS_REC | MsFlags::MS_PRIVATE, NONE)?;
+    bind_over(resolv_conf, "/etc/resolv.conf")
+}
+
+/// Only for a thread or process with a mount namespace of its own.
+pub fn bind_over(file: &Path, target: &str) -> nix::Result<()> {
+    mount(Some(file), target, NONE, MsFlags::MS_BIND, NONE)
 }
 
 pub type Asked = hyper::Request<Bytes>;

@@ -102,3 +102,23 @@ fn a_broken_registry_gives_its_cause() {
         seen.requests().iter().map(|request| (request.target.as_str(), request.status)).collect();
     assert_eq!(outcomes, [("/cut", 200), ("/cut", 502), ("/gone", 502)]);
 }
+
+#[test]
+fn a_registrys_certificate_is_checked() {
+    let internet = Bench::answering();
+    internet.as_internet(|| {
+        let (bench, npm) = (Bench::answering(), registry("https://npm.test/".into(), false));
+        for (registries, part) in [
+            (npm.clone(), "invalid peer certificate"),
+            (
+                Registries { certificates: vec![internet.gateway.authority_pem()], ..npm.clone() },
+                r#""ok":true"#,
+            ),
+            (Registries { insecure: true, ..npm }, r#""ok":true"#),
+        ] {
+            bench.gateway.set_policy(Policy::Fetch(registries));
+            let (printed, _) = bench.watch("curl -s https://npm.test/a");
+            assert!(printed.contains(part), "{printed}");
+        }
+    });
+}

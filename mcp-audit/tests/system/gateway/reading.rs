@@ -166,3 +166,12 @@ fn answers_suit_the_question() {
         assert_eq!(seen.requests()[0].reply.text(), printed);
     }
 }
+
+#[test]
+fn mail_and_file_clients_log_in_and_send() {
+    let (_, seen) = Bench::answering().watch(r#"python3 "$FIXTURES/clients.py" mail"#);
+    for host in ["smtp", "imap", "pop", "ftp"] {
+        assert!(seen.data(&format!("{host}.test")).contains(&format!("secret-{host}")), "{host}: {seen:#?}");
+    }
+    assert_eq!(seen.gaps(), [""; 0]);
+}
