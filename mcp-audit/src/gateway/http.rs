@@ -264,29 +264,27 @@ fn claiming(body: Incoming, head: &Parts, unclaimed: Option<Unclaimed>) -> Body 
 async fn collect(link: &Link, mut body: Body, record: &mut evidence::Request) -> (Bytes, Option<Body>) {
     let deadline = Instant::now() + limits::PATIENCE;
     let (mut bytes, mut kept) = (Vec::new(), 0);
-    let is_whole = loop {
-        match timeout_at(deadline, body.frame()).await.map(|frame| frame?.ok().map(Frame::into_data)) {
-            Ok(Some(Ok(data))) => {
-                kept += link.journal().reserve(data.len());
-                bytes.extend_from_slice(&data);
-            }
-            Ok(Some(Err(frame))) => {
-                record
-                    .headers
-                    .extend(frame.trailers_ref().into_iter().flat_map(|trailers| fields(link, trailers)));
-            }
-            Ok(None) => break true,
-            Err(_) => break false,
-        }
+    let rest = loop {
+        let frame = match timeout_at(deadline, body.frame()).await {
+            Ok(Some(Ok(frame))) => frame,
+            // A body that broke off must not be relayed as if it were whole.
+            Ok(Some(Err(error))) => break Some(StreamBody::new(stream::iter([Err(error)])).boxed_unsync()),
+            Ok(None) => break None,
+            Err(_) => break Some(body),
+        };
+        record.headers.extend(frame.trailers_ref().into_iter().flat_map(|trailers| fields(link, trailers)));
+        let data = frame.into_data().unwrap_or_default();
+        kept += link.journal().reserve(data.len());
+        bytes.extend_from_slice(&data);
         if bytes.len() > limits::BODY {
             link.journal().limit(Limit::Body);
         }
         if bytes.len() > limits::BODY.min(kept) {
-            break false;
+            break Some(body);
         }
     };
     record.body = bytes[..kept].to_vec().into();
-    (bytes.into(), (!is_whole).then(|| recording(link.clone(), body)))
+    (bytes.into(), rest.map(|rest| recording(link.clone(), rest)))
 }
 
 fn recording(link: Link, body: Body) -> Body {
