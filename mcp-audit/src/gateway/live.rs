@@ -97,6 +97,10 @@ impl Relay {
         let socket = self.connect(&link.peer).await?;
         socket.set_nodelay(true)?;
         let Some(session) = &link.session else { return Ok((Box::new(socket), false)) };
+        #[allow(
+            deprecated,
+            reason = "rustls deprecates its ring provider, and the other one is a large C build"
+        )]
         let mut config =
             ClientConfig::builder().with_root_certificates(self.roots.clone()).with_no_client_auth();
         config.alpn_protocols = protocols;

@@ -73,6 +73,10 @@ impl Authority {
         params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         let certificate = params.signed_by(&self.host_key, &self.issuer)?.der().clone();
         let key = PrivatePkcs8KeyDer::from(self.host_key.serialize_der());
+        #[allow(
+            deprecated,
+            reason = "rustls deprecates its ring provider, and the other one is a large C build"
+        )]
         let mut config =
             ServerConfig::builder().with_no_client_auth().with_single_cert(vec![certificate], key.into())?;
         config.alpn_protocols.extend(session.protocol.clone());
