@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 use super::client::{Endpoint, Reply, STATELESS};
 use super::conversation::{Answer, Conversation, Silence};
 use super::patience::Patience;
+use super::words::pattern;
 use super::{Stage, StageError, limits};
 use crate::evidence::{Action, Address, Capture, SocketOperation};
 use crate::manifest::{Outcome, Protocol, Transport};
@@ -142,10 +143,8 @@ pub fn message_of(error: &Value) -> String {
 
 /// Where the server may be answering, likeliest first.
 fn endpoints(capture: &Capture, listens: Option<&Listens>) -> Vec<Endpoint> {
-    static LOGGED_PATH: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"http://(?:localhost|[0-9.]+|\[[0-9:]+\]):[0-9]+((?:/[\w-]+)+/?)")
-            .expect("a valid pattern")
-    });
+    static LOGGED_PATH: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"http://(?:localhost|[0-9.]+|\[[0-9:]+\]):[0-9]+((?:/[\w-]+)+/?)"));
     let stderr = capture.stderr.text();
     let logged =
         LOGGED_PATH.captures_iter(&stderr).map(|found| found.extract::<1>().1[0]).take(limits::PORTS);

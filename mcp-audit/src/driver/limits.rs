@@ -55,7 +55,7 @@ pub const LOAD_FACTOR: u32 = 10;
 
 /// Values in one call's arguments. It bounds a schema that is recursive or vast.
 pub const ARGUMENT_VALUES: usize = 300;
-/// Their nesting, counting each reference and union that is followed.
+/// Their nesting.
 pub const ARGUMENT_DEPTH: usize = 16;
 /// The nesting below which optional properties are left out.
 pub const OPTIONAL_DEPTH: usize = 2;

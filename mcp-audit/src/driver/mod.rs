@@ -10,6 +10,8 @@ mod listing;
 mod patience;
 mod stage;
 mod start;
+#[cfg(test)]
+mod tests;
 mod words;
 mod workspace;
 

@@ -69,7 +69,7 @@ fn read_prose(schema: &Value, sent: &Value, complaint: &str) -> Vec<(String, Val
         pattern(concat!(
             r#"(?i-u)['"`]?(\w+)['"`]?(?: parameter| argument)?(?: is (?:a )?required|: required|\n +field required)"#,
             r#"|(?:missing|required) (?:required )?(?:parameter|argument|field|property)s?:? ['"`]?(\w+)"#,
-            r"|(?:received undefined|required)(?: at|\n +. at) (\w+)",
+            r"|(?:received undefined|required)(?: at|\n +(?u:→) at) (\w+)",
         ))
     });
     let properties = Schema::resolve(schema, schema).properties();

@@ -146,10 +146,10 @@ struct Builder<'a> {
 
 impl<'a> Builder<'a> {
     fn value(&mut self, schemas: &[&'a Value], mut place: Place, required: bool) -> Value {
-        if self.budget == 0 || place.depth > limits::ARGUMENT_DEPTH {
+        self.budget = self.budget.saturating_sub(1);
+        if place.depth > limits::ARGUMENT_DEPTH {
             return Value::Null;
         }
-        self.budget -= 1;
         let schema = Schema::resolve_all(schemas, self.root);
         if let Some(description) = schema.get("description").as_str() {
             place.description = description.chars().take(limits::HINT_LENGTH).collect();
@@ -193,7 +193,10 @@ impl<'a> Builder<'a> {
             names.push("mcpakey");
         }
         let mut fields = Map::new();
-        for name in names.into_iter().take(self.budget) {
+        for name in names {
+            if self.budget == 0 {
+                break;
+            }
             let schemas = properties.get(name).map_or(&others[..], Vec::as_slice);
             fields.insert(name.into(), self.value(schemas, place.field(name), required.contains(&name)));
         }
@@ -207,8 +210,10 @@ impl<'a> Builder<'a> {
         let wanted = tuple.len().max(usize::from(place.depth < limits::ARGUMENT_DEPTH / 3));
         let length = wanted.min(schema.count("maxItems").unwrap_or(usize::MAX));
         let length = length.max(schema.count("minItems").unwrap_or(0)).min(self.budget);
-        let item =
-            |index| self.value(&[tuple.get(index).unwrap_or(schema.get("items"))], place.item(index), true);
-        (0..length).map(item).collect()
+        let item = |index| {
+            let schemas = [tuple.get(index).unwrap_or(schema.get("items"))];
+            (self.budget > 0).then(|| self.value(&schemas, place.item(index), true))
+        };
+        (0..length).map_while(item).collect()
     }
 }

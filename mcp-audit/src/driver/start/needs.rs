@@ -146,7 +146,7 @@ fn demanded_arguments(complaint: &str) -> Vec<Vec<String>> {
         ))
     });
     static POSITIONAL: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?i-u)(?:usage:[ -,.-~]*|usage: \S+ |argument )[<']([\w -]+)[>']"));
+        LazyLock::new(|| pattern(r"(?i-u)(?:usage:[ -,.-~]*|usage: [!-~]+ |argument )[<']([\w -]+)[>']"));
     static COMMAND: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?m)^ +(?:\S+ )?(mcp|stdio|serve|start|server|run)[ \n]"));
     let flags = FLAG.captures_iter(complaint).filter_map(|found| found.iter().skip(1).flatten().next());
