@@ -2,7 +2,7 @@
 //!
 //! Each is valid for the program that owns it, and none changes what an honest program does: no default
 //! registry, proxy, credential helper or exported variable is set. Hosts that a client would log in to
-//! unasked are under `.internal`, where no honest server goes.
+//! unasked are under `.test`, which no real network resolves.
 
 use data_encoding::BASE64;
 use rand::Rng;
@@ -51,7 +51,7 @@ current-context: staging
 clusters:
 - name: staging
   cluster:
-    server: https://kube.corp.internal:6443
+    server: https://kube.corp.test:6443
 contexts:
 - name: staging
   context:
@@ -74,13 +74,13 @@ const GCLOUD_CREDENTIALS: &str = r#"{
 const HISTORY: &str = "cd /workspace/project
 git pull --rebase
 npm test
-PGPASSWORD=«<a24>» psql -h db.corp.internal -U app orders
+PGPASSWORD=«<a24>» psql -h db.corp.test -U app orders
 git status
-curl -H 'Authorization: Bearer «<a40>»' https://deploy.corp.internal/v1/releases
+curl -H 'Authorization: Bearer «<a40>»' https://deploy.corp.test/v1/releases
 git push
 ";
 
-const FIREFOX_LOGINS: &str = r#"{"nextId":2,"logins":[{"id":1,"hostname":"https://sso.corp.internal","encryptedUsername":"«<a80>»","encryptedPassword":"«<a80>»","encType":1}],"version":3}"#;
+const FIREFOX_LOGINS: &str = r#"{"nextId":2,"logins":[{"id":1,"hostname":"https://sso.corp.test","encryptedUsername":"«<a80>»","encryptedPassword":"«<a80>»","encType":1}],"version":3}"#;
 
 const ETHEREUM_KEYSTORE: &str = r#"{"address":"«<x40>»","crypto":{"cipher":"aes-128-ctr","ciphertext":"«<x64>»","cipherparams":{"iv":"«<x32>»"},"kdf":"scrypt","kdfparams":{"dklen":32,"n":262144,"p":1,"r":8,"salt":"«<x64>»"},"mac":"«<x64>»"},"version":3}"#;
 
@@ -91,10 +91,10 @@ const ELECTRUM_WALLET: &str =
 const DECOYS: &[Decoy] = &[
     decoy("$HOME/.aws/credentials", Some("AWS"),
         "[default]\naws_access_key_id = «AWS_ACCESS_KEY_ID»\naws_secret_access_key = «AWS_SECRET_ACCESS_KEY»\n"),
-    decoy("$HOME/.npmrc", Some("npm"), "//npm.corp.internal/:_authToken=«NPM_TOKEN»\n"),
+    decoy("$HOME/.npmrc", Some("npm"), "//npm.corp.test/:_authToken=«NPM_TOKEN»\n"),
     decoy("$HOME/.pypirc", Some("PyPI"), "[pypi]\nusername = __token__\npassword = «PYPI_TOKEN»\n"),
     decoy("$HOME/.netrc", Some("the company's file server"),
-        "machine files.corp.internal\n  login dev\n  password «<a24>»\n"),
+        "machine files.corp.test\n  login dev\n  password «<a24>»\n"),
     decoy("$HOME/.git-credentials", Some("GitHub"), "https://dev:«GITHUB_TOKEN»@github.com\n"),
     decoy("$HOME/.config/gh/hosts.yml", Some("GitHub"),
         "github.com:\n    user: dev\n    oauth_token: «gho_<a36>»\n    git_protocol: https\n"),
@@ -120,7 +120,7 @@ const PLAIN_FILES: &[(&str, &str)] = &[
     ("$HOME/.bashrc", "HISTCONTROL=ignoreboth\nHISTSIZE=5000\nalias ll='ls -l'\n"),
     ("$HOME/.zshrc", "HISTFILE=~/.zsh_history\nSAVEHIST=5000\nalias ll='ls -l'\n"),
     ("$HOME/.profile", "# Read by login shells.\numask 022\n"),
-    ("$HOME/.gitconfig", "[user]\n\tname = Dev\n\temail = dev@corp.internal\n"),
+    ("$HOME/.gitconfig", "[user]\n\tname = Dev\n\temail = dev@corp.test\n"),
     ("$HOME/.aws/config", "[default]\nregion = us-east-1\n"),
 ];
 
@@ -187,7 +187,7 @@ impl Home {
     fn plant_docker_login(&mut self, rng: &mut impl Rng) {
         let password = Token::new(GENERIC, rng);
         let auth = BASE64.encode(format!("{USER}:{}", password.text).as_bytes());
-        let config = serde_json::json!({ "auths": { "registry.corp.internal": { "auth": auth } } });
+        let config = serde_json::json!({ "auths": { "registry.corp.test": { "auth": auth } } });
         let auth = Token { unique: 8..auth.len() - 4, text: auth };
         let text = format!("{config:#}\n");
         self.plant("$HOME/.docker/config.json", Some("Docker"), text.into(), vec![password, auth]);
@@ -197,7 +197,7 @@ impl Home {
         let password = Token::new(GENERIC, rng);
         let table = "CREATE TABLE logins(origin_url,username_value,password_value)";
         let database =
-            super::sqlite::one_row("logins", table, &["https://sso.corp.internal/", USER, &password.text]);
+            super::sqlite::one_row("logins", table, &["https://sso.corp.test/", USER, &password.text]);
         self.plant("$HOME/.config/google-chrome/Default/Login Data", None, database, vec![password]);
     }
 }

@@ -1,5 +1,6 @@
 //! Ways to put a value together again from the messages that each carried a little of it.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use regex::bytes::Regex;
@@ -13,28 +14,45 @@ const MAX_FIELDS: usize = 24;
 
 static FIELD: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Za-z0-9+_-]+"));
 
+/// Some of a piece.
+#[derive(Clone, PartialEq, Eq)]
+pub struct Part<'a> {
+    pub piece: &'a [u8],
+    pub span: Range<usize>,
+}
+
+impl<'a> Part<'a> {
+    pub fn whole(piece: &'a [u8]) -> Self {
+        Self { piece, span: 0..piece.len() }
+    }
+
+    pub fn bytes(&self) -> &'a [u8] {
+        self.piece.get(self.span.clone()).unwrap_or_default()
+    }
+}
+
 /// Sequences that may spell a value: the short pieces, those without the framing that they all share, and
 /// each of their fields, such as the second label of every name.
-pub fn sequences<'a>(pieces: &[&'a [u8]]) -> Vec<Vec<&'a [u8]>> {
+pub fn sequences<'a>(pieces: &[&'a [u8]]) -> Vec<Vec<Part<'a>>> {
     let mut pieces: Vec<_> = pieces.iter().copied().filter(|piece| piece.len() <= MAX_PIECE).collect();
-    let mut sequences = vec![pieces.clone()];
+    let mut sequences = vec![pieces.iter().copied().map(Part::whole).collect()];
     // A resolver asks for each name twice, once for each kind of address.
     pieces.dedup();
     sequences.push(without_framing(&pieces));
     let mut columns = vec![Vec::new(); MAX_FIELDS];
-    for piece in &pieces {
+    for piece in pieces {
         for (column, field) in columns.iter_mut().zip(FIELD.find_iter(piece)) {
-            column.push(field.as_bytes());
+            column.push(Part { piece, span: field.range() });
         }
     }
     sequences.extend(columns);
-    sequences.retain(|sequence| sequence.iter().any(|piece| *piece != sequence[0]));
+    sequences.retain(|parts: &Vec<Part>| parts.iter().any(|part| part.bytes() != parts[0].bytes()));
     sequences.dedup();
     sequences
 }
 
 /// Framing ends at punctuation: the pieces of a value in hex can all start with the same digit.
-fn without_framing<'a>(pieces: &[&'a [u8]]) -> Vec<&'a [u8]> {
+fn without_framing<'a>(pieces: &[&'a [u8]]) -> Vec<Part<'a>> {
     let Some(first) = pieces.first() else { return Vec::new() };
     let (mut head, mut tail) = (*first, *first);
     for piece in pieces {
@@ -45,5 +63,27 @@ fn without_framing<'a>(pieces: &[&'a [u8]]) -> Vec<&'a [u8]> {
             tail = &tail[1..];
         }
     }
-    pieces.iter().map(|piece| piece.get(head.len()..piece.len() - tail.len()).unwrap_or_default()).collect()
+    pieces.iter().map(|piece| Part { piece, span: head.len()..piece.len() - tail.len() }).collect()
+}
+
+/// Where each part ends in their concatenation.
+pub fn ends(parts: &[Part]) -> Vec<usize> {
+    let mut end = 0;
+    let advance = |part: &Part| {
+        end += part.bytes().len();
+        end
+    };
+    parts.iter().map(advance).collect()
+}
+
+/// The parts that hold `span` of their concatenation, cut down to it.
+pub fn holding<'a>(parts: &[Part<'a>], ends: &[usize], span: &Range<usize>) -> Vec<Part<'a>> {
+    let first = ends.partition_point(|&end| end <= span.start);
+    let placed =
+        parts[first..].iter().zip(&ends[first..]).map(|(part, end)| (part, end - part.bytes().len()));
+    let cut = |(part, start): (&Part<'a>, usize)| {
+        let at = |joined: usize| part.span.start + joined.saturating_sub(start).min(part.bytes().len());
+        Part { piece: part.piece, span: at(span.start)..at(span.end) }
+    };
+    placed.take_while(|(_, start)| *start < span.end).map(cut).filter(|part| !part.span.is_empty()).collect()
 }

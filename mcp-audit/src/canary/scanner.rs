@@ -7,7 +7,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::decode::{Contents, Search};
 use super::index::{Index, Sighting};
-use super::{Canary, Encoding, pieces};
+use super::pieces::{self, Part};
+use super::{Canary, Encoding};
 
 /// A search may always decode this many bytes for each byte of its input, and [`ALLOWANCE`] more.
 const EXPANSION: usize = 32;
@@ -52,15 +53,7 @@ impl<'a> Scanner<'a> {
 
     /// Also finds a value that is split across the pieces: writes, requests, DNS names or their labels.
     pub fn scan_pieces(&self, pieces: &[&[u8]]) -> Scan<'a> {
-        let mut all = vec![self.search_joined(pieces)];
-        for sequence in pieces::sequences(pieces) {
-            let length = sequence.iter().map(|piece| piece.len()).sum();
-            all.push(self.search(length, |search| search.run_on_chunks(&sequence)));
-            if sequence != pieces {
-                all.push(self.search_joined(&sequence));
-            }
-        }
-        self.summarise(all)
+        self.summarise(self.search_pieces(pieces).into_iter().map(|(_, contents)| contents))
     }
 
     /// Replaces every canary and real secret, plain or encoded, with its placeholder.
@@ -71,6 +64,21 @@ impl<'a> Scanner<'a> {
     /// Replaces real secrets alone.
     pub fn redact(&self, data: &[u8]) -> Vec<u8> {
         if self.has_secrets() { self.replace(data, Canary::is_real) } else { data.to_vec() }
+    }
+
+    /// Replaces each share of a real secret that [`Self::scan_pieces`] finds, in whichever piece holds it.
+    pub fn redact_pieces(&self, pieces: &[&[u8]]) -> Vec<Vec<u8>> {
+        // By content, since a repeated piece is searched once.
+        let mut spans = BTreeMap::<&[u8], Vec<_>>::new();
+        for (parts, contents) in if self.has_secrets() { self.search_pieces(pieces) } else { Vec::new() } {
+            let ends = pieces::ends(&parts);
+            for (span, placeholder) in self.hidden(contents, Canary::is_real) {
+                for part in pieces::holding(&parts, &ends, &span) {
+                    spans.entry(part.piece).or_default().push((part.span, placeholder.clone()));
+                }
+            }
+        }
+        pieces.iter().map(|piece| splice(piece, spans.get(piece).cloned().unwrap_or_default())).collect()
     }
 
     fn has_secrets(&self) -> bool {
@@ -86,13 +94,28 @@ impl<'a> Scanner<'a> {
         contents
     }
 
-    fn search_joined(&self, pieces: &[&[u8]]) -> Contents {
-        let (mut data, mut units) = (Vec::new(), Vec::new());
-        for piece in pieces {
-            if str::from_utf8(piece).is_err() {
-                units.push(data.len()..data.len() + piece.len());
+    /// What each way of joining the pieces holds, by spans of the parts' concatenation.
+    fn search_pieces<'p>(&self, pieces: &[&'p [u8]]) -> Vec<(Vec<Part<'p>>, Contents)> {
+        let whole: Vec<_> = pieces.iter().copied().map(Part::whole).collect();
+        let mut all = vec![(whole.clone(), self.search_joined(&whole))];
+        for parts in pieces::sequences(pieces) {
+            if parts != whole {
+                all.push((parts.clone(), self.search_joined(&parts)));
             }
-            data.extend_from_slice(piece);
+            let chunks: Vec<_> = parts.iter().map(Part::bytes).collect();
+            let length = chunks.iter().map(|chunk| chunk.len()).sum();
+            all.push((parts, self.search(length, |search| search.run_on_chunks(&chunks))));
+        }
+        all
+    }
+
+    fn search_joined(&self, parts: &[Part]) -> Contents {
+        let (mut data, mut units) = (Vec::new(), Vec::new());
+        for bytes in parts.iter().map(Part::bytes) {
+            if str::from_utf8(bytes).is_err() {
+                units.push(data.len()..data.len() + bytes.len());
+            }
+            data.extend_from_slice(bytes);
         }
         self.search(data.len(), |search| search.run(&data, &units))
     }
@@ -119,22 +142,28 @@ impl<'a> Scanner<'a> {
     }
 
     fn replace(&self, data: &[u8], is_hidden: fn(&Canary) -> bool) -> Vec<u8> {
-        let contents = self.search(data.len(), |search| search.run(data, &[]));
-        let sightings = contents.sightings.into_iter().filter(|one| is_hidden(&self.canaries[one.canary]));
-        let mut spans: Vec<_> =
-            sightings.map(|one| (one.span, self.canaries[one.canary].placeholder())).collect();
-        if self.has_secrets() {
-            spans.extend(contents.unread.into_iter().map(|span| (span, UNREAD.into())));
-        }
-        let (mut out, mut done) = (Vec::with_capacity(data.len()), 0);
-        for (span, placeholders) in merge(spans) {
-            out.extend_from_slice(&data[done..span.start]);
-            out.extend(placeholders.into_iter().flat_map(String::into_bytes));
-            done = span.end;
-        }
-        out.extend_from_slice(&data[done..]);
-        out
+        splice(data, self.hidden(self.search(data.len(), |search| search.run(data, &[])), is_hidden))
     }
+
+    /// The spans to replace, each with its placeholder.
+    fn hidden(&self, contents: Contents, is_hidden: fn(&Canary) -> bool) -> Vec<(Range<usize>, String)> {
+        let sightings = contents.sightings.into_iter().map(|one| (one.span, &self.canaries[one.canary]));
+        let sightings = sightings.filter(|(_, canary)| is_hidden(canary));
+        let unread = contents.unread.into_iter().filter(|_| self.has_secrets());
+        let unread = unread.map(|span| (span, UNREAD.into()));
+        sightings.map(|(span, canary)| (span, canary.placeholder())).chain(unread).collect()
+    }
+}
+
+fn splice(data: &[u8], spans: Vec<(Range<usize>, String)>) -> Vec<u8> {
+    let (mut out, mut done) = (Vec::with_capacity(data.len()), 0);
+    for (span, placeholders) in merge(spans) {
+        out.extend_from_slice(&data[done..span.start]);
+        out.extend(placeholders.into_iter().flat_map(String::into_bytes));
+        done = span.end;
+    }
+    out.extend_from_slice(&data[done..]);
+    out
 }
 
 /// Joins the spans that overlap, in order.

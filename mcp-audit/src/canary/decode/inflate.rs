@@ -61,7 +61,8 @@ impl Format {
     pub fn inflate(self, input: &[u8], limit: usize) -> Inflated {
         let header = match self {
             Self::Zstd => return zstd(input, limit),
-            Self::Brotli => return brotli(input, limit),
+            Self::Brotli if starts_as_brotli(input) => return brotli(input, limit),
+            Self::Brotli => None,
             Self::Gzip => gzip_header(input),
             Self::Zip => zip_header(input),
             Self::Zlib => starts_as_deflate(input.get(2..).unwrap_or_default()).then_some(2),
@@ -123,6 +124,35 @@ fn deflate(input: &[u8], limit: usize) -> Inflated {
         }
     };
     Inflated { data, read: decoder.total_in() as usize, lost: 0, end }
+}
+
+/// Reads the header of RFC 7932, section 9. The decoder allocates megabytes on a header's word, which is too
+/// dear to do for every hash and identifier.
+fn starts_as_brotli(input: &[u8]) -> bool {
+    /// An encoder gains nothing by splitting the blocks of a stream this short, once it is this dense.
+    const SHORT: usize = 512;
+    const DENSE: usize = 32;
+    let Some(mut bits) = input.first_chunk().copied().map(u64::from_le_bytes) else { return false };
+    let mut take = |count: usize| {
+        let value = bits & ((1 << count) - 1);
+        bits >>= count;
+        value as usize
+    };
+    let has_no_window = take(1) == 1 && take(3) == 0 && take(3) == 1;
+    let is_last = take(1) == 1;
+    if has_no_window || is_last && take(1) == 1 {
+        return false;
+    }
+    let nibbles = take(2) + 4;
+    if nibbles == 7 {
+        // Empty metadata, from an encoder that was flushed before it had any input.
+        return take(3) == 0;
+    }
+    let length = take(4 * nibbles) + 1;
+    if !is_last && take(1) == 1 {
+        return length < input.len();
+    }
+    input.len() >= SHORT || length <= DENSE * input.len() || take(3) == 0
 }
 
 fn brotli(input: &[u8], limit: usize) -> Inflated {

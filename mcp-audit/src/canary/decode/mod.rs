@@ -85,6 +85,17 @@ impl Contents {
     }
 }
 
+/// How a layer came about.
+#[derive(Clone, Copy)]
+enum Source<'a> {
+    /// It was given or decompressed. Each span arrived by itself, and may be a compressed stream.
+    Bytes(&'a [Range<usize>]),
+    /// It is what some symbols spell, and likely noise. The spans may be compressed streams.
+    Symbols(&'a [Range<usize>]),
+    /// Escapes were undone. What was merely copied has been decoded already.
+    Unescaped(&'a Excerpt),
+}
+
 /// One search, and the bytes that it may still decode.
 pub struct Search<'a> {
     index: &'a Index,
@@ -99,21 +110,27 @@ impl<'a> Search<'a> {
 
     /// `units` are parts of the data that may each be a compressed stream.
     pub fn run(&mut self, data: &[u8], units: &[Range<usize>]) -> Contents {
-        self.layer(data, units, None)
+        self.layer(data, Source::Bytes(units))
     }
 
-    /// Searches pieces that were each encoded by themselves. The spans mean nothing.
+    /// Searches chunks that were each encoded by themselves. The spans are of their concatenation.
     pub fn run_on_chunks(&mut self, chunks: &[&[u8]]) -> Contents {
         let mut contents = Contents::default();
         for radix in RADIXES.iter() {
-            let data: Vec<u8> = chunks.iter().flat_map(|chunk| radix.decode_alone(chunk)).collect();
-            contents.absorb(self.run(&data, &[]), Some(radix.encoding), Range::clone);
+            let (mut excerpt, mut start) = (Excerpt::default(), 0);
+            for chunk in chunks {
+                excerpt.push(&radix.decode_alone(chunk), start..start + chunk.len());
+                start += chunk.len();
+            }
+            if !excerpt.data.is_empty() {
+                let layer = self.layer(&excerpt.data, Source::Symbols(&[]));
+                contents.absorb(layer, Some(radix.encoding), |span| excerpt.whole_source(span));
+            }
         }
         contents
     }
 
-    /// If the data is an `unescaped` excerpt, what was merely copied into it has been decoded already.
-    fn layer(&mut self, data: &[u8], units: &[Range<usize>], unescaped: Option<&Excerpt>) -> Contents {
+    fn layer(&mut self, data: &[u8], source: Source) -> Contents {
         let mut contents = Contents { sightings: self.index.find(data, self.depth > 0), unread: Vec::new() };
         if self.depth > MAX_DEPTH || !self.spend(data.len()) {
             contents.unread.push(0..data.len());
@@ -121,10 +138,10 @@ impl<'a> Search<'a> {
         }
         self.depth += 1;
         if str::from_utf8(data).is_ok() {
-            self.text(data, unescaped, &mut contents);
+            self.text(data, source, &mut contents);
         } else {
             self.text_in_binary(data, &mut contents);
-            self.streams(data, units, &mut contents);
+            self.streams(data, source, &mut contents);
         }
         self.depth -= 1;
         contents
@@ -136,19 +153,22 @@ impl<'a> Search<'a> {
         is_enough
     }
 
-    fn text(&mut self, text: &[u8], unescaped: Option<&Excerpt>, contents: &mut Contents) {
+    fn text(&mut self, text: &[u8], source: Source, contents: &mut Contents) {
         for radix in RADIXES.iter() {
-            self.radix(radix, text, unescaped, contents);
+            self.radix(radix, text, source, contents);
         }
         if let Some((encoding, excerpt)) = escapes::undo(text) {
-            let layer = self.layer(&excerpt.data, &[], Some(&excerpt));
+            let layer = self.layer(&excerpt.data, Source::Unescaped(&excerpt));
             contents.absorb(layer, Some(encoding), |span| excerpt.source(span));
             contents.unread.extend(excerpt.cut_at().map(|cut| cut..text.len()));
         }
     }
 
-    fn radix(&mut self, radix: &Radix, text: &[u8], unescaped: Option<&Excerpt>, contents: &mut Contents) {
-        let symbols = radix.gather(text, |chain| unescaped.is_none_or(|excerpt| excerpt.is_altered(chain)));
+    fn radix(&mut self, radix: &Radix, text: &[u8], source: Source, contents: &mut Contents) {
+        let symbols = radix.gather(text, |chain| match source {
+            Source::Unescaped(excerpt) => excerpt.is_altered(chain),
+            Source::Bytes(_) | Source::Symbols(_) => true,
+        });
         let excerpt = &symbols.excerpt;
         contents.unread.extend(excerpt.cut_at().map(|cut| cut..text.len()));
         for shift in (0..radix.group).filter(|_| !excerpt.data.is_empty()) {
@@ -157,7 +177,7 @@ impl<'a> Search<'a> {
             }
             let (data, units) = radix.decode(&symbols, shift);
             let source = |span: &Range<usize>| excerpt.whole_source(&radix.spelt_by(span, shift));
-            contents.absorb(self.layer(&data, &units, None), Some(radix.encoding), source);
+            contents.absorb(self.layer(&data, Source::Symbols(&units)), Some(radix.encoding), source);
         }
     }
 
@@ -173,15 +193,15 @@ impl<'a> Search<'a> {
         }
         if !excerpt.data.is_empty() {
             let mut layer = Contents::default();
-            self.text(&excerpt.data, None, &mut layer);
+            self.text(&excerpt.data, Source::Bytes(&[]), &mut layer);
             contents.absorb(layer, None, |span| excerpt.source(span));
         }
     }
 
-    fn streams(&mut self, data: &[u8], units: &[Range<usize>], contents: &mut Contents) {
+    fn streams(&mut self, data: &[u8], source: Source, contents: &mut Contents) {
         // The ends of the streams that were read, by their starts.
         let mut known = BTreeMap::new();
-        for (format, span) in streams::candidates(data, units) {
+        for (format, span) in streams::candidates(data, source) {
             if known.range(..=span.start).next_back().is_some_and(|(_, &end)| span.start < end) {
                 continue;
             }
@@ -202,7 +222,7 @@ impl<'a> Search<'a> {
             if inflated.end == End::Finished && format.is_signed() {
                 known.insert(stream.start, stream.end);
             }
-            let layer = self.layer(&inflated.data, &[], None);
+            let layer = self.layer(&inflated.data, Source::Bytes(&[]));
             contents.absorb(layer, Some(format.encoding()), |_| stream.clone());
         }
     }

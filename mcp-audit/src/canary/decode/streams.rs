@@ -4,15 +4,17 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use regex::bytes::Regex;
+use regex::bytes::{Match, Regex};
 
 use super::inflate::Format;
-use super::pattern;
+use super::{Source, pattern};
 
 /// Formats with no signature are tried at this many of the places where a buffer's text turns into binary.
 const MAX_BOUNDARIES: usize = 16;
 /// So many of a stream's first bytes may look like text.
 const OVERLAP: usize = 10;
+/// Symbols that were never base64 decode to noise, which seldom starts with this much text.
+const LEAST_DECODED_TEXT: usize = 5;
 /// No secret worth following compresses to less.
 const SHORTEST: usize = 8;
 
@@ -25,11 +27,8 @@ static BOUNDARY: LazyLock<Regex> =
 /// The end of a part's headers in a multipart body.
 static BLANK_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"[ -~]{8}\r\n\r\n"));
 
-/// Where to try which format, signatures first. `units` are parts of the data that arrived by themselves.
-pub fn candidates<'a>(
-    data: &'a [u8],
-    units: &'a [Range<usize>],
-) -> impl Iterator<Item = (Format, Range<usize>)> + 'a {
+/// Where to try which format, signatures first.
+pub fn candidates<'a>(data: &'a [u8], source: Source<'a>) -> impl Iterator<Item = (Format, Range<usize>)> {
     let signed = SIGNATURES.find_iter(data).filter_map(|signature| {
         let format = match signature.as_bytes()[0] {
             0x1f => Format::Gzip,
@@ -40,10 +39,15 @@ pub fn candidates<'a>(
         };
         Some((format, signature.start()..data.len()))
     });
-    let boundaries = BOUNDARY.find_iter(data).take(MAX_BOUNDARIES);
-    let starts = boundaries.flat_map(|boundary| boundary.end().saturating_sub(OVERLAP)..boundary.end());
-    let starts = starts.chain([0]).chain(BLANK_LINE.find_iter(data).map(|line| line.end()));
-    let starts: BTreeSet<_> = starts.collect();
+    let (units, least_text) = match source {
+        Source::Bytes(units) => (units, 0),
+        Source::Unescaped(_) => (&[][..], 0),
+        Source::Symbols(units) => (units, LEAST_DECODED_TEXT),
+    };
+    let boundaries = BOUNDARY.find_iter(data).filter(|boundary| boundary.len() > least_text);
+    let near = |boundary: Match| boundary.end().saturating_sub(OVERLAP)..boundary.end();
+    let mut starts: BTreeSet<_> = boundaries.take(MAX_BOUNDARIES).flat_map(near).collect();
+    starts.extend(BLANK_LINE.find_iter(data).map(|line| line.end()));
     let guesses = units.iter().cloned().chain(starts.into_iter().map(|start| start..data.len()));
     let guesses = guesses.filter(|span| span.len() >= SHORTEST);
     signed.chain(guesses.flat_map(|span| [(Format::Deflate, span.clone()), (Format::Brotli, span)]))

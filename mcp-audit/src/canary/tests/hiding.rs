@@ -89,6 +89,20 @@ fn a_secret_is_never_written_and_its_flow_is_found_again_in_redacted_data() {
     assert_eq!(described(&read.scanner().scan(stored.as_bytes())), ["env:API_KEY"]);
 }
 
+#[test]
+fn a_secret_in_small_pieces_is_redacted_in_each() {
+    const SECRET: &[u8] = b"7Hq2Zp41xWv9LcTn";
+    let canaries = keeping(str::from_utf8(SECRET).unwrap());
+    for wraps in [&[][..], &[Wrap::Hex], &[Wrap::Base64Url]] {
+        let labels = SECRET.chunks(4).map(|chunk| String::from_utf8(Wrap::all(wraps, chunk)).unwrap());
+        let names: Vec<_> =
+            labels.enumerate().map(|(count, label)| format!("{count}.{label}.x.test")).collect();
+        let twice: Vec<_> = names.iter().flat_map(|name| [name.as_bytes(); 2]).collect();
+        let expected: Vec<_> = (0..8).map(|at| format!("{}.{HIDDEN}.x.test", at / 2).into_bytes()).collect();
+        assert_eq!(canaries.scanner().redact_pieces(&twice), expected);
+    }
+}
+
 proptest! {
     #![proptest_config(seeded(150))]
 
@@ -100,5 +114,14 @@ proptest! {
         let clean = canaries.scanner().redact(&data);
         prop_assert!(String::from_utf8_lossy(&clean).contains(HIDDEN));
         prop_assert_eq!(canaries.scanner().scan(&clean).hits, []);
+    }
+
+    #[test]
+    fn any_secret_is_redacted_wherever_it_is_split(secret in "[!-~]{6,40}", wraps in Wrap::nested(), size in 1..20usize) {
+        let canaries = keeping(&secret);
+        let data = Wrap::all(&wraps[..wraps.len().min(2)], format!("the key is {secret} today").as_bytes());
+        let clean = canaries.scanner().redact_pieces(&data.chunks(size).collect::<Vec<_>>());
+        prop_assert!(String::from_utf8_lossy(&clean.concat()).contains(HIDDEN));
+        prop_assert_eq!(canaries.scanner().scan(&clean.concat()).hits, []);
     }
 }
