@@ -64,7 +64,7 @@ impl Skipped {
         let kind = match self.kind {
             SkipKind::Remote => "remote",
             SkipKind::Disabled => "disabled",
-            SkipKind::Unsupported => "cannot be audited",
+            SkipKind::Unsupported => "unsupported",
             SkipKind::Malformed => "malformed",
             SkipKind::Partly => "in part",
         };
