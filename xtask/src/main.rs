@@ -1,9 +1,10 @@
 //! Builds, runs, tests and benchmarks mcp-audit, and sets up what those need.
-#![allow(dead_code, reason = "the test task is the main user of the helpers")]
 
 mod bench;
 mod ebpf;
+mod run;
 mod shell;
+mod test;
 mod vm;
 
 use clap::Parser;
@@ -11,22 +12,21 @@ use clap::Parser;
 #[derive(Parser)]
 #[command(bin_name = "cargo xtask")]
 enum Task {
+    /// Build mcp-audit and run it, as root if the command needs that
+    Run(run::Args),
     /// Build the eBPF objects, installing the toolchain for them if need be
     BuildEbpf(ebpf::Args),
     /// Measure what tracing costs
     Bench(bench::Args),
-    /// Run the tests
-    Test {
-        /// Run the tracer's tests on Debian's 6.1 kernel, under qemu
-        #[arg(long)]
-        vm: bool,
-    },
+    /// Install and start what the tests need, and run them and the linters
+    Test(test::Args),
 }
 
 fn main() -> anyhow::Result<()> {
     match Task::parse() {
+        Task::Run(args) => run::run(args),
         Task::BuildEbpf(args) => ebpf::run(args),
         Task::Bench(args) => bench::run(args),
-        Task::Test { .. } => vm::run(),
+        Task::Test(args) => test::run(args),
     }
 }

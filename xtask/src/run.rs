@@ -1,0 +1,37 @@
+//! `cargo xtask run`: builds mcp-audit as the user, and runs it as root.
+
+use std::ffi::OsString;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use crate::{ebpf, shell};
+
+/// The commands that never need root.
+const UNPRIVILEGED: [&str; 9] =
+    ["show", "policy", "report", "verify", "init", "schema", "help", "--help", "--version"];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Build with optimisations, which takes some minutes longer
+    #[arg(long)]
+    release: bool,
+    /// mcp-audit's own arguments
+    #[arg(last = true)]
+    args: Vec<OsString>,
+}
+
+pub fn run(Args { release, args }: Args) -> Result<()> {
+    ebpf::ensure_fresh()?;
+    shell::run(
+        shell::cargo()
+            .args(["build", "--locked", "--package", "mcp-audit"])
+            .args(release.then_some("--release")),
+    )?;
+    let program = shell::target()?.join(if release { "release" } else { "debug" }).join("mcp-audit");
+    let needs_root = args.first().is_some_and(|command| !UNPRIVILEGED.iter().any(|each| command == each));
+    let mut command = if needs_root { shell::as_root(&program) } else { Command::new(&program) };
+    // In our place, so that its exit status and Ctrl-C are its own.
+    Err(command.args(args).exec()).with_context(|| format!("cannot run {:?}", command.get_program()))
+}

@@ -1,0 +1,47 @@
+//! Formatters, linters and type checkers, for every language in the repository.
+
+use std::process::Command;
+
+use anyhow::Result;
+
+use super::tools::Tools;
+use crate::{ebpf, shell};
+
+pub fn rust() -> Result<()> {
+    shell::run(shell::cargo().args(["fmt", "--all", "--check"]))?;
+    let targets = ["--all-targets", "--test", "system", "--test", "tracer"];
+    shell::run(
+        shell::cargo().args(["clippy", "--locked", "--quiet"]).args(targets).args(["--", "-D", "warnings"]),
+    )?;
+    ebpf::clippy()?;
+    ebpf::check()
+}
+
+pub fn other_languages(tools: &Tools) -> Result<()> {
+    let python = |program: &str| tools.command(tools.python.join("bin").join(program));
+    let node = |program: &str| tools.command(tools.node_modules.join(".bin").join(program));
+    check(python("ruff").args(["check", "--quiet", "--no-cache"]), &["*.py"])?;
+    check(python("ruff").args(["format", "--quiet", "--no-cache", "--check"]), &["*.py"])?;
+    check(python("mypy").args(["--strict", "--cache-dir=/dev/null"]), &["mcp-audit/src/*.py"])?;
+    check(node("eslint").env("NODE_PATH", &tools.node_modules).arg("--max-warnings=0"), &["*.js", "*.mjs"])?;
+    let strictly = [
+        "--noEmit",
+        "--allowJs",
+        "--checkJs",
+        "--strict",
+        "--target",
+        "es2022",
+        "--lib",
+        "es2022,dom,dom.iterable",
+    ];
+    check(node("tsc").args(strictly), &["mcp-audit/src/*.js"])?;
+    check(&mut tools.command("shellcheck"), &["*.sh", ".ci/run"])
+}
+
+/// Runs a checker on the tracked files that match.
+fn check(checker: &mut Command, patterns: &[&str]) -> Result<()> {
+    let files =
+        shell::read(Command::new("git").current_dir(shell::root()).args(["ls-files", "--"]).args(patterns))?;
+    anyhow::ensure!(!files.is_empty(), "no tracked file matches {patterns:?}");
+    shell::run(checker.args(files.lines()))
+}
