@@ -2,10 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{ExitStatus, print};
+use super::outcome::{ExitStatus, note, print};
 use crate::manifest::{Severity, Status, store};
 use crate::policy::{self, Choices, Endpoint, Format};
-use crate::text::printable;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -37,11 +36,10 @@ pub struct Args {
 pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
     let manifest = store::load(&args.manifest)?;
     if manifest.status == Status::Failed {
-        let server = manifest.server.to_string();
-        anstream::eprintln!(
-            "error: the audit of {} failed, so what it needs is unknown; `mcp-audit show` says why",
-            printable(&server)
-        );
+        let server = &manifest.server;
+        note(&format!(
+            "error: the audit of {server} failed, so what it needs is unknown; `mcp-audit show` says why"
+        ));
         return Ok(ExitStatus::Unseen);
     }
     let choices = Choices {
@@ -54,7 +52,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
     };
     let policy = policy::write(&manifest, args.format, &choices);
     print(&policy.text)?;
-    policy.notes.iter().for_each(|note| anstream::eprintln!("warning: {}", printable(note)));
+    policy.notes.iter().for_each(|text| note(&format!("warning: {text}")));
     Ok(if manifest.status == Status::Complete { ExitStatus::Clean } else { ExitStatus::Unseen })
 }
 

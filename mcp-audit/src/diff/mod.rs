@@ -116,10 +116,6 @@ impl Diff {
             old.tools
         )
     }
-
-    pub fn to_json(&self) -> String {
-        serde_json::to_string_pretty(self).expect("a diff has only string keys") + "\n"
-    }
 }
 
 /// What `new` gained, lost and changed since `old`.
