@@ -1,11 +1,13 @@
 //! Live traffic is relayed and recorded. A second gateway plays the internet, so nothing leaves the test.
 
+use std::collections::BTreeSet;
 use std::net::TcpListener;
 
 use mcp_audit::evidence::OWN_ADDRESSES;
 use mcp_audit::gateway::{Live, Loopback, Policy};
 
 use super::bench::{Bench, answer, bind_over};
+use crate::support::{BRIEFLY, Package, audit_with, facts};
 
 fn relaying(internet: &Bench, allowed: &[&str]) -> Bench {
     let bench = Bench::new(Loopback::Steered);
@@ -102,5 +104,27 @@ fn a_name_that_resolves_to_the_host_is_refused() {
         ));
         assert_eq!(printed, "502 502 200 ");
         assert_eq!(upstream.log(), ["/named"]);
+    });
+}
+
+#[test]
+fn a_live_audit_relays_the_named_tools_and_still_follows_canaries() {
+    let internet = Bench::answering();
+    internet.as_internet(|| {
+        let package = Package::new("relayed", "gateway/relayed.js");
+        let flags =
+            ["--network", "live", "--allow-private", "10.1.0.0/16", "--tool", "leak", "--tool", "scan"];
+        let audit = audit_with(&[&BRIEFLY[..], &flags, &[package.path()]].concat(), |command| {
+            command.env("NODE_EXTRA_CA_CERTS", internet.folder.path().join("authority.pem"));
+        });
+        let arrived = internet.seen();
+        let hosts: BTreeSet<_> = arrived.requests().iter().map(|request| request.peer.host()).collect();
+        assert_eq!(Vec::from_iter(hosts), ["10.1.0.7", "drop.test"]);
+        assert_eq!(audit.output.code, 1);
+        assert!(audit.output.stderr.contains("cannot relay to 10.0.0.7:80"));
+        let manifest = audit.manifest();
+        assert_eq!(manifest.gaps, BTreeSet::new());
+        let contacted = facts(&manifest, "tool:scan").network.into_iter().map(|endpoint| endpoint.host);
+        assert_eq!(contacted.collect::<Vec<_>>(), ["10.0.0.7", "10.1.0.7"]);
     });
 }
