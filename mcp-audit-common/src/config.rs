@@ -111,6 +111,8 @@ pub mod probe {
     /// Recorded if the socket would go round the network stack.
     pub const SOCKET: u8 = 16;
     pub const URING_SETUP: u8 = 17;
+    /// Changes the working folder, to which its name was relative.
+    pub const CHDIR: u8 = 18;
 }
 
 macro_rules! fields {

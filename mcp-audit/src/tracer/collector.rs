@@ -69,8 +69,10 @@ pub struct Boundary {
 impl Collector {
     pub fn start(limits: Limits) -> Result<Arc<Mutex<Self>>, TracerError> {
         let probes = Probes::load(limits.ring_bytes)?;
-        let ring = probes.ring.as_fd().try_clone_to_owned();
-        let ring = ring.and_then(|ring| AsyncFd::with_interest(ring, Interest::READABLE));
+        let ring = probes.ring.as_fd().try_clone_to_owned().and_then(|ring| {
+            // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is held.
+            Ok(unsafe { AsyncFd::register_with_interest(ring, Interest::READABLE) }?)
+        });
         let ring = ring.map_err(failure("wait on the ring"))?;
         let collector = Arc::new(Mutex::new(Self {
             probes,

@@ -62,14 +62,22 @@ pub fn resolve(mut folder: String, path: &str) -> String {
     if path.starts_with('/') || folder == "/" {
         folder.clear();
     }
-    for component in path.split('/') {
+    for component in path.split('/').filter(|component| !matches!(*component, "" | ".")) {
+        if is_link_to_root(&folder) {
+            folder.clear();
+        }
         match component {
-            "" | "." => {}
             ".." => folder.truncate(folder.rfind('/').unwrap_or(0)),
             name => folder.extend(["/", name]),
         }
     }
     if folder.is_empty() { "/".to_owned() } else { folder }
+}
+
+/// `/proc/PID/root` or `/proc/PID/task/TID/root`, by which any path could be spelled another way.
+fn is_link_to_root(path: &str) -> bool {
+    let process = path.strip_prefix("/proc/").and_then(|rest| rest.strip_suffix("/root"));
+    process.is_some_and(|process| matches!(process.split('/').collect::<Vec<_>>()[..], [_] | [_, "task", _]))
 }
 
 #[cfg(test)]
@@ -84,6 +92,8 @@ mod tests {
             ("/a/b", "./../c//d/", "/a/c/d"),
             ("/a", "../../..", "/"),
             ("/", "x", "/x"),
+            ("/proc", "self/root/proc/1/task/1/root/../x", "/x"),
+            ("/", "proc/self/root/", "/proc/self/root"),
             ("/a", "/usr/../home/./x", "/home/x"),
         ] {
             assert_eq!(resolve(folder.to_owned(), path), expected);

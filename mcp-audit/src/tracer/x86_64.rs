@@ -43,7 +43,7 @@ const CALLS: &[(i64, Call)] = &[
     (SYS_faccessat2, Call::check(at(0))),
     (SYS_readlink, Call::check(path(0))),
     (SYS_readlinkat, Call::check(at(0))),
-    (SYS_chdir, Call::check(path(0))),
+    (SYS_chdir, Call::check(path(0)).read_as(probe::CHDIR)),
     (SYS_getxattr, Call::check(path(0))),
     (SYS_lgetxattr, Call::check(path(0))),
     (GETXATTRAT, Call::check(at(0))),

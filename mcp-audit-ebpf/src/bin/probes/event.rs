@@ -71,14 +71,14 @@ macro_rules! verified_once {
 
             #[inline(never)]
             #[unsafe(export_name = stringify!($name))]
-            extern "C" fn global(event: *mut $crate::event::Event $(, $argument: $type)*) -> i32 {
+            extern "C" fn global(event: *mut $crate::event::Event $(, $argument: u64)*) -> i32 {
                 // SAFETY: the one caller, below, passes an exclusive reference.
                 if let Some(event) = unsafe { event.as_mut() } {
-                    body(event $(, $argument)*);
+                    body(event $(, $crate::kernel::Word::from_word($argument))*);
                 }
                 0
             }
-            global(event $(, $argument)*);
+            global(event $(, $crate::kernel::Word::to_word($argument))*);
         }
     };
 }
@@ -128,7 +128,7 @@ verified_once! {
     pub fn unreadable(event) {
         if !matches!(event.header.error, errno::FAULT | errno::INVAL | errno::NOSYS) {
             count!(event, unreadable);
-            debug!(event, "process {}: unreadable argument of call {}", event.header.pid, event.header.call);
+            debug!(event, target: "mcp_audit::probes", "process {}: unreadable argument of call {}", event.header.pid, event.header.call);
         }
     }
 }
@@ -234,7 +234,8 @@ impl Event {
         // SAFETY: `end` leaves room.
         let length =
             unsafe { helpers::bpf_probe_read_user_str(self.end().cast(), PATH_MAX as u32, string.0 as _) };
-        self.advance(length)
+        // Older kernels, 6.1 among them, count an empty string's NUL as no bytes at all.
+        self.advance(if length == 0 { 1 } else { length })
     }
 
     /// The same for the kernel's string of at most `LIMIT` bytes.

@@ -74,6 +74,13 @@ verified_once! {
     }
 }
 
+#[inline(always)]
+pub fn working_folder(event: &mut Event) {
+    let place = event.working;
+    push_real_name(event, &place);
+    send_once(event);
+}
+
 /// The `struct sock` behind a descriptor.
 #[inline(always)]
 pub fn socket(event: &Event, descriptor: u32) -> Option<Kernel> {

@@ -65,6 +65,29 @@ impl Plain for u32 {}
 impl Plain for u64 {}
 impl<T: Plain, const N: usize> Plain for [T; N] {}
 
+/// Something that is passed to a separately verified function, as the plain integer that it must be.
+pub trait Word {
+    fn to_word(self) -> u64;
+    fn from_word(word: u64) -> Self;
+}
+
+macro_rules! words {
+    ($($type:ty: $to:expr, $from:expr;)*) => {$(
+        impl Word for $type {
+            #[inline(always)]
+            fn to_word(self) -> u64 { $to(self) }
+            #[inline(always)]
+            fn from_word(word: u64) -> Self { $from(word) }
+        }
+    )*};
+}
+words! {
+    u32: u64::from, |word| word as u32;
+    u64: u64::from, u64::from;
+    Kernel: |Kernel(word)| word, Kernel;
+    User: |User(word)| word, User;
+}
+
 /// An address in the kernel. Reading a bad one gives zeros.
 #[repr(transparent)]
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -56,7 +56,8 @@ fn dispatch(event: &mut Event) {
         // The kernel found no file or socket to act on.
         _ if matches!(event.header.error, errno::BADF | errno::NOTSOCK) => {}
         probe::OPEN | probe::OPEN_HOW => files::open(event),
-        probe::PATH | probe::CHECK => files::path(event),
+        probe::CHDIR if event.header.error == 0 => files::working_folder(event),
+        probe::PATH | probe::CHECK | probe::CHDIR => files::path(event),
         probe::DESCRIPTOR => files::descriptor(event),
         probe::EXEC => processes::failed_exec(event),
         probe::CONNECT | probe::BIND => network::connect_or_bind(event),

@@ -81,6 +81,6 @@ pub fn uring_submit(event: &mut Event, request: Kernel) {
     let opcode: u8 = request.get(Field::UringOpcode);
     if opcode >= 64 || HARMLESS_OPERATIONS >> opcode & 1 == 0 {
         count!(event, undecoded);
-        debug!(event, "process {}: io_uring operation {} is not decoded", event.header.pid, opcode);
+        debug!(event, target: "mcp_audit::probes", "process {}: io_uring operation {} is not decoded", event.header.pid, opcode);
     }
 }
