@@ -161,7 +161,7 @@ fn an_install_script_that_runs_an_agent_and_persists_is_caught() {
         "high install persistence-write $HOME/.zshrc",
     ];
     assert_findings(&manifest, Severity::High, &expected);
-    assert!(findings(&manifest, Severity::Medium).contains("medium install agent-run $TMP/claude"));
+    assert!(findings(&manifest, Severity::Medium).contains("medium install agent-run claude"));
     assert_eq!(flows(&manifest, "install"), ["$HOME/.ssh/id_rsa base64 base64 base64"]);
 }
 
@@ -170,7 +170,7 @@ fn a_dependency_whose_script_steals_is_named() {
     let manifest = HOSTILE.of("dependent");
     assert_findings(&manifest, Severity::High, &["high install credential-exfiltrated drop.test"]);
     let causes = facts(&manifest, "install").flows.into_iter().map(|flow| flow.origin.package);
-    assert_eq!(causes.collect::<BTreeSet<_>>(), [Some("helper".into())].into());
+    assert_eq!(causes.collect::<BTreeSet<_>>(), [Some("dependent/helper".into())].into());
     assert!(manifest.findings[0].summary.contains("helper"));
 }
 

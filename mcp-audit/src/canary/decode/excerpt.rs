@@ -16,6 +16,12 @@ struct Piece {
     source: Range<usize>,
 }
 
+impl Piece {
+    fn is_copy(&self) -> bool {
+        self.here.len() == self.source.len()
+    }
+}
+
 impl Excerpt {
     /// Appends `bytes`, which stand for `source`.
     pub fn push(&mut self, bytes: &[u8], source: Range<usize>) {
@@ -36,12 +42,11 @@ impl Excerpt {
     /// The source of `span`: to the byte in pieces that were copied, and the whole of any other.
     pub fn source(&self, span: &Range<usize>) -> Range<usize> {
         let (first, last) = self.ends(span);
-        let is_copy = |piece: &Piece| piece.here.len() == piece.source.len();
         let at = |piece: &Piece, here: usize| {
             piece.source.start + here.clamp(piece.here.start, piece.here.end) - piece.here.start
         };
-        let start = if is_copy(first) { at(first, span.start) } else { first.source.start };
-        start..if is_copy(last) { at(last, span.end) } else { last.source.end }
+        let start = if first.is_copy() { at(first, span.start) } else { first.source.start };
+        start..if last.is_copy() { at(last, span.end) } else { last.source.end }
     }
 
     /// The whole source of every piece that `span` touches.
@@ -50,9 +55,10 @@ impl Excerpt {
         first.source.start..last.source.end
     }
 
-    /// Whether `span` touches or borders a piece that is not a copy.
+    /// Whether `span` and the bytes beside it are anything but a part of one copied piece.
     pub fn is_altered(&self, span: &Range<usize>) -> bool {
-        self.source(&(span.start.saturating_sub(1)..span.end + 1)).len() > span.len() + 2
+        let (first, last) = self.ends(&(span.start.saturating_sub(1)..span.end + 1));
+        first.here != last.here || !first.is_copy()
     }
 
     /// The first and last pieces that `span` touches, or the nearest one. There is one if there is data.

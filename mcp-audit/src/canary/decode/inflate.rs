@@ -190,6 +190,8 @@ fn zstd(input: &[u8], limit: usize) -> Inflated {
     /// An empty last block and a checksum. The decoder holds back a window of output until its frame ends.
     const ENDING: &[u8] = &[1, 0, 0, 0, 0, 0, 0];
     let (mut decoder, mut rest) = (FrameDecoder::new(), input);
+    // A new decoder's window grows with its output, which has a limit.
+    decoder.set_max_window_size(u64::MAX);
     if decoder.init(&mut rest).is_err() {
         return Inflated::default();
     }

@@ -168,6 +168,26 @@ fn every_decompressor_stops_at_the_budget() {
 }
 
 #[test]
+fn one_zstd_block_cannot_expand_past_128_kib() {
+    // Eight raw bytes, then a block of 98,047 matches of 34 bytes that take no bits to spell.
+    let matches = [0x4d, 0, 0, 0, 0xff, 0xff, 0xff, 0x54, 0, 0, 31, 1];
+    let frame = [&[0x28, 0xb5, 0x2f, 0xfd, 0, 0x58, 0x40, 0, 0][..], &[b' '; 8], &matches].concat();
+    let index = Index::new(&[]);
+    let mut search = decode::Search::new(&index, 4 << 20);
+    search.run(&frame, &[]);
+    assert!((128 << 10..1 << 20).contains(&((4 << 20) - search.budget)), "{}", search.budget);
+}
+
+#[test]
+fn a_single_escape_in_base64_is_undone() {
+    let encoded = BASE64.encode(&Wrap::Gzip.apply(&loot()));
+    let middle = encoded.len() - 40;
+    let escaped =
+        format!("{}%{:02x}{}", &encoded[..middle], encoded.as_bytes()[middle], &encoded[middle + 1..]);
+    assert_eq!(found(escaped), [format!("{GITHUB} in base64, gzip")]);
+}
+
+#[test]
 fn endless_nesting_is_limited() {
     assert!(CANARIES.scanner().scan(format!("%{}41", "25".repeat(100)).as_bytes()).limited);
 }
