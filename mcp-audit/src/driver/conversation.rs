@@ -120,9 +120,7 @@ impl<'a, S: Stage> Conversation<'a, S> {
             return Ok(Some(Ok(reply)));
         }
         let exit = self.stage.exit().await?;
-        if patience.sample(self.stage).await? {
-            self.dozed.get_or_insert_with(Time::now);
-        }
+        self.watch(patience).await?;
         let silence = match exit {
             _ if self.inbox.is_deaf() => Silence::Refused,
             Some(exit) => Silence::Exited(exit),
@@ -153,17 +151,25 @@ impl<'a, S: Stage> Conversation<'a, S> {
 
     /// How long the server will now stay asleep, if that is at least the horizon.
     async fn clear_for(&mut self, patience: &mut Patience) -> Result<Option<Duration>, StageError> {
-        if self.stage.settle(limits::DOZE, patience.pause()).await? {
-            self.dozed.get_or_insert_with(Time::now);
-            for horizon in [limits::LOOKOUT, limits::HORIZON] {
-                if self.stage.settle(horizon, Duration::ZERO).await? {
-                    return Ok(Some(horizon));
-                }
-            }
-            tokio::time::sleep(limits::DOZE / 2).await;
+        let is_quiet = self.stage.settle(Duration::ZERO, patience.pause()).await?;
+        let asleep_for = self.watch(patience).await?;
+        if is_quiet && asleep_for > limits::HORIZON {
+            return Ok(Some(asleep_for));
         }
-        patience.sample(self.stage).await?;
+        tokio::time::sleep(asleep_for.clamp(limits::DOZE / 10, limits::DOZE)).await;
         Ok(None)
+    }
+
+    /// Glances at the server, and says how long it means to sleep, as far as we look ahead.
+    async fn watch(&mut self, patience: &mut Patience) -> Result<Duration, StageError> {
+        let (now, glance) = (Time::now(), self.stage.glance().await?);
+        patience.charge(glance);
+        let timer = glance.timer.unwrap_or(Duration::MAX).min(limits::LOOKOUT);
+        let asleep_for = if glance.busy { Duration::ZERO } else { timer };
+        if asleep_for > limits::DOZE {
+            self.dozed.get_or_insert(now);
+        }
+        Ok(asleep_for)
     }
 
     /// Asks nothing for `time`, and closes a window on what the server did of its own accord.
@@ -175,6 +181,8 @@ impl<'a, S: Stage> Conversation<'a, S> {
     ) -> Result<(), StageError> {
         tokio::time::sleep(time).await;
         self.rest().await?;
+        // A timeout that was set before so long a sleep says little about what is left of it.
+        self.clear_until = Time::now();
         self.close(phase, purpose).await.map(drop)
     }
 

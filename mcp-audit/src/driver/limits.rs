@@ -49,7 +49,7 @@ pub const DOZE: Duration = Duration::from_millis(50);
 /// How far ahead we look for timers that could fire during the next call.
 pub const LOOKOUT: Duration = Duration::from_secs(2);
 /// A server that sleeps this long, with no timer that could wake it in time, will never answer.
-pub const STUCK: Duration = Duration::from_secs(1);
+pub const STUCK: Duration = Duration::from_secs(2);
 /// However loaded the machine, a wait ends after this many times its limit.
 pub const LOAD_FACTOR: u32 = 10;
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Stage, StageError, limits};
+use super::{Glance, limits};
 
 /// The server is charged for the CPU time that it uses and the time that it sleeps, but not for the
 /// time that it spends waiting for a processor.
@@ -26,12 +26,10 @@ impl Patience {
         Self { limit, spent: zero, began: Instant::now(), sampled: None, asleep: zero, stuck: zero }
     }
 
-    /// Charges the time since the last sample, and says whether the server has dozed off.
-    pub async fn sample(&mut self, stage: &mut impl Stage) -> Result<bool, StageError> {
-        let sleeping = stage.settle(Duration::ZERO, Duration::ZERO).await?;
-        let dozing = sleeping && stage.settle(limits::DOZE, Duration::ZERO).await?;
-        let stuck = dozing && stage.settle(self.limit.saturating_sub(self.spent), Duration::ZERO).await?;
-        let (now, cpu) = (Instant::now(), stage.cpu_time().await?);
+    /// Charges the time since the last glance.
+    pub fn charge(&mut self, glance: Glance) {
+        let (now, cpu, sleeping) = (Instant::now(), glance.cpu_time, !glance.busy);
+        let stuck = glance.timer.is_none_or(|timer| timer > self.limit);
         let (then, cpu_then) = self.sampled.replace((now, cpu)).unwrap_or((now, cpu));
         let (passed, worked) = (now - then, cpu.saturating_sub(cpu_then));
         // A server that was caught between two stretches of work has not slept since the last sample.
@@ -39,7 +37,6 @@ impl Patience {
         self.spent += if sleeping { passed } else { worked.min(passed) };
         self.asleep = if slept { self.asleep + passed } else { Duration::ZERO };
         self.stuck = if slept && stuck { self.stuck + passed } else { Duration::ZERO };
-        Ok(dozing)
     }
 
     pub fn is_stuck(&self) -> bool {

@@ -47,6 +47,17 @@ impl std::fmt::Display for Exit {
     }
 }
 
+/// What a sandbox is doing at one moment.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Glance {
+    /// A thread is awake, or the gateway owes an answer.
+    pub busy: bool,
+    /// The shortest timeout that a sleeping thread set when it went to sleep.
+    pub timer: Option<Duration>,
+    /// A wait for a busy server is measured in this, so that a loaded machine gives the same manifest.
+    pub cpu_time: Duration,
+}
+
 /// A sandbox with a server installed in it. Its home and working folder outlive each launch.
 #[expect(async_fn_in_trait, reason = "a stage is driven from one task, so its futures need not be Send")]
 pub trait Stage {
@@ -63,9 +74,7 @@ pub trait Stage {
     /// Returns false if `limit` passed first.
     async fn settle(&mut self, horizon: Duration, limit: Duration) -> Result<bool, StageError>;
 
-    /// How much CPU time the sandbox has used. A wait for a busy server is measured in this, so that a
-    /// loaded machine gives the same manifest.
-    async fn cpu_time(&mut self) -> Result<Duration, StageError>;
+    async fn glance(&mut self) -> Result<Glance, StageError>;
 
     /// Takes all that was recorded since the last capture. Repeats are reported afresh after it.
     async fn capture(&mut self) -> Result<Capture, StageError>;

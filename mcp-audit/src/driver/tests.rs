@@ -83,8 +83,8 @@ impl Stage for Memory {
         Ok(true)
     }
 
-    async fn cpu_time(&mut self) -> Result<Duration, StageError> {
-        Ok(Duration::ZERO)
+    async fn glance(&mut self) -> Result<Glance, StageError> {
+        Ok(Glance::default())
     }
 
     async fn capture(&mut self) -> Result<Capture, StageError> {

@@ -14,7 +14,7 @@ use tokio::time::Instant;
 use super::link::{Link, broken, pause};
 use super::streams::Stream;
 use crate::audit::protocol::Request;
-use crate::driver::{Dialer, Exit, Pipes, Stage, StageError};
+use crate::driver::{Dialer, Exit, Glance, Pipes, Stage, StageError};
 use crate::evidence::{Capture, Upstream};
 use crate::gateway::{Gateway, Live, Policy};
 use crate::layout::Furnishing;
@@ -161,8 +161,9 @@ impl Stage for SandboxStage {
         }
     }
 
-    async fn cpu_time(&mut self) -> Result<Duration, StageError> {
-        Ok(self.pulse().await?.cpu_time)
+    async fn glance(&mut self) -> Result<Glance, StageError> {
+        let Pulse { busy, next_timer, cpu_time, .. } = self.pulse().await?;
+        Ok(Glance { busy: busy || self.gateway.is_busy(), timer: next_timer, cpu_time })
     }
 
     async fn capture(&mut self) -> Result<Capture, StageError> {
