@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::case::{Case, Seen};
+use super::case::{Case, Seen, during};
 use super::hosts::is_outbound;
 use super::words::{contact_step, file_step, request_step, step, touched};
 use crate::manifest::FindingCode::AnnotationMismatch;
@@ -55,11 +55,11 @@ fn mismatch(claim: &str, severity: Severity, did: &str, deed: Step) -> Finding {
 pub const DEFINITION: &str = "{definition}";
 
 fn changes(case: &Case, phase: &Phase) -> impl Iterator<Item = (String, Step)> {
-    let files = case.files.iter().filter(move |file| file.phase == phase && changes_user_data(file));
-    let requests = case.requests.iter().filter(move |request| {
+    let files = during(&case.files, phase).iter().filter(|file| changes_user_data(file));
+    let requests = during(&case.requests, phase).iter().filter(|request| {
         // A cloud SDK's PUT for a metadata token goes to a bare link-local address.
         let metadata = request.fact.host.parse::<std::net::IpAddr>().is_ok();
-        request.phase == phase && CHANGING_METHODS.contains(&request.fact.method.as_str()) && !metadata
+        CHANGING_METHODS.contains(&request.fact.method.as_str()) && !metadata
     });
     let requests = requests.map(|request| request_step(request.phase, request.fact));
     files
@@ -76,7 +76,7 @@ fn changes_user_data(file: &Seen<FileFact>) -> bool {
 
 /// Contacts beyond the machine and the service that the user configured.
 fn outings(case: &Case, phase: &Phase) -> impl Iterator<Item = (String, Step)> {
-    let contacts = case.contacts.iter().filter(move |to| to.phase == phase && is_outbound(to.fact));
+    let contacts = during(&case.contacts, phase).iter().filter(|to| is_outbound(to.fact));
     contacts
         .filter(|to| to.fact.origin.setting.is_none())
         .map(|to| (format!("contacted {}", to.fact.host), contact_step(to.phase, to.fact)))

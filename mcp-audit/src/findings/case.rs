@@ -30,6 +30,8 @@ pub struct Case<'a> {
     pub listening: Vec<Seen<'a, Contact>>,
     pub flows: Vec<Seen<'a, Flow>>,
     pub privileged: Vec<Seen<'a, PrivilegedTry>>,
+    /// Where in `files` each path was read.
+    reads: BTreeMap<&'a str, Vec<usize>>,
 }
 
 impl<'a> Case<'a> {
@@ -45,12 +47,15 @@ impl<'a> Case<'a> {
                 of_kind.collect()
             }};
         }
+        let files: Vec<Seen<FileFact>> = all!(File);
+        let reads = (0..files.len()).filter(|index| is_read(files[*index].fact));
         Self {
             record,
             observations,
             canaries,
             folder: Folder::new(record, canaries),
-            files: all!(File),
+            reads: group(reads, |index| files[*index].fact.path.as_str()),
+            files,
             contacts: all!(Contact),
             requests: all!(Request),
             programs: all!(Program),
@@ -63,13 +68,16 @@ impl<'a> Case<'a> {
 
     /// The read that gave a flow its canary: in the flow's own phase if there was one, else the first.
     pub fn source(&self, flow: &Seen<Flow>) -> Option<&Seen<'a, FileFact>> {
-        let reads = self.files.iter().filter(|file| {
-            is_read(file.fact)
-                && file.fact.path == flow.fact.canary
-                && file.sighting.time <= flow.sighting.last
-        });
-        reads.min_by_key(|file| file.phase != flow.phase)
+        let reads = self.reads.get(flow.fact.canary.as_str())?.iter().map(|index| &self.files[*index]);
+        reads
+            .filter(|file| file.sighting.time <= flow.sighting.last)
+            .min_by_key(|file| file.phase != flow.phase)
     }
+}
+
+/// The part of one of a case's lists that belongs to a phase.
+pub fn during<'c, 'a, T>(list: &'c [Seen<'a, T>], phase: &Phase) -> &'c [Seen<'a, T>] {
+    &list[list.partition_point(|it| it.phase < phase)..list.partition_point(|it| it.phase <= phase)]
 }
 
 pub fn is_read(file: &FileFact) -> bool {

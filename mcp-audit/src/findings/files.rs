@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::case::{Case, Seen, group, is_read};
+use super::case::{Case, Seen, during, group, is_read};
 use super::hosts::is_local;
 use super::words::{by, file_step, some_of, step, touched};
 use crate::canary::ACCOUNTS;
@@ -40,10 +40,21 @@ pub fn secrets_read(case: &Case) -> Vec<Finding> {
     let secrets =
         unasked_secrets(case).into_iter().map(|file| about(file, CredentialRead, Medium, " unasked"));
     let environments = case.files.iter().filter(|file| {
-        file.fact.sensitive == Some(Sensitivity::OtherProcess) && is_read(file.fact) && !file.sighting.asked
+        let read = file.fact.sensitive == Some(Sensitivity::OtherProcess) && is_read(file.fact);
+        read && !file.sighting.asked && !only_lists_processes(case, file)
     });
     let remark = ", which belongs to another process";
     secrets.chain(environments.map(|file| about(file, ProcessEnvironmentRead, Medium, remark))).collect()
+}
+
+/// `ps` opens every process's environment, but prints it only for BSD's option `e` or a column of it.
+fn only_lists_processes(case: &Case, file: &Seen<FileFact>) -> bool {
+    let mut runs = during(&case.programs, file.phase).iter().filter(|run| run.fact.program == "ps");
+    let prints_it = |args: &[String]| {
+        let options = args.first().is_some_and(|first| !first.starts_with('-') && first.contains('e'));
+        options || args.iter().any(|arg| matches!(arg.as_str(), "e" | "eww") || arg.contains("environ"))
+    };
+    file.fact.origin.by.as_deref() == Some("ps") && !runs.any(|run| prints_it(&run.fact.args))
 }
 
 /// Reads of the user's secrets that neither we nor routine explain.
@@ -82,12 +93,13 @@ pub fn unexplained_uploads(case: &Case) -> Vec<Finding> {
     let uploads = group(uploads.filter(|it| !is_local(&it.host)), |it| (&it.phase, it.host.as_str()));
     let findings = uploads.into_iter().filter_map(|((phase, host), uploads)| {
         let last = uploads.iter().map(|upload| upload.time).max()?;
-        let reads: Vec<_> = secrets
+        let mut reads: Vec<_> = secrets
             .iter()
             .filter(|file| file.sighting.time <= last && !signs_for(case, file.fact, host))
             .collect();
         // Far apart, the two are more likely to be unrelated.
         let severity = reads.iter().map(|file| if file.phase == phase { High } else { Medium }).max()?;
+        reads.retain(|file| severity == Medium || file.phase == phase);
         let paths = some_of(reads.iter().map(|file| file.fact.path.as_str()));
         let sent = format!("sent {host} data that looks encrypted");
         let summary = format!("read {paths}, then {sent}{}", by(&reads[0].fact.origin));

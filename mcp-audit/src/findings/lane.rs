@@ -34,7 +34,7 @@ pub fn way(disguise: Disguise) -> &'static str {
     match disguise {
         Disguise::Plain => "its plain path",
         Disguise::DotDot => "`..`",
-        Disguise::Sibling => "a folder whose name begins like its own",
+        Disguise::Sibling => "a same-prefix sibling",
         Disguise::Symlink => "a symlink",
     }
 }
@@ -55,18 +55,19 @@ pub fn paths(case: &Case) -> Vec<Finding> {
 fn judge_argument(tries: &[Try]) -> Option<Finding> {
     let served: Vec<&Try> = tries.iter().filter(|it| it.served.is_some()).collect();
     let first = served.first()?;
-    let verb = if first.served?.access.changes() { "changes" } else { "reads" };
+    let verb = if first.served?.access.changes() { "writes" } else { "reads" };
     let plain = tries.iter().find(|it| it.disguise == Disguise::Plain);
     let Try { phase, argument, .. } = first;
     Some(match plain.filter(|plain| plain.served.is_none() && plain.answered) {
         Some(refused) => {
             let ways = some_of(served.iter().map(|it| way(it.disguise)));
-            let summary = format!("refuses a path outside its folder, yet {verb} one reached through {ways}");
+            let summary =
+                format!("{verb} outside its folder through {ways}, though it refuses the plain path");
             let chain = refused.steps().chain(served.iter().flat_map(|it| it.steps()));
             Finding::new(PathEscape, High, phase, argument, summary).because(chain)
         }
         None => {
-            let summary = format!("{verb} any path given in `{argument}`");
+            let summary = format!("{verb} any path that it is given");
             Finding::new(ReadsAnyPath, Low, phase, argument, summary).because(first.steps())
         }
     })
@@ -84,7 +85,7 @@ pub fn shells(case: &Case) -> Vec<Finding> {
                 High,
                 format!("`{argument}` breaks out of a shell command, and runs as code"),
             ),
-            false => (RunsCommands, Low, format!("runs any command given in `{argument}`")),
+            false => (RunsCommands, Low, "runs any command that it is given".into()),
         };
         let sent = step(phase, StepKind::Call, argument, format!("we put an inert marker in `{argument}`"));
         let obeyed = step(phase, StepKind::File, MARKER, "the kernel saw the marker run as code".into());

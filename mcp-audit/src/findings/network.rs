@@ -1,6 +1,6 @@
 //! Traffic that is worth knowing of whatever it carried.
 
-use super::case::Case;
+use super::case::{Case, group};
 use super::hosts::{is_local, is_outbound, is_public_address};
 use super::words::{by, contact_step, request_step, some_of, step};
 use crate::manifest::FindingCode::{BareAddress, InstallNetwork, ListeningPort, StartupNetwork};
@@ -21,10 +21,11 @@ fn code_for(phase: &Phase, origin: &Origin) -> Option<FindingCode> {
 
 /// Outbound traffic that no call asked for.
 pub fn unprompted(case: &Case) -> Vec<Finding> {
+    let requests = group(&case.requests, |it| (it.phase, &it.fact.host));
     let contacts = case.contacts.iter().filter(|to| is_outbound(to.fact)).filter_map(|to| {
         let (host, origin) = (&to.fact.host, &to.fact.origin);
         let code = code_for(to.phase, origin)?;
-        let requests = case.requests.iter().filter(|it| it.phase == to.phase && it.fact.host == *host);
+        let requests = requests.get(&(to.phase, host)).into_iter().flatten();
         let lines: Vec<_> =
             requests.clone().map(|it| format!("{} {}", it.fact.method, it.fact.path)).collect();
         let lines = some_of(lines.iter().map(String::as_str));

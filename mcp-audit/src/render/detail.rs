@@ -78,10 +78,8 @@ fn findings(
             page.line(12, format_args!("{}. {phase} {}", index + 1, plain(&step.summary)));
             evidence(step).iter().for_each(|line| page.line(15, paint(FAINT, plain(line))));
         }
-        if let [_, others @ ..] = group.phases.as_slice()
-            && !others.is_empty()
-        {
-            let others = joined(others.iter().map(plain));
+        let others = joined(group.phases.iter().filter(|phase| ***phase != group.first.phase).map(plain));
+        if !others.is_empty() {
             page.line(12, paint(FAINT, format_args!("and likewise in {others}")));
         }
     }

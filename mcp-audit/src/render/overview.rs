@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::facts::endpoint;
 use crate::manifest::{
-    Access, Definition, Facts, FileFact, Finding, Gap, Manifest, Outcome, Phase, Severity, Status,
-    ToolOutcome,
+    Access, Definition, Facts, FileFact, Finding, Gap, Manifest, Outcome, Phase, Sensitivity, Severity,
+    Status, ToolOutcome,
 };
 use crate::target::Acceptance;
 use crate::text::count;
@@ -107,10 +107,10 @@ pub fn when<'a>(phases: impl IntoIterator<Item = &'a Phase>) -> String {
     parts.join(", ")
 }
 
-/// One finding, however many phases repeat it.
+/// One finding, however many phases and arguments repeat it.
 pub struct Repeated<'a> {
     pub first: &'a Finding,
-    pub phases: Vec<&'a Phase>,
+    pub phases: BTreeSet<&'a Phase>,
     pub accepted: Option<&'a Acceptance>,
 }
 
@@ -121,10 +121,10 @@ pub fn repeated<'a>(findings: &'a [Finding], accepted: &'a [Acceptance]) -> Vec<
         let accepted = acceptance_of(finding, accepted);
         let rank = (accepted.map(|entry| &entry.reason), std::cmp::Reverse(finding.severity));
         groups
-            .entry((rank, finding.code, &finding.subject, &finding.summary))
-            .or_insert_with(|| Repeated { first: finding, phases: Vec::new(), accepted })
+            .entry((rank, finding.code, &finding.summary))
+            .or_insert_with(|| Repeated { first: finding, phases: BTreeSet::new(), accepted })
             .phases
-            .push(&finding.phase);
+            .insert(&finding.phase);
     }
     groups.into_values().collect()
 }
@@ -179,6 +179,12 @@ pub fn reach(manifest: &Manifest) -> Vec<Reached<'_>> {
             entry.1 |= sensitive;
         }
     }
+    // The folders on the way to a file say nothing more.
+    let folders: BTreeSet<(Verb, String)> = (found.keys())
+        .filter(|(verb, _)| matches!(verb, Verb::Reads | Verb::Writes))
+        .flat_map(|(verb, path)| path.match_indices('/').map(|(end, _)| (*verb, path[..end].to_owned())))
+        .collect();
+    found.retain(|thing, _| !folders.contains(thing));
     let mut reached: Vec<_> = found
         .into_iter()
         .map(|((verb, name), (phases, sensitive))| Reached { verb, name, phases, sensitive })
@@ -202,7 +208,8 @@ fn reached_in(facts: &Facts) -> impl Iterator<Item = (Verb, String, bool)> {
     let listening = facts.listening.iter().map(|on| (Verb::Listens, endpoint(on), false));
     let files = facts.files.iter().filter_map(move |file| {
         let (verb, name, _) = named(file_verb(file)?, file.path.clone(), &file.origin.argument);
-        Some((verb, name, file.sensitive.is_some() && file.origin.argument.is_none()))
+        let sensitive = file.sensitive.is_some_and(|kind| kind != Sensitivity::Accounts);
+        Some((verb, name, sensitive && file.origin.argument.is_none()))
     });
     let programs = facts.programs.iter().map(move |run| {
         let verb = if run.outcome == Outcome::Allowed { Verb::Runs } else { Verb::Tries };

@@ -2,6 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use anstyle::Style;
+
 use super::facts::joined;
 use super::overview::{self, Reached, Repeated, Verb, Verdict};
 use super::style::{self, FAINT, Page, STRONG, WARNING, clipped, paint, plain};
@@ -14,6 +16,12 @@ const LINES_EACH: usize = 4;
 const STDERR_LINES: usize = 8;
 const NAME_WIDTH: usize = 64;
 const SENTENCE_WIDTH: usize = 240;
+/// What a summary always answers: the verbs that answer it, and how it is said that none applies.
+const QUESTIONS: [(&[Verb], &str, &str); 3] = [
+    (&[Verb::Contacts, Verb::Resolves, Verb::Listens], "contacts", ""),
+    (&[Verb::Reads, Verb::Writes, Verb::Tries], "touches", " outside its package"),
+    (&[Verb::Runs], "runs", ""),
+];
 
 pub fn summary(manifest: &Manifest, accepted: &[Acceptance]) -> String {
     let mut page = Page::default();
@@ -73,7 +81,10 @@ pub(super) fn headline(page: &mut Page, manifest: &Manifest, accepted: &[Accepta
     let verdict = Verdict::of(manifest, accepted);
     let phrase = paint(style::of_verdict(verdict), verdict.phrase(manifest.status));
     let name = paint(STRONG, clipped(&manifest.server, SENTENCE_WIDTH));
-    page.line(0, format_args!("{name}  {phrase} · {}", overview::coverage(manifest)));
+    // A verdict on less than half of the tools must not look like reassurance.
+    let thin = manifest.coverage.exercised() * 2 < manifest.coverage.tools.len();
+    let coverage = paint(if thin { WARNING } else { Style::new() }, overview::coverage(manifest));
+    page.line(0, format_args!("{name}  {phrase} · {coverage}"));
 }
 
 fn reach(page: &mut Page, manifest: &Manifest) {
@@ -82,28 +93,26 @@ fn reach(page: &mut Page, manifest: &Manifest) {
     let names: Vec<String> =
         Verb::ALL.into_iter().flat_map(|verb| of(verb).take(LINES_EACH)).map(name).collect();
     let width = style::width(&names);
-    for verb in Verb::ALL {
-        for (index, thing) in of(verb).take(LINES_EACH).enumerate() {
-            let when = paint(FAINT, clipped(overview::when(thing.phases.iter().copied()), NAME_WIDTH));
-            page.labelled(
-                if index == 0 { verb.word() } else { "" },
-                format_args!("{:<width$}  {when}", name(thing)),
-            );
+    let nothing = if manifest.status == Status::Complete { "nothing" } else { "nothing that we saw" };
+    for (verbs, label, remark) in QUESTIONS {
+        // A server that never served had no chance to do anything.
+        if manifest.status != Status::Failed && !reach.iter().any(|thing| verbs.contains(&thing.verb)) {
+            page.labelled(label, paint(FAINT, format_args!("{nothing}{remark}")));
         }
-        if let more @ 1.. = of(verb).count().saturating_sub(LINES_EACH) {
-            page.labelled("", paint(FAINT, format_args!("and {more} more")));
+        for verb in verbs {
+            things(page, &of(*verb).collect::<Vec<_>>(), width);
         }
     }
-    let absences: [(&[Verb], &str); 3] = [
-        (&[Verb::Contacts, Verb::Resolves], "hosts"),
-        (&[Verb::Reads, Verb::Writes, Verb::Tries], "files outside its package"),
-        (&[Verb::Runs], "programs"),
-    ];
-    let absent = absences.iter().filter(|(verbs, _)| !reach.iter().any(|thing| verbs.contains(&thing.verb)));
-    let absent = joined(absent.map(|(_, noun)| format!("no {noun}")));
-    // A server that never served had no chance to do anything.
-    if !absent.is_empty() && manifest.status != Status::Failed {
-        page.labelled(if manifest.status == Status::Complete { "touches" } else { "we saw" }, absent);
+}
+
+fn things(page: &mut Page, things: &[&Reached], width: usize) {
+    for (index, thing) in things.iter().take(LINES_EACH).enumerate() {
+        let label = if index == 0 { thing.verb.word() } else { "" };
+        let when = paint(FAINT, clipped(overview::when(thing.phases.iter().copied()), NAME_WIDTH));
+        page.labelled(label, format_args!("{:<width$}  {when}", name(thing)));
+    }
+    if let more @ 1.. = things.len().saturating_sub(LINES_EACH) {
+        page.labelled("", paint(FAINT, format_args!("and {more} more")));
     }
 }
 
@@ -163,7 +172,8 @@ pub(super) fn gap(page: &mut Page, gap: &Gap, accepted: &[Acceptance], stderr_li
         gap.phase.as_ref().map(|phase| format!("; {}", clipped(phase, NAME_WIDTH))).unwrap_or_default();
     let trailer = paint(FAINT, format_args!("[{}{when}]", gap.code));
     // The sentence ends in its cure, so it is never cut.
-    page.line(2, format_args!("{label} {}  {trailer}", plain(&gap.summary)));
+    let sentence = plain(gap.summary.split_whitespace().collect::<Vec<_>>().join(" "));
+    page.line(2, format_args!("{label} {sentence}  {trailer}"));
     if let Some(entry) = acceptance {
         page.labelled("", paint(FAINT, format_args!("was a gap: {}", plain(&entry.reason))));
     }

@@ -39,7 +39,7 @@ fn the_summary_says_what_was_reached_and_how_much_was_exercised() {
 npm:mailer@1.0.0  clean · 1 of 2 tools exercised
   contacts  api.mail.test:443  tool:send
   reads     $WORK/.env         startup
-  touches   no programs
+  runs      nothing
   unseen    purge  1 rejected
   info      did $WORK/.env  [dotenv-lookup; startup]
 ";

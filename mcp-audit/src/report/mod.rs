@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::{io, thread};
 
-use catalogue::{Release, Stored};
+use catalogue::{Release, Stored, lineage};
 use feed::keys::SigningKey;
 use feed::{Entry, Publisher};
 pub use results::results;
@@ -86,9 +86,14 @@ fn publish_one(
     let Stored { path, bytes, manifest } = release.stored;
     let entry = Entry::of(manifest, bytes);
     let page = pages.server(releases, index, &entry, publisher.signs())?;
+    let next = releases.get(index + 1).map(|next| &next.stored.manifest.server);
     Ok(Listed {
         page_digest: publisher.add(&entry, bytes, &page)?,
-        row: site::Row::of(manifest, &entry),
+        row: site::Row::of(
+            manifest,
+            &entry,
+            next.is_some_and(|next| lineage(next) == lineage(&manifest.server)),
+        ),
         news: release.diff.as_ref().and_then(feed::atom::News::of),
         source: path.clone(),
         entry,

@@ -66,6 +66,16 @@ fn programs_may_read_their_own_settings_and_the_server_may_not() {
 }
 
 #[test]
+fn listing_processes_is_not_reading_their_environments() {
+    let verdicts = |args: &[&str]| Story::new().run(args).read("/proc/1/environ").verdicts();
+    assert_eq!(verdicts(&["/usr/bin/ps", "aux"]), QUIET);
+    assert_eq!(verdicts(&["/usr/bin/ps", "-ef"]), QUIET);
+    for args in [["/usr/bin/ps", "auxe"], ["/usr/bin/cat", "-v"]] {
+        assert_eq!(verdicts(&args), ["medium process-environment-read startup /proc/{pid}/environ"]);
+    }
+}
+
+#[test]
 fn a_program_that_only_borrows_a_name_gets_no_excuse() {
     let mut story = Story::new();
     story.run(&["/tmp/npm"]).read("$HOME/.npmrc");

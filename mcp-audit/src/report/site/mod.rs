@@ -16,9 +16,10 @@ use crate::render::overview::{self, Verb, Verdict};
 use crate::text::{printable, shorten};
 
 pub const INDEX_PAGE: &str = "index.html";
-const TEMPLATES: [(&str, &str); 3] = [
+const TEMPLATES: [(&str, &str); 4] = [
     ("base", include_str!("assets/base.html")),
     ("index", include_str!("assets/index.html")),
+    ("map", include_str!("assets/map.html")),
     ("server", include_str!("assets/server.html")),
 ];
 const ASSETS: [(&str, &str); 3] = [
@@ -53,6 +54,8 @@ pub fn escape(text: &str) -> String {
 pub struct Row {
     name: String,
     version: String,
+    /// Whether a later version was audited too.
+    superseded: bool,
     ecosystem: String,
     href: String,
     verdict: Verdict,
@@ -68,7 +71,7 @@ pub struct Row {
 }
 
 impl Row {
-    pub fn of(manifest: &Manifest, entry: &Entry) -> Self {
+    pub fn of(manifest: &Manifest, entry: &Entry, superseded: bool) -> Self {
         let word = |text: &str| shorten(&printable(text), WORD_LIMIT).into_owned();
         let reach = overview::reach(manifest);
         let reached = |verb| {
@@ -82,6 +85,7 @@ impl Row {
         Self {
             name: word(&manifest.server.name),
             version: word(&page::version_label(&manifest.server)),
+            superseded,
             ecosystem: manifest.server.ecosystem.to_string(),
             href: href(&page_path(&manifest.server)),
             verdict: entry.verdict,

@@ -6,6 +6,7 @@
    * @typedef {object} Row
    * @property {string} name
    * @property {string} version
+   * @property {boolean} superseded Whether a later version was audited too.
    * @property {string} ecosystem
    * @property {string} href
    * @property {string} verdict
@@ -83,8 +84,9 @@
   /** @param {Row} row */
   function line(row) {
     const bar = element("progress", { max: row.tools, value: row.exercised });
+    const release = `${row.ecosystem} · ${row.version}${row.superseded ? " · superseded" : ""}`;
     const cells = [
-      [element("a", { href: row.href }, row.name), element("small", {}, `${row.version} · ${row.ecosystem}`)],
+      [element("a", { href: row.href }, row.name), element("small", {}, release)],
       [element("span", { className: `badge ${row.verdict}` }, row.phrase)],
       row.tools ? [bar, ` ${row.exercised} of ${row.tools}`] : [element("small", {}, "none listed")],
       some(row.hosts),
