@@ -67,8 +67,7 @@ impl Processes {
         let program =
             if self.is_start_up(pid, exec) { caller.program } else { Some(folder.program(&exec.path)) };
         let through_env = file_name(&exec.path) != "env"
-            && (file_name(&exec.image) == "env"
-                || exec.args.first().is_some_and(|name| file_name(name) == "env"));
+            && file_name(&exec.image) == "env";
         let inner_parent =
             if caller.inner_pid == exec.inner_pid { caller.inner_parent } else { caller.inner_pid };
         let script = through_env.then(|| file_name(&exec.path).to_owned());
@@ -92,10 +91,7 @@ fn is_interpreter(path: &str) -> bool {
     is_shell(path) || LANGUAGES.contains(&bare_name(path).as_str())
 }
 
-/// The arguments that the caller gave, without the program's name or what a `#!` line put before them.
+/// The arguments, without the program's own name.
 pub fn arguments(exec: &Exec) -> &[String] {
-    let name = file_name(&exec.path);
-    let renamed = exec.args.first().is_some_and(|first| file_name(first) != name);
-    let script = exec.args.iter().take(3).position(|arg| file_name(arg) == name).filter(|_| renamed);
-    exec.args.get(script.unwrap_or(0) + 1..).unwrap_or_default()
+    exec.args.get(1..).unwrap_or_default()
 }

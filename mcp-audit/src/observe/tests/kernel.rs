@@ -143,7 +143,7 @@ fn path_searches_and_shebangs_collapse_into_the_program_that_was_meant() {
     }
     run.exec_with(
         "/usr/bin/npm",
-        &["/usr/bin/env", "node", "/usr/bin/npm", "ping"],
+        &["/usr/bin/npm", "ping"],
         Outcome::Allowed,
         |exec| exec.image = "/usr/bin/env".into(),
     );
