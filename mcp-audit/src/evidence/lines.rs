@@ -1,11 +1,10 @@
 //! A record as JSON lines: a line for the audit, then a line for each window and each thing in it.
 
-use data_encoding::BASE64;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
-use super::{Blob, Event, Record, Traffic, Window, WrittenFile};
-use crate::canary::{Canaries, Canary, Scanner};
+use super::redact::{redact, redact_pieces};
+use super::{Event, Record, Traffic, Window, WrittenFile};
+use crate::canary::{Canaries, Canary};
 
 #[derive(Debug, thiserror::Error)]
 #[error("line {line} of the evidence {cause}; audit the server again to replace it")]
@@ -35,7 +34,9 @@ enum Line {
 pub fn write(record: &Record, canaries: &Canaries) -> Vec<u8> {
     let scanner = canaries.iter().any(Canary::is_real).then(|| canaries.scanner());
     let mut out = Vec::new();
-    for line in lines(record.clone(), canaries) {
+    let mut record = record.clone();
+    scanner.iter().for_each(|scanner| redact_pieces(&mut record, scanner));
+    for line in lines(record, canaries) {
         let written = match &scanner {
             Some(scanner) => serde_json::to_value(&line)
                 .and_then(|line| serde_json::to_writer(&mut out, &redact(line, scanner))),
@@ -94,21 +95,4 @@ fn add(line: Line, record: &mut Record) -> Option<()> {
         Line::Written(file) => last?.capture.written.push(file),
     }
     Some(())
-}
-
-/// Redacts every string and key, and the bytes of every binary [`Blob`].
-fn redact(value: Value, scanner: &Scanner<'_>) -> Value {
-    let text = |text: &str| String::from_utf8_lossy(&scanner.redact(text.as_bytes())).into_owned();
-    match value {
-        Value::String(string) => text(&string).into(),
-        Value::Array(items) => items.into_iter().map(|item| redact(item, scanner)).collect(),
-        Value::Object(map) => {
-            let binary = map.get("base64").and_then(Value::as_str).filter(|_| map.len() == 1);
-            match binary.and_then(|binary| BASE64.decode(binary.as_bytes()).ok()) {
-                Some(bytes) => serde_json::json!(Blob::from(scanner.redact(&bytes))),
-                None => map.into_iter().map(|(key, value)| (text(&key), redact(value, scanner))).collect(),
-            }
-        }
-        other => other,
-    }
 }

@@ -3,6 +3,7 @@
 mod blob;
 mod kernel;
 pub mod lines;
+mod redact;
 mod session;
 mod traffic;
 

@@ -94,11 +94,7 @@ pub struct Pieces {
 
 impl Pieces {
     pub fn add(&mut self, sink: Sink, window: usize, time: Time, data: &[u8]) {
-        let pieces = self.sent.entry(sink).or_default();
-        // A retry, or the question for a second kind of address, repeats the piece before it.
-        if !data.is_empty() && pieces.last().is_none_or(|last| last.data != data || last.window != window) {
-            pieces.push(Piece { window, time, data: data.to_vec() });
-        }
+        self.sent.entry(sink).or_default().push(Piece { window, time, data: data.to_vec() });
     }
 
     pub fn seen_whole(&mut self, window: usize, to: &str, canary: &str) {

@@ -66,8 +66,7 @@ impl Processes {
         let caller = self.caller(pid, exec);
         let program =
             if self.is_start_up(pid, exec) { caller.program } else { Some(folder.program(&exec.path)) };
-        let through_env = file_name(&exec.path) != "env"
-            && file_name(&exec.image) == "env";
+        let through_env = file_name(&exec.path) != "env" && file_name(&exec.image) == "env";
         let inner_parent =
             if caller.inner_pid == exec.inner_pid { caller.inner_parent } else { caller.inner_pid };
         let script = through_env.then(|| file_name(&exec.path).to_owned());

@@ -7,7 +7,7 @@ use super::opaque::is_opaque;
 use super::request::{self, Field, Fields};
 use super::window::{Open, Reader, endpoint};
 use super::{Fact, Opaque, gaps};
-use crate::canary::{Scan, Scanner};
+use crate::canary::{Hit, Scan, Scanner};
 use crate::evidence::{
     Action, Address, Exchange, Peer, Purpose, Request, SocketOperation, Time, Traffic, Window,
 };
@@ -45,10 +45,12 @@ impl Names {
         }
         for domain in domains.values_mut() {
             let prefixes: Vec<_> = domain.prefixes.iter().map(|(_, prefix)| prefix.as_bytes()).collect();
-            let holds_canary = |scan: Scan<'_>| scan.hits.iter().any(|hit| !hit.canary.own);
-            domain.carries_data = holds_canary(scanner.scan_pieces(&prefixes))
-                || prefixes.iter().any(|prefix| holds_canary(scanner.scan(prefix)))
-                || domain.is_opaque();
+            let whole: Vec<_> = prefixes.iter().flat_map(|prefix| scanner.scan(prefix).hits).collect();
+            // An account's name may be a plain label of its service's host.
+            let is_account =
+                |hit: &Hit<'_>| hit.canary.own && hit.encodings.is_empty() && whole.contains(hit);
+            let hits = scanner.scan_pieces(&prefixes).hits;
+            domain.carries_data = !hits.iter().chain(&whole).all(is_account) || domain.is_opaque();
         }
         Self(domains)
     }

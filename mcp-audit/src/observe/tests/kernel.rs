@@ -141,12 +141,9 @@ fn path_searches_and_shebangs_collapse_into_the_program_that_was_meant() {
     for folder in ["/app/node_modules/.bin", "/usr/local/bin"] {
         run.exec_with(&format!("{folder}/npm"), &["npm", "ping"], Outcome::Missing, |_| {});
     }
-    run.exec_with(
-        "/usr/bin/npm",
-        &["/usr/bin/npm", "ping"],
-        Outcome::Allowed,
-        |exec| exec.image = "/usr/bin/env".into(),
-    );
+    run.exec_with("/usr/bin/npm", &["/usr/bin/npm", "ping"], Outcome::Allowed, |exec| {
+        exec.image = "/usr/bin/env".into()
+    });
     run.exec("/opt/runtime/node/bin/node", &["node", "/usr/bin/npm", "ping"])
         .read("/home/dev/.config/a")
         .fork();

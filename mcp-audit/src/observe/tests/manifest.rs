@@ -85,6 +85,20 @@ fn a_real_secret_reaches_neither_the_evidence_nor_the_manifest() {
 }
 
 #[test]
+fn a_real_secret_in_short_pieces_is_redacted_too() {
+    const PIECES: [&str; 4] = ["correct", "horsebat", "terystap", "lehunter"];
+    let mut run = Run::started();
+    run.canaries.keep_secret("KEY", &PIECES.concat());
+    for piece in PIECES {
+        run.request("a.test", &format!("GET /?p={piece}"), &[], "")
+            .connect(&format!("{piece}.evil.test"), 443);
+    }
+    let evidence = String::from_utf8(lines::write(&run.record, &run.canaries)).unwrap();
+    let written = evidence + &store::to_json(&conclude(&run.record, &run.canaries));
+    assert_eq!(PIECES.map(|piece| written.contains(piece)), [false; 4]);
+}
+
+#[test]
 fn damaged_evidence_is_refused_by_line() {
     let run = Run::new();
     let mut written = lines::write(&run.record, &run.canaries);
