@@ -14,8 +14,8 @@ use crate::evidence::{
 use crate::layout;
 use crate::manifest::{Channel, Contact, Lookup, Origin, SocketKind};
 
-/// What stands for the labels of a name that carry data.
-const DATA: &str = "{data}";
+/// What stands for the labels of a name, or the path of a request, that carry data.
+pub const DATA: &str = "{data}";
 /// The gateway's answer to a download that it does not allow.
 const FORBIDDEN: u16 = 403;
 

@@ -6,12 +6,12 @@ use super::flows::{Pieces, Sink};
 use super::fold::Folder;
 use super::request::Supplied;
 use super::sensitive::is_sensitive;
-use super::traffic::Names;
+use super::traffic::{DATA, Names};
 use super::{Fact, KernelFacts, Observed, Opaque, Sighting, gaps, probes, processes};
 use crate::canary::{Canaries, Scan, Scanner};
 use crate::evidence::{Action, Event, Exchange, Purpose, RESOLVER, Record, Time, Window};
 use crate::layout::Content;
-use crate::manifest::{Channel, Contact, Gap, Origin, Outcome, Phase, SocketKind};
+use crate::manifest::{Channel, Contact, Gap, Origin, Outcome, Phase, RequestShape, SocketKind};
 
 type Endpoint = (String, u16, SocketKind);
 
@@ -45,6 +45,17 @@ impl Open<'_> {
         (*first, *last) = (time.min(*first), time.max(*last));
     }
 
+    /// For a host whose paths spell a canary between them, each too short to be masked by itself.
+    fn hide_paths(&mut self, host: &str) {
+        let is_to_host =
+            |fact: &Fact, _: &mut _| matches!(fact, Fact::Request(request) if request.host == host);
+        for (fact, (time, _)) in self.seen.extract_if(.., is_to_host).collect::<Vec<_>>() {
+            if let Fact::Request(request) = fact {
+                self.see(Fact::Request(RequestShape { path: format!("/{DATA}"), ..request }), time);
+            }
+        }
+    }
+
     /// The time of what has none of its own.
     fn end(&self) -> Time {
         let capture = &self.window.capture;
@@ -60,6 +71,9 @@ pub fn read_all(record: &Record, canaries: &Canaries, folder: &Folder<'_>) -> (V
     let mut windows: Vec<_> =
         record.windows().enumerate().map(|(index, window)| reader.read(index, window, folder)).collect();
     for joined in reader.pieces.join(&reader.scanner) {
+        if joined.flow.field.as_deref() == Some("path") {
+            windows.iter_mut().for_each(|window| window.hide_paths(&joined.flow.to));
+        }
         windows[joined.window].see(Fact::Flow(joined.flow), joined.time);
     }
     if reader.pieces.limited {

