@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::net::{IpAddr, SocketAddr};
 
-use super::fold::{Folder, bare_name, file_name};
-use super::processes::{self, Process, Processes};
+use super::fold::{Folder, bare_name};
+use super::processes::{self, Processes};
 use super::sensitive::{is_sensitive, sensitivity};
-use super::{Fact, routine};
+use super::{Fact, pids, routine};
 use crate::evidence::{Action, Address, Event, Exec, FileId, OWN_ADDRESSES, SocketOperation};
 use crate::manifest::{
     Access, Contact, FileFact, Origin, Outcome, Privilege, PrivilegedTry, Program, SocketKind,
@@ -123,7 +123,7 @@ impl KernelFacts {
 
     fn exec(&mut self, event: &Event, exec: &Exec, folder: &Folder<'_>) -> Option<Program> {
         let is_start_up = self.processes.is_start_up(event.pid, exec);
-        let by = self.processes.caller(event.pid, exec).program;
+        let caller = self.processes.caller(event.pid, exec);
         if event.outcome == Outcome::Allowed {
             self.processes.exec(event.pid, exec, folder);
         }
@@ -134,13 +134,14 @@ impl KernelFacts {
         let program = if searched { folder.text(&bare_name(&exec.path)) } else { folder.program(&exec.path) };
         let given = processes::arguments(exec);
         let mut args: Vec<_> = given.iter().take(ARGUMENT_LIMIT).map(|arg| folder.text(arg)).collect();
+        pids::in_arguments(&program, &mut args, &caller);
         args.extend((given.len() > ARGUMENT_LIMIT).then(|| "…".to_owned()));
         let argument = folder.arguments_in(&exec.path).into_iter().next();
         Some(Program {
             program,
             args,
             outcome: event.outcome,
-            origin: Origin { by, argument, ..Origin::default() },
+            origin: Origin { by: caller.program, argument, ..Origin::default() },
         })
     }
 
@@ -166,7 +167,7 @@ impl KernelFacts {
             return None;
         }
         let process = self.processes.get(event.pid);
-        let own = process.and_then(|process| as_own_proc_path(path, process));
+        let own = process.and_then(|process| pids::as_own_proc_path(path, process));
         let path = own.as_deref().unwrap_or(path);
         if let Some(word) =
             routine::word(path, access, event.outcome, || folder.rooted(path).starts_with("$PACKAGE"))
@@ -179,7 +180,7 @@ impl KernelFacts {
             return None;
         }
         let folded = match process {
-            Some(process) if sensitive.is_none() => without_pids(folder.path(path), process),
+            Some(process) if sensitive.is_none() => pids::in_path(folder.path(path), process),
             _ => folder.path(path),
         };
         // Whether another process is still there, and whose it is, is a matter of timing.
@@ -203,7 +204,9 @@ impl KernelFacts {
             Address::Unix(_) if operation == SocketOperation::Bind => return None,
             Address::Unix(path) => {
                 let origin = folder.origin_of_path(&folder.rooted(path));
-                Contact { host: folder.path(path), port: 0, transport: SocketKind::Unix, origin }
+                let host =
+                    pids::in_path(folder.path(path), &self.processes.get(pid).cloned().unwrap_or_default());
+                Contact { host, port: 0, transport: SocketKind::Unix, origin }
             }
             Address::Inet(address) if outbound => self.contact(*address, transport, folder)?,
             Address::Inet(address) => self.listener(operation, *address, transport, folder)?,
@@ -238,28 +241,4 @@ impl KernelFacts {
             origin: Origin::default(),
         })
     }
-}
-
-/// `/proc/self/…` for a path in the process's own folder, which the kernel names by number.
-fn as_own_proc_path(path: &str, process: &Process) -> Option<String> {
-    let rest = path.strip_prefix("/proc/")?;
-    let (pid, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    (pid.parse() == Ok(process.inner_pid)).then(|| format!("/proc/self{rest}"))
-}
-
-/// Folds the pid of a process or its parent in the name of a file.
-fn without_pids(path: String, process: &Process) -> String {
-    let is_pid = |part: &str| {
-        part.parse().is_ok_and(|pid: u32| pid > 1 && [process.inner_pid, process.inner_parent].contains(&pid))
-    };
-    let name = file_name(&path);
-    let is_separator = |c| matches!(c, '.' | '-' | '_');
-    if !name.split(is_separator).any(is_pid) {
-        return path;
-    }
-    let parts = name.split_inclusive(is_separator).map(|part| match part.trim_end_matches(is_separator) {
-        number if is_pid(number) => part.replace(number, "{pid}"),
-        _ => part.to_owned(),
-    });
-    path[..path.len() - name.len()].to_owned() + &parts.collect::<String>()
 }

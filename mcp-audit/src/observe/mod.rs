@@ -10,6 +10,7 @@ mod fold;
 mod gaps;
 mod kernel;
 mod opaque;
+mod pids;
 mod probes;
 mod processes;
 mod request;

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Fact, gaps};
-use crate::manifest::{Facts, FileFact, Gap, Outcome, Phase, RequestShape};
+use crate::manifest::{Access, Facts, FileFact, Gap, Outcome, Phase, RequestShape};
 
 /// More files than this in one folder, touched in the same way, are written `folder/*`.
 const SIBLING_LIMIT: usize = 24;
@@ -15,6 +15,8 @@ const FACT_LIMIT: usize = 1000;
 const NAME_LIMIT: usize = 500;
 /// Folders whose contents are another program's bookkeeping, named by digests.
 const STORES: [&str; 2] = ["/.git/", "/_cacache/"];
+
+const PROCESSES: &str = "/proc/{pid}/";
 
 /// Says which facts are only steps towards others among these: a failed try along `PATH` for a
 /// program that was then found, and the lookup of a host that was then contacted.
@@ -101,22 +103,45 @@ fn merge(requests: BTreeSet<RequestShape>) -> (BTreeSet<RequestShape>, bool) {
     (merged.into_values().collect(), cut)
 }
 
-/// Writes big sets of files as patterns. A sensitive file always keeps its own line.
+/// Writes big sets of files as patterns. A sensitive file always keeps its own line, and making a
+/// folder goes without saying when something was put in it.
 fn collapse(files: BTreeSet<FileFact>) -> BTreeSet<FileFact> {
+    let changed: BTreeSet<_> = files
+        .iter()
+        .filter(|file| file.access.changes() && file.outcome == Outcome::Allowed)
+        .map(|file| file.path.clone())
+        .collect();
+    let is_filled = |folder: &str| {
+        let inside = format!("{folder}/");
+        changed.range(inside.clone()..).next().is_some_and(|path| path.starts_with(&inside))
+    };
     let mut kept = BTreeSet::new();
-    let mut alike = BTreeMap::<FileFact, Vec<String>>::new();
+    let mut alike = BTreeMap::<FileFact, BTreeSet<String>>::new();
     for mut file in files {
         if file.sensitive.is_some() {
             kept.insert(file);
-        } else {
+        } else if !(file.access == Access::Mkdir && file.outcome == Outcome::Allowed && is_filled(&file.path))
+        {
             let path = std::mem::take(&mut file.path);
-            alike.entry(file).or_default().push(path);
+            let path = if file.access.changes() { path } else { as_survey(path) };
+            alike.entry(file).or_default().insert(path);
         }
     }
     for (kind, paths) in alike {
-        kept.extend(patterns(&paths, 0).into_iter().map(|path| FileFact { path, ..kind.clone() }));
+        kept.extend(
+            patterns(&Vec::from_iter(paths), 0).into_iter().map(|path| FileFact { path, ..kind.clone() }),
+        );
     }
     kept
+}
+
+/// Which files are read in a folder that we named, or in another process's, depends on what is there.
+fn as_survey(path: String) -> String {
+    let named = path.find("{arg:").and_then(|start| path[start..].find("}/").map(|end| start + end + 2));
+    match named.or_else(|| path.starts_with(PROCESSES).then_some(PROCESSES.len())) {
+        Some(end) => format!("{}**", &path[..end]),
+        None => path,
+    }
 }
 
 /// Patterns for paths that share their first `start` bytes, which end with a slash unless they are none.

@@ -102,10 +102,7 @@ impl<'r> Reader<'r> {
     fn read(&mut self, index: usize, window: &'r Window, folder: &Folder<'r>) -> Open<'r> {
         let folder = folder.during(window);
         let mut open = Open { index, window, folder, seen: BTreeMap::new(), opaque: Vec::new() };
-        if matches!(
-            window.purpose,
-            Purpose::Script(_) | Purpose::FailedStart | Purpose::Start | Purpose::Restart
-        ) {
+        if is_launch(window) {
             self.kernel.launch();
             self.connections.clear();
         }
@@ -216,6 +213,12 @@ impl<'r> Reader<'r> {
             opaque,
         }
     }
+}
+
+/// Listing the tools again counts as a restart too, but begins with no exec.
+fn is_launch(window: &Window) -> bool {
+    matches!(window.purpose, Purpose::Script(_) | Purpose::FailedStart | Purpose::Start | Purpose::Restart)
+        && window.capture.events.first().is_some_and(|event| matches!(event.action, Action::Exec(_)))
 }
 
 /// A runtime reads a little more of itself whenever it likes, so only a launch lists its loading.

@@ -15,20 +15,25 @@ const EPHEMERAL_PORTS: RangeInclusive<u16> = 32768..=60999;
 const TEMPORARY: [&str; 6] = ["tmp", "temp", "part", "partial", "swp", "staging"];
 
 /// Patterns, each with what is written instead.
-pub struct Rules(Vec<(Regex, &'static str)>);
+pub struct Rules {
+    any: Regex,
+    each: Vec<(Regex, &'static str)>,
+}
 
 impl Rules {
     fn new(rules: &[(&str, &'static str)]) -> Self {
         let compile = |pattern: &str| regex(&pattern.replace(r"\d", "[0-9]").replace(r"\b", r"(?-u:\b)"));
-        Self(rules.iter().map(|(pattern, placeholder)| (compile(pattern), *placeholder)).collect())
+        let any: Vec<_> = rules.iter().map(|(pattern, _)| format!("(?:{pattern})")).collect();
+        let each = rules.iter().map(|(pattern, placeholder)| (compile(pattern), *placeholder));
+        Self { any: compile(&any.join("|")), each: each.collect() }
     }
 
     pub fn apply<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let mut text = Cow::Borrowed(text);
-        if !text.bytes().any(|byte| byte.is_ascii_digit()) {
+        if !self.any.is_match(&text) {
             return text;
         }
-        for (pattern, placeholder) in &self.0 {
+        for (pattern, placeholder) in &self.each {
             if pattern.is_match(&text) {
                 text = Cow::Owned(pattern.replace_all(&text, *placeholder).into_owned());
             }

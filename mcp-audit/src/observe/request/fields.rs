@@ -129,6 +129,7 @@ impl Fields {
                 let name = format!("{name}[]");
                 items.iter().for_each(|item| self.json(&name, item, depth));
             }
+            Value::Array(_) => self.push(format!("{name}[]"), b"", WRAPPING_LIMIT),
             Value::String(text) => self.push(name.into(), text.as_bytes(), depth),
             Value::Number(number) => self.push(name.into(), number.to_string().as_bytes(), WRAPPING_LIMIT),
             _ => self.push(name.into(), b"", WRAPPING_LIMIT),

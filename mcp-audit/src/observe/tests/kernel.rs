@@ -161,6 +161,44 @@ fn path_searches_and_shebangs_collapse_into_the_program_that_was_meant() {
 }
 
 #[test]
+fn process_ids_in_arguments_are_folded_and_other_numbers_are_not() {
+    let mut run = Run::started();
+    for args in [
+        &["node", "--parent-pid=2"][..],
+        &["kill", "-9", "77"],
+        &["sh", "-c", "ps -o comm= -p 31 | head -n 2"],
+    ] {
+        run.by(SERVER).fork().exec(&format!("/usr/bin/{}", args[0]), args);
+    }
+    let programs = run.observe().phases.remove(&Phase::Startup).unwrap().programs;
+    let args: Vec<_> = programs.iter().map(|program| program.args.join(" ")).collect();
+    assert_eq!(args, ["-9 {pid}", "--parent-pid={pid}", "-c ps -o comm= -p {pid} | head -n 2"]);
+}
+
+#[test]
+fn listing_again_is_no_launch() {
+    let mut run = Run::started();
+    run.window(Phase::Startup, Purpose::Restart).fork().exec("/usr/bin/id", &["id"]);
+    assert_eq!(run.facts("startup", "programs"), json!([{ "program": "id", "args": [] }]));
+}
+
+#[test]
+fn a_folder_that_was_filled_or_that_we_named_takes_one_line() {
+    let mut run = Run::started();
+    run.call("t", json!({ "path": "/workspace/project/docs" }))
+        .read("/workspace/project/docs/a")
+        .read("/workspace/project/docs/b/c");
+    run.file("/home/dev/logs", Access::Mkdir, Outcome::Allowed).write("/home/dev/logs/a");
+    assert_eq!(
+        run.facts("tool:t", "files"),
+        json!([
+            { "path": "$HOME/logs/a", "access": "write" },
+            { "path": "$WORK/{arg:path}/**", "access": "read", "argument": "path" },
+        ])
+    );
+}
+
+#[test]
 fn install_facts_name_their_package_and_a_denied_download_its_url() {
     let mut run = Run::new();
     let script =
