@@ -38,8 +38,11 @@ impl Bench {
     }
 
     pub fn new(loopback: Loopback) -> Self {
+        Self::on(gateway::new_namespace().unwrap(), loopback)
+    }
+
+    pub fn on(netns: OwnedFd, loopback: Loopback) -> Self {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
-        let netns = gateway::new_namespace().unwrap();
         let (_wiring, sockets) = Wiring::install(netns.as_fd(), loopback).unwrap();
         let sockets = gateway::Sockets::from_fds(sockets.into_fds()).unwrap();
         let gateway =

@@ -3,7 +3,8 @@
 use std::os::fd::{AsFd, AsRawFd};
 
 use mcp_audit::evidence::{Exchange, Upstream, is_invented};
-use mcp_audit::gateway::{self, Policy};
+use mcp_audit::gateway::{self, Loopback, Policy};
+use nix::sched::{CloneFlags, setns};
 use nix::sys::socket::{Backlog, SockaddrIn, bind, listen};
 
 use super::bench::Bench;
@@ -174,4 +175,16 @@ fn mail_and_file_clients_log_in_and_send() {
         assert!(seen.data(&format!("{host}.test")).contains(&format!("secret-{host}")), "{host}: {seen:#?}");
     }
     assert_eq!(seen.gaps(), [""; 0]);
+}
+
+#[test]
+fn ipv6_works_where_docker_has_switched_it_off() {
+    let netns = gateway::new_namespace().unwrap();
+    let switch_off = || {
+        setns(&netns, CloneFlags::CLONE_NEWNET).unwrap();
+        std::fs::write("/proc/sys/net/ipv6/conf/all/disable_ipv6", "1").unwrap();
+    };
+    std::thread::scope(|scope| drop(scope.spawn(switch_off)));
+    let (_, seen) = Bench::on(netns, Loopback::Own).watch("curl -fsS '[2001:db8::7]'");
+    assert_eq!(seen.lines(), ["GET http://2001:db8::7:80/"]);
 }
