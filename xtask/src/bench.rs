@@ -1,8 +1,17 @@
 //! `cargo xtask bench`.
 
-#[derive(clap::Args)]
-pub struct Args {}
+use crate::{ebpf, shell, vm};
 
-pub fn run(_: Args) -> anyhow::Result<()> {
-    anyhow::bail!("this task is not built yet")
+#[derive(clap::Args)]
+#[command(disable_help_flag = true)]
+pub struct Args {
+    /// Passed to the benchmark, whose --help lists them
+    #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
+    arguments: Vec<String>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<()> {
+    shell::apt(&["bpftrace", "strace"])?;
+    ebpf::ensure_fresh()?;
+    shell::run(shell::as_root(vm::build(&["bench", "--bench", "overhead"])?).args(args.arguments))
 }

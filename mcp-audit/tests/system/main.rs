@@ -8,3 +8,4 @@ mod published;
 mod rug_pulls;
 mod site;
 mod support;
+mod tracing;

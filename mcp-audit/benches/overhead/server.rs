@@ -1,0 +1,108 @@
+//! A published server in mcp-audit's own sandbox, with no gateway and so no network, and a minimal client.
+
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use mcp_audit::choices::RuntimeChoice;
+use mcp_audit::install::Installed;
+use mcp_audit::layout::{Furnishing, WORK};
+use mcp_audit::sandbox::{self, App, Language, Runtimes, Sandbox};
+use serde_json::{Value, json};
+use tokio::runtime::Runtime;
+
+const TARGET: &str = "npm:@modelcontextprotocol/server-filesystem@2026.8.31";
+const AS_OF: &str = "2026-12-01";
+
+fn folder() -> PathBuf {
+    Path::new(env!("CARGO_TARGET_TMPDIR")).join("overhead")
+}
+
+/// Has an audit put the server into a cache of the benchmark's own.
+pub fn fetch() -> Result<()> {
+    let mut audit = Command::new(env!("CARGO_BIN_EXE_mcp-audit"));
+    audit.args(["audit", TARGET, "--as-of", AS_OF, "--runtime", "embedded", "--startup-only", "--idle", "0"]);
+    audit.arg("--out").arg(folder().join("manifests")).args(["--", "$WORK"]);
+    let status = audit.env("MCP_AUDIT_CACHE", folder().join("cache")).stdout(Stdio::null()).status()?;
+    ensure!(status.success(), "the audit of {TARGET} failed: {status}");
+    Ok(())
+}
+
+pub struct Server {
+    /// Its stdin, stdout and stderr, while it runs.
+    pipes: Option<(File, BufReader<File>, File)>,
+    command: sandbox::Command,
+    sandbox: Sandbox,
+    _runtimes: Runtimes,
+    _tokio: Runtime,
+}
+
+impl Server {
+    pub fn sandbox() -> Result<Self> {
+        let mut files =
+            walkdir::WalkDir::new(folder().join("cache/trees")).max_depth(3).into_iter().flatten();
+        let description =
+            files.find(|file| file.file_name() == "installed.json").context("nothing was fetched")?;
+        let mut command = serde_json::from_slice::<Installed>(&fs::read(description.path())?)?.entry;
+        command.args.push(WORK.into());
+
+        let tokio = Runtime::new()?;
+        let runtimes = Runtimes::new(RuntimeChoice::Embedded, None, tokio.handle())?;
+        let (base, tree) =
+            (runtimes.for_language(Language::Node, &|_| {})?, description.path().with_file_name("app"));
+        let sandbox = Sandbox::start(&runtimes, &base, App::Over(&tree), Vec::new())?;
+        sandbox.scratch.furnish(&Furnishing::file(
+            format!("{WORK}/notes.txt"),
+            b"Some notes.\n".to_vec(),
+            0o644,
+        ))?;
+        Ok(Self { pipes: None, command, sandbox, _runtimes: runtimes, _tokio: tokio })
+    }
+
+    pub fn cgroup(&self) -> PathBuf {
+        self.sandbox.cgroup.folder.clone()
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.pipes.is_some()
+    }
+
+    /// From the launch to the list of tools.
+    pub fn start(&mut self) -> Result<()> {
+        let [stdin, stdout, stderr] = self.sandbox.launch(&self.command)?.map(File::from);
+        self.pipes = Some((stdin, BufReader::new(stdout), stderr));
+        let client = json!({ "name": "overhead", "version": "1" });
+        self.request(
+            "initialize",
+            json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client }),
+        )?;
+        self.request("tools/list", json!({}))
+    }
+
+    pub fn call(&mut self) -> Result<()> {
+        self.request(
+            "tools/call",
+            json!({ "name": "read_text_file", "arguments": { "path": format!("{WORK}/notes.txt") } }),
+        )
+    }
+
+    pub fn stop(&mut self) -> Result<()> {
+        self.pipes = None;
+        self.sandbox.kill().map(drop)
+    }
+
+    fn request(&mut self, method: &str, params: Value) -> Result<()> {
+        let (stdin, stdout, _) = self.pipes.as_mut().context("the server is not running")?;
+        let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+        stdin.write_all(format!("{request}\n").as_bytes())?;
+        let mut line = String::new();
+        stdout.read_line(&mut line)?;
+        ensure!(
+            line.contains(r#""result":"#) && !line.contains(r#""isError":true"#),
+            "{method} failed: {line:?}"
+        );
+        Ok(())
+    }
+}
