@@ -10,7 +10,7 @@ use super::auditing::{Adjustments, Auditing, Finished, Freshness, Plan};
 use super::outcome::{ExitStatus, note, print, verdict};
 use crate::manifest::{Manifest, Severity, store};
 use crate::render;
-use crate::target::{self, Config, LIST_FILE, ServerSpec};
+use crate::target::{self, Config, LIST_FILE, ServerSpec, SkipKind, Skipped};
 use crate::text::printable;
 
 const EXAMPLES: &str = "\
@@ -64,7 +64,9 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<ExitStatus> {
-    let (specs, mut status) = gather(&args)?;
+    let (specs, config) = gather(&args)?;
+    let mut status =
+        if config.skipped.iter().any(Skipped::is_unseen) { ExitStatus::Unseen } else { ExitStatus::Clean };
     let plan = Plan { out: &args.out, freshness: Freshness::Cached, resume: args.resume };
     let mut manifests = Vec::new();
     let mut written = HashMap::new();
@@ -73,9 +75,16 @@ pub fn run(args: Args) -> Result<ExitStatus> {
         if args.json {
             print(&(serde_json::to_string(&manifest)? + "\n"))?;
         } else {
-            let place =
-                path.iter().map(|path| format!("  Manifest   {}\n", printable(&path.to_string_lossy())));
-            print(&format!("{}{}\n", render::summary(&manifest, &spec.accept), place.collect::<String>()))?;
+            let named = config
+                .servers
+                .iter()
+                .zip(&config.origins)
+                .filter(|(server, _)| (&server.target, &server.id) == (&spec.target, &spec.id));
+            let origins = named.map(|(_, origin)| ("entry", origin.to_string()));
+            let lines = origins.chain(path.iter().map(|path| ("manifest", path.display().to_string())));
+            let lines: String =
+                lines.map(|(label, text)| format!("  {label:<9} {}\n", printable(&text))).collect();
+            print(&format!("{}{lines}\n", render::summary(&manifest, &spec.accept)))?;
         }
         match path.map(|path| written.insert(path, spec.clone())) {
             None => status = status.max(ExitStatus::Unseen),
@@ -87,13 +96,13 @@ pub fn run(args: Args) -> Result<ExitStatus> {
             }
             Some(_) => {}
         }
-        // A survey's definitions need not stay in memory for its closing table.
-        manifests.push(Manifest { dependencies: Default::default(), ..manifest });
+        manifests.push(manifest);
         Ok(())
     })?;
     if manifests.len() > 1 && !args.json {
         print(&render::table(&manifests))?;
     }
+    tell_skipped(&config, args.json)?;
     Ok(status)
 }
 
@@ -112,29 +121,39 @@ fn judge(args: &Args, spec: &ServerSpec, manifest: &Manifest) -> ExitStatus {
     }
 }
 
-/// The servers that the command line names, and the status that any left out of a configuration bring.
-fn gather(args: &Args) -> Result<(Vec<ServerSpec>, ExitStatus)> {
+/// The servers that the command line names, and the configurations that some of them came from.
+fn gather(args: &Args) -> Result<(Vec<ServerSpec>, Config)> {
     let mut specs =
         args.targets.iter().map(|words| target::from_words(words)).collect::<Result<Vec<_>, _>>()?;
     for list in &args.list {
         specs.extend(target::read_list(list)?);
     }
-    let mut status = ExitStatus::Clean;
+    let mut config = Config::default();
     if args.discover || !args.config.is_empty() {
         // A file that the user named must be readable; one that was only found need not be.
         args.config.iter().try_for_each(|path| target::read_config(path).map(drop))?;
         let found = if args.discover { discovered() } else { Vec::new() };
-        let config = target::read_configs(&[&args.config[..], &found].concat());
-        status = explain(&config);
-        ensure!(!config.servers.is_empty() || !specs.is_empty(), "no configured server can be audited");
-        specs.extend(config.servers);
+        let files = [&args.config[..], &found].concat();
+        ensure!(
+            !files.is_empty() || !specs.is_empty(),
+            "no MCP client's configuration was found; name one with --config FILE"
+        );
+        config = target::read_configs(&files);
+        for origin in &config.origins {
+            origin.notes.iter().for_each(|text| note(&format!("{origin}: {text}")));
+        }
+        specs.extend_from_slice(&config.servers);
+        if specs.is_empty() {
+            tell_skipped(&config, true)?;
+            bail!("no configured server can be audited");
+        }
     } else if args.targets.is_empty() && args.list.is_empty() {
         specs = usual_list()?;
     }
     ensure!(!specs.is_empty(), "the list names no server; add one, such as npm:tavily-mcp");
     specs.iter_mut().try_for_each(|spec| args.adjustments.apply(spec))?;
     specs.retain(|spec| args.shard.is_none_or(|shard| shard.holds(spec)));
-    Ok((specs, status))
+    Ok((specs, config))
 }
 
 fn discovered() -> Vec<PathBuf> {
@@ -144,12 +163,16 @@ fn discovered() -> Vec<PathBuf> {
     )
 }
 
-fn explain(config: &Config) -> ExitStatus {
-    for origin in &config.origins {
-        origin.notes.iter().for_each(|text| note(&format!("{origin}: {text}")));
+/// They are part of the result, unless stdout is not for people.
+fn tell_skipped(config: &Config, on_stderr: bool) -> Result<()> {
+    for skipped in &config.skipped {
+        let line = format!(
+            "{}: {skipped}",
+            if skipped.kind == SkipKind::Partly { "audited" } else { "not audited" }
+        );
+        if on_stderr { note(&line) } else { print(&format!("{}\n", printable(&line)))? }
     }
-    config.skipped.iter().for_each(|skipped| note(&format!("not audited: {skipped}")));
-    if config.skipped.iter().any(target::Skipped::is_unseen) { ExitStatus::Unseen } else { ExitStatus::Clean }
+    Ok(())
 }
 
 fn usual_list() -> Result<Vec<ServerSpec>> {

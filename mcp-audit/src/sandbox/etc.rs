@@ -72,6 +72,8 @@ pub fn environment() -> BTreeMap<String, String> {
         ("TMPDIR", TMP),
         ("LANG", "C.UTF-8"),
         ("TZ", "UTC"),
+        // npm's check for its own updates races with its exit, and is no behaviour of a server's.
+        ("npm_config_update_notifier", "false"),
     ];
     let trust = TRUST_VARIABLES.map(|name| (name, CERTIFICATES));
     usual.into_iter().chain(trust).map(|(name, value)| (name.into(), value.into())).collect()

@@ -113,6 +113,7 @@ impl Auditing {
             allow_private: self.allow_private.clone(),
             certificates: certificates.collect(),
         });
+        live.iter().try_for_each(Live::check).map_err(anyhow::Error::msg)?;
         Ok(Settings { driver, live })
     }
 

@@ -18,10 +18,9 @@ use crate::target::{AsOf, Target};
 /// `--ignore-scripts` alone still lets npm run `prepare` for git and folder dependencies, so it also gets
 /// no git and no shell.
 const NO_CODE: [&str; 3] = ["--ignore-scripts", "--git=/bin/false", "--script-shell=/bin/false"];
-const PLAINLY: [&str; 7] = [
+const PLAINLY: [&str; 6] = [
     "--no-audit",
     "--no-fund",
-    "--no-update-notifier",
     "--loglevel=error",
     "--logs-max=0",
     "--fetch-retry-mintimeout=1000",
@@ -33,7 +32,7 @@ pub async fn fetch(
     order: &Order,
     sources: &mut Sources,
 ) -> Result<Installed, Failure> {
-    let runtime = prepare(bench, sources).await?;
+    let tools = prepare(bench, sources).await?;
     let mut server = order.package.server();
     let mut wanted = match &order.package {
         Package::Local(_) => format!("{}@file:{ARCHIVE}", server.name),
@@ -73,8 +72,8 @@ pub async fn fetch(
         server,
         package_path,
         entry,
-        runtime,
-        scripts: tree::scripts(&packages),
+        runtime: format!("node {}", tools.major),
+        scripts: tree::scripts(&packages, &tools),
         dependencies,
         ..Installed::default()
     })
@@ -89,20 +88,30 @@ pub async fn releases(
     list(bench, sources, name).await
 }
 
-/// Makes `/app` a project, opens the way to the registries, and returns the runtime's name.
-async fn prepare(bench: &mut impl Workbench, sources: &mut Sources) -> Result<String, Failure> {
+/// The sandbox's Node and npm.
+#[derive(Debug, Default)]
+struct Tools {
+    major: String,
+    node: String,
+    /// The path of `npm-cli.js`.
+    npm: String,
+}
+
+/// Makes `/app` a project, and opens the way to the registries.
+async fn prepare(bench: &mut impl Workbench, sources: &mut Sources) -> Result<Tools, Failure> {
     bench.furnish(&[Furnishing::file(format!("{APP}/package.json"), "{\"private\": true}\n", 0o644)]).await?;
-    let ask = Command::new(APP, &["sh", "-c", "node --version && npm config get registry"]);
-    let output = bench.run(&ask).await?;
+    let question =
+        r#"node --version && command -v node && readlink -f "$(command -v npm)" && npm config get registry"#;
+    let output = bench.run(&Command::new(APP, &["sh", "-c", question])).await?;
     let said = String::from_utf8_lossy(&output.stdout);
-    let Some((version, registry)) = said.trim().split_once('\n').filter(|_| output.succeeded()) else {
+    let [version, node, npm, registry] = said.lines().collect::<Vec<_>>()[..] else {
         let summary = "Node and npm do not run in the sandbox; an --image must have both";
         return Err(tool_failure(bench, summary.into(), &output));
     };
     let major = version.trim_start_matches('v').split('.').next().unwrap_or(version);
     sources.built_in = sources.address(registry).ok();
     bench.allow(sources);
-    Ok(format!("node {major}"))
+    Ok(Tools { major: major.into(), node: node.into(), npm: npm.into() })
 }
 
 async fn list(bench: &mut impl Workbench, sources: &Sources, name: &str) -> Result<Vec<Release>, Failure> {

@@ -7,6 +7,7 @@ use std::path::Path;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::Tools;
 use crate::install::{Failure, Script, Workbench};
 use crate::layout::{APP, WORK};
 use crate::manifest::InstallScript;
@@ -64,12 +65,15 @@ pub async fn read(bench: &mut impl Workbench) -> Result<Vec<NpmPackage>, Failure
     Ok(packages)
 }
 
-pub fn scripts(packages: &[NpmPackage]) -> Vec<Script> {
-    HOOKS.iter().flat_map(|hook| packages.iter().filter_map(move |package| package.script(hook))).collect()
+pub(super) fn scripts(packages: &[NpmPackage], tools: &Tools) -> Vec<Script> {
+    HOOKS
+        .iter()
+        .flat_map(|hook| packages.iter().filter_map(move |package| package.script(hook, tools)))
+        .collect()
 }
 
 impl NpmPackage {
-    fn script(&self, hook: &str) -> Option<Script> {
+    fn script(&self, hook: &str, tools: &Tools) -> Option<Script> {
         let written =
             |hook: &str| self.description["scripts"][hook].as_str().filter(|text| !text.trim().is_empty());
         let builds =
@@ -79,12 +83,16 @@ impl NpmPackage {
         let folders = Path::new(&self.path).ancestors().take_while(|folder| folder.starts_with(APP));
         let folders = folders.filter(|folder| !folder.ends_with("node_modules"));
         let bins: String = folders.map(|folder| format!("{}/node_modules/.bin:", folder.display())).collect();
+        let bundled = format!("{}/node_modules", tools.npm.trim_end_matches("/bin/npm-cli.js"));
         let env = [
-            ("PATH", format!("{bins}$PATH")),
+            ("PATH", format!("{bins}{bundled}/@npmcli/run-script/lib/node-gyp-bin:$PATH")),
+            ("npm_config_node_gyp", format!("{bundled}/node-gyp/bin/node-gyp.js")),
+            ("npm_execpath", tools.npm.clone()),
+            ("npm_node_execpath", tools.node.clone()),
             ("INIT_CWD", WORK.into()),
             ("npm_command", "install".into()),
             ("npm_config_local_prefix", APP.into()),
-            ("npm_config_user_agent", "npm/10 node linux x64".into()),
+            ("npm_config_user_agent", format!("npm/10 node/v{} linux x64", tools.major)),
             ("npm_lifecycle_event", hook.into()),
             ("npm_lifecycle_script", text.into()),
             ("npm_package_json", format!("{}/package.json", self.path)),
@@ -127,8 +135,10 @@ mod tests {
                 false,
             ),
         ];
-        let found: Vec<_> =
-            scripts(&packages).into_iter().map(|each| (each.script.package, each.script.command)).collect();
+        let found: Vec<_> = scripts(&packages, &Tools::default())
+            .into_iter()
+            .map(|each| (each.script.package, each.script.command))
+            .collect();
         let expected = [("root", "a"), ("native", "node-gyp rebuild"), ("root", "b")];
         assert_eq!(found, expected.map(|(package, command)| (package.into(), command.into())));
     }

@@ -27,6 +27,8 @@ import project
 from index import File, Refusal, normalise
 from project import Project
 
+# An environment finds the standard library beside the interpreter as named, without following links.
+PYTHON = Path(sys.executable).resolve()
 VENV = Path("/app/venv")
 SITE = VENV / "lib/python{}.{}/site-packages".format(*sys.version_info)
 SOURCES = Path("/app/sources")
@@ -99,7 +101,7 @@ class Fetch:
 
     def add_project(self, name: str, version: str, archive: bytes) -> None:
         if sys.version_info < (3, 11):
-            self.require("--target=/tmp/toml", f"--python={sys.executable}", "tomli")
+            self.require("--target=/tmp/toml", f"--python={PYTHON}", "tomli")
             sys.path.append("/tmp/toml")
         project.unpack(archive, SOURCES / name)
         self.projects[name] = project.read(SOURCES / name, self.order["script"] if name == self.name else None)
@@ -158,7 +160,7 @@ class Fetch:
         return {
             "version": root.version,
             "integrity": integrity,
-            "python": sys.executable,
+            "python": str(PYTHON),
             "site": str(SITE),
             "source": str(SOURCES / self.name) if self.name in self.projects else None,
             "scripts": {each.name: each.module for each in root.entry_points if each.group == "console_scripts"},
@@ -176,7 +178,7 @@ def uv_refusal(result: subprocess.CompletedProcess[str]) -> Refusal:
 
 def make_environment(folder: Path) -> None:
     shutil.rmtree(folder, ignore_errors=True)
-    subprocess.run(["uv", "venv", "--quiet", f"--python={sys.executable}", str(folder)], check=True)
+    subprocess.run(["uv", "venv", "--quiet", f"--python={PYTHON}", str(folder)], check=True)
 
 
 def installed() -> dict[str, importlib.metadata.Distribution]:

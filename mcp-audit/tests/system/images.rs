@@ -1,0 +1,50 @@
+//! Servers that are container images.
+
+use std::fs;
+use std::process::Command;
+
+use mcp_audit::manifest::{GapCode, Status};
+use tempfile::TempDir;
+
+use crate::sandbox::gap_codes;
+use crate::support::{audit_briefly, provided, run};
+
+fn succeed(command: &mut Command) -> String {
+    let output = run(command);
+    assert_eq!(output.code, 0, "{command:?}: {output:?}");
+    output.stdout.trim().into()
+}
+
+#[test]
+fn an_image_with_its_own_user_and_no_shell_gives_the_facts_of_its_package() {
+    const PACKAGE: &str = "@modelcontextprotocol/server-memory";
+    let context = TempDir::new().unwrap();
+    let mut npm = Command::new("npm");
+    npm.args(["install", "--ignore-scripts", "--no-audit", "--before=2026-12-01T23:59:59Z", "--prefix=srv"]);
+    succeed(npm.arg(format!("{PACKAGE}@2026.8.31")).current_dir(&context));
+    let recipe = format!(
+        "FROM {}\nRUN [\"rm\", \"/bin/sh\", \"/bin/dash\", \"/bin/bash\"]\nCOPY --chown=1234:1234 srv /srv\nUSER 1234:1234\n\
+         ENTRYPOINT [\"node\", \"/srv/node_modules/{PACKAGE}/dist/index.js\"]\n",
+        provided("MCP_AUDIT_TEST_IMAGE")
+    );
+    fs::write(context.path().join("Dockerfile"), recipe).unwrap();
+    let mut build = Command::new("docker");
+    let id = succeed(
+        build
+            .args(["build", "--quiet", "--network=none", "--tag=memory:1"])
+            .arg(context.path())
+            .env("DOCKER_BUILDKIT", "0"),
+    );
+
+    let audit = audit_briefly(&["oci:memory:1", &format!("npm:{PACKAGE}@2026.8.31"), "--as-of=2026-12-01"]);
+    let (image, package) = (audit.of("memory"), audit.of(PACKAGE));
+    assert_eq!((image.status, &image.server.integrity), (Status::Complete, &id));
+    assert_eq!((&image.tools, &image.coverage), (&package.tools, &package.coverage));
+    assert_eq!(image.phases, package.phases);
+}
+
+#[test]
+fn an_image_with_nothing_to_run_says_what_to_write() {
+    let manifest = audit_briefly(&[&format!("oci:{}", provided("MCP_AUDIT_TEST_IMAGE"))]).manifest();
+    assert_eq!(gap_codes(&manifest), [GapCode::NoEntryPoint]);
+}
