@@ -1,4 +1,4 @@
-//! Every size, count and wait of the driver. `docs/driving.md` lists them.
+//! Every size, count and wait of the driver. `docs/limits.md` lists them.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! Every size, count and wait of the gateway. `docs/gateway.md` states them.
+//! Every size, count and wait of the gateway. `docs/limits.md` states them.
 
 use std::time::Duration;
 
