@@ -9,7 +9,8 @@ use crate::{ebpf, shell};
 
 pub fn rust() -> Result<()> {
     shell::run(shell::cargo().args(["fmt", "--all", "--check"]))?;
-    let targets = ["--all-targets", "--test", "system", "--test", "tracer"];
+    // `--all-targets` alone would leave out the tests that need root.
+    let targets = ["--lib", "--bins", "--benches", "--test", "*", "--profile", "test"];
     shell::run(
         shell::cargo().args(["clippy", "--locked", "--quiet"]).args(targets).args(["--", "-D", "warnings"]),
     )?;

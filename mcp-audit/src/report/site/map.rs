@@ -70,7 +70,7 @@ impl Map {
 fn sources<'a>(drawn: &[&Reached<'a>]) -> Vec<Source<'a>> {
     let mut reached: BTreeMap<&Phase, BTreeSet<usize>> = BTreeMap::new();
     for (index, thing) in drawn.iter().enumerate() {
-        thing.phases.iter().for_each(|phase| drop(reached.entry(phase).or_default().insert(index)));
+        thing.phases.iter().for_each(|phase| reached.entry(phase).or_default().extend([index]));
     }
     // Calls that reach the same things share a box; what nobody asked for keeps its own.
     let mut alike: BTreeMap<(Option<&Phase>, BTreeSet<usize>), Vec<&Phase>> = BTreeMap::new();
