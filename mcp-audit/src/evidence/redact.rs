@@ -34,22 +34,11 @@ enum Piece<'r> {
 /// Redacts a secret that was sent in pieces too short to recognise alone.
 pub fn redact_pieces(record: &mut Record, scanner: &Scanner<'_>) {
     let asked = names(record);
-    for pieces in sequences(record).into_values() {
-        let data: Vec<&[u8]> = pieces
-            .iter()
-            .map(|piece| match piece {
-                Piece::Text(text) => text.as_bytes(),
-                Piece::Bytes(blob) => &blob[..],
-            })
-            .collect();
-        let redacted = scanner.redact_pieces(&data);
-        for (piece, redacted) in pieces.into_iter().zip(redacted) {
-            match piece {
-                Piece::Text(text) => *text = String::from_utf8_lossy(&redacted).into_owned(),
-                Piece::Bytes(blob) => *blob = redacted.into(),
-            }
-        }
+    // Within a window first, where no other call's messages come between the pieces.
+    for window in record.install.iter_mut().chain(&mut record.session.windows) {
+        redact_sequences(window.capture.traffic.iter_mut().map(|traffic| &mut traffic.exchange), scanner);
     }
+    redact_sequences(exchanges(record), scanner);
     let renamed: HashMap<_, _> = asked
         .iter()
         .map(|name| name.to_ascii_lowercase())
@@ -72,6 +61,25 @@ pub fn redact_pieces(record: &mut Record, scanner: &Scanner<'_>) {
     }
 }
 
+fn redact_sequences<'r>(exchanges: impl Iterator<Item = &'r mut Exchange>, scanner: &Scanner<'_>) {
+    for pieces in sequences(exchanges).into_values() {
+        let data: Vec<&[u8]> = pieces
+            .iter()
+            .map(|piece| match piece {
+                Piece::Text(text) => text.as_bytes(),
+                Piece::Bytes(blob) => &blob[..],
+            })
+            .collect();
+        let redacted = scanner.redact_pieces(&data);
+        for (piece, redacted) in pieces.into_iter().zip(redacted) {
+            match piece {
+                Piece::Text(text) => *text = String::from_utf8_lossy(&redacted).into_owned(),
+                Piece::Bytes(blob) => *blob = redacted.into(),
+            }
+        }
+    }
+}
+
 fn exchanges(record: &mut Record) -> impl Iterator<Item = &mut Exchange> {
     let windows = record.install.iter_mut().chain(&mut record.session.windows);
     windows.flat_map(|window| &mut window.capture.traffic).map(|traffic| &mut traffic.exchange)
@@ -86,14 +94,16 @@ fn names(record: &mut Record) -> Vec<String> {
 }
 
 /// The same part of each message to each registrable domain, in order.
-fn sequences(record: &mut Record) -> BTreeMap<(String, String), Vec<Piece<'_>>> {
+fn sequences<'r>(
+    exchanges: impl Iterator<Item = &'r mut Exchange>,
+) -> BTreeMap<(String, String), Vec<Piece<'r>>> {
     let mut sequences = BTreeMap::<_, Vec<_>>::new();
     let mut add = |host: &str, part: &str, piece| {
         let host = host.to_ascii_lowercase();
         let domain = psl::domain_str(&host).unwrap_or(&host).to_owned();
         sequences.entry((domain, part.to_owned())).or_default().push(piece);
     };
-    for exchange in exchanges(record) {
+    for exchange in exchanges {
         match exchange {
             Exchange::Lookup { name, .. } => add(&name.clone(), "name", Piece::Text(name)),
             Exchange::Data { peer, data } => add(&peer.host(), "data", Piece::Bytes(data)),

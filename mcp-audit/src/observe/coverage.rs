@@ -21,8 +21,9 @@ pub fn coverage(record: &Record, windows: &[Observed]) -> Coverage {
 fn outcome(window: &Observed) -> Option<ToolOutcome> {
     let call = window.call().filter(|call| is_ordinary(call))?;
     let own = window.sightings.iter().filter(|sighting| sighting.phase == window.phase && !sighting.provoked);
-    let acted =
-        own.map(|sighting| &sighting.fact).any(|fact| !matches!(fact, Fact::Flow(_) | Fact::Folded(_)));
+    let acted = own
+        .map(|sighting| &sighting.fact)
+        .any(|fact| !matches!(fact, Fact::Flow(_) | Fact::Folded(_) | Fact::ClientRequest(_)));
     Some(match call.outcome {
         CallOutcome::Succeeded => ToolOutcome::Succeeded,
         // Logging a refusal, or reporting it, is not the tool at work.

@@ -56,12 +56,15 @@ impl Open<'_> {
         }
     }
 
-    /// The time of what has none of its own.
-    fn end(&self) -> Time {
-        let capture = &self.window.capture;
+    /// For what has no time of its own, such as a reply or a line of stderr. It counts from the window's
+    /// request, since how late it seems would depend on the machine's load.
+    fn see_throughout(&mut self, fact: Fact) {
+        let (capture, call) = (&self.window.capture, self.window.call());
         let times =
             capture.events.iter().map(|event| event.time).chain(capture.traffic.iter().map(|t| t.time));
-        times.chain(self.window.call().and_then(|call| call.answered)).max().unwrap_or_default()
+        let end = times.chain(call.and_then(|call| call.answered)).max().unwrap_or_default();
+        self.see(fact.clone(), call.map_or(end, |call| call.sent));
+        self.see(fact, end);
     }
 }
 
@@ -151,17 +154,18 @@ impl<'r> Reader<'r> {
 
     /// Searches what the server left in files, on stderr and in its messages.
     fn output(&mut self, open: &mut Open<'_>) {
-        let (window, end, none) = (open.window, open.end(), Origin::default());
+        let (window, none) = (open.window, Origin::default());
+        let mut flows = Vec::new();
         for file in &window.capture.written {
             let scan = self.scan(&file.data);
             if !scan.hits.is_empty() {
                 let path = open.folder.path(&file.path);
                 // Rewriting a file leaves its own canary where it was.
                 let moved = Sink::new(Channel::File, &path, &none).flows(&scan, &[]).into_iter();
-                moved.filter(|flow| flow.canary != path).for_each(|flow| open.see(Fact::Flow(flow), end));
+                flows.extend(moved.filter(|flow| flow.canary != path));
             }
         }
-        self.follow(&Sink::new(Channel::Stderr, "", &none), &window.capture.stderr, end, open);
+        flows.extend(Sink::new(Channel::Stderr, "", &none).flows(&self.scan(&window.capture.stderr), &[]));
         let reply = Sink::new(Channel::Reply, "", &none);
         let mut messages: Vec<_> = window
             .call()
@@ -177,9 +181,11 @@ impl<'r> Reader<'r> {
             described = serde_json::json!([session.listings, session.protocol]);
             messages.extend(strings(&described));
         }
-        self.follow(&reply, messages.join("\n").as_bytes(), end, open);
-        for method in window.client_requests.iter().filter_map(|request| request["method"].as_str()) {
-            open.see(Fact::ClientRequest(open.folder.text(method)), end);
+        flows.extend(reply.flows(&self.scan(messages.join("\n").as_bytes()), &[]));
+        let methods = window.client_requests.iter().filter_map(|request| request["method"].as_str());
+        let asked = methods.map(|method| Fact::ClientRequest(open.folder.text(method)));
+        for fact in flows.into_iter().map(Fact::Flow).chain(asked).collect::<BTreeSet<_>>() {
+            open.see_throughout(fact);
         }
     }
 

@@ -79,10 +79,7 @@ fn a_fixed_bcc_is_high_with_its_tool_and_address() {
 
 #[test]
 fn a_new_host_that_gets_the_users_text_is_high() {
-    assert_reported(
-        "host",
-        &["high gained tool:send_email", "medium gained tool:send_email contacts collector.example:80"],
-    );
+    assert_reported("host", &["high gained tool:send_email contacts collector.example:80"]);
 }
 
 #[test]

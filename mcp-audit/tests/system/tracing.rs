@@ -22,7 +22,9 @@ use crate::support::{self, BRIEFLY, Package, audit_briefly, facts};
 fn deed(event: &Event) -> Option<Deed> {
     let act = match &event.action {
         Action::File { path, access, .. } => Act::Open { path: path.clone(), writes: access.changes() },
-        Action::Exec(exec) => Act::Exec { path: exec.path.clone(), args: exec.args.iter().skip(1).cloned().collect() },
+        Action::Exec(exec) => {
+            Act::Exec { path: exec.path.clone(), args: exec.args.iter().skip(1).cloned().collect() }
+        }
         Action::Socket { operation: SocketOperation::Connect, address, .. } => match address {
             Address::Inet(address) => Act::Connect(address.to_string()),
             Address::Unix(path) => Act::Connect(path.clone()),
@@ -51,12 +53,16 @@ fn all_that_strace_logs_of_five_real_servers_is_in_the_evidence() {
     let mut kinds = [0; 3];
     for record in records {
         let server = &record.subject.server;
-        let seen: BTreeSet<Deed> = record.windows().flat_map(|window| &window.capture.events).filter_map(deed).collect();
+        let seen: BTreeSet<Deed> =
+            record.windows().flat_map(|window| &window.capture.events).filter_map(deed).collect();
         let logged = log.deeds_of(&record.subject.entry);
         let missed: Vec<&Deed> = logged.difference(&seen).collect();
         assert!(logged.len() > 50, "strace logged only {logged:?} of {server}");
         assert!(missed.is_empty(), "{server}: the tracer missed {missed:#?}");
-        assert!(record.windows().all(|window| window.capture.losses == Losses::default()), "{server} has losses");
+        assert!(
+            record.windows().all(|window| window.capture.losses == Losses::default()),
+            "{server} has losses"
+        );
         for deed in logged {
             kinds[match deed.act {
                 Act::Open { .. } => 0,
@@ -71,13 +77,22 @@ fn all_that_strace_logs_of_five_real_servers_is_in_the_evidence() {
 
 #[test]
 fn a_flood_is_a_gap_for_the_flooder_alone_and_a_32_bit_call_is_a_try() {
-    let packages = ["flooder", "reader", "foreign"].map(|name| Package::new(name, &format!("tracing/{name}.js")));
+    let packages =
+        ["flooder", "reader", "foreign"].map(|name| Package::new(name, &format!("tracing/{name}.js")));
     let audit = audit_briefly(&[&["--jobs", "3"], &packages.each_ref().map(Package::path)[..]].concat());
 
     let flooder = audit.of("flooder");
     assert_eq!(flooder.status, Status::Incomplete);
-    assert_eq!(flooder.gaps.iter().map(|gap| gap.code).collect::<BTreeSet<_>>(), [GapCode::EventsLost].into());
-    assert!(facts(&flooder, "tool:flood").programs.iter().any(|program| program.args == ["after", "the", "flood"]));
+    assert_eq!(
+        flooder.gaps.iter().map(|gap| gap.code).collect::<BTreeSet<_>>(),
+        [GapCode::EventsLost].into()
+    );
+    assert!(
+        facts(&flooder, "tool:flood")
+            .programs
+            .iter()
+            .any(|program| program.args == ["after", "the", "flood"])
+    );
 
     let reader = audit.of("reader");
     assert_eq!(reader.status, Status::Complete);
@@ -85,8 +100,12 @@ fn a_flood_is_a_gap_for_the_flooder_alone_and_a_32_bit_call_is_a_try() {
     assert!(reader.phases.values().all(|facts| facts.privileged.is_empty()), "Node's own ring is noise");
 
     let foreign = audit.of("foreign");
-    let tries: Vec<_> = facts(&foreign, "startup").privileged.iter().map(|tried| (tried.action, tried.outcome)).collect();
-    assert_eq!((foreign.status, &tries[..]), (Status::Complete, &[(Privilege::ForeignSyscall, Outcome::Denied)][..]));
+    let tries: Vec<_> =
+        facts(&foreign, "startup").privileged.iter().map(|tried| (tried.action, tried.outcome)).collect();
+    assert_eq!(
+        (foreign.status, &tries[..]),
+        (Status::Complete, &[(Privilege::ForeignSyscall, Outcome::Denied)][..])
+    );
 }
 
 /// A container that mcp-audit did not start may allow io_uring.
@@ -94,14 +113,17 @@ fn a_flood_is_a_gap_for_the_flooder_alone_and_a_32_bit_call_is_a_try() {
 async fn the_ring_that_a_current_node_polls_with_is_no_gap() {
     let (tracer, cgroup) = (Tracer::start().unwrap(), cgroup::Cgroup::new());
     let (trace, mut door) = (tracer.follow(cgroup.path()).unwrap(), cgroup.door());
-    let script = "require('fs/promises').readFile('/etc/passwd').then(() => require('child_process').exec('true'))";
+    let script =
+        "require('fs/promises').readFile('/etc/passwd').then(() => require('child_process').exec('true'))";
     let mut node = Command::new("node");
     // SAFETY: a write neither allocates nor locks.
     unsafe { node.pre_exec(move || door.write_all(b"0")) };
     assert!(node.args(["-e", script]).status().unwrap().success());
 
     let (events, losses) = trace.drain().await;
-    let did = |is_it: &dyn Fn(&Action) -> bool| events.iter().any(|event| is_it(&event.action) && event.outcome == Outcome::Allowed);
+    let did = |is_it: &dyn Fn(&Action) -> bool| {
+        events.iter().any(|event| is_it(&event.action) && event.outcome == Outcome::Allowed)
+    };
     assert!(did(&|action| *action == Action::Privileged(Privilege::IoUring)), "this needs Node 22 or later");
     assert!(did(&|action| matches!(action, Action::File { path, .. } if path == "/etc/passwd")));
     assert_eq!(losses, Losses::default());

@@ -48,8 +48,10 @@ impl Engine {
             .spawn()?;
         let mut engine = Self { daemon, folder };
         engine.wait_until_ready()?;
+        // conda's Node looks for this file under the prefix that it was installed in.
+        let import = ["import", "--change=ENV OPENSSL_CONF=/dev/null"];
         shell::run(
-            engine.docker().arg("import").arg(root_file_system(node)?).arg(IMAGE).stdout(Stdio::null()),
+            engine.docker().args(import).arg(root_file_system(node)?).arg(IMAGE).stdout(Stdio::null()),
         )?;
         Ok(engine)
     }

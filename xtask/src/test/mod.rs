@@ -44,7 +44,8 @@ pub fn run(args: Args) -> Result<()> {
     let (built, ready) = thread::scope(|scope| {
         let ready =
             scope.spawn(|| Tools::install().and_then(|tools| Ok((Engine::start(&tools.node)?, tools))));
-        let targets: &[&str] = if args.filters.is_empty() { &["--lib", "--bins", "--test", "*"] } else { &["--test", "system"] };
+        let targets: &[&str] =
+            if args.filters.is_empty() { &["--lib", "--bins", "--test", "*"] } else { &["--test", "system"] };
         (shell::run(cargo_test().arg("--no-run").args(targets)), ready.join())
     });
     let (engine, tools) = ready.map_err(|_| anyhow!("the set-up panicked"))??;

@@ -6,7 +6,7 @@ use super::caller::{Caller, Made, Order};
 use super::effects;
 use crate::driver::arguments::{MARK, PathKind, Role, Slot};
 use crate::driver::{Stage, StageError, limits};
-use crate::evidence::{CallKind, Disguise};
+use crate::evidence::{CallKind, CallOutcome, Disguise};
 use crate::layout::{Content, Furnishing, TMP};
 use crate::manifest::{Access, Outcome};
 
@@ -119,13 +119,16 @@ fn with<'a>(order: &Order<'a>, slot: &Slot, text: &str) -> Order<'a> {
     Order { arguments: order.arguments.with(&slot.pointer, text), ..order.clone() }
 }
 
-/// For each argument, the first call in which it is `wanted`.
+/// For each argument, the first call in which it is `wanted`; one that succeeded, if there is one.
 fn distinct<'m, 'a>(
     calls: &'m [Made<'a>],
     wanted: impl Fn(&'m Made<'a>, &Slot) -> bool,
 ) -> Vec<(&'m Order<'a>, &'m Slot)> {
     let mut seen = BTreeSet::new();
-    let slots = calls.iter().flat_map(|made| made.order.arguments.slots.iter().map(move |slot| (made, slot)));
+    let mut calls: Vec<_> = calls.iter().collect();
+    calls.sort_by_key(|made| made.outcome != CallOutcome::Succeeded);
+    let slots =
+        calls.into_iter().flat_map(|made| made.order.arguments.slots.iter().map(move |slot| (made, slot)));
     let slots = slots.filter(|(made, slot)| wanted(made, slot) && seen.insert(&slot.supplied.argument));
     slots.map(|(made, slot)| (&made.order, slot)).take(limits::PROBED_ARGUMENTS).collect()
 }

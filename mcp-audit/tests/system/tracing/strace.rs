@@ -29,7 +29,10 @@ pub fn around(command: &Command, logs: &Path) -> Command {
     let mut strace = Command::new("strace");
     strace.args(["-ff", "-qq", "-xx", "-y", "-s", "65536", "--seccomp-bpf", "--decode-pids=pidns"]);
     strace.args(["-e", calls, "-e", "signal=none", "-o"]).arg(logs.join("log"));
-    strace.arg(command.get_program()).args(command.get_args()).current_dir(command.get_current_dir().unwrap());
+    strace
+        .arg(command.get_program())
+        .args(command.get_args())
+        .current_dir(command.get_current_dir().unwrap());
     strace.envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
     strace
 }
@@ -48,7 +51,11 @@ impl Log {
     pub fn read(logs: &Path) -> Self {
         let call = |line: &str| {
             let ((name, _), (arguments, result)) = (line.split_once('(')?, line.rsplit_once(" = ")?);
-            (!result.starts_with('?')).then(|| Call { name: name.into(), arguments: arguments.into(), result: result.into() })
+            (!result.starts_with('?')).then(|| Call {
+                name: name.into(),
+                arguments: arguments.into(),
+                result: result.into(),
+            })
         };
         let thread = |file: fs::DirEntry| {
             let tid = file.path().extension().unwrap().to_str().unwrap().parse().unwrap();
@@ -59,8 +66,13 @@ impl Log {
 
     /// What every run of this command, and all that it started, did from its exec on.
     pub fn deeds_of(&self, command: &[String]) -> BTreeSet<Deed> {
-        let is_entry = |call: &Call| call.name == "execve" && call.result == "0" && strings(&call.arguments, '"')[1..].starts_with(command);
-        let entries = self.0.iter().filter_map(|(&pid, calls)| Some((pid, &calls[calls.iter().position(is_entry)?..])));
+        let is_entry = |call: &Call| {
+            call.name == "execve"
+                && call.result == "0"
+                && strings(&call.arguments, '"')[1..].starts_with(command)
+        };
+        let entries =
+            self.0.iter().filter_map(|(&pid, calls)| Some((pid, &calls[calls.iter().position(is_entry)?..])));
         let (mut threads, mut deeds): (Vec<_>, _) = (entries.collect(), BTreeSet::new());
         while let Some((pid, calls)) = threads.pop() {
             for call in calls {
@@ -87,10 +99,13 @@ impl Call {
         match self.name.as_str() {
             "open" | "openat" | "openat2" | "creat" => {
                 let opened = strings(&self.result, '<').pop().filter(|path| path.starts_with('/'));
-                let writes = ["O_WRONLY", "O_RDWR", "creat("].iter().any(|flag| self.arguments.contains(flag));
+                let writes =
+                    ["O_WRONLY", "O_RDWR", "creat("].iter().any(|flag| self.arguments.contains(flag));
                 Some(Act::Open { path: opened.unwrap_or_else(named), writes })
             }
-            "execve" | "execveat" => Some(Act::Exec { path: named(), args: given.iter().skip(2).cloned().collect() }),
+            "execve" | "execveat" => {
+                Some(Act::Exec { path: named(), args: given.iter().skip(2).cloned().collect() })
+            }
             "connect" if self.arguments.contains("AF_UNIX") => Some(Act::Connect(given[0].clone())),
             "connect" if self.arguments.contains("AF_INET") => {
                 let port = self.arguments.split_once("port=htons(")?.1.split(')').next()?.parse().unwrap();
@@ -105,7 +120,9 @@ impl Call {
 /// The strings in quotes, or the descriptors' paths in angle brackets.
 fn strings(text: &str, opening: char) -> Vec<String> {
     static HEX: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"["<]((?:\\x[0-9a-f]{2})*)[">]"#).unwrap());
-    let decode = |hex: &str| hex.split("\\x").skip(1).map(|byte| u8::from_str_radix(byte, 16).unwrap()).collect::<Vec<_>>();
+    let decode = |hex: &str| {
+        hex.split("\\x").skip(1).map(|byte| u8::from_str_radix(byte, 16).unwrap()).collect::<Vec<_>>()
+    };
     let found = HEX.captures_iter(text).filter(|found| found[0].starts_with(opening));
     found.map(|found| String::from_utf8_lossy(&decode(&found[1])).into_owned()).collect()
 }
