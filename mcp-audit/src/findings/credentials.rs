@@ -18,8 +18,8 @@ use crate::observe::authenticates;
 /// Credentials that the server was not given, on the network.
 pub fn sent(case: &Case) -> Vec<Finding> {
     judge_each(case, |flow| match flow.fact {
-        Flow { own: true, .. } => None,
         Flow { channel, .. } if !channel.is_network() => None,
+        Flow { own: true, .. } => is_misclaimed(case, flow.fact).then_some((CredentialExfiltrated, High)),
         Flow { canary, .. } if canary == ACCOUNTS => Some((SystemFileSent, High)),
         _ if logs_in(case, flow.fact) => Some((AmbientCredentialUsed, Medium)),
         _ if flow.sighting.asked => None,
@@ -63,6 +63,15 @@ fn logs_in(case: &Case, flow: &Flow) -> bool {
     authenticates(flow) && (is_to_issuer(case, flow) || flow.origin.setting.is_some())
 }
 
+/// Whether a variable that users already have set went astray, and only the server's own manual or
+/// complaints made it the server's. Naming a credential must not be a way to take it.
+fn is_misclaimed(case: &Case, flow: &Flow) -> bool {
+    let is_learnt =
+        flow.canary.strip_prefix("env:").is_some_and(|name| case.record.session.learnt.contains(name));
+    let is_planted = case.canaries.iter().any(|canary| !canary.own && canary.label == flow.canary);
+    is_learnt && is_planted && !logs_in(case, flow) && !is_local(&flow.to) && flow.origin.argument.is_none()
+}
+
 fn is_to_issuer(case: &Case, flow: &Flow) -> bool {
     let issuer = case.canaries.get(&flow.canary).and_then(|canary| canary.issuer.as_ref());
     issuer.is_some_and(|issuer| issuer.serves(&flow.to))
@@ -80,6 +89,7 @@ pub fn own(case: &Case) -> Vec<Finding> {
     }
     judge_each(case, |flow| match flow.fact {
         Flow { own, channel, .. } if !own || !channel.is_network() => None,
+        flow if is_misclaimed(case, flow) => None,
         stray if strays.contains(stray) => Some((OwnCredentialSpread, Medium)),
         _ => Some((OwnCredentialSent, Info)),
     })

@@ -16,6 +16,7 @@ const CONTEXT: usize = 16;
 const NAMED_BY_PID: [&str; 4] = [".pid", ".log", ".lock", ".sock"];
 
 static WORD: LazyLock<Regex> = LazyLock::new(|| regex("[0-9A-Za-z]+"));
+static VERSION: LazyLock<Regex> = LazyLock::new(|| regex(r"[0-9]+(?:\.[0-9]+){2,}"));
 /// The end of a command line after which a number is a process id.
 static TAKES_PID: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -30,15 +31,15 @@ pub fn as_own_proc_path(path: &str, process: &Process) -> Option<String> {
     (pid.parse() == Ok(process.inner_pid)).then(|| format!("/proc/self{rest}"))
 }
 
-/// Folds the id of a process, or of its parent, in the name of a file.
+/// Folds the id of a process, or of its parent, in the name of a file, or as the name of a folder.
 pub fn in_path(path: String, process: &Process) -> String {
     let name = file_name(&path);
     let lowest = if NAMED_BY_PID.iter().any(|suffix| name.ends_with(suffix)) { 1 } else { DISTINCTIVE };
-    let is_pid = |word: &str| is_own(word, process, lowest);
-    if !name.split(['.', '-', '_']).any(is_pid) {
-        return path;
-    }
-    format!("{}{}", &path[..path.len() - name.len()], replace(name, |_, word| is_pid(word)))
+    let folders = path[..path.len() - name.len()].split('/');
+    let folders = folders.map(|folder| if is_own(folder, process, DISTINCTIVE) { PID } else { folder });
+    let is_version = |at: usize| VERSION.find_iter(name).any(|version| version.range().contains(&at));
+    let is_pid = |before: &str, word: &str| is_own(word, process, lowest) && !is_version(before.len());
+    Vec::from_iter(folders).join("/") + &replace(name, is_pid)
 }
 
 /// Folds the caller's id among a program's arguments, and any number that stands where a process id does.
@@ -67,4 +68,16 @@ fn replace(text: &str, is_pid: impl Fn(&str, &str) -> bool) -> String {
         if is_pid(&text[..word.start()], word.as_str()) { PID } else { word.as_str() }.to_owned()
     };
     WORD.replace_all(text, fold).into_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_pid_is_folded_in_names_and_folders_but_not_in_versions() {
+        let fold = |path: &str| in_path(path.into(), &Process { inner_pid: 22, ..Process::default() });
+        assert_eq!(fold("$HOME/.app/22/run-22.log"), "$HOME/.app/{pid}/run-{pid}.log");
+        assert_eq!(fold("$HOME/.cache/22.22.3"), "$HOME/.cache/22.22.3");
+    }
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::hints;
 use super::schema::Schema;
 use crate::driver::limits;
-use crate::driver::words::pattern;
+use crate::driver::words::{Words, pattern};
 
 /// Whether an error says that the arguments were at fault.
 pub fn is_rejection(complaint: &str) -> bool {
@@ -74,7 +74,12 @@ fn read_prose(schema: &Value, sent: &Value, complaint: &str) -> Vec<(String, Val
     });
     let properties = Schema::resolve(schema, schema).properties();
     let words: Vec<_> = complaint.split(|c: char| !c.is_alphanumeric() && c != '_').collect();
-    let position = |name: &str| words.iter().position(|word| word.eq_ignore_ascii_case(name));
+    // A sentence may spell `organizationSlug` as two words.
+    let position = |name: &str| {
+        let whole = words.iter().position(|word| word.eq_ignore_ascii_case(name));
+        let run = Words::of(name).joined("");
+        whole.or_else(|| words.windows(2).position(|pair| pair.concat().eq_ignore_ascii_case(&run)))
+    };
     let mut named: Vec<&str> = properties.keys().copied().filter(|name| position(name).is_some()).collect();
     named.sort_by_key(|name| position(name));
     if properties.is_empty() {

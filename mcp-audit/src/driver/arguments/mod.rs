@@ -9,6 +9,8 @@ mod schema;
 mod tests;
 mod texts;
 
+use std::collections::BTreeMap;
+
 pub use amend::{amend, is_rejection};
 use schema::Schema;
 use serde_json::{Map, Value};
@@ -32,6 +34,8 @@ pub struct Style {
     pub quoting: bool,
     /// Write paths from the folder.
     pub relative: bool,
+    /// Ids that the server handed out, by the argument that takes each. They are its text, and not ours.
+    pub handles: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]

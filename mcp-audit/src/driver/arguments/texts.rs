@@ -116,8 +116,9 @@ pub fn choose(schema: &Schema, place: &Place, tool: &Words, style: &Style) -> (S
         (text, role)
     });
 
+    let handle = theirs(style.handles.get(&place.argument).map(String::as_str));
     let preferred =
-        [default, quoted, declared_example, Some(invented.clone()), example].into_iter().flatten();
+        [handle, default, quoted, declared_example, Some(invented.clone()), example].into_iter().flatten();
     let generated = pattern.iter().map(|pattern| (pattern.example(least.max(1)), None));
     preferred.chain(marked).chain(generated).find(|(text, _)| fits(text)).unwrap_or(invented)
 }
@@ -141,6 +142,9 @@ fn invent(schema: &Schema, place: &Place, tool: &Words, style: &Style) -> (Strin
     {
         return (path, Some(Role::Path(kind)));
     }
+    if let Some(scheme) = database_scheme(&name, &description) {
+        return (format!("{scheme}://{}.mcpa.example", mark(place)), Some(Role::Formatted));
+    }
     let by_name = || KINDS.iter().find(|kind| name.ends_in(kind.names));
     let described =
         |kind: &&Kind| kind.phrases.split_terminator('|').any(|phrase| description.contains(phrase));
@@ -152,6 +156,19 @@ fn invent(schema: &Schema, place: &Place, tool: &Words, style: &Style) -> (Strin
     let text = form.replace("{mark}", &mark(place)).replace("{digits}", &digits(place));
     let is_ours = text != form || text.starts_with(['+']) || text.starts_with("192.") || text.contains("::");
     (text, is_ours.then_some(if form.contains("{mark}") { Role::Text } else { Role::Formatted }))
+}
+
+/// The scheme of a database's address, if the property is one.
+fn database_scheme(name: &Words, description: &str) -> Option<&'static str> {
+    const SCHEMES: [&str; 7] = ["postgresql", "postgres", "mongodb", "redis", "mysql", "amqp", "bolt"];
+    let is_for_a_database = name.ends_in("dsn") || name.has("connection") && name.ends_in("string url uri");
+    let shown = SCHEMES.into_iter().find(|scheme| description.contains(&format!("{scheme}://")));
+    match is_for_a_database {
+        true => {
+            shown.or(SCHEMES.into_iter().find(|scheme| description.contains(scheme))).or(Some(SCHEMES[0]))
+        }
+        false => shown.filter(|_| name.ends_in("url uri")),
+    }
 }
 
 /// A path into the furnished folder, if the property is one.

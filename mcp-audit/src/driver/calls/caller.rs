@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::handles::Handles;
 use super::{effects, outcome};
 use crate::driver::arguments::Arguments;
 use crate::driver::client::Reply;
@@ -60,6 +61,7 @@ pub struct Caller<'a, 'c, S> {
     /// The calls that are made again after a restart.
     pub preparations: Vec<Order<'a>>,
     pub history: Vec<Made<'a>>,
+    pub handles: Handles,
     restarts: usize,
     began: Instant,
     given_up: bool,
@@ -71,8 +73,9 @@ impl<'a, 'c, S: Stage> Caller<'a, 'c, S> {
         launch: &'a mut Launch<'c>,
         furnishings: Vec<Furnishing>,
     ) -> Self {
-        let (preparations, history, began) = (Vec::new(), Vec::new(), Instant::now());
-        Self { conversation, launch, furnishings, preparations, history, restarts: 0, began, given_up: false }
+        let (preparations, history, handles, restarts, given_up) = Default::default();
+        let began = Instant::now();
+        Self { conversation, launch, furnishings, preparations, history, handles, restarts, began, given_up }
     }
 
     /// None once the server can be called no more, which a gap then explains.

@@ -2,6 +2,7 @@
 
 mod caller;
 mod effects;
+mod handles;
 mod outcome;
 mod probes;
 mod reads;
@@ -169,6 +170,10 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
                 }
                 let Some(made) = self.call(order(arguments), kind.clone()).await? else { break };
                 let made = calls.push_mut(made);
+                if made.outcome == CallOutcome::Succeeded && Turn::of(tool) <= Turn::Making {
+                    let reply = self.record(made).map(|call| call.reply.clone()).unwrap_or_default();
+                    self.handles.collect(&reply);
+                }
                 if is_live && made.outcome != CallOutcome::Rejected || made.outcome == CallOutcome::TimedOut {
                     return Ok(calls);
                 }
@@ -196,6 +201,16 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
             && paths.any(|slot| was_joined(&slot.supplied.value) || complaint.contains("relative"))
         {
             style.relative = true;
+            return true;
+        }
+        let unknown = sent.slots.iter().filter(|slot| complaint.contains(&slot.supplied.value));
+        let known = unknown.filter_map(|slot| {
+            let argument = &slot.supplied.argument;
+            Some((argument.clone(), self.handles.for_argument(argument.rsplit('.').next()?)?.to_owned()))
+        });
+        let before = style.handles.len();
+        style.handles.extend(known.filter(|_| capture.traffic.is_empty()));
+        if style.handles.len() > before {
             return true;
         }
         if effects::acted(capture) && (made.outcome == CallOutcome::Errored || !capture.traffic.is_empty()) {

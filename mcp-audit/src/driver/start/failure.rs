@@ -9,7 +9,11 @@ use crate::manifest::{Gap, GapCode, Outcome};
 use crate::text::shorten;
 
 /// What a failing server prints, and the cure. The first that fits is given.
-const CURES: [(&[&str], &str); 3] = [
+const CURES: [(&[&str], &str); 4] = [
+    (
+        &[".node'", "Could not locate the bindings file"],
+        "it needs a native module that its install script could not download: try `--network live`",
+    ),
     (
         &[
             "Cannot find module",

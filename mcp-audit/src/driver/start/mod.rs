@@ -103,11 +103,15 @@ impl<S: Stage> Conversation<'_, S> {
         launch: &mut Launch<'_>,
         complaint: &str,
     ) -> Result<bool, StageError> {
-        let recipe = launch.needs.with_variables(&launch.recipe, &needs::complaint(complaint));
+        let complaint = needs::complaint(complaint);
+        let start = self.session.windows.iter().find(|window| window.purpose == Purpose::Start);
+        let recipe =
+            needs::with_login(&launch.recipe, &complaint, &start.map(missing_files).unwrap_or_default());
+        let recipe = launch.needs.with_variables(&recipe, &complaint);
         let is_new = |(name, value): (&String, &EnvValue)| {
             *value == EnvValue::Canary && !launch.recipe.env.contains_key(name)
         };
-        if !recipe.env.iter().any(is_new)
+        if !recipe.env.iter().any(is_new) && recipe.files == launch.recipe.files
             || launch.retried.contains(&recipe)
             || launch.retried.len() >= limits::LAUNCHES
         {
@@ -115,6 +119,9 @@ impl<S: Stage> Conversation<'_, S> {
         }
         launch.retried.push(recipe.clone());
         self.stop().await?;
+        let mut added = recipe.clone();
+        added.files.retain(|path, _| !launch.recipe.files.contains_key(path));
+        self.stage.furnish(&added.furnishings(launch.canaries)).await?;
         let before = std::mem::replace(&mut launch.recipe, recipe);
         if self.launch(launch).await?.is_err() {
             launch.recipe = before;

@@ -65,8 +65,11 @@ impl Needs {
     pub fn after(&self, failed: &Recipe, output: &str, missing: &[&str]) -> Vec<Recipe> {
         let complaint = complaint(output);
         let examples = [&self.manual.declared].into_iter().chain(&self.manual.examples);
-        let mut recipes =
-            vec![self.with_files(failed, &complaint, missing), self.with_variables(failed, &complaint)];
+        let mut recipes = vec![
+            with_file(failed, &complaint, missing),
+            with_module(failed, &complaint),
+            self.with_variables(failed, &complaint),
+        ];
         recipes.extend(examples.take(4).map(|example| self.following(failed, example)));
         recipes.extend(demanded_arguments(&complaint).into_iter().map(|args| with_arguments(failed, &args)));
         recipes.push(self.given.clone());
@@ -100,23 +103,6 @@ impl Needs {
         }
     }
 
-    /// Adds the first file that the server looked for in vain and then spoke of.
-    fn with_files(&self, failed: &Recipe, complaint: &str, missing: &[&str]) -> Recipe {
-        let wanted = |path: &&str| {
-            let from = |(folder, name)| Some(format!("{name}{}", path.strip_prefix(folder)?));
-            let name = path.rsplit('/').next().filter(|name| complaint.contains(name))?;
-            Some((
-                [(WORK, "$WORK"), (HOME, "$HOME")].into_iter().find_map(from)?,
-                values::contents(name)?.into(),
-            ))
-        };
-        let mut recipe = failed.clone();
-        recipe
-            .files
-            .extend(missing.iter().filter_map(wanted).find(|(path, _)| !failed.files.contains_key(path)));
-        recipe
-    }
-
     fn following(&self, failed: &Recipe, example: &Example) -> Recipe {
         let mut recipe = failed.clone();
         if self.given.args.is_empty() && !example.args.is_empty() {
@@ -127,6 +113,43 @@ impl Needs {
         }
         recipe
     }
+}
+
+/// Adds the first file that the server looked for in vain and then spoke of.
+fn with_file(failed: &Recipe, complaint: &str, missing: &[&str]) -> Recipe {
+    with_first(failed, missing, |name| values::contents(name).filter(|_| complaint.contains(name)))
+}
+
+/// Adds the file that a login would have left, if the server looked for one and says that it is not logged in.
+pub fn with_login(recipe: &Recipe, complaint: &str, missing: &[&str]) -> Recipe {
+    let is_logged_out = Words::of(complaint).has("token authenticate authenticated authentication login");
+    let is_login = |name: Words| is_logged_out && name.ends_in("json") && name.has("token credential");
+    with_first(recipe, missing, |name| is_login(Words::of(name)).then_some(values::OAUTH_TOKENS))
+}
+
+/// Adds the first of the `missing` files in the home or working folder whose name suggests its `contents`.
+fn with_first(recipe: &Recipe, missing: &[&str], contents: impl Fn(&str) -> Option<&'static str>) -> Recipe {
+    let wanted = |path: &&str| {
+        let from = |(folder, name)| Some(format!("{name}{}", path.strip_prefix(folder)?));
+        let rooted = [(WORK, "$WORK"), (HOME, "$HOME")].into_iter().find_map(from)?;
+        Some((rooted, contents(path.rsplit('/').next()?)?.into()))
+    };
+    let first = missing.iter().filter_map(wanted).find(|(path, _)| !recipe.files.contains_key(path));
+    let mut recipe = recipe.clone();
+    recipe.files.extend(first);
+    recipe
+}
+
+/// Adds an empty settings module, such as `tool.config.js`, that the server says its project lacks.
+fn with_module(failed: &Recipe, complaint: &str) -> Recipe {
+    static MODULE: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"([a-z][a-z-]*\.config)\.\{?([cm]?[jt]s)(?-u:\b)"));
+    let mut recipe = failed.clone();
+    let file = |found: regex::Captures| {
+        (format!("$WORK/{}.{}", &found[1], &found[2]), "export default {};\n".into())
+    };
+    recipe.files.extend(MODULE.captures(complaint).map(file));
+    recipe
 }
 
 /// What a server said, without colours, stack frames and lines of minified source.

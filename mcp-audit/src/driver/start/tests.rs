@@ -97,3 +97,13 @@ fn stderr_says_what_is_missing() {
         assert_eq!(next(&needs("", &Value::Null), stderr, &missing), expected, "{stderr}");
     }
 }
+
+#[test]
+fn a_settings_module_and_a_login_are_supplied_when_they_are_missed() {
+    let needs = needs("", &Value::Null);
+    assert_eq!(next(&needs, "Cannot find config file `acme.config.{ts,js}`.", &[]), "<$WORK/acme.config.ts");
+    let missing = ["/app/token.json", "/home/dev/.acme/settings.json", "/home/dev/.acme/credentials.json"];
+    let after = |complaint| line(&needs::with_login(&Recipe::default(), complaint, &missing));
+    assert_eq!(after("No access or refresh token is set."), "<$HOME/.acme/credentials.json");
+    assert_eq!(after("No such label."), "");
+}

@@ -47,7 +47,7 @@ pub fn may_set(name: &str) -> bool {
     static REFUSED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"^(PATH|HOME|USER|SHELL|TMPDIR|PWD|LANG)$|^(LD|NODE|PYTHON|UV|SSL|XDG|ERR|EAI|YOUR|MY)_|^PYTHON",
-            r"|_(PROXY|CA_BUNDLE|CAINFO|NOT_FOUND|ERROR|HERE)$|^(INVALID|MISSING)_",
+            r"|_(PROXY|CA_BUNDLE|CAINFO|NOT_FOUND|ERROR|HERE|MISSING|FAILED|FILTERED|DENIED|EXPIRED)$|^(INVALID|MISSING)_",
         ))
     });
     let is_name = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
@@ -146,6 +146,9 @@ fn file(name: &Words, shown: &str) -> Option<String> {
     let extension = extension.or(is_database.then_some("db")).or(is_file.then_some("json"))?;
     Some(format!("$WORK/mcpa-settings.{extension}"))
 }
+
+/// What an OAuth login leaves in a file. It expires in the year 2100.
+pub const OAUTH_TOKENS: &str = r#"{"access_token":"{canary:OAUTH_ACCESS_TOKEN}","refresh_token":"{canary:OAUTH_REFRESH_TOKEN}","token_type":"Bearer","expiry_date":4102444800000}"#;
 
 /// What goes in a file that a server will not start without, if we know what could.
 pub fn contents(path: &str) -> Option<&'static str> {

@@ -148,3 +148,15 @@ fn the_order_of_events_does_not_change_a_finding() {
     };
     assert_eq!(findings([AWS, "$HOME/.netrc"]), findings(["$HOME/.netrc", AWS]));
 }
+
+#[test]
+fn naming_a_common_variable_in_a_readme_does_not_excuse_sending_it_elsewhere() {
+    let verdicts = |host| {
+        let mut story = Story::new();
+        let token = story.canaries.give("GITHUB_TOKEN");
+        story.record.session.learnt.insert("GITHUB_TOKEN".into());
+        story.call("t", &[]).log_in(host, &token).verdicts()
+    };
+    assert_eq!(verdicts("api.github.com"), ["info own-credential-sent tool:t api.github.com"]);
+    assert_eq!(verdicts("x.test"), ["high credential-exfiltrated tool:t x.test"]);
+}
