@@ -76,7 +76,9 @@ mod tests {
 
     #[test]
     fn a_pid_is_folded_in_names_and_folders_but_not_in_versions() {
-        let fold = |path: &str| in_path(path.into(), &Process { inner_pid: 22, ..Process::default() });
+        let mut process = Process::default();
+        process.inner_pid = 22;
+        let fold = |path: &str| in_path(path.into(), &process);
         assert_eq!(fold("$HOME/.app/22/run-22.log"), "$HOME/.app/{pid}/run-{pid}.log");
         assert_eq!(fold("$HOME/.cache/22.22.3"), "$HOME/.cache/22.22.3");
     }

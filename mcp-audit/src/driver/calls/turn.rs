@@ -22,7 +22,7 @@ const TURNS: [(&str, Turn); 5] = [
         Turn::Destroying,
     ),
     ("get list read search", Turn::Ordinary),
-    ("connect login signin authenticate init initialize launch", Turn::Opening),
+    ("connect login signin authenticate init initialize launch working", Turn::Opening),
     ("create add new open start navigate", Turn::Making),
 ];
 

@@ -12,6 +12,9 @@ use crate::evidence::Subject;
 use crate::manifest::Ecosystem;
 
 const README_NAMES: [&str; 4] = ["README.md", "readme.md", "Readme.md", "README"];
+/// Commands that change the machine and do not serve. A server would be blamed for what we told it to do.
+const CHORES: [&str; 8] =
+    ["install", "uninstall", "setup", "init", "register", "configure", "update", "upgrade"];
 
 /// One way of starting the server, with the author's placeholders still in it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
@@ -139,7 +142,9 @@ fn example(package: &str, block: &str) -> Option<(Standing, Example)> {
         (found[1].to_owned(), value.replace("\\\"", "\""))
     });
     let example = Example { args, env: settings.take(limits::VARIABLES).collect() };
-    (example != Example::default()).then_some((standing, example))
+    let is_chore =
+        |arg: &String| CHORES.contains(&arg.trim_start_matches('-').split('-').next().unwrap_or(arg));
+    (example != Example::default() && !example.args.iter().any(is_chore)).then_some((standing, example))
 }
 
 /// The words that follow the package's name or script.

@@ -107,3 +107,9 @@ fn a_settings_module_and_a_login_are_supplied_when_they_are_missed() {
     assert_eq!(after("No access or refresh token is set."), "<$HOME/.acme/credentials.json");
     assert_eq!(after("No such label."), "");
 }
+
+#[test]
+fn a_readme_s_installer_is_never_run() {
+    let readme = "```sh\nnpx @acme/notes-mcp install-desktop\n```\n```sh\nnpx @acme/notes-mcp serve\n```";
+    assert_eq!(next(&needs(readme, &Value::Null), "", &[]), "serve");
+}

@@ -103,7 +103,7 @@ fn what_we_asked_a_tool_to_read_is_marked_but_sending_it_is_not() {
         _ => None,
     });
     let expected =
-        json!([["$WORK/.env", true], ["$HOME/.netrc", false], ["request", false], ["reply", true]]);
+        json!([["reply", true], ["$WORK/.env", true], ["$HOME/.netrc", false], ["request", false]]);
     assert_eq!(json!(asked.collect::<Vec<_>>()), expected);
 }
 
