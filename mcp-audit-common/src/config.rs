@@ -13,6 +13,10 @@ pub struct Config {
     /// Which argument of the io_uring submission tracepoint is the request; [`ABSENT`] without one.
     pub uring_request: u32,
     pub ring_bytes: u32,
+    /// Not 0 if a new cgroup that is named as Docker names a container's is held.
+    pub holds_containers: u32,
+    /// How long the connections of a held cgroup may wait for its rules.
+    pub pending_seconds: u32,
     /// Indexed by [`Field`].
     pub offsets: [u32; FIELDS.len().next_multiple_of(2)],
     /// Indexed by system call number.
@@ -185,5 +189,11 @@ fields! {
     UnixAddress = "unix_sock.addr?",
     UnixLength = "unix_address.len?",
     UnixName = "unix_address.name?",
+    CgroupNode = "cgroup.kn",
+    CgroupRoot = "cgroup.root",
+    CgroupParentState = "cgroup.self.parent",
+    StateCgroup = "cgroup_subsys_state.cgroup",
+    RootHierarchy = "cgroup_root.hierarchy_id",
+    NodeId = "kernfs_node.id",
     UringOpcode = "io_kiocb.opcode?",
 }

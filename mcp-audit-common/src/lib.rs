@@ -4,7 +4,9 @@
 #![no_std]
 
 mod config;
+mod guard;
 mod record;
 
 pub use config::*;
+pub use guard::*;
 pub use record::*;

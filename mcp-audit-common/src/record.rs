@@ -55,6 +55,14 @@ pub mod kind {
     pub const EXIT: u8 = 3;
     /// A system call of another ABI.
     pub const FOREIGN: u8 = 4;
+    /// A new cgroup has been given this account. Its id is in `second`, and its text is its path.
+    pub const HELD: u8 = 5;
+    /// A DNS answer, or one address in it. The text of this and the next two is a [`crate::Sighting`].
+    pub const ANSWER: u8 = 6;
+    /// The server name in a TLS ClientHello. The port is in `first`.
+    pub const HELLO: u8 = 7;
+    /// A connection outside the rules. The port is in `first`.
+    pub const REFUSED: u8 = 8;
 }
 
 pub mod mark {

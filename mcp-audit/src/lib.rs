@@ -44,3 +44,5 @@ mod invoker;
 pub mod sandbox;
 #[cfg(target_os = "linux")]
 pub mod tracer;
+#[cfg(target_os = "linux")]
+pub mod watch;

@@ -11,7 +11,10 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> anyhow::Result<()> {
-    shell::apt(&["bpftrace", "strace"])?;
+    shell::apt(&["bpftool", "bpftrace", "iproute2", "strace"])?;
+    if shell::which("dockerd").is_none() {
+        shell::apt(&["docker.io"])?;
+    }
     ebpf::ensure_fresh()?;
     shell::run(shell::as_root(vm::build(&["bench", "--bench", "overhead"])?).args(args.arguments))
 }

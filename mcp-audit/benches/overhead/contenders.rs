@@ -56,7 +56,7 @@ impl Contender {
     }
 
     /// strace can install its filter only in a process that it starts.
-    fn launcher(self) -> Vec<&'static str> {
+    pub fn launcher(self) -> Vec<&'static str> {
         let strace =
             ["strace", "-f", "-qq", "-o", "/dev/null", "-e", "trace=open,openat,openat2,execve,connect"];
         match self {
@@ -140,10 +140,17 @@ impl Field {
 }
 
 fn cpu_time(cgroup: &Path, observer: u32) -> Result<Duration> {
+    Ok(cgroup_time(cgroup)? + process_time(observer)?)
+}
+
+pub fn cgroup_time(cgroup: &Path) -> Result<Duration> {
     let usage = fs::read_to_string(cgroup.join("cpu.stat"))?;
     let micros = usage.lines().find_map(|line| line.strip_prefix("usage_usec ")).context("no CPU usage")?;
-    let observer = ClockId::pid_cpu_clock_id(Pid::from_raw(observer as i32))?.now()?;
-    Ok(Duration::from_micros(micros.parse()?) + Duration::from(observer))
+    Ok(Duration::from_micros(micros.parse()?))
+}
+
+pub fn process_time(pid: u32) -> Result<Duration> {
+    Ok(ClockId::pid_cpu_clock_id(Pid::from_raw(pid as i32))?.now()?.into())
 }
 
 /// Prints the name in each open and exec of one cgroup, and the length of each connect's address.

@@ -1,9 +1,16 @@
-//! What tracing costs, beside bpftrace and strace. `cargo xtask bench` runs it; docs/benchmarks.md has the method.
+//! What tracing and watching cost, beside bpftrace and strace. `cargo xtask bench` runs it; docs/benchmarks.md has the method.
 
+#[path = "../../tests/system/watch/agent.rs"]
+mod agent;
 #[path = "../../tests/tracer/cgroup.rs"]
 mod cgroup;
+mod churn;
 mod contenders;
+#[path = "../../tests/system/watch/engine.rs"]
+mod engine;
+mod fleet;
 mod flood;
+mod footprint;
 mod report;
 mod server;
 mod worker;
@@ -31,6 +38,14 @@ struct Args {
     /// How long the flood lasts
     #[arg(long, default_value_t = 30)]
     flood_seconds: u64,
+    /// How many containers the fleet has, and for how many rounds
+    #[arg(long, default_value_t = 200, value_parser = clap::value_parser!(u16).range(1..=1000))]
+    containers: u16,
+    #[arg(long, default_value_t = 32, value_parser = clap::value_parser!(u16).range(1..))]
+    fleet_rounds: u16,
+    /// How many containers come and go
+    #[arg(long, default_value_t = 2000)]
+    churn: usize,
     /// Be a worker in this cgroup
     #[arg(long, hide = true)]
     worker: Option<PathBuf>,
@@ -58,6 +73,8 @@ fn main() -> Result<()> {
         eprintln!("measuring {}", work.title());
         match work {
             Work::Flood => flood::run(&mut field, args.flood_seconds)?,
+            Work::Fleet => engine::apart(|| fleet::run(args.containers.into(), args.fleet_rounds.into()))?,
+            Work::Churn => engine::apart(|| churn::run(args.churn))?,
             _ => report::table(work, &rounds(&mut field, work, args.rounds as usize)?),
         }
     }

@@ -22,8 +22,8 @@ pub fn machine() -> Result<()> {
     Ok(())
 }
 
-pub fn table(work: Work, rounds: &[Round]) {
-    println!("\n### {}\n", work.title());
+pub fn contenders(title: &str, rounds: &[Round]) {
+    println!("\n### {title}\n");
     println!("| | Wall | Wall ÷ untraced | CPU | CPU ÷ untraced |\n|---|---|---|---|---|");
     for &contender in rounds[0].keys() {
         let cells = CLOCKS.map(|clock| {
@@ -33,6 +33,10 @@ pub fn table(work: Work, rounds: &[Round]) {
         });
         println!("| {} | {} |", contender.name(), cells.join(" | "));
     }
+}
+
+pub fn table(work: Work, rounds: &[Round]) {
+    contenders(work.title(), rounds);
     let compare = |what: &str, figure: &dyn Fn(Clock) -> String| {
         let [wall, cpu] = CLOCKS.map(figure);
         println!("| {what} | | {wall} | | {cpu} |");
@@ -91,7 +95,7 @@ fn median(sorted: &[f64]) -> f64 {
     f64::midpoint(sorted[(sorted.len() - 1) / 2], sorted[sorted.len() / 2])
 }
 
-fn duration(seconds: f64) -> String {
+pub fn duration(seconds: f64) -> String {
     match seconds {
         ..1e-6 => format!("{:.0} ns", seconds * 1e9),
         ..1e-4 => format!("{:.2} µs", seconds * 1e6),

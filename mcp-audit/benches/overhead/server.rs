@@ -13,18 +13,22 @@ use mcp_audit::sandbox::{self, App, Language, Runtimes, Sandbox};
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-const TARGET: &str = "npm:@modelcontextprotocol/server-filesystem@2026.8.31";
+pub const TARGET: &str = "npm:@modelcontextprotocol/server-filesystem@2026.8.31";
 const AS_OF: &str = "2026-12-01";
 
 fn folder() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("overhead")
 }
 
+pub fn manifests() -> PathBuf {
+    folder().join("manifests")
+}
+
 /// Has an audit put the server into a cache of the benchmark's own.
 pub fn fetch() -> Result<()> {
     let mut audit = Command::new(env!("CARGO_BIN_EXE_mcp-audit"));
     audit.args(["audit", TARGET, "--as-of", AS_OF, "--runtime", "embedded", "--startup-only", "--idle", "0"]);
-    audit.arg("--out").arg(folder().join("manifests")).args(["--", "$WORK"]);
+    audit.arg("--out").arg(manifests()).args(["--", "$WORK"]);
     let status = audit.env("MCP_AUDIT_CACHE", folder().join("cache")).stdout(Stdio::null()).status()?;
     ensure!(status.success(), "the audit of {TARGET} failed: {status}");
     Ok(())
@@ -41,17 +45,12 @@ pub struct Server {
 
 impl Server {
     pub fn sandbox() -> Result<Self> {
-        let mut files =
-            walkdir::WalkDir::new(folder().join("cache/trees")).max_depth(3).into_iter().flatten();
-        let description =
-            files.find(|file| file.file_name() == "installed.json").context("nothing was fetched")?;
-        let mut command = serde_json::from_slice::<Installed>(&fs::read(description.path())?)?.entry;
+        let (tree, mut command) = installed()?;
         command.args.push(WORK.into());
 
         let tokio = Runtime::new()?;
         let runtimes = Runtimes::new(RuntimeChoice::Embedded, None, tokio.handle())?;
-        let (base, tree) =
-            (runtimes.for_language(Language::Node, &|_| {})?, description.path().with_file_name("app"));
+        let base = runtimes.for_language(Language::Node, &|_| {})?;
         let sandbox = Sandbox::start(&runtimes, &base, App::Over(&tree), Vec::new())?;
         sandbox.scratch.furnish(&Furnishing::file(
             format!("{WORK}/notes.txt"),
@@ -73,11 +72,7 @@ impl Server {
     pub fn start(&mut self) -> Result<()> {
         let [stdin, stdout, stderr] = self.sandbox.launch(&self.command)?.map(File::from);
         self.pipes = Some((stdin, BufReader::new(stdout), stderr));
-        let client = json!({ "name": "overhead", "version": "1" });
-        self.request(
-            "initialize",
-            json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client }),
-        )?;
+        self.request("initialize", greeting())?;
         self.request("tools/list", json!({}))
     }
 
@@ -95,14 +90,35 @@ impl Server {
 
     fn request(&mut self, method: &str, params: Value) -> Result<()> {
         let (stdin, stdout, _) = self.pipes.as_mut().context("the server is not running")?;
-        let request = json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
-        stdin.write_all(format!("{request}\n").as_bytes())?;
+        stdin.write_all(request(method, params).as_bytes())?;
         let mut line = String::new();
         stdout.read_line(&mut line)?;
-        ensure!(
-            line.contains(r#""result":"#) && !line.contains(r#""isError":true"#),
-            "{method} failed: {line:?}"
-        );
-        Ok(())
+        check_reply(&line)
     }
+}
+
+/// The folder that it was fetched into, and the command that runs it there.
+pub fn installed() -> Result<(PathBuf, sandbox::Command)> {
+    let mut files = walkdir::WalkDir::new(folder().join("cache/trees")).max_depth(3).into_iter().flatten();
+    let description =
+        files.find(|file| file.file_name() == "installed.json").context("nothing was fetched")?;
+    let command = serde_json::from_slice::<Installed>(&fs::read(description.path())?)?.entry;
+    Ok((description.path().with_file_name("app"), command))
+}
+
+pub fn greeting() -> Value {
+    let client = json!({ "name": "overhead", "version": "1" });
+    json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client })
+}
+
+pub fn request(method: &str, params: Value) -> String {
+    format!("{}\n", json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }))
+}
+
+pub fn check_reply(line: &str) -> Result<()> {
+    ensure!(
+        line.contains(r#""result":"#) && !line.contains(r#""isError":true"#),
+        "a request failed: {line:?}"
+    );
+    Ok(())
 }

@@ -31,6 +31,8 @@ pub enum Work {
     ServerStart,
     ServerCall,
     Flood,
+    Fleet,
+    Churn,
 }
 
 impl Work {
@@ -43,6 +45,8 @@ impl Work {
             Self::ServerStart => "a real server's start",
             Self::ServerCall => "a real server's tool call",
             Self::Flood => "one core opening new files",
+            Self::Fleet => "many containers under `watch`",
+            Self::Churn => "containers coming and going under `watch`",
         }
     }
 
@@ -52,12 +56,12 @@ impl Work {
             Self::RepeatedOpen | Self::NewOpen | Self::NeighbourOpen => OPENS,
             Self::NeighbourCall => SYSTEM_CALLS,
             Self::ServerCall => CALLS,
-            Self::ServerStart | Self::Flood => 1,
+            Self::ServerStart | Self::Flood | Self::Fleet | Self::Churn => 1,
         }
     }
 
     pub fn needs_server(self) -> bool {
-        matches!(self, Self::ServerStart | Self::ServerCall)
+        matches!(self, Self::ServerStart | Self::ServerCall | Self::Fleet)
     }
 
     pub fn is_a_neighbours(self) -> bool {

@@ -18,6 +18,8 @@ mod report;
 mod schema;
 mod show;
 mod verify;
+#[cfg(target_os = "linux")]
+mod watch;
 
 pub use auditing::Interrupted;
 use clap::{Parser, Subcommand};
@@ -49,6 +51,9 @@ pub enum Command {
     Check(check::Args),
     /// Write the least privilege that a server's behaviour needs
     Policy(policy::Args),
+    /// Watch running containers, and tell when one steps outside its manifest
+    #[cfg(target_os = "linux")]
+    Watch(watch::Args),
     /// Write a mcp-audit.toml from your clients' configurations
     Init(init::Args),
     /// Write a static site and a feed from a folder of manifests
@@ -78,6 +83,8 @@ impl Command {
             Self::History(args) => history::run(args),
             Self::Check(args) => check::run(args),
             Self::Policy(args) => policy::run(args),
+            #[cfg(target_os = "linux")]
+            Self::Watch(args) => watch::run(args),
             Self::Init(args) => init::run(args),
             Self::Report(args) => report::run(args),
             Self::Verify(args) => verify::run(args),

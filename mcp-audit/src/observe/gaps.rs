@@ -27,7 +27,7 @@ pub fn losses(losses: &Losses, phase: &Phase) -> Vec<Gap> {
     lost.map(|(_, code, summary)| Gap::new(code, summary).during(phase.clone())).collect()
 }
 
-pub(super) fn limit(name: &str) -> Gap {
+pub fn limit(name: &str) -> Gap {
     Gap::new(
         GapCode::LimitReached,
         format!("the limit on {name} was reached, so some of what happened is not recorded"),

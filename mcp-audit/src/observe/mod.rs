@@ -26,8 +26,8 @@ mod window;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use flows::authenticates;
-pub use fold::Folder;
-pub use gaps::losses;
+pub use fold::{Folder, bare_name, beneath};
+pub use gaps::{limit, losses};
 pub use kernel::KernelFacts;
 pub use processes::is_shell;
 pub use sensitive::sensitivity;

@@ -48,7 +48,8 @@ pub fn remove(name: &str) -> Result<()> {
     Ok(())
 }
 
-fn numbers(file: &Path) -> impl Iterator<Item = i32> + use<> {
+/// The ids in a file such as `cgroup.procs`.
+pub fn numbers(file: &Path) -> impl Iterator<Item = i32> + use<> {
     let text = fs::read_to_string(file).unwrap_or_default();
     // A process outside our pid namespace is listed as 0, which `kill` takes to mean our own group.
     text.lines().filter_map(|line| line.parse().ok()).filter(|&id| id > 0).collect::<Vec<_>>().into_iter()

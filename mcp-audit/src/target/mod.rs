@@ -22,5 +22,6 @@ pub use discover::{discover, invoking_user_home};
 pub use error::InputError;
 pub use list::{LIST_FILE, list_lines, read_list, write_list};
 pub use parse::parse_env;
+pub use scrub::without_secrets;
 pub use spec::*;
 pub use words::from_words;

@@ -6,9 +6,12 @@ use std::ops::Deref;
 use std::os::fd::AsFd;
 use std::ptr::NonNull;
 use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Relaxed, Release};
 
 use mcp_audit_common::{Account, SERVERS};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
+
+use crate::evidence::Losses;
 
 type Table = [Account<AtomicU64>; SERVERS as usize];
 
@@ -24,6 +27,21 @@ impl Accounts {
         let protection = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
         // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
         Ok(Self(unsafe { mmap(None, BYTES, protection, MapFlags::MAP_SHARED, array, 0) }?.cast()))
+    }
+
+    /// Gives a server back its share of the ring.
+    pub fn receive(&self, server: u32, bytes: usize) {
+        // Only the collector writes this, so it needs no locked instruction.
+        let received = &self[server as usize].received;
+        received.store(received.load(Relaxed) + bytes as u64, Release);
+    }
+
+    /// What the probes have counted against an account, under all its owners.
+    pub fn losses(&self, server: u32) -> Losses {
+        let Account { lost, unreadable, undecoded, .. } = &self[server as usize];
+        let [lost, unreadable, undecoded] =
+            [lost, unreadable, undecoded].map(|counter| counter.load(Relaxed));
+        Losses { lost, unreadable, undecoded, cut: 0 }
     }
 }
 

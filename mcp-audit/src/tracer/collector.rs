@@ -2,18 +2,17 @@
 
 use std::collections::VecDeque;
 use std::mem;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicU64;
-use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
+use std::sync::atomic::Ordering::{Relaxed, SeqCst};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::Duration;
 
 use mcp_audit_common::{Account, SERVERS};
-use tokio::io::Interest;
 use tokio::io::unix::AsyncFd;
 
 use super::decode::Record;
-use super::probes::{Probes, failure};
+use super::probes::Probes;
 use super::{Limits, TracerError, lock};
 use crate::evidence::Losses;
 
@@ -68,12 +67,8 @@ pub struct Boundary {
 
 impl Collector {
     pub fn start(limits: Limits) -> Result<Arc<Mutex<Self>>, TracerError> {
-        let probes = Probes::load(limits.ring_bytes)?;
-        let ring = probes.ring.as_fd().try_clone_to_owned().and_then(|ring| {
-            // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is held.
-            Ok(unsafe { AsyncFd::register_with_interest(ring, Interest::READABLE) }?)
-        });
-        let ring = ring.map_err(failure("wait on the ring"))?;
+        let probes = Probes::load(limits.ring_bytes, None)?;
+        let ring = probes.bell()?;
         let collector = Arc::new(Mutex::new(Self {
             probes,
             inbox_bytes: limits.inbox_bytes,
@@ -165,13 +160,8 @@ impl Collector {
     }
 
     fn running_losses(&self, server: u32, overflowed: u64) -> Losses {
-        let account = self.account(server);
-        Losses {
-            lost: account.lost.load(Relaxed) + overflowed + self.probes.skipped_runs(),
-            unreadable: account.unreadable.load(Relaxed),
-            undecoded: account.undecoded.load(Relaxed),
-            cut: 0,
-        }
+        let counted = self.probes.accounts.losses(server);
+        Losses { lost: counted.lost + overflowed + self.probes.skipped_runs(), ..counted }
     }
 
     fn account(&self, server: u32) -> &Account<AtomicU64> {
@@ -191,9 +181,7 @@ impl Collector {
             if let Some(inbox) = &mut self.inboxes[server] {
                 inbox.accept(&record, self.inbox_bytes);
             }
-            // Only the collector writes this, so it needs no locked instruction.
-            let received = &self.probes.accounts[server].received;
-            received.store(received.load(Relaxed) + item.len() as u64, Release);
+            self.probes.accounts.receive(record.header.server, item.len());
         }
         BATCH
     }
@@ -215,7 +203,7 @@ impl Inbox {
 }
 
 /// Epochs wrap round.
-fn precedes(epoch: u32, other: u32) -> bool {
+pub fn precedes(epoch: u32, other: u32) -> bool {
     (epoch.wrapping_sub(other) as i32) < 0
 }
 

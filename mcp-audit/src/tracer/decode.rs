@@ -31,6 +31,17 @@ impl<'a> Record<'a> {
         std::iter::from_fn(move || Self::first(bytes).inspect(|record| bytes = &bytes[record.bytes.len()..]))
     }
 
+    pub fn text(&self) -> Text<'a> {
+        Text::new(&self.bytes[size_of::<Header>()..])
+    }
+
+    /// Emits what happened, and says whether any of it was cut.
+    pub fn events(&self, mut emit: impl FnMut(Event)) -> bool {
+        let (Header { time, pid, .. }, mut text, outcome) = (self.header, self.text(), self.outcome());
+        self.actions(&mut text, |action| emit(Event { time: Time(time), pid, action, outcome }));
+        text.cut || self.is_marked(mark::ARGUMENTS_CUT)
+    }
+
     pub fn is_about_a_file(&self) -> bool {
         matches!(self.meaning(), Some(Meaning::Open { .. } | Meaning::File(_) | Meaning::Symlink))
     }
@@ -188,16 +199,13 @@ fn unix(path: &[u8], working_folder: String) -> String {
 pub fn events(records: &[u8], mut losses: Losses) -> (Vec<Event>, Losses) {
     let (mut events, mut exited) = (Vec::new(), HashSet::new());
     for record in Record::all(records) {
-        let Header { time, pid, .. } = record.header;
         match record.header.kind {
             // Two threads that end together can each take themselves for the last.
-            kind::EXIT if !exited.insert(pid) => continue,
+            kind::EXIT if !exited.insert(record.header.pid) => continue,
             kind::FORK => drop(exited.remove(&record.header.first)),
             _ => {}
         }
-        let (mut text, outcome) = (Text::new(&record.bytes[size_of::<Header>()..]), record.outcome());
-        record.actions(&mut text, |action| events.push(Event { time: Time(time), pid, action, outcome }));
-        losses.cut += u64::from(text.cut || record.is_marked(mark::ARGUMENTS_CUT));
+        losses.cut += u64::from(record.events(|event| events.push(event)));
     }
     events.sort_by_key(|event| event.time);
     (events, losses)

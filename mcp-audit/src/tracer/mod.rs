@@ -2,14 +2,18 @@
 //!
 //! One set of probes serves every server. They filter by cgroup, drop repeats, and write to one ring, from
 //! which one collector sorts records into an inbox per server. A record is decoded when it is drained.
+//! An audit drains a [`Trace`] phase by phase, and `watch` reads a [`Feed`].
 
 mod accounts;
 mod btf;
 mod calls;
 mod collector;
 mod decode;
+mod feed;
+mod guards;
 mod preflight;
 mod probes;
+mod taps;
 mod text;
 #[cfg(target_arch = "x86_64")]
 mod x86_64;
@@ -24,6 +28,8 @@ use nix::sys::statfs::{CGROUP2_SUPER_MAGIC, statfs};
 
 use self::collector::Collector;
 pub use self::collector::Totals;
+pub use self::feed::{Feed, Held, Holding, Signal, Slot};
+pub use self::guards::Permits;
 pub use self::preflight::preflight;
 use crate::evidence::{Event, Losses};
 
@@ -104,7 +110,7 @@ impl Tracer {
 }
 
 /// The id by which the kernel knows a cgroup is its folder's inode number.
-fn cgroup_id(folder: &Path) -> io::Result<u64> {
+pub fn cgroup_id(folder: &Path) -> io::Result<u64> {
     let metadata = folder.metadata()?;
     if !metadata.is_dir() || statfs(folder)?.filesystem_type() != CGROUP2_SUPER_MAGIC {
         return Err(io::Error::other("it is not a cgroup"));

@@ -1,14 +1,16 @@
 //! Loads the probes for the running kernel, and attaches them while there is something to watch.
 
-use std::os::fd::{AsFd, AsRawFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::{fs, io, iter};
 
-use aya::maps::{HashMap, Map, MapData, RingBuf};
+use aya::maps::{HashMap, Map, MapData, MapError, RingBuf};
 use aya::programs::RawTracePoint;
 use aya::programs::raw_trace_point::RawTracePointLink;
 use aya::{Ebpf, EbpfLoader, Pod, VerifierLogLevel};
 use aya_log::EbpfLogger;
 use mcp_audit_common::{ABSENT, Config, FIELDS, Registers, Rule};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
 
 use super::accounts::Accounts;
 use super::btf::KernelTypes;
@@ -25,24 +27,36 @@ const HOOKS: [Hook; 4] = [
     ("process_exec", "sched_process_exec"),
     ("process_exit", "sched_process_exit"),
 ];
+const HOLDING: Hook = ("cgroup_made", "cgroup_mkdir");
 /// A kernel has one of these, or no io_uring.
 const URING_TRACEPOINTS: [&str; 2] = ["io_uring_submit_req", "io_uring_submit_sqe"];
 
 /// The most of a verifier's log that goes into an error. The reason is at its end.
 const CAUSE_LINES: usize = 8;
 
+/// What holding new cgroups needs.
+pub struct Extras {
+    /// Maps that otherwise have one entry.
+    pub sizes: Vec<(&'static str, u32)>,
+    pub holds_containers: bool,
+    pub pending_seconds: u32,
+}
+
 pub struct Probes {
-    object: Ebpf,
+    pub object: Ebpf,
+    pub seeds: [u64; 2],
     hooks: Vec<Hook>,
     links: Vec<RawTracePointLink>,
     cgroups: HashMap<MapData, u64, u32>,
     logger: Option<EbpfLogger<&'static dyn log::Log>>,
     pub ring: RingBuf<MapData>,
     pub accounts: Accounts,
+    /// Kept open, since a program that is loaded later needs it.
+    _accounts_map: MapData,
 }
 
 impl Probes {
-    pub fn load(ring_bytes: u32) -> Result<Self, TracerError> {
+    pub fn load(ring_bytes: u32, extras: Option<Extras>) -> Result<Self, TracerError> {
         preflight()?;
         let ring_bytes = ring_bytes.clamp(4096, 1 << 30).next_power_of_two();
         // aya parses the kernel's types again for itself, which takes as long as our own reading.
@@ -51,7 +65,16 @@ impl Probes {
             let configured = configure(ring_bytes);
             (loader.join().unwrap_or_default(), configured)
         });
-        let (config, hooks) = configured?;
+        let (mut config, mut hooks) = configured?;
+        if let Some(Extras { sizes, holds_containers, pending_seconds }) = extras {
+            (config.0.holds_containers, config.0.pending_seconds) =
+                (holds_containers.into(), pending_seconds);
+            // Attached last, so that nothing is held before it can be seen.
+            hooks.push(HOLDING);
+            for (map, entries) in sizes {
+                loader.map_max_entries(map, entries);
+            }
+        }
         let verbose = log::log_enabled!(log::Level::Debug);
         let log_level = if verbose { log::Level::Debug as u8 } else { 0 };
         let mut object = loader
@@ -72,14 +95,29 @@ impl Probes {
             ring: map("RING").try_into().map_err(failure("map the ring"))?,
             cgroups: map("CGROUPS").try_into().map_err(failure("open the map of cgroups"))?,
             logger: logger.transpose().map_err(failure("read the probes' log"))?,
+            _accounts_map: accounts,
             links: Vec::new(),
+            seeds: config.0.seeds,
             hooks,
             object,
         })
     }
 
-    /// Sends a cgroup's events to a server's account.
-    pub fn follow(&mut self, cgroup: u64, server: u32) -> Result<(), TracerError> {
+    pub fn take_map<M: TryFrom<Map, Error = MapError>>(&mut self, name: &str) -> Result<M, TracerError> {
+        let map = self.object.take_map(name).expect("the object has this map");
+        map.try_into().map_err(failure(format!("open the map {name}")))
+    }
+
+    /// Readable when the probes wake their collector.
+    pub fn bell(&self) -> Result<AsyncFd<OwnedFd>, TracerError> {
+        let ring = self.ring.as_fd().try_clone_to_owned().and_then(|ring| {
+            // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is held.
+            Ok(unsafe { AsyncFd::register_with_interest(ring, Interest::READABLE) }?)
+        });
+        ring.map_err(failure("wait on the ring"))
+    }
+
+    pub fn attach(&mut self) -> Result<(), TracerError> {
         if self.links.is_empty() {
             let attach = |&(name, tracepoint): &Hook| {
                 let program = program(&mut self.object, name);
@@ -88,6 +126,12 @@ impl Probes {
             };
             self.links = self.hooks.iter().map(attach).collect::<Result<_, _>>()?;
         }
+        Ok(())
+    }
+
+    /// Sends a cgroup's events to a server's account.
+    pub fn follow(&mut self, cgroup: u64, server: u32) -> Result<(), TracerError> {
+        self.attach()?;
         self.cgroups.insert(cgroup, server, 0).map_err(failure("add a cgroup to the probes' map"))
     }
 
@@ -152,6 +196,8 @@ fn configure(ring_bytes: u32) -> Result<(ConfigBytes, Vec<Hook>), TracerError> {
         // The older, longer form starts with the ring.
         uring_request: uring.map_or(ABSENT, |(_, arguments)| u32::from(arguments > 2)),
         ring_bytes,
+        holds_containers: 0,
+        pending_seconds: 0,
         offsets: [0; _],
         rules: calls::by_number().map(|call| call.map_or(Rule::IGNORE, |call| call.rule)),
     };

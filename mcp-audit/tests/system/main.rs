@@ -15,3 +15,4 @@ mod sandbox;
 mod site;
 mod support;
 mod tracing;
+mod watch;

@@ -1,7 +1,7 @@
 //! The tracer inside whole audits, and against strace.
 
 #[path = "../tracer/cgroup.rs"]
-mod cgroup;
+pub mod cgroup;
 mod strace;
 
 use std::collections::BTreeSet;
@@ -34,6 +34,16 @@ fn deed(event: &Event) -> Option<Deed> {
     Some(Deed { pid: event.pid, act, succeeded: event.outcome == Outcome::Allowed })
 }
 
+/// strace does not say in which folder an `execve` was made, so a relative path is compared by its end.
+fn completes(seen: &Deed, logged: &Deed) -> bool {
+    let (Act::Exec { path: whole, args }, Act::Exec { path, args: logged_args }) = (&seen.act, &logged.act)
+    else {
+        return false;
+    };
+    (seen.pid, seen.succeeded, args) == (logged.pid, logged.succeeded, logged_args)
+        && Path::new(whole).ends_with(path)
+}
+
 fn records(out: &Path) -> Vec<Record> {
     let files = walkdir::WalkDir::new(out.join(".evidence")).into_iter().flatten();
     let files = files.filter(|file| file.path().extension().is_some_and(|extension| extension == "jsonl"));
@@ -56,7 +66,10 @@ fn all_that_strace_logs_of_five_real_servers_is_in_the_evidence() {
         let seen: BTreeSet<Deed> =
             record.windows().flat_map(|window| &window.capture.events).filter_map(deed).collect();
         let logged = log.deeds_of(&record.subject.entry);
-        let missed: Vec<&Deed> = logged.difference(&seen).collect();
+        let missed: Vec<&Deed> = logged
+            .difference(&seen)
+            .filter(|logged| !seen.iter().any(|seen| completes(seen, logged)))
+            .collect();
         assert!(logged.len() > 50, "strace logged only {logged:?} of {server}");
         assert!(missed.is_empty(), "{server}: the tracer missed {missed:#?}");
         assert!(

@@ -16,8 +16,14 @@ impl Cgroup {
 
     pub fn under(parent: &Path) -> Self {
         static MADE: AtomicU32 = AtomicU32::new(0);
-        let path =
-            parent.join(format!("traced-{}-{}", std::process::id(), MADE.fetch_add(1, Ordering::Relaxed)));
+        Self::at(parent.join(format!(
+            "traced-{}-{}",
+            std::process::id(),
+            MADE.fetch_add(1, Ordering::Relaxed)
+        )))
+    }
+
+    pub fn at(path: PathBuf) -> Self {
         fs::create_dir(&path).expect("making a cgroup needs root");
         Self(path)
     }

@@ -12,6 +12,7 @@ mod scene;
 
 mod accounting;
 mod files;
+mod holding;
 mod network;
 mod privileges;
 mod programs;

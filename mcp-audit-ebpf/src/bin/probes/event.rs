@@ -11,10 +11,10 @@ use crate::kernel::{self, Kernel, Task, User, errno, opaque};
 
 /// From a followed cgroup's id to its server's account.
 #[map]
-static CGROUPS: HashMap<u64, u32> = HashMap::with_max_entries(SERVERS, 0);
+pub static CGROUPS: HashMap<u64, u32> = HashMap::with_max_entries(SERVERS, 0);
 
 #[map]
-static ACCOUNTS: Array<Account<u64>> = Array::with_max_entries(SERVERS, BPF_F_MMAPABLE);
+pub static ACCOUNTS: Array<Account<u64>> = Array::with_max_entries(SERVERS, BPF_F_MMAPABLE);
 
 /// A program can be preempted, but the kernel never runs it twice at once on one CPU. So each has its own.
 #[map]
@@ -30,7 +30,7 @@ pub enum Program {
 }
 
 /// How deep a followed cgroup may be. The ones nested in it may be at any depth.
-const CGROUP_LEVELS: i32 = 32;
+pub const CGROUP_LEVELS: i32 = 32;
 pub const PATH_MAX: usize = 4096;
 /// The most that one write may add to the text. The buffer has this much beyond [`TEXT_BYTES`].
 pub const WRITE_BYTES: usize = 8 << 10;
@@ -86,20 +86,30 @@ pub(crate) use verified_once;
 
 /// The server that the current thread belongs to.
 #[inline(always)]
-fn server() -> Option<u32> {
-    // SAFETY: the helpers take no pointers, and the map's values are integers, copied at once.
+pub fn server() -> Option<u32> {
+    // SAFETY: the helpers take no pointers.
     unsafe {
-        if let Some(server) = CGROUPS.get(helpers::bpf_get_current_cgroup_id()) {
-            return Some(*server);
+        server_of(helpers::bpf_get_current_cgroup_id(), |level| {
+            helpers::bpf_get_current_ancestor_cgroup_id(level)
+        })
+    }
+}
+
+/// The server of a cgroup, or else of its outermost ancestor that has one.
+#[inline(always)]
+pub fn server_of(cgroup: u64, ancestor_at: impl Fn(i32) -> u64) -> Option<u32> {
+    // SAFETY: the map's values are integers, copied at once.
+    let followed = |cgroup: u64| unsafe { CGROUPS.get(cgroup).copied() };
+    if let Some(server) = followed(cgroup) {
+        return Some(server);
+    }
+    for level in 1..CGROUP_LEVELS {
+        let ancestor = ancestor_at(level);
+        if ancestor == 0 || ancestor == cgroup {
+            break;
         }
-        for level in 1..CGROUP_LEVELS {
-            let ancestor = helpers::bpf_get_current_ancestor_cgroup_id(level);
-            if ancestor == 0 {
-                break;
-            }
-            if let Some(server) = CGROUPS.get(ancestor) {
-                return Some(*server);
-            }
+        if let Some(server) = followed(ancestor) {
+            return Some(server);
         }
     }
     None

@@ -3,15 +3,21 @@
 //! System calls are read as they return, not as they enter. By then the kernel has faulted in their
 //! strings and resolved their paths, the outcome is known, and a call that seccomp refused, which never
 //! reaches `sys_enter`, is seen too.
+//!
+//! Only `watch` loads the programs in `cgroups`, `guard` and `packets`.
 #![no_std]
 #![no_main]
 #![feature(core_intrinsics)]
 #![allow(internal_features, reason = "core has no atomic add for the BPF target")]
 
+mod cgroups;
 mod event;
 mod files;
+mod guard;
 mod kernel;
+mod names;
 mod network;
+mod packets;
 mod paths;
 mod privileges;
 mod processes;

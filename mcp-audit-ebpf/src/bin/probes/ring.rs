@@ -8,12 +8,12 @@ use aya_ebpf::macros::map;
 use aya_ebpf::maps::{Array, RingBuf};
 use mcp_audit_common::{ARGUMENT_BYTES, Account, Header, TEXT_BYTES, mark};
 
-use crate::event::{Event, WRITE_BYTES, add, count, unreadable, verified_once};
+use crate::event::{ACCOUNTS, Event, WRITE_BYTES, add, count, unreadable, verified_once};
 use crate::kernel::{User, config, opaque};
 
 /// The loader sets its size.
 #[map]
-static RING: RingBuf = RingBuf::with_byte_size(0, 0);
+pub static RING: RingBuf = RingBuf::with_byte_size(0, 0);
 
 /// Fingerprints of recent events. A new one replaces whatever is in its place, so this cannot fill up:
 /// the worst that a flood does to another server is to have a repeat delivered.
@@ -85,8 +85,8 @@ impl Grant {
     /// A server may hold as much of the ring as is still free. So one flooder gets half, two get a third
     /// each, and there is always room for a server that holds little.
     #[inline(always)]
-    fn ask(event: &Event, size: usize) -> Option<Self> {
-        let (account, size) = (event.account()?, size as u64);
+    fn ask(account: *mut Account<u64>, size: usize) -> Option<Self> {
+        let size = size as u64;
         let (capacity, used) =
             (u64::from(opaque(&config().ring_bytes)), RING.query(BPF_RB_AVAIL_DATA.into()));
         // SAFETY: both are aligned words of a map.
@@ -125,7 +125,7 @@ fn stamp(event: &mut Event) {
 fn output(event: &mut Event) -> bool {
     stamp(event);
     let size = HEADER + (opaque(&event.header.length) as usize).min(TEXT_BYTES + WRITE_BYTES);
-    if let Some(grant) = Grant::ask(event, size) {
+    if let Some(grant) = event.account().and_then(|account| Grant::ask(account, size)) {
         let (ring, record) = (ptr::from_ref(&RING).cast_mut(), &raw mut event.header);
         // SAFETY: the text follows the header, and the size is within the two.
         if unsafe { helpers::bpf_ringbuf_output(ring.cast(), record.cast(), size as u64, grant.wake) } == 0 {
@@ -162,7 +162,8 @@ fn copy_arguments(to: *mut u8, start: User, length: u64, event: &mut Event) {
 #[inline(always)]
 fn send_long(event: &mut Event, start: User, length: u64) {
     const SIZE: usize = HEADER + TEXT_BYTES + ARGUMENT_BYTES;
-    let granted = Grant::ask(event, SIZE).and_then(|grant| Some((grant, RING.reserve_bytes(SIZE, 0)?)));
+    let granted =
+        event.account().and_then(|account| Some((Grant::ask(account, SIZE)?, RING.reserve_bytes(SIZE, 0)?)));
     let Some((grant, mut record)) = granted else {
         count!(event, lost);
         return;
@@ -177,4 +178,51 @@ fn send_long(event: &mut Event, start: User, length: u64) {
     unsafe { helpers::bpf_probe_read_kernel(to.cast(), head as u32, ptr::from_ref(&event.header).cast()) };
     record.submit(grant.wake);
     grant.spend();
+}
+
+#[repr(C)]
+pub struct Record<T> {
+    pub header: Header,
+    pub text: T,
+}
+
+/// Sends a record that is built in the ring itself. The cgroup programs can interrupt themselves, so a
+/// per-CPU buffer would not be theirs alone. `fill` sets the length, and writes that much of the text.
+#[inline(always)]
+pub fn send_in_place<T: 'static>(server: u32, kind: u8, fill: impl FnOnce(&mut Header, *mut T)) -> bool {
+    let Some(account) = ACCOUNTS.get_ptr_mut(server) else { return false };
+    let granted = Grant::ask(account, size_of::<Record<T>>());
+    let Some((grant, mut entry)) = granted.and_then(|grant| Some((grant, RING.reserve::<Record<T>>(0)?)))
+    else {
+        // SAFETY: the account is a map's value.
+        add(unsafe { &raw mut (*account).lost }, 1);
+        return false;
+    };
+    let record = entry.as_mut_ptr();
+    // SAFETY: the reservation is as large as a record, and the epoch is one aligned word of a map.
+    unsafe {
+        let (time, epoch) =
+            (helpers::bpf_ktime_get_ns(), (&raw const (*account).epoch).read_volatile() as u32);
+        let header = &raw mut (*record).header;
+        let (pid, length, marks, call, flags, error, first, second) = Default::default();
+        header.write(Header {
+            time,
+            server,
+            epoch,
+            pid,
+            length,
+            kind,
+            marks,
+            call,
+            flags,
+            error,
+            first,
+            second,
+        });
+        fill(&mut *header, &raw mut (*record).text);
+    }
+    // Whoever holds a cgroup has little time to decide about it.
+    entry.submit(if kind == mcp_audit_common::kind::HELD { BPF_RB_FORCE_WAKEUP.into() } else { grant.wake });
+    grant.spend();
+    true
 }

@@ -15,7 +15,8 @@ use given::Given;
 pub(super) use given::host_in;
 use regex::Regex;
 use roots::Roots;
-pub(super) use roots::{bare_name, beneath, file_name};
+pub(super) use roots::file_name;
+pub use roots::{bare_name, beneath};
 use serde_json::Value;
 pub(super) use volatile::{ID, regex};
 

@@ -45,12 +45,7 @@ pub struct Image {
 impl Engine {
     /// Connects to `DOCKER_HOST`, or to the usual socket.
     pub fn connect(tokio: &Handle) -> Result<Self> {
-        let host = std::env::var("DOCKER_HOST").ok().filter(|host| !host.is_empty());
-        let socket = match host.as_deref().map(|host| host.strip_prefix("unix://")) {
-            None => DEFAULT_SOCKET,
-            Some(Some(socket)) => socket,
-            Some(None) => bail!("DOCKER_HOST is not a local socket, and the probes see only this machine"),
-        };
+        let socket = &socket()?;
         tokio.block_on(async {
             let client = connect(socket).await?;
             let info = client.info().await.context("the Docker engine does not answer")?;
@@ -61,7 +56,7 @@ impl Engine {
             );
             let runtime = info.default_runtime.unwrap_or_default();
             ensure!(
-                !["runsc", "kata"].iter().any(|other| runtime.contains(other)),
+                !has_own_kernel(&runtime),
                 "the Docker engine's runtime, {runtime}, has a kernel of its own, where the probes see nothing"
             );
             let remaps = |option: &String| option.contains("rootless") || option.contains("userns");
@@ -112,7 +107,22 @@ impl Engine {
     }
 }
 
-async fn connect(socket: &str) -> Result<Docker> {
+/// The path that `DOCKER_HOST` names, or the usual one.
+pub fn socket() -> Result<String> {
+    let host = std::env::var("DOCKER_HOST").ok().filter(|host| !host.is_empty());
+    match host.as_deref().map(|host| host.strip_prefix("unix://")) {
+        None => Ok(DEFAULT_SOCKET.into()),
+        Some(Some(socket)) => Ok(socket.into()),
+        Some(None) => bail!("DOCKER_HOST is not a local socket, and the probes see only this machine"),
+    }
+}
+
+/// Whether an OCI runtime of this name keeps a container's system calls from the host's kernel.
+pub fn has_own_kernel(runtime: &str) -> bool {
+    ["runsc", "gvisor", "kata", "krun", "firecracker"].iter().any(|other| runtime.contains(other))
+}
+
+pub async fn connect(socket: &str) -> Result<Docker> {
     let silent = || format!("no Docker engine answers at {socket}");
     ensure!(Path::new(socket).exists(), silent());
     let client = Docker::connect_with_unix(socket, REQUEST_SECONDS, API_DEFAULT_VERSION)?;

@@ -18,7 +18,7 @@ use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType, ResourcesUlimits,
 };
 use bollard::query_parameters::CreateContainerOptions;
-pub use engine::{Engine, Image, remove_containers};
+pub use engine::{Engine, Image, connect, has_own_kernel, remove_containers, socket};
 use futures_util::StreamExt;
 use nix::unistd::Pid;
 use tokio::io::AsyncWriteExt;

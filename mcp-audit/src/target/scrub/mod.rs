@@ -35,15 +35,8 @@ pattern!(
 
 /// The spec of what a command launches, and what the user should know about the changes.
 pub(super) fn scrub(launch: Launch, host: &Host) -> (ServerSpec, Vec<String>) {
-    let mut scrubber = Scrubber {
-        host,
-        mounts: launch.mounts.as_deref(),
-        files: BTreeMap::new(),
-        stand_ins: BTreeMap::new(),
-        labels: launch.env.keys().cloned().collect(),
-        secrets: BTreeMap::new(),
-        depth: 0,
-    };
+    let mut scrubber =
+        Scrubber::new(Some(host), launch.mounts.as_deref(), launch.env.keys().cloned().collect());
     let mut notes = launch.notes;
     let mut args = scrubber.args(&launch.args);
     let mut env = scrubber.environment(&launch.env, &mut notes);
@@ -61,12 +54,18 @@ pub(super) fn scrub(launch: Launch, host: &Host) -> (ServerSpec, Vec<String>) {
     (ServerSpec { entry, args, env, files, listens, ..launch.target.into() }, notes)
 }
 
+/// A running program's arguments without their secrets. Paths stay as they are.
+pub fn without_secrets(args: &[String]) -> Vec<String> {
+    Scrubber::new(None, Some(&[]), BTreeSet::new()).args(args)
+}
+
 pub(super) fn placeholder(label: &str) -> String {
     format!("{{canary:{label}}}")
 }
 
 struct Scrubber<'a> {
-    host: &'a Host,
+    /// Absent if paths need no stand-ins.
+    host: Option<&'a Host>,
     /// For an image, where host folders are mounted. Its other paths are its own.
     mounts: Option<&'a [String]>,
     files: BTreeMap<String, String>,
@@ -79,7 +78,12 @@ struct Scrubber<'a> {
     depth: usize,
 }
 
-impl Scrubber<'_> {
+impl<'a> Scrubber<'a> {
+    fn new(host: Option<&'a Host>, mounts: Option<&'a [String]>, labels: BTreeSet<String>) -> Self {
+        let (files, stand_ins, secrets) = Default::default();
+        Self { host, mounts, files, stand_ins, labels, secrets, depth: 0 }
+    }
+
     fn args(&mut self, args: &[String]) -> Vec<String> {
         let mut name = Name::default();
         let mut scrubbed = Vec::new();

@@ -25,8 +25,11 @@ impl Scrubber<'_> {
         if NOT_THE_HOSTS.is_match(value) && !name.is_secret() {
             return Some(value.into());
         }
-        let is_there =
-            || self.mounts.is_none() && value.contains(['/', '.']) && self.host.locate(value).exists();
+        let is_there = || {
+            self.mounts.is_none()
+                && value.contains(['/', '.'])
+                && self.host.is_some_and(|host| host.locate(value).exists())
+        };
         if RELATIVE.is_match(value)
             && !name.is_secret()
             && (name.is_path() || is_there())
@@ -51,6 +54,10 @@ impl Scrubber<'_> {
     }
 
     fn stand_in(&mut self, name: &Name, value: &str) -> String {
+        let Some(host) = self.host else {
+            let may_hide_one = secrets::holds_token(value) || value.contains(['=', '?', ' ']);
+            return if may_hide_one { self.canary(name, value) } else { value.into() };
+        };
         let path = value.replace('\\', "/");
         let path = path.trim_end_matches('/');
         let is_mounted =
@@ -64,7 +71,7 @@ impl Scrubber<'_> {
         if let Some(known) = self.stand_ins.get(path) {
             return known.clone();
         }
-        let is_file = match self.host.locate(path).metadata() {
+        let is_file = match host.locate(path).metadata() {
             Ok(found) => !found.is_dir(),
             Err(_) => {
                 !HOME.is_match(path)

@@ -1,0 +1,98 @@
+//! `mcp-audit watch`.
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Context;
+use clap::ArgGroup;
+use clap::builder::NonEmptyStringValueParser;
+
+use super::outcome::ExitStatus;
+use crate::watch::{self, AllowList, Baselines, CgroupChoice, Enforcement, LabelChoice, Options, Selection};
+
+#[derive(Debug, clap::Args)]
+#[command(group(ArgGroup::new("selection").required(true).multiple(true)))]
+pub struct Args {
+    /// Watch the Docker container with this name or id; `*` stands for anything
+    #[arg(long, group = "selection", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    container: Vec<String>,
+    /// Watch the Docker containers with this label
+    #[arg(long, group = "selection", value_name = "KEY[=VALUE]")]
+    label: Vec<LabelChoice>,
+    /// Watch the Docker containers of this image, under any tag unless one is given
+    #[arg(long, group = "selection", value_parser = NonEmptyStringValueParser::new())]
+    image: Vec<String>,
+    /// Watch this cgroup, or with a final /* each of its children
+    #[arg(long, group = "selection", value_name = "PATH")]
+    cgroup: Vec<CgroupChoice>,
+    /// Alert on what a container does that its manifest in this folder does not
+    #[arg(long, value_name = "DIR")]
+    baseline: Option<PathBuf>,
+    /// The manifest of every cgroup, and of a container without the label mcp-audit.manifest
+    #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    manifest: Option<String>,
+    /// A TOML file of further hosts, paths and programs to approve
+    #[arg(long, value_name = "FILE")]
+    allow: Option<PathBuf>,
+    /// Refuse connections outside the baseline
+    #[arg(long, requires = "baseline")]
+    enforce: bool,
+    /// Show what --enforce would refuse, and refuse nothing
+    #[arg(long, requires = "baseline")]
+    dry_run: bool,
+    /// Learn manifests into this folder
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// How often learnt manifests are written
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, requires = "out", value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    flush: u64,
+    /// Print JSON lines even on a terminal
+    #[arg(long)]
+    json: bool,
+    /// Serve Prometheus counters at this address, such as 127.0.0.1:9464
+    #[arg(long, value_name = "ADDR")]
+    metrics: Option<SocketAddr>,
+}
+
+pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
+    let (baselines, allowed) =
+        (args.baseline.as_deref().map(Baselines::read), args.allow.as_deref().map(AllowList::read));
+    let (baselines, allowed) = (baselines.transpose()?, allowed.transpose()?.unwrap_or_default());
+    if let Some(out) = &args.out {
+        let is_baseline = args.baseline.iter().filter_map(|it| it.canonicalize().ok()).any(|baseline| {
+            let absolute = std::path::absolute(out).unwrap_or_default();
+            absolute
+                .ancestors()
+                .find_map(|folder| folder.canonicalize().ok())
+                .is_some_and(|out| out.starts_with(baseline))
+        });
+        anyhow::ensure!(
+            !is_baseline,
+            "learning into the baseline would approve all drift; give --out another folder"
+        );
+        let is_writable = std::fs::create_dir_all(out).and_then(|()| tempfile::tempfile_in(out));
+        is_writable
+            .with_context(|| format!("cannot write in {}; give --out another folder", out.display()))?;
+    }
+    let summary = watch::run(Options {
+        selection: Selection::new(&args.container, &args.image, args.label, args.cgroup),
+        enforcement: match (args.dry_run, args.enforce) {
+            (true, _) => Enforcement::DryRun,
+            (_, true) => Enforcement::On,
+            _ => Enforcement::Off,
+        },
+        baselines,
+        allowed,
+        manifest: args.manifest,
+        out: args.out,
+        flush: Duration::from_secs(args.flush),
+        json: args.json,
+        metrics: args.metrics,
+    })?;
+    Ok(match (summary.drifted, summary.incomplete) {
+        (true, _) => ExitStatus::Found,
+        (_, true) => ExitStatus::Unseen,
+        _ => ExitStatus::Clean,
+    })
+}

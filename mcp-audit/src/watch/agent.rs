@@ -1,0 +1,327 @@
+//! Decides whose each cgroup is, and so whether it is watched or discarded.
+//!
+//! The kernel holds a cgroup before the engine can say what it is, and the engine may speak of a container
+//! before or after that, or when it is already gone. This file puts the two together in any order.
+
+use std::collections::HashMap;
+use std::fs;
+use std::net::SocketAddr;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use procfs::process::Process;
+
+use super::container::Container;
+use super::engine::{Engine, PATIENCE, Update};
+use super::roster::{Place, Roster};
+use super::select::CgroupChoice;
+use super::{Enforcement, Options};
+use crate::sandbox::{cgroup, docker};
+use crate::tracer::{Feed, Held, Holding, Slot, cgroup_id};
+
+/// How long the engine's events may lag behind its answers, and the kernel's behind both.
+const LAG: Duration = Duration::from_secs(3);
+/// How many batches are collected before anything else gets a turn.
+const BATCHES: usize = 64;
+
+/// A held cgroup that is named for a container.
+struct Waiting {
+    container: String,
+    place: Place,
+    /// Whether the engine has said that it knows no such container.
+    disowned: bool,
+    expires: Instant,
+}
+
+/// A selected container that the engine has, running or not.
+#[derive(Default)]
+struct Known {
+    container: Container,
+    /// How often the engine has said that it started, and how many of those runs are accounted for.
+    starts: u64,
+    runs: u64,
+    destroyed: Option<Instant>,
+}
+
+pub struct Agent {
+    pub roster: Roster,
+    engine: Option<Engine>,
+    /// Where cgroup v2 is mounted.
+    mount: PathBuf,
+    cgroups: Vec<CgroupChoice>,
+    waiting: HashMap<Slot, Waiting>,
+    known: HashMap<String, Known>,
+}
+
+impl Agent {
+    pub fn start(options: Options, engine: Option<Engine>, metrics: Option<SocketAddr>) -> Result<Self> {
+        let (mount, cgroups) = (cgroup::unified()?, options.selection.cgroups.clone());
+        let local = engine.as_ref().filter(|engine| engine.other_kernel.is_none());
+        let mut holding = Holding {
+            containers: local.is_some(),
+            guards: options.enforcement != Enforcement::Off,
+            delays: options.enforcement == Enforcement::On,
+            ..Holding::default()
+        };
+        let mut parents = Vec::new();
+        for choice in &cgroups {
+            let folder = mount.join(&choice.path[1..]);
+            let parent = if choice.children { &folder } else { folder.parent().unwrap_or(&mount) };
+            let id = cgroup_id(parent).with_context(|| {
+                format!(
+                    "{} is no cgroup; give a path as `cat /proc/PID/cgroup` shows it after `0::`",
+                    parent.display()
+                )
+            })?;
+            if choice.children {
+                holding.parents.push(id)
+            } else {
+                holding.paths.push(choice.path.clone())
+            }
+            parents.push(parent.to_owned());
+        }
+        if let Some(engine) = local {
+            let parent = mount.join(&engine.usual_parent[1..]);
+            // The engine would make it for its first container, which would then start uncovered.
+            parents.extend(fs::create_dir_all(&parent).map(|()| parent));
+        }
+        let mut feed = Feed::start(&holding)?;
+        for parent in parents.iter().filter(|parent| **parent != mount) {
+            feed.tap(parent)?;
+        }
+        let roster = Roster::new(feed, options, metrics);
+        let mut agent =
+            Self { roster, engine, mount, cgroups, waiting: HashMap::new(), known: HashMap::new() };
+        agent.look_for_cgroups();
+        match &agent.engine {
+            Some(engine) => engine.listen(),
+            None => agent.roster.ready(),
+        }
+        Ok(agent)
+    }
+
+    /// Empties the ring.
+    pub fn collect(&mut self) {
+        for _ in 0..BATCHES {
+            let collected = self.roster.feed.collect();
+            collected.held.into_iter().for_each(|held| self.hold(held));
+            collected.filled.into_iter().for_each(|slot| self.roster.read(slot));
+            if !collected.more {
+                break;
+            }
+        }
+        self.roster.settle();
+    }
+
+    pub fn keep_up(&mut self) {
+        // A cgroup that was gone before this collection has nothing left in the ring after it.
+        let gone = self.roster.gone();
+        self.collect();
+        gone.into_iter().for_each(|slot| self.roster.end(slot));
+        let now = Instant::now();
+        for (slot, _) in self.waiting.extract_if(|_, waiting| waiting.expires < now) {
+            self.roster.feed.release(slot);
+        }
+        for (id, _) in
+            self.known.extract_if(|_, known| known.destroyed.is_some_and(|since| now > since + LAG))
+        {
+            self.roster.forget(&id);
+        }
+        self.look_for_cgroups();
+        self.roster.keep_up(self.waiting.len());
+    }
+
+    pub fn hear(&mut self, update: Update) {
+        // The kernel has always spoken of a start before the engine does.
+        self.collect();
+        match update {
+            Update::Up(containers) => {
+                self.known
+                    .values_mut()
+                    .for_each(|known| _ = known.destroyed.get_or_insert_with(Instant::now));
+                for container in containers {
+                    self.ask(&container.id);
+                    self.note(container).destroyed = None;
+                }
+                self.roster.engine_is(Ok(()));
+            }
+            Update::Down(cause) => self.roster.engine_is(Err(cause)),
+            Update::Listed(container) => {
+                let id = self.note(container).container.id.clone();
+                for slot in self.slots_of(&id) {
+                    match self.waiting[&slot].disowned {
+                        true => self.adopt(slot),
+                        false => self.roster.delay(slot),
+                    }
+                }
+            }
+            Update::Started(container) => {
+                self.ask(&container.id);
+                let known = self.note(container);
+                // It may have been too new for the engine's list.
+                (known.starts, known.destroyed) = (known.starts + 1, None);
+            }
+            Update::Inspected(container) => {
+                let id = self.note(container).container.id.clone();
+                self.slots_of(&id).into_iter().for_each(|slot| self.adopt(slot));
+                self.catch_up(&id);
+            }
+            Update::Passed(id) => {
+                for slot in self.slots_of(&id) {
+                    self.waiting.remove(&slot);
+                    self.roster.feed.release(slot);
+                }
+            }
+            Update::Unknown(id) => self.disown(&id),
+            Update::Destroyed(id) => {
+                self.known.entry(id).and_modify(|known| known.destroyed = Some(Instant::now()));
+            }
+        }
+    }
+
+    fn ask(&self, id: &str) {
+        self.engine.iter().for_each(|engine| engine.ask(id));
+    }
+
+    /// Keeps the fuller of two descriptions, under the newer name.
+    fn note(&mut self, container: Container) -> &mut Known {
+        let known = self.known.entry(container.id.clone()).or_default();
+        match container.inspected || !known.container.inspected {
+            true => known.container = container,
+            false => known.container.name = container.name,
+        }
+        known
+    }
+
+    fn slots_of(&self, id: &str) -> Vec<Slot> {
+        let mut slots: Vec<_> = self.waiting.iter().filter(|(_, waiting)| waiting.container == id).collect();
+        slots.sort_by_key(|(_, waiting)| waiting.place.id);
+        slots.into_iter().map(|(slot, _)| *slot).collect()
+    }
+
+    fn hold(&mut self, Held { slot, id, path }: Held) {
+        let place = self.place(&path, id, false);
+        if self.cgroups.iter().any(|choice| choice.selects(&path)) {
+            return self.roster.begin(slot, place, Container::of_cgroup(&path));
+        }
+        let name = path.rsplit('/').next().unwrap_or_default();
+        let container = name.trim_start_matches("docker-").trim_end_matches(".scope").to_owned();
+        // One that has run before is known well enough, which matters while the engine itself restarts.
+        let has_run =
+            self.known.get(&container).is_some_and(|known| known.container.resolv_conf.is_absolute());
+        if !has_run {
+            self.ask(&container);
+        }
+        let expires = Instant::now() + PATIENCE + LAG;
+        self.waiting.insert(slot, Waiting { container, place, disowned: false, expires });
+        if has_run {
+            self.adopt(slot);
+        }
+    }
+
+    /// Has the cgroup programs cover a cgroup, and if they can its siblings to come.
+    fn place(&mut self, path: &str, id: u64, late: bool) -> Place {
+        let folder = self.mount.join(path.trim_start_matches('/'));
+        let parent = folder.parent().filter(|parent| *parent != self.mount).unwrap_or(&folder);
+        let tapped = self.roster.feed.tap(parent).map_err(|error| error.to_string());
+        Place { folder, id, late, tapped }
+    }
+
+    fn adopt(&mut self, slot: Slot) {
+        let Some(Waiting { container, place, .. }) = self.waiting.remove(&slot) else { return };
+        match self.known.get_mut(&container).filter(|known| !docker::has_own_kernel(&known.container.runtime))
+        {
+            Some(known) => {
+                known.runs += 1;
+                self.roster.begin(slot, place, known.container.clone());
+            }
+            None => self.roster.feed.release(slot),
+        }
+    }
+
+    /// A container that is gone may still be named by events on their way. If none comes, it is another engine's.
+    fn disown(&mut self, id: &str) {
+        for slot in self.slots_of(id) {
+            if self.known.contains_key(id) {
+                self.adopt(slot);
+            } else if let Some(waiting) = self.waiting.get_mut(&slot) {
+                (waiting.disowned, waiting.expires) = (true, Instant::now() + LAG);
+                self.roster.feed.guards.lift(slot);
+            }
+        }
+        if let Some(known) = self.known.get_mut(id) {
+            known.container.pid = None;
+            self.catch_up(id);
+        }
+    }
+
+    /// Attaches to a container that was not held, or says why that cannot be done.
+    fn catch_up(&mut self, id: &str) {
+        let Some(Known { container, starts, runs, .. }) = self.known.get(id) else { return };
+        let (container, is_owed) = (container.clone(), starts > runs);
+        let other_kernel = self.engine.as_ref().and_then(|engine| engine.other_kernel.as_ref());
+        let result = match container.pid {
+            None if !is_owed => return,
+            _ if let Some(release) = other_kernel => {
+                Err(format!("its engine runs on another kernel ({release})"))
+            }
+            _ if docker::has_own_kernel(&container.runtime) => {
+                Err(format!("its runtime, {}, has a kernel of its own", container.runtime))
+            }
+            pid => match pid.and_then(|pid| cgroup_of(pid, id)) {
+                Some(path) => self.attach_late(&path, container.clone()),
+                None if pid.is_some() && !self.roster.has_seen(id) && !is_owed => {
+                    Err("its process is in no cgroup of its own here; run mcp-audit in the host's namespaces"
+                        .into())
+                }
+                None if is_owed => Err("it ended before its cgroup could be followed".into()),
+                None => return,
+            },
+        };
+        self.known.entry(id.into()).and_modify(|known| known.runs = known.runs.max(known.starts));
+        if let Err(cause) = result {
+            self.roster.cannot_observe(&container, cause);
+        }
+    }
+
+    fn attach_late(&mut self, path: &str, container: Container) -> Result<(), String> {
+        let folder = self.mount.join(path.trim_start_matches('/'));
+        let Ok(id) = cgroup_id(&folder) else { return Ok(()) };
+        // If the kernel has held it, that is in the ring by now.
+        self.collect();
+        if !self.roster.feed.follows(id) {
+            let (slot, id) = self.roster.feed.follow(&folder).map_err(|error| error.to_string())?;
+            let place = self.place(path, id, true);
+            self.roster.begin(slot, place, container);
+        }
+        Ok(())
+    }
+
+    /// Finds the chosen cgroups that were there before us, or that the kernel had no account to hold with.
+    fn look_for_cgroups(&mut self) {
+        let paths = |choice: &CgroupChoice| match choice.children {
+            true => {
+                let entries =
+                    fs::read_dir(self.mount.join(&choice.path[1..])).into_iter().flatten().flatten();
+                let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
+                folders.map(|entry| format!("{}/{}", choice.path, entry.file_name().display())).collect()
+            }
+            false => vec![choice.path.clone()],
+        };
+        for path in self.cgroups.iter().flat_map(paths).collect::<Vec<_>>() {
+            if let Err(cause) = self.attach_late(&path, Container::of_cgroup(&path)) {
+                self.roster.cannot_observe(&Container::of_cgroup(&path), cause);
+            }
+        }
+    }
+}
+
+/// A container's own cgroup, which is the process's or one above it.
+fn cgroup_of(pid: i32, container: &str) -> Option<String> {
+    let cgroups = Process::new(pid).and_then(|process| process.cgroups()).ok()?;
+    let own = cgroups.into_iter().find(|cgroup| cgroup.hierarchy == 0)?.pathname;
+    let is_named =
+        |path: &&Path| path.file_name().is_some_and(|name| name.to_string_lossy().contains(container));
+    Path::new(&own).ancestors().filter(is_named).last().map(|path| path.display().to_string())
+}

@@ -1,0 +1,176 @@
+//! The approved manifests, and which of them is a container's.
+
+use std::path::Path;
+use std::rc::Rc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::approval::{Rules, Use};
+use super::container::{Container, MANIFEST_LABEL, short_image};
+use super::learn::BESIDE_AN_AUDIT;
+use super::pattern::{Glob, HostRule, Hosts};
+use crate::manifest::{
+    Contact, Ecosystem, FileFact, FindingCode, Manifest, Phase, Server, SocketKind, Status, store,
+};
+
+/// What one manifest approves.
+pub struct Baseline {
+    pub server: Server,
+    pub rules: Rc<Rules>,
+    /// Settings that choose a host, each with the port that was seen.
+    pub host_settings: Vec<(String, u16)>,
+    /// Settings that choose a file, a folder or a socket.
+    pub path_settings: Vec<(String, Use)>,
+    /// Whether it was given the working folder as an argument, for which a container has its own.
+    pub was_given_a_folder: bool,
+}
+
+impl Baseline {
+    pub fn new(manifest: &Manifest) -> Self {
+        let has = |code| manifest.findings.iter().any(|finding| finding.code == code);
+        let mut rules = Rules { runs_commands: has(FindingCode::RunsCommands), ..Rules::default() };
+        rules.files.extend(has(FindingCode::ReadsAnyPath).then(|| (Glob::new("**"), Use::Read)));
+        let (mut host_settings, mut path_settings) = (Vec::new(), Vec::new());
+        // What an install did is no licence for the server that runs.
+        for (_, facts) in manifest.phases.iter().filter(|(phase, _)| **phase != Phase::Install) {
+            for Contact { host, port, transport, origin } in &facts.network {
+                let setting = origin.setting.clone();
+                if *transport == SocketKind::Unix {
+                    rules.sockets.push(Glob::new(host));
+                    path_settings.extend(setting.map(|setting| (setting, Use::Read)));
+                } else {
+                    rules.hosts.push(host_rule(host, *port, origin.argument.is_some()));
+                    host_settings.extend(setting.map(|setting| (setting, *port)));
+                }
+            }
+            rules
+                .lookups
+                .extend(facts.lookups.iter().map(|it| host_rule(&it.host, 0, it.origin.argument.is_some())));
+            for file in &facts.files {
+                rules
+                    .files
+                    .extend(file_pattern(file).map(|pattern| (Glob::new(&pattern), file.access.into())));
+                path_settings
+                    .extend(file.origin.setting.clone().map(|setting| (setting, file.access.into())));
+            }
+            for run in &facts.programs {
+                rules.runs_commands |= run.origin.argument.is_some();
+                rules.programs.push(Glob::new(&run.program));
+            }
+            rules.privileges.extend(facts.privileged.iter().map(|tried| tried.action));
+        }
+        host_settings.sort();
+        host_settings.dedup();
+        path_settings.sort();
+        path_settings.dedup();
+        rules.hosts = rules.hosts.iter().fold(Vec::new(), |mut distinct, rule| {
+            distinct.extend((!distinct.contains(rule)).then(|| rule.clone()));
+            distinct
+        });
+        let was_given_a_folder = manifest.conditions.args.iter().any(|argument| argument.ends_with("$WORK"));
+        Self {
+            server: manifest.server.clone(),
+            rules: Rc::new(rules),
+            host_settings,
+            path_settings,
+            was_given_a_folder,
+        }
+    }
+}
+
+/// An argument that is the whole host chooses the port too. One that is a part of it leaves the rest fixed.
+fn host_rule(host: &str, port: u16, by_argument: bool) -> HostRule {
+    match HostRule::new(host, port) {
+        rule @ HostRule { hosts: Hosts::Beneath(_), .. } => rule,
+        rule if by_argument || rule.hosts == Hosts::Any => HostRule { hosts: Hosts::Any, port: 0 },
+        rule => rule,
+    }
+}
+
+/// Only sensitive files are judged. A tool that takes a path may be asked for any under the same root.
+fn file_pattern(file: &FileFact) -> Option<String> {
+    match (file.path.split_once("{arg:"), file.path.split('/').next()) {
+        (Some((fixed, _)), _) if fixed.contains('/') => Some(format!("{fixed}**")),
+        (None, Some(root @ ("$WORK" | "$TMP"))) if file.origin.argument.is_some() => {
+            Some(format!("{root}/**"))
+        }
+        _ => file.sensitive.map(|_| file.path.clone()),
+    }
+}
+
+pub struct Baselines(pub(super) Vec<Baseline>);
+
+impl Baselines {
+    /// Every manifest under a folder, such as one that `audit`, `check --update` or `watch --out` wrote.
+    pub fn read(folder: &Path) -> Result<Self> {
+        let mut all = Vec::new();
+        let is_shown = |entry: &walkdir::DirEntry| {
+            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
+        };
+        for entry in walkdir::WalkDir::new(folder)
+            .follow_links(true)
+            .sort_by_file_name()
+            .into_iter()
+            .filter_entry(is_shown)
+        {
+            let entry =
+                entry.with_context(|| format!("cannot read the baselines in {}", folder.display()))?;
+            if entry.file_type().is_file()
+                && entry.path().extension().is_some_and(|extension| extension == "json")
+            {
+                let manifest = store::load(entry.path())?;
+                all.extend((manifest.status != Status::Failed).then(|| Baseline::new(&manifest)));
+            }
+        }
+        ensure!(
+            !all.is_empty(),
+            "{} holds no manifest of a server that ran; write some with `mcp-audit audit` or `mcp-audit watch --out`",
+            folder.display()
+        );
+        Ok(Self(all))
+    }
+
+    /// The first of these rules that any manifest meets decides, and must be met by one alone.
+    pub(super) fn find(&self, container: &Container) -> Result<&Baseline, String> {
+        let own = container.server();
+        let label = container.manifest.as_deref();
+        let is_named = |it: &Server| it.ecosystem == own.ecosystem && short_image(&it.name) == own.name;
+        let has_id = |it: &Server| {
+            it.id.as_deref() == label || (label.is_none() && it.id.as_deref() == Some(BESIDE_AN_AUDIT))
+        };
+        let is_labelled = |name: String| label == Some(&name);
+        let rules: [&dyn Fn(&Server) -> bool; 7] = [
+            &|it| is_labelled(it.to_string()),
+            &|it| is_named(it) && it.id.as_deref() == label && it.version == own.version,
+            &|it| is_named(it) && has_id(it) && it.version == own.version,
+            &|it| {
+                has_id(it)
+                    && it.ecosystem == Ecosystem::Oci
+                    && !it.integrity.is_empty()
+                    && it.integrity == container.image_id
+            },
+            // An upgrade is held to the manifest of the version before it.
+            &|it| is_named(it) && has_id(it),
+            &|it| label.is_some() && has_id(it),
+            &|it| it.id.is_none() && is_labelled(format!("{}:{}", it.ecosystem, it.name)),
+        ];
+        for rule in rules {
+            match self.0.iter().filter(|baseline| rule(&baseline.server)).collect::<Vec<_>>()[..] {
+                [] => {}
+                [only] => return Ok(only),
+                [one, other, ..] => {
+                    let (one, other) = (&one.server, &other.server);
+                    return Err(format!(
+                        "both {one} and {other} fit it; name one with the label {MANIFEST_LABEL}"
+                    ));
+                }
+            }
+        }
+        Err(match label {
+            Some(label) => format!("no manifest is called {label}, so nothing is judged or enforced"),
+            None => format!(
+                "there is no manifest of {own}; name one with the label {MANIFEST_LABEL}, or learn one with --out"
+            ),
+        })
+    }
+}

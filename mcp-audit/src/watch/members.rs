@@ -1,0 +1,108 @@
+//! Tells a container's processes from the runtime's, which set it up from inside its cgroup.
+//!
+//! The runtime's process is forked outside. It becomes the container's when it runs the entry point, a
+//! health check or an operator's `docker exec`. Every process that the container forks is a member at once.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::container::Container;
+use crate::evidence::{Action, Event, Exec, Time};
+use crate::manifest::Outcome;
+use crate::sandbox::cgroup;
+
+/// The most processes that are told apart. Beyond it, every process is taken for the server's.
+const PROCESS_LIMIT: usize = 1 << 16;
+/// Without an engine, a process may be moved into a cgroup and never run anything else.
+const SET_UP_NANOSECONDS: u64 = 2_000_000_000;
+/// Programs that run themselves again inside the cgroup, and the argument that they then have.
+const LAUNCHERS: [(&str, &str); 2] = [("runc", "init"), ("systemd-executor", "--deserialize")];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    Runtime,
+    /// Only in the event in which the runtime runs the entry point.
+    Entry,
+    Server,
+    HealthCheck,
+    /// Started from outside, as by `docker exec`.
+    Visitor,
+}
+
+pub struct Members {
+    /// Each with the time of its first event.
+    roles: HashMap<u32, (Role, Time)>,
+    has_started: bool,
+    has_engine: bool,
+    health_check: Vec<String>,
+}
+
+impl Members {
+    /// `running_in` is the cgroup of a container that has started already.
+    pub fn new(container: &Container, running_in: Option<&PathBuf>) -> Self {
+        let (has_engine, health_check) = (!container.is_cgroup(), container.health_check.clone());
+        let mut members = Self { roles: HashMap::new(), has_started: false, has_engine, health_check };
+        running_in.into_iter().for_each(|folder| members.recount(folder));
+        members
+    }
+
+    /// Takes whoever is in the cgroup for the server, since its fork may not have been seen.
+    pub fn recount(&mut self, folder: &Path) {
+        let folders =
+            walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_dir());
+        let pids = folders.flat_map(|entry| cgroup::numbers(&entry.path().join("cgroup.procs")));
+        let role = |pid: u32| self.roles.get(&pid).filter(|(role, _)| *role != Role::Runtime).copied();
+        self.roles =
+            pids.map(|pid| (pid as u32, role(pid as u32).unwrap_or((Role::Server, Time(0))))).collect();
+        self.has_started |= !self.roles.is_empty();
+    }
+
+    /// Whose event this is.
+    pub fn role_in(&mut self, event: &Event) -> Role {
+        let (pid, is_full) = (event.pid, self.roles.len() >= PROCESS_LIMIT);
+        let known = self.roles.get(&pid).copied();
+        let (was, since) = known.unwrap_or((if is_full { Role::Server } else { Role::Runtime }, event.time));
+        let role = match &event.action {
+            _ if was != Role::Runtime => was,
+            Action::Exec(exec) if event.outcome == Outcome::Allowed && !is_launcher(exec) => {
+                self.entrant(exec)
+            }
+            _ if !self.has_engine && event.time.0.saturating_sub(since.0) > SET_UP_NANOSECONDS => {
+                Role::Server
+            }
+            _ => Role::Runtime,
+        };
+        let lasting = if role == Role::Entry { Role::Server } else { role };
+        match event.action {
+            Action::Exit => _ = self.roles.remove(&pid),
+            _ if is_full && known.is_none() => {}
+            _ if known != Some((lasting, since)) => _ = self.roles.insert(pid, (lasting, since)),
+            _ => {}
+        }
+        if let (Action::Fork { child }, false) = (&event.action, is_full) {
+            self.roles.insert(*child, (lasting, event.time));
+        }
+        role
+    }
+
+    fn entrant(&mut self, exec: &Exec) -> Role {
+        let check = &self.health_check;
+        // The name by which a script was run is its path.
+        let is_check = !check.is_empty()
+            && exec.args.get(1..) == check.get(1..)
+            && exec.path.ends_with(check[0].trim_start_matches('.'));
+        match std::mem::replace(&mut self.has_started, true) {
+            false => Role::Entry,
+            true if is_check => Role::HealthCheck,
+            true if self.has_engine => Role::Visitor,
+            true => Role::Server,
+        }
+    }
+}
+
+fn is_launcher(exec: &Exec) -> bool {
+    let [name, first, ..] = &exec.args[..] else { return false };
+    LAUNCHERS.iter().any(|(program, argument)| {
+        first == argument && (name.contains(program) || exec.image.contains(program))
+    })
+}

@@ -1,0 +1,124 @@
+//! Watches containers that we did not start, and tells when one steps outside its manifest.
+//!
+//! ```text
+//! engine ─► agent ◄─ tracer's feed          who is who, and which cgroups are followed
+//!             └─► watched ─► approval       one container's facts, and whether they are drift
+//!                    ├─► learn              manifests
+//!                    └─► notice ─► output, table, metrics
+//! ```
+//!
+//! It all runs on one thread. Only writing, to stdout or to disk, has others, and nothing waits for them.
+
+mod agent;
+mod allow;
+mod approval;
+mod baseline;
+mod container;
+mod engine;
+mod learn;
+mod members;
+mod metrics;
+mod names;
+mod notice;
+mod output;
+mod pattern;
+mod redact;
+mod roster;
+mod select;
+mod table;
+#[cfg(test)]
+mod tests;
+mod watched;
+
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::Result;
+use tokio::signal::unix::{SignalKind, signal};
+use tokio::sync::mpsc;
+use tokio::time::{MissedTickBehavior, interval};
+
+use self::agent::Agent;
+pub use self::allow::AllowList;
+pub use self::baseline::Baselines;
+use self::engine::Engine;
+pub use self::roster::Summary;
+pub use self::select::{CgroupChoice, LabelChoice, Selection};
+
+/// The probes do not wake us for a single event, so this bounds the time from an act to its alert.
+const ROUND: Duration = Duration::from_millis(20);
+/// How often ends and losses are looked for, and the table is drawn.
+const UPKEEP: Duration = Duration::from_secs(1);
+/// How many of the engine's updates may wait.
+const UPDATES: usize = 1024;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Enforcement {
+    Off,
+    DryRun,
+    On,
+}
+
+pub struct Options {
+    pub selection: Selection,
+    pub baselines: Option<Baselines>,
+    pub allowed: AllowList,
+    /// The manifest of a container that has no label to name one.
+    pub manifest: Option<String>,
+    pub enforcement: Enforcement,
+    /// Where manifests are learnt, and how often they are written.
+    pub out: Option<PathBuf>,
+    pub flush: Duration,
+    pub json: bool,
+    pub metrics: Option<SocketAddr>,
+}
+
+/// Watches until SIGINT, SIGTERM or SIGHUP.
+pub fn run(options: Options) -> Result<Summary> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let summary = runtime.block_on(watch(options));
+    runtime.shutdown_background();
+    summary
+}
+
+async fn watch(options: Options) -> Result<Summary> {
+    let [mut interrupt, mut terminate, mut hang_up] =
+        [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?];
+    let ((updates, mut news), (asks, mut scrapes)) = (mpsc::channel(UPDATES), mpsc::channel(1));
+    let metrics = match options.metrics {
+        Some(address) => Some(metrics::serve(address, asks).await?),
+        None => None,
+    };
+    let engine = match options.selection.needs_engine() {
+        true => Some(Engine::connect(options.selection.clone(), updates).await?),
+        false => None,
+    };
+    let mut timers = [ROUND, UPKEEP, options.flush].map(interval);
+    timers.iter_mut().for_each(|timer| timer.set_missed_tick_behavior(MissedTickBehavior::Delay));
+    let [mut round, mut upkeep, mut flush] = timers;
+    let mut agent = Agent::start(options, engine, metrics)?;
+    // Reading the kernel's types took tens of megabytes, which glibc would keep for good.
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only returns free memory to the kernel.
+    unsafe {
+        libc::malloc_trim(0)
+    };
+    let bell = agent.roster.feed.bell()?;
+    loop {
+        tokio::select! {
+            _ = round.tick() => {}
+            Ok(mut rung) = bell.readable() => rung.clear_ready(),
+            Some(update) = news.recv() => agent.hear(update),
+            Some(answer) = scrapes.recv() => drop(answer.send(metrics::page(&agent.roster))),
+            _ = upkeep.tick() => agent.keep_up(),
+            _ = flush.tick() => agent.roster.flush(),
+            _ = interrupt.recv() => break,
+            _ = terminate.recv() => break,
+            _ = hang_up.recv() => break,
+        }
+        agent.collect();
+    }
+    agent.collect();
+    Ok(agent.roster.finish().await)
+}

@@ -1,0 +1,160 @@
+//! Which names a container's addresses stand for, and whose word is taken for it.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::Read;
+use std::net::{IpAddr, Ipv4Addr};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use super::approval::Approval;
+use super::container::Container;
+use super::pattern::{HostRule, Hosts};
+use crate::tracer::Permits;
+
+/// Where Docker's own resolver answers on a user-defined network.
+const EMBEDDED_RESOLVER: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 0, 11));
+const LOOPBACK: [&str; 4] = ["127.0.0.0/8", "0.0.0.0/32", "::1/128", "::/128"];
+pub const DNS_PORT: u16 = 53;
+/// At least this many of the latest addresses are remembered, and at most twice as many.
+const ADDRESS_LIMIT: usize = 2048;
+const NAMES_OF_AN_ADDRESS: usize = 8;
+/// How much of `resolv.conf` and `hosts` is read, and how many name servers and search domains count.
+const FILE_BYTES: u64 = 64 << 10;
+const RESOLVER_LIMIT: usize = 8;
+
+#[derive(Default)]
+pub struct Names {
+    pub resolvers: Vec<IpAddr>,
+    search: Vec<String>,
+    /// The entries of its `hosts` file.
+    fixed: Vec<(IpAddr, String)>,
+    /// Each address's names, the latest first.
+    recent: HashMap<IpAddr, Vec<String>>,
+    older: HashMap<IpAddr, Vec<String>>,
+}
+
+impl Names {
+    pub fn new(container: &Container, approval: &Approval) -> Self {
+        let mut names = Self::parse(&read(&container.resolv_conf), &read(&container.hosts));
+        names.resolvers.extend((!container.is_cgroup()).then_some(EMBEDDED_RESOLVER));
+        // A server may bring a name server of its own, if that is approved.
+        names.resolvers.extend(approval.hosts().filter_map(|rule| match rule.hosts {
+            Hosts::Range(range) if rule.port == DNS_PORT && range.prefix_len() == range.max_prefix_len() => {
+                Some(range.addr())
+            }
+            _ => None,
+        }));
+        names
+    }
+
+    pub fn parse(resolv_conf: &str, hosts: &str) -> Self {
+        let lines = |text: &str| -> Vec<Vec<String>> {
+            let words = |line: &str| {
+                line.split_whitespace().map(|word| word.trim_end_matches('.').to_ascii_lowercase()).collect()
+            };
+            text.lines().map(|line| words(line.split('#').next().unwrap_or_default())).collect()
+        };
+        let mut names = Self::default();
+        for line in lines(resolv_conf) {
+            match line.split_first() {
+                Some((key, values)) if key == "nameserver" => {
+                    names.resolvers.extend(values.first().and_then(|text| address(text)))
+                }
+                Some((key, values)) if key == "search" || key == "domain" => names.search = values.to_vec(),
+                _ => {}
+            }
+        }
+        names.search.retain(|domain| !domain.is_empty());
+        names.search.truncate(RESOLVER_LIMIT);
+        names.resolvers.truncate(RESOLVER_LIMIT);
+        for line in lines(hosts) {
+            if let Some(address) = line.first().and_then(|text| address(text)) {
+                names.fixed.extend(line.into_iter().skip(1).map(|name| (address, name)));
+            }
+        }
+        names
+    }
+
+    pub fn believes(&self, resolver: IpAddr) -> bool {
+        self.resolvers.contains(&resolver)
+    }
+
+    /// For a container that has opened the DNS port, and so could answer itself.
+    pub fn distrust_loopback(&mut self) {
+        self.resolvers.retain(|resolver| !resolver.is_loopback());
+    }
+
+    pub fn learn(&mut self, address: IpAddr, name: &str) {
+        if self.recent.len() >= ADDRESS_LIMIT && !self.recent.contains_key(&address) {
+            self.older = std::mem::take(&mut self.recent);
+        }
+        let names =
+            self.recent.entry(address).or_insert_with(|| self.older.remove(&address).unwrap_or_default());
+        names.retain(|known| known != name);
+        names.insert(0, name.into());
+        names.truncate(NAMES_OF_AN_ADDRESS);
+    }
+
+    /// An address's names, the likeliest first.
+    pub fn of(&self, address: IpAddr) -> impl Iterator<Item = &str> {
+        let answered = self.recent.get(&address).or_else(|| self.older.get(&address)).into_iter().flatten();
+        answered
+            .chain(self.fixed.iter().filter(move |(own, _)| *own == address).map(|(_, name)| name))
+            .map(String::as_str)
+    }
+
+    /// The name that the program may have asked for, before its resolver added a search domain.
+    pub fn as_asked<'n>(&self, name: &'n str) -> &'n str {
+        let stems =
+            self.search.iter().filter_map(|domain| name.strip_suffix(domain.as_str())?.strip_suffix('.'));
+        stems.min_by_key(|stem| stem.len()).unwrap_or(name)
+    }
+
+    /// The ports on which a name is approved, where 0 is any.
+    pub fn approved_ports<'a>(
+        &self,
+        name: &'a str,
+        approval: &'a Approval,
+    ) -> impl Iterator<Item = u16> + use<'a> {
+        let asked = self.as_asked(name);
+        approval.hosts().filter(move |rule| rule.has_name(name) || rule.has_name(asked)).map(|rule| rule.port)
+    }
+
+    /// The same rules, as the kernel takes them.
+    pub fn permits(&self, approval: &Approval) -> Permits {
+        let mut permits = Permits { resolvers: self.resolvers.clone(), ..Permits::default() };
+        for rule @ HostRule { hosts, port } in approval.hosts() {
+            let (ranges, name): (&[&str], _) = match hosts {
+                Hosts::Any => (&["::/0"], None),
+                Hosts::Loopback => (&LOOPBACK, None),
+                Hosts::Range(range) => (&[&range.to_string()], None),
+                Hosts::Name(name) => (&[], Some(name.clone())),
+                Hosts::Beneath(parent) => (&[], Some(format!("*.{parent}"))),
+            };
+            permits.ranges.extend(ranges.iter().filter_map(|range| Some((range.parse().ok()?, *port))));
+            if let Some(name) = name {
+                permits.names.extend(self.search.iter().map(|domain| (format!("{name}.{domain}"), *port)));
+                permits.names.push((name, *port));
+                let fixed = self.fixed.iter().filter(|(_, name)| rule.has_name(name));
+                permits.ranges.extend(fixed.map(|(address, _)| ((*address).into(), *port)));
+            }
+        }
+        permits
+    }
+}
+
+/// Without the zone of a link-local address.
+fn address(text: &str) -> Option<IpAddr> {
+    text.split('%').next()?.parse().ok().map(|address: IpAddr| address.to_canonical())
+}
+
+/// The start of a file, or nothing. A pipe in its place does not make us wait.
+fn read(path: &Path) -> String {
+    let mut bytes = Vec::new();
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
+    if let Err(error) = file.and_then(|file| file.take(FILE_BYTES).read_to_end(&mut bytes)) {
+        log::debug!("cannot read {}: {error}", path.display());
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}
