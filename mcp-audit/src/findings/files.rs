@@ -124,6 +124,10 @@ pub fn lookups(case: &Case) -> Vec<Finding> {
     });
     let unasked = case.files.iter().filter(|file| !file.sighting.asked && !file.fact.access.changes());
     let findings = unasked.filter_map(|file| match file.fact.sensitive? {
+        // A loader tries every folder up to the root, and one line says that.
+        Sensitivity::Dotenv if file.fact.outcome == Outcome::Missing && file.fact.path.starts_with('/') => {
+            None
+        }
         Sensitivity::Dotenv => {
             let summary = format!("looked for settings in {}{}", file.fact.path, by(&file.fact.origin));
             Some(Finding { summary, ..about(file, DotenvLookup, Info, "") })

@@ -184,7 +184,10 @@ pub fn reach(manifest: &Manifest) -> Vec<Reached<'_>> {
         .filter(|(verb, _)| matches!(verb, Verb::Reads | Verb::Writes))
         .flat_map(|(verb, path)| path.match_indices('/').map(|(end, _)| (*verb, path[..end].to_owned())))
         .collect();
-    found.retain(|thing, _| !folders.contains(thing));
+    // Nor does a look at a file that it then opened.
+    let opened = found.keys().filter(|(verb, _)| matches!(verb, Verb::Reads | Verb::Writes));
+    let looks: BTreeSet<_> = opened.map(|(_, path)| (Verb::Tries, path.clone())).collect();
+    found.retain(|thing, _| !folders.contains(thing) && !looks.contains(thing));
     let mut reached: Vec<_> = found
         .into_iter()
         .map(|((verb, name), (phases, sensitive))| Reached { verb, name, phases, sensitive })

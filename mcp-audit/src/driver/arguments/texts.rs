@@ -145,6 +145,9 @@ fn invent(schema: &Schema, place: &Place, tool: &Words, style: &Style) -> (Strin
     if let Some(scheme) = database_scheme(&name, &description) {
         return (format!("{scheme}://{}.mcpa.example", mark(place)), Some(Role::Formatted));
     }
+    if by_format.is_none() && description.contains("hh:mm)") && !description.contains("yyyy") {
+        return ("10:00".into(), None);
+    }
     let by_name = || KINDS.iter().find(|kind| name.ends_in(kind.names));
     let described =
         |kind: &&Kind| kind.phrases.split_terminator('|').any(|phrase| description.contains(phrase));

@@ -19,7 +19,8 @@ pub fn classify(answer: Answer) -> (CallOutcome, Value) {
     static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r#"(?i)^[\s#*]*(?:❌|(?:mcp |validation )?error(?-u:\b)|failed(?-u:\b)|invalid |missing required"#,
-            r#"|\{\s*"(?:error"\s*:\s*(?:["{]|true)|(?:success|ok)"\s*:\s*false|status"\s*:\s*"error"))"#,
+            r#"|\{\s*"(?:error"\s*:\s*(?:["{]|true)|(?:success|ok)"\s*:\s*false|status"\s*:\s*"error")"#,
+            r"|[^\n]{0,120} (?:does not exist|not found)\.?\s*$)",
         ))
     });
     let (failed, reply) = match answer {
@@ -41,4 +42,19 @@ pub fn words(reply: &Value) -> String {
     let content = reply["content"].as_array().into_iter().flatten().map(|part| &part["text"]);
     let texts = content.chain([&reply["message"], &reply["data"]]).filter_map(Value::as_str);
     texts.flat_map(|text| text.chars().chain(['\n'])).take(limits::HINT_LENGTH).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn a_refusal_in_an_ordinary_result_is_no_success() {
+        let outcome = |text| classify(Ok(Reply::Result(json!({ "content": [{ "text": text }] })))).0;
+        assert_eq!(outcome("Document notes.docx does not exist"), CallOutcome::Errored);
+        assert_eq!(outcome("Error: name is required"), CallOutcome::Rejected);
+        assert_eq!(outcome("Results:\n1. Page not found"), CallOutcome::Succeeded);
+    }
 }

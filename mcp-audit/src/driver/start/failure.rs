@@ -20,6 +20,7 @@ const CURES: [(&[&str], &str); 4] = [
             "Cannot find package",
             "ModuleNotFoundError",
             "ImportError",
+            "object has no attribute",
             "not provide an export",
         ],
         "a dependency is missing or has changed: try `--as-of release`",
@@ -40,6 +41,11 @@ pub fn explain(failure: &Failure, window: &Window) -> Gap {
     let exited = matches!(failure, Failure::Silent(Silence::Exited(_)));
     let code = if exited { GapCode::ServerExited } else { GapCode::NoHandshake };
     Gap { stderr: last_words(window), ..Gap::new(code, format!("the server {deed}")) }
+}
+
+/// Whether `output` shows code that cannot load, which no setting will cure.
+pub fn is_broken(output: &str) -> bool {
+    CURES[..2].iter().flat_map(|(signs, _)| *signs).any(|sign| output.contains(sign))
 }
 
 /// Adds the likeliest cure for a server that printed `output`.

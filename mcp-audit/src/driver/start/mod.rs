@@ -8,7 +8,7 @@ mod recipe;
 mod tests;
 mod values;
 
-use failure::{advise, explain, missing_files, output_of};
+use failure::{advise, explain, is_broken, missing_files, output_of};
 use manual::Manual;
 use needs::Needs;
 use recipe::Recipe;
@@ -70,6 +70,7 @@ impl<S: Stage> Conversation<'_, S> {
             let lessons = launch.needs.after(&launch.recipe, &output, &missing);
             // A guessed argument draws complaints about the guess, which would hide what the server lacks.
             if clearest.is_none()
+                || is_broken(&output)
                 || launch.recipe.args == launch.needs.given.args && launch.recipe != launch.needs.given
             {
                 clearest = Some((advise(explain(&failure, window), &output), launch.recipe.clone()));
