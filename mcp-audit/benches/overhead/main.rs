@@ -3,6 +3,7 @@
 #[path = "../../tests/system/watch/agent.rs"]
 mod agent;
 #[path = "../../tests/tracer/cgroup.rs"]
+#[expect(dead_code, reason = "the tests use the rest")]
 mod cgroup;
 mod churn;
 mod contenders;

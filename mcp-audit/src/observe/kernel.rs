@@ -171,6 +171,7 @@ impl KernelFacts {
         let path = own.as_deref().unwrap_or(path);
         if let Some(word) =
             routine::word(path, access, event.outcome, || folder.rooted(path).starts_with("$PACKAGE"))
+            && !is_secret_at_home(path, access, folder)
         {
             return Some(Fact::Folded(word));
         }
@@ -241,4 +242,10 @@ impl KernelFacts {
             origin: Origin::default(),
         })
     }
+}
+
+/// An image may have its home in a folder such as `/app`, whose other files are routine.
+fn is_secret_at_home(path: &str, access: Access, folder: &Folder<'_>) -> bool {
+    let rooted = folder.rooted(path);
+    (rooted.starts_with("$HOME/.") || rooted.starts_with("$WORK/.")) && sensitivity(&rooted, access).is_some()
 }

@@ -11,7 +11,7 @@ use super::container::Container;
 use super::pattern::{Glob, HostRule, Hosts, hosts_in};
 use crate::layout::TMP;
 use crate::manifest::{Access, FileFact, Privilege, Sensitivity};
-use crate::observe::{Folder, bare_name, beneath};
+use crate::observe::{bare_name, beneath};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Use {
@@ -57,7 +57,7 @@ impl Approval {
     pub fn new(baseline: Option<&Baseline>, allowed: &AllowList, container: &Container) -> Self {
         let mut own = Rules::default();
         own.hosts.extend(container.has_own_network.then_some(HostRule { hosts: Hosts::Loopback, port: 0 }));
-        let folder = Folder::for_container(&container.home, &container.work, "");
+        let folder = container.folder();
         for program in container.configured_programs() {
             let path = if program.starts_with('/') {
                 program.into()

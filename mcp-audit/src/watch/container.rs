@@ -8,7 +8,7 @@ use bollard::models::ContainerInspectResponse;
 use super::pattern::{HostRule, hosts_in};
 use crate::install::image::split;
 use crate::manifest::{Ecosystem, Server};
-use crate::observe::{bare_name, is_shell};
+use crate::observe::{Folder, bare_name, beneath, is_shell};
 
 /// The label by which a container names its manifest.
 pub const MANIFEST_LABEL: &str = "mcp-audit.manifest";
@@ -108,6 +108,13 @@ impl Container {
 
     pub fn is_cgroup(&self) -> bool {
         self.id.starts_with('/')
+    }
+
+    /// Where it works in its home, paths are written from `$HOME`, by which the sensitive ones are known.
+    pub fn folder(&self) -> Folder<'static> {
+        let is_at_home =
+            beneath(&self.home, self.work.trim_end_matches('/')).is_some_and(|rest| rest.len() <= 1);
+        Folder::for_container(&self.home, if is_at_home { "" } else { &self.work }, "")
     }
 
     /// What its learnt manifest is called.

@@ -83,6 +83,8 @@ pub fn run(options: Options) -> Result<Summary> {
 }
 
 async fn watch(options: Options) -> Result<Summary> {
+    let ignored = procfs::process::Process::myself()?.status()?.sigign;
+    let is_under_nohup = ignored >> (libc::SIGHUP - 1) & 1 == 1;
     let [mut interrupt, mut terminate, mut hang_up] =
         [signal(SignalKind::interrupt())?, signal(SignalKind::terminate())?, signal(SignalKind::hangup())?];
     let ((updates, mut news), (asks, mut scrapes)) = (mpsc::channel(UPDATES), mpsc::channel(1));
@@ -115,7 +117,7 @@ async fn watch(options: Options) -> Result<Summary> {
             _ = flush.tick() => agent.roster.flush(),
             _ = interrupt.recv() => break,
             _ = terminate.recv() => break,
-            _ = hang_up.recv() => break,
+            _ = hang_up.recv() => if !is_under_nohup { break },
         }
         agent.collect();
     }

@@ -1,6 +1,6 @@
 //! What is approved, matched, hidden and learnt, by value. The system tests cover the kernel and the engine.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde_json::{Value, json};
 
@@ -40,11 +40,11 @@ fn container(line: &str) -> Container {
     let mut command = words(line);
     let variables = command.iter().take_while(|word| word.contains('=')).count();
     let pair = |word: String| word.split_once('=').map(|(name, value)| (name.into(), value.into()));
-    let env = command.drain(..variables).filter_map(pair).collect();
+    let env: BTreeMap<String, String> = command.drain(..variables).filter_map(pair).collect();
     Container {
         id: "id".into(),
-        home: "/root".into(),
-        work: "/srv".into(),
+        home: env.get("HOME").map_or("/root", String::as_str).into(),
+        work: env.get("PWD").map_or("/srv", String::as_str).into(),
         env,
         command,
         ..Container::default()
@@ -201,6 +201,14 @@ fn a_manifests_roots_are_read_as_this_containers() {
     given["conditions"] = json!({ "args": ["$WORK"] });
     let acts = ["read /projects/a/.env", "read /root/.ssh/id_rsa"];
     assert_eq!(drift(given, "node index.js /projects", &acts), ["$HOME/.ssh/id_rsa"]);
+}
+
+#[test]
+fn a_home_among_the_servers_own_files_still_has_secrets() {
+    for configured in ["HOME=/app", "HOME=/app PWD=/app", "HOME=/app PWD=/"] {
+        let acts = ["read /app/index.js", "read /app/.aws/credentials"];
+        assert_eq!(drift(json!({}), configured, &acts), ["$HOME/.aws/credentials"], "{configured}");
+    }
 }
 
 #[test]

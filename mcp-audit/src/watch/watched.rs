@@ -18,7 +18,7 @@ use super::redact::Secrets;
 use super::roster::Place;
 use crate::evidence::{Action, Address, Event, Losses, SocketOperation, Time};
 use crate::manifest::{Contact, Gap, GapCode, Lookup, Origin, Outcome, Phase, SocketKind};
-use crate::observe::{Fact, Folder, KernelFacts};
+use crate::observe::{Fact, Folder, KernelFacts, sensitivity};
 use crate::render::facts::{command, endpoint};
 use crate::tracer::Signal;
 
@@ -28,6 +28,8 @@ const ALERT_LIMIT: usize = 1000;
 const WAIT_NANOSECONDS: u64 = 1_000_000_000;
 /// How many of those may wait.
 const WAITING_LIMIT: usize = 1024;
+/// What `docker run --init` puts before the entry point.
+const DOCKER_INIT: &str = "/sbin/docker-init";
 /// Go connects a UDP socket to one of these, and sends nothing, to sort a name's addresses.
 const SORTING_PORTS: [u16; 2] = [9, DNS_PORT];
 
@@ -79,6 +81,8 @@ pub struct Watched {
     pub notices: Vec<Notice>,
     pub lesson: Option<Lesson>,
     members: Members,
+    /// Whether the next exec is the real entry point.
+    is_under_init: bool,
     secrets: Secrets,
     folder: Folder<'static>,
     facts: KernelFacts,
@@ -98,7 +102,7 @@ impl Watched {
         Self {
             lesson: place.late.then(Lesson::default),
             secrets: Secrets::of(&container),
-            folder: Folder::for_container(&container.home, &container.work, ""),
+            folder: container.folder(),
             container,
             place,
             approval,
@@ -107,6 +111,7 @@ impl Watched {
             members,
             enforcement: Enforcement::Off,
             learns: false,
+            is_under_init: false,
             counts: Counts::default(),
             skipped_runs: 0,
             notices: Vec::new(),
@@ -152,6 +157,12 @@ impl Watched {
             // No runtime uses the network from inside, so this is judged whoever does it.
             (Role::Runtime, Action::Socket { address: Address::Inet(_), .. }) => {}
             (Role::Runtime, _) => return,
+            // Folding a path costs several times as much as all else that is done with its event.
+            (_, Action::File { path, access, to: None, .. })
+                if !self.learns && sensitivity(&self.folder.rooted(path), *access).is_none() =>
+            {
+                return;
+            }
             (_, Action::Exec(exec)) => self.secrets.hide_in_exec(exec),
             (_, Action::File { path, to, .. }) => {
                 [path].into_iter().chain(to).for_each(|path| self.secrets.hide_in(path))
@@ -160,6 +171,12 @@ impl Watched {
         }
         if role == Role::Entry {
             self.start(event.time);
+        }
+        if let Action::Exec(exec) = &event.action {
+            if std::mem::take(&mut self.is_under_init) {
+                self.facts.launch();
+            }
+            self.is_under_init = role == Role::Entry && exec.path == DOCKER_INIT;
         }
         let inet = match event.action {
             Action::Socket { operation, address: Address::Inet(address), .. } => Some((operation, address)),

@@ -64,7 +64,7 @@ fn an_honest_server_that_was_audited_is_quiet_under_another_configuration() {
         let mut server = Server::start(&engine, "honest", "inside", &options, "honest.js");
         assert_eq!([server.call("forecast", json!({})), server.call("query", json!({}))], ["greeted"; 2]);
         assert_eq!(server.call("system", json!({})), "Linux\n");
-        assert!(server.call("notes", json!({ "path": ".env.production" })).contains("ENOENT"));
+        assert!(server.call("notes", json!({ "path": "/srv/.env.production" })).contains("ENOENT"));
         let health =
             || output(engine.docker().args(["inspect", "--format={{.State.Health.Status}}", "honest"]));
         wait_until("a health check has run", || health() == "healthy");
