@@ -21,10 +21,6 @@ fn sudo_user() -> Option<User> {
     User::from_uid(Uid::from_raw(uid)).ok()?
 }
 
-pub fn home() -> Option<PathBuf> {
-    sudo_user().map(|user| user.dir).or_else(env::home_dir)
-}
-
 pub fn which(program: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
 }

@@ -17,6 +17,7 @@ pub mod cli;
 pub mod conclude;
 pub mod diff;
 pub mod driver;
+pub mod ending;
 pub mod evidence;
 pub mod findings;
 pub mod layout;

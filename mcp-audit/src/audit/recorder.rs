@@ -11,7 +11,7 @@ use tokio::runtime::Handle;
 use super::protocol::Closing;
 use super::sentinel;
 use super::written::WrittenFiles;
-use crate::driver::Exit;
+use crate::ending::Exit;
 use crate::evidence::{Action, Capture, Event, FileId};
 use crate::layout::Furnishing;
 use crate::manifest::{Gap, GapCode, Outcome};
@@ -56,11 +56,7 @@ impl Recorder {
     /// The losses are kept, whatever becomes of the events.
     fn drain(&mut self) -> Vec<Event> {
         let (events, losses) = self.tokio.block_on(self.trace.drain());
-        let total = &mut self.pending.losses;
-        total.lost += losses.lost;
-        total.cut += losses.cut;
-        total.unreadable += losses.unreadable;
-        total.undecoded += losses.undecoded;
+        self.pending.losses += losses;
         events
     }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
 
-use super::auditing::{Adjustments, Auditing, Freshness};
+use super::auditing::{Adjustments, Auditing, Freshness, Plan};
 use super::diff::{Format, Output, json};
 use super::outcome::{ExitStatus, note, print};
 use crate::diff::lock::{self, Checked, Judgement, Lock};
@@ -53,7 +53,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
     for path in lock.approvals().iter().filter(|_| !args.update) {
         store::load(path).context("an approval is unreadable; restore it, or replace it with --update")?;
     }
-    let fresh = args.auditing.run(&specs, &args.out, Freshness::Afresh)?;
+    let fresh =
+        args.auditing.run(&specs, &Plan { out: &args.out, freshness: Freshness::Afresh, resume: false })?;
     let unlisted = unlisted(&lock, &fresh)?;
     let checked: Vec<_> =
         specs.iter().zip(&fresh).map(|(spec, fresh)| judge(&lock, spec, fresh, &args)).collect();

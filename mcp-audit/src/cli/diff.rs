@@ -44,13 +44,7 @@ impl Targets {
     }
 
     pub fn manifests(&self, specs: &[ServerSpec]) -> anyhow::Result<Vec<Manifest>> {
-        let plan = Plan { out: &self.out, freshness: Freshness::Cached, resume: true };
-        let mut manifests = Vec::new();
-        self.auditing.run_each(specs, &plan, &mut |_, finished| {
-            manifests.push(finished.manifest);
-            Ok(())
-        })?;
-        Ok(manifests)
+        self.auditing.run(specs, &Plan { out: &self.out, freshness: Freshness::Cached, resume: true })
     }
 }
 

@@ -193,10 +193,7 @@ impl<'a, S: Stage> Conversation<'a, S> {
         all.traffic.extend(more.traffic);
         all.written.extend(more.written);
         all.stderr = [&*all.stderr, &*more.stderr].concat().into();
-        all.losses.lost += more.losses.lost;
-        all.losses.cut += more.losses.cut;
-        all.losses.unreadable += more.losses.unreadable;
-        all.losses.undecoded += more.losses.undecoded;
+        all.losses += more.losses;
         Ok(())
     }
 

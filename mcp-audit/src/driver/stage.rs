@@ -7,17 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
+pub use crate::ending::{Exit, StageError};
 use crate::evidence::{Capture, Upstream};
 use crate::layout::Furnishing;
-
-/// The sandbox itself broke, or the audit was interrupted. Nothing that a server does is this error.
-#[derive(Debug, Clone, thiserror::Error, Serialize, Deserialize)]
-#[error("{0}")]
-pub struct StageError(pub String);
 
 /// A running server's standard input and output. Its stderr arrives in each [`Capture`].
 pub struct Pipes {
@@ -27,25 +22,6 @@ pub struct Pipes {
 
 /// Connects to an address inside the sandbox.
 pub type Dialer = Arc<dyn Fn(SocketAddr) -> BoxFuture<'static, io::Result<TcpStream>> + Send + Sync>;
-
-/// How a server's first process ended.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Exit {
-    Code(i32),
-    Signal(i32),
-    /// The kernel killed it at the sandbox's memory limit.
-    OutOfMemory,
-}
-
-impl std::fmt::Display for Exit {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Self::Code(code) => write!(f, "exited with status {code}"),
-            Self::Signal(signal) => write!(f, "was killed by signal {signal}"),
-            Self::OutOfMemory => f.write_str("was killed at the sandbox's memory limit"),
-        }
-    }
-}
 
 /// What a sandbox is doing at one moment.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]

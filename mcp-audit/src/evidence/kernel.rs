@@ -126,3 +126,12 @@ pub struct Losses {
     /// 32-bit calls and io_uring operations that went through undecoded.
     pub undecoded: u64,
 }
+
+impl std::ops::AddAssign for Losses {
+    fn add_assign(&mut self, more: Self) {
+        self.lost += more.lost;
+        self.cut += more.cut;
+        self.unreadable += more.unreadable;
+        self.undecoded += more.undecoded;
+    }
+}

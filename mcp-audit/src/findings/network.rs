@@ -5,8 +5,8 @@ use super::hosts::{is_local, is_outbound, is_public_address};
 use super::words::{by, contact_step, request_step, some_of, step};
 use crate::manifest::FindingCode::{BareAddress, InstallNetwork, ListeningPort, StartupNetwork};
 use crate::manifest::Severity::{Low, Medium};
+use crate::manifest::spelling::endpoint;
 use crate::manifest::{Finding, FindingCode, Origin, Phase, SocketKind, StepKind};
-use crate::render::facts::endpoint;
 
 /// The finding for outbound traffic in a phase, unless traffic is expected there.
 fn code_for(phase: &Phase, origin: &Origin) -> Option<FindingCode> {

@@ -4,9 +4,9 @@ use super::case::Case;
 use super::words::{by, contact_step, program_step, step};
 use crate::manifest::FindingCode::{AgentRun, PersistenceWrite, PrivilegedTry, RemoteShell};
 use crate::manifest::Severity::{High, Medium};
+use crate::manifest::spelling::endpoint;
 use crate::manifest::{Finding, FindingCode, Outcome, Privilege, Program, Severity, StepKind};
 use crate::observe::ShellSign;
-use crate::render::facts::endpoint;
 
 pub fn remote_shells(case: &Case) -> Vec<Finding> {
     let shells = case.observations.windows.iter().flat_map(|window| &window.remote_shells);

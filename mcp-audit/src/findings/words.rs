@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use crate::manifest::spelling::{command, endpoint};
 use crate::manifest::{
     Access, Channel, Contact, FileFact, Flow, Origin, Outcome, Phase, Program, RequestShape, Step, StepKind,
 };
-use crate::render::facts::{command, endpoint};
 use crate::text::shorten;
 
 /// The most steps in a chain.

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use sources::Sources;
 
 use crate::choices::Release;
-use crate::driver::{Exit, StageError};
+use crate::ending::{Exit, StageError};
 use crate::layout::Furnishing;
 use crate::manifest::{Ecosystem, Gap, GapCode, InstallScript, Server, store};
 use crate::sandbox::{Command, Language};

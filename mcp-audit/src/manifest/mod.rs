@@ -5,6 +5,7 @@
 mod codes;
 mod facts;
 mod phase;
+pub mod spelling;
 pub mod store;
 
 use std::collections::{BTreeMap, BTreeSet};

@@ -2,9 +2,8 @@
 
 use serde::Serialize;
 
-use crate::manifest::{
-    Channel, Contact, Facts, FileFact, Flow, Manifest, Origin, Outcome, Program, RequestShape, SocketKind,
-};
+use crate::manifest::spelling::{command, endpoint};
+use crate::manifest::{Channel, Contact, Facts, FileFact, Flow, Manifest, Origin, Outcome, RequestShape};
 
 #[derive(Debug, Serialize)]
 pub struct Line {
@@ -69,30 +68,6 @@ pub fn conditions(manifest: &Manifest) -> Vec<(&'static str, String)> {
     ];
     let scripts = scripts.map(|it| ("script", format!("{} {}: {}", it.package, it.hook, it.command)));
     rows.into_iter().chain(scripts).filter(|(_, value)| !value.is_empty()).collect()
-}
-
-/// Such as `api.example:443`, `[::1]:53/udp` or `unix:/run/x.sock`.
-pub fn endpoint(contact: &Contact) -> String {
-    let Contact { host, port, transport, .. } = contact;
-    let place = match (host.contains(':'), port) {
-        (_, 0) => host.clone(),
-        (true, _) => format!("[{host}]:{port}"),
-        (false, _) => format!("{host}:{port}"),
-    };
-    match transport {
-        SocketKind::Tcp => place,
-        SocketKind::Unix => format!("unix:{host}"),
-        SocketKind::Udp | SocketKind::Other => format!("{place}/{transport}"),
-    }
-}
-
-/// The program and its arguments, quoted where a word's ends would be unclear.
-pub fn command(program: &Program) -> String {
-    let quoted = |word: &String| match word.is_empty() || word.contains(char::is_whitespace) {
-        true => format!("'{word}'"),
-        false => word.clone(),
-    };
-    std::iter::once(&program.program).chain(&program.args).map(quoted).collect::<Vec<_>>().join(" ")
 }
 
 pub fn joined<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {

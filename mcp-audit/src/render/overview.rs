@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::facts::endpoint;
+use crate::manifest::spelling::endpoint;
 use crate::manifest::{
     Access, Definition, Facts, FileFact, Finding, Gap, Manifest, Outcome, Phase, Sensitivity, Severity,
     Status, ToolOutcome,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Bind;
 use super::scratch::Scratch;
-use crate::gateway::RESOLVER;
+use crate::evidence::RESOLVER;
 use crate::layout::{CERTIFICATES, HOME, HOST_NAME, TMP, USER};
 
 /// The variables through which Node, Python, curl, git, Go, gRPC and the AWS tools find their trust store.

@@ -33,7 +33,7 @@ pub use toolchain::{Language, Toolchain};
 use self::cgroup::Cgroup;
 use self::docker::{DockerContainer, ImageRole};
 use self::embedded::Embedded;
-use crate::driver::Exit;
+use crate::ending::Exit;
 use crate::layout::{self, Content, Furnishing};
 use crate::manifest::{Gap, GapCode};
 

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::Bind;
 use crate::invoker;
 use crate::layout::RUNTIMES;
+use crate::target::invoking_user_home;
 
 pub const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
@@ -83,7 +84,7 @@ impl Toolchain {
         self.link("python3", &inside);
         self.link("python", &inside);
 
-        let beside_home = || Some(invoker::home()?.join(".local/bin/uv")).filter(|uv| uv.exists());
+        let beside_home = || Some(invoking_user_home()?.join(".local/bin/uv")).filter(|uv| uv.exists());
         let uv = invoker::which("uv").or_else(beside_home).and_then(|uv| uv.canonicalize().ok());
         let uv =
             uv.context("uv is not on PATH, and Python servers are installed with it; run `pipx install uv`")?;

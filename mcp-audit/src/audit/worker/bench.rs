@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::link::Link;
 use super::streams::Stream;
 use crate::audit::protocol::Request;
-use crate::driver::{Exit, StageError};
+use crate::ending::{Exit, StageError};
 use crate::evidence::Exchange;
 use crate::gateway::{Gateway, Policy, Sockets};
 use crate::install::{Output, Sources, Workbench};

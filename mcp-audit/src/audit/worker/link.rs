@@ -12,7 +12,7 @@ use tokio::time::{Instant, sleep};
 
 use crate::audit::protocol::Request;
 use crate::channel::Channel;
-use crate::driver::{Exit, StageError};
+use crate::ending::{Exit, StageError};
 use crate::sandbox::Command;
 
 /// The most that is read of a file in the sandbox.

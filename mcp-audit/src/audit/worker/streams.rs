@@ -9,7 +9,7 @@ use tokio::net::unix::pipe;
 use tokio::task::JoinHandle;
 
 use super::link::broken;
-use crate::driver::StageError;
+use crate::ending::StageError;
 
 /// How long the last of a stream may take to arrive after its writer has ended.
 const END_LIMIT: Duration = Duration::from_secs(3);

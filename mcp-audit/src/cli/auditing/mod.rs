@@ -110,9 +110,9 @@ pub struct Interrupted;
 
 impl Auditing {
     /// Audits the servers and stores their manifests, which are returned in the same order.
-    pub fn run(&self, specs: &[ServerSpec], out: &Path, freshness: Freshness) -> Result<Vec<Manifest>> {
+    pub fn run(&self, specs: &[ServerSpec], plan: &Plan) -> Result<Vec<Manifest>> {
         let mut manifests = Vec::new();
-        self.run_each(specs, &Plan { out, freshness, resume: false }, &mut |_, finished| {
+        self.run_each(specs, plan, &mut |_, finished| {
             manifests.push(finished.manifest);
             Ok(())
         })?;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde_json::Value;
 
 use super::tree::NpmPackage;
-use crate::driver::StageError;
+use crate::ending::StageError;
 use crate::install::Workbench;
 use crate::layout::{APP, WORK};
 use crate::sandbox::Command;

@@ -9,6 +9,7 @@ use serde::Deserialize;
 
 use crate::install::Sources;
 use crate::invoker;
+use crate::target::invoking_user_home;
 
 #[derive(Debug, Default, PartialEq)]
 struct Indexes {
@@ -73,8 +74,9 @@ pub fn configure(sources: &mut Sources) -> Result<()> {
 }
 
 fn uv_files() -> Vec<PathBuf> {
-    let user =
-        env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).or_else(|| Some(invoker::home()?.join(".config")));
+    let user = env::var_os("XDG_CONFIG_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(invoking_user_home()?.join(".config")));
     let usual = [
         Some("uv.toml".into()),
         user.map(|folder| folder.join("uv/uv.toml")),

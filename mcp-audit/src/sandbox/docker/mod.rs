@@ -27,7 +27,7 @@ use tokio::net::unix::pipe;
 use super::lease::Slot;
 use super::scratch::Owner;
 use super::{Bind, Command, Container, limits, seccomp};
-use crate::driver::Exit;
+use crate::ending::Exit;
 use crate::layout;
 
 const PAUSE: &str = "/dev/init";

@@ -23,7 +23,7 @@ use nix::unistd::{Gid, Pid, setgroups};
 use serde::{Deserialize, Serialize};
 
 use crate::channel::Channel;
-use crate::driver::Exit;
+use crate::ending::Exit;
 use crate::sandbox::{Command, NOT_RUN, cgroup, seccomp};
 
 pub const ROLE: &str = "__container";

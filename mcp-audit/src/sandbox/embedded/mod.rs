@@ -16,7 +16,7 @@ use super::scratch::Scratch;
 use super::toolchain::Toolchain;
 use super::{Bind, Command, Container, cgroup};
 use crate::channel::Channel;
-use crate::driver::Exit;
+use crate::ending::Exit;
 use crate::invoker::own_program;
 
 pub struct Embedded {
