@@ -1,16 +1,15 @@
-use std::io::Write;
 use std::process::ExitCode;
 
 use clap::Parser;
 use log::LevelFilter;
-use mcp_audit::cli::{Cli, ExitStatus, Interrupted};
+use mcp_audit::cli::{Cli, ExitStatus, Interrupted, note};
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
     start_logging(cli.verbose);
     let status = cli.command.run().unwrap_or_else(|error| {
-        // A closed stderr does not change the status.
-        let _ = writeln!(std::io::stderr(), "error: {error:#}");
+        // An error may quote a manifest, and so a server.
+        format!("error: {error:#}").lines().for_each(note);
         if error.is::<Interrupted>() { ExitStatus::Interrupted } else { ExitStatus::Usage }
     });
     status.code().into()

@@ -37,7 +37,7 @@ pub type Answer<T> = (T, Vec<OwnedFd>);
 
 /// Runs a job that needs no sandbox.
 pub fn run_alone<T: DeserializeOwned>(job: &Job, descriptors: &[OwnedFd], task: &Task) -> Result<Answer<T>> {
-    Worker::start(job, descriptors)?.serve(task, |_, _| anyhow::bail!("this job has no sandbox"))
+    Worker::start(job, descriptors)?.serve(task, None)
 }
 
 /// Runs a job whose worker is the sandbox's gateway. Only an audit has a recorder.
@@ -53,7 +53,7 @@ pub fn run<T: DeserializeOwned>(
     let worker = Worker::start(job, &sockets.into_fds())?;
     let mut services = Services { sandbox, recorder, task };
     services.recorder.iter_mut().try_for_each(|recorder| recorder.prove_sight(services.sandbox))?;
-    worker.serve(task, |request, channel| services.answer(request, channel))
+    worker.serve(task, Some(&mut services))
 }
 
 struct Worker {
@@ -82,17 +82,21 @@ impl Worker {
     fn serve<T: DeserializeOwned>(
         self,
         task: &Task,
-        mut answer: impl FnMut(Request, &Channel) -> Result<()>,
+        mut services: Option<&mut Services>,
     ) -> Result<Answer<T>> {
         let died = "the audit's unprivileged worker died, perhaps at its memory limit";
         let deadline = Instant::now() + JOB_LIMIT;
         loop {
             task.go_on()?;
             ensure!(Instant::now() < deadline, "it was stopped at the limit of one hour");
+            services.iter_mut().try_for_each(|services| services.sandbox.check_disk())?;
             if self.channel.is_readable(INTERRUPT_POLL)? {
                 match self.channel.receive().context(died)?.0 {
                     Request::Done => return self.channel.receive().context(died),
-                    request => answer(request, &self.channel)?,
+                    request => services
+                        .as_mut()
+                        .context("this job has no sandbox")?
+                        .answer(request, &self.channel)?,
                 }
             }
         }

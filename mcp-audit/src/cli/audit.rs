@@ -13,18 +13,7 @@ use crate::render;
 use crate::target::{self, Config, LIST_FILE, ServerSpec, SkipKind, Skipped};
 use crate::text::printable;
 
-const EXAMPLES: &str = "\
-Examples:
-  mcp-audit audit npm:tavily-mcp@0.2.22 --env TAVILY_API_KEY
-  mcp-audit audit npm:@modelcontextprotocol/server-filesystem --as-of release -- '$WORK'
-  mcp-audit audit pypi:mcp-server-fetch oci:mcp/time ./my-server
-  mcp-audit audit --config ~/.cursor/mcp.json
-  mcp-audit audit --list servers.txt --jobs 8 --resume --shard 1/3
-
-Exit status: 0 nothing found, 1 findings at or above --fail-on, 2 bad usage or input, 3 failed or incomplete.";
-
 #[derive(Debug, clap::Args)]
-#[command(after_help = EXAMPLES)]
 pub struct Args {
     /// npm:NAME[@VERSION], pypi:NAME[==VERSION], oci:IMAGE, or a local folder or archive
     /// [default: those in ./mcp-audit.toml]

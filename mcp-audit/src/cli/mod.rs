@@ -5,13 +5,16 @@ mod auditing;
 #[cfg(target_os = "linux")]
 mod cache;
 mod check;
+mod completions;
 mod diff;
 #[cfg(target_os = "linux")]
 mod doctor;
+mod examples;
 mod history;
 mod init;
 #[cfg(target_os = "linux")]
 mod internal;
+mod man;
 mod outcome;
 mod policy;
 mod report;
@@ -22,12 +25,12 @@ mod verify;
 mod watch;
 
 pub use auditing::Interrupted;
-use clap::{Parser, Subcommand};
-pub use outcome::{ExitStatus, print};
+use clap::{CommandFactory, Parser, Subcommand};
+pub use outcome::{ExitStatus, note, print};
 
 /// Shows what an MCP server really does.
 #[derive(Debug, Parser)]
-#[command(name = "mcp-audit", version, max_term_width = 110)]
+#[command(name = "mcp-audit", version, max_term_width = 110, after_help = examples::OVERVIEW)]
 pub struct Cli {
     /// Log more on stderr, the probes' own diagnostics included; twice for everything
     #[arg(short, long, global = true, action = clap::ArgAction::Count)]
@@ -40,33 +43,49 @@ pub struct Cli {
 #[expect(clippy::large_enum_variant, reason = "there is one, made once")]
 pub enum Command {
     /// Run servers in sandboxes, and write a manifest of what each does
+    #[command(after_help = examples::AUDIT)]
     Audit(audit::Args),
     /// Print a stored manifest
+    #[command(after_help = examples::SHOW)]
     Show(show::Args),
     /// Show what one version does that another does not
+    #[command(after_help = examples::DIFF)]
     Diff(diff::Args),
     /// Find the release in which each behaviour first appeared
+    #[command(after_help = examples::HISTORY)]
     History(history::Args),
     /// Audit the listed servers afresh, and compare them with their approvals
+    #[command(after_help = examples::CHECK)]
     Check(check::Args),
     /// Write the least privilege that a server's behaviour needs
+    #[command(after_help = examples::POLICY)]
     Policy(policy::Args),
     /// Watch running containers, and tell when one steps outside its manifest
     #[cfg(target_os = "linux")]
     Watch(watch::Args),
     /// Write a mcp-audit.toml from your clients' configurations
+    #[command(after_help = examples::INIT)]
     Init(init::Args),
     /// Write a static site and a feed from a folder of manifests
+    #[command(after_help = examples::REPORT)]
     Report(report::Args),
     /// Check a feed's signatures and digests
+    #[command(after_help = examples::VERIFY)]
     Verify(verify::Args),
     /// Print the manifest's JSON Schema
     Schema(schema::Args),
+    /// Print a shell's completion script
+    #[command(after_help = examples::COMPLETIONS)]
+    Completions(completions::Args),
+    /// Write the man pages
+    #[command(after_help = examples::MAN)]
+    Man(man::Args),
     /// Check that this machine can run audits
     #[cfg(target_os = "linux")]
     Doctor(doctor::Args),
     /// List or prune the cache of installed packages
     #[cfg(target_os = "linux")]
+    #[command(after_help = examples::CACHE)]
     Cache(cache::Args),
     #[cfg(target_os = "linux")]
     #[command(flatten)]
@@ -89,6 +108,8 @@ impl Command {
             Self::Report(args) => report::run(args),
             Self::Verify(args) => verify::run(args),
             Self::Schema(args) => schema::run(args),
+            Self::Completions(args) => completions::run(args),
+            Self::Man(args) => man::run(args),
             #[cfg(target_os = "linux")]
             Self::Doctor(args) => doctor::run(args),
             #[cfg(target_os = "linux")]
@@ -97,4 +118,15 @@ impl Command {
             Self::Internal(role) => internal::run(role),
         }
     }
+}
+
+/// The command line without its internal roles, which completions would otherwise offer.
+fn interface() -> clap::Command {
+    let whole = Cli::command();
+    clap::Command::new("mcp-audit")
+        .version(env!("CARGO_PKG_VERSION"))
+        .about(whole.get_about().cloned().unwrap_or_default())
+        .after_help(examples::OVERVIEW)
+        .args(whole.get_arguments().cloned())
+        .subcommands(whole.get_subcommands().filter(|command| !command.is_hide_set()).cloned())
 }

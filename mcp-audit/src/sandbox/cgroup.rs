@@ -115,6 +115,12 @@ impl Cgroup {
         })
     }
 
+    /// Swap would stretch the memory limit. A kernel has at most one of these files.
+    pub fn forbid_swap(&self) {
+        let _ = fs::write(self.folder.join("memory.swap.max"), "0");
+        let _ = fs::write(self.memory.with_file_name("memory.swappiness"), "0");
+    }
+
     fn others(&self, file: &str) -> impl Iterator<Item = i32> {
         numbers(&self.folder.join(file)).filter(|&id| id != self.keeper)
     }

@@ -89,6 +89,10 @@ trait Container {
     fn spawn(&mut self, command: &Command, stdio: [OwnedFd; 3]) -> Result<()>;
     /// How the program last spawned ended. It is asked no more once it has said.
     fn exit(&mut self) -> Result<Option<Exit>>;
+    /// Fails if too much has been written outside the scratch folders, where that is possible at all.
+    fn check_disk(&mut self) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub struct Sandbox {
@@ -100,6 +104,7 @@ pub struct Sandbox {
     env: BTreeMap<String, String>,
     exit: Option<Exit>,
     memory_kills: u64,
+    was_full: bool,
 }
 
 impl Sandbox {
@@ -120,13 +125,23 @@ impl Sandbox {
         };
         let keeper = container.keeper();
         let cgroup = Cgroup::of(keeper, container.cgroup_name())?;
+        cgroup.forbid_swap();
         let status = procfs::process::Process::new(keeper.as_raw())?.status()?;
         scratch.give_to(Owner { uid: status.euid, gid: status.egid })?;
         scratch.furnish(&Furnishing { path: layout::WORK.into(), content: Content::Folder })?;
         let network = File::open(format!("/proc/{keeper}/ns/net"))?.into();
         let mut env = base.environment();
         env.extend(etc::environment());
-        Ok(Self { container, scratch, cgroup, network, env, exit: Some(Exit::Code(0)), memory_kills: 0 })
+        Ok(Self {
+            container,
+            scratch,
+            cgroup,
+            network,
+            env,
+            exit: Some(Exit::Code(0)),
+            memory_kills: 0,
+            was_full: false,
+        })
     }
 
     pub fn personalise(&self, personal: &Personal) -> Result<()> {
@@ -178,6 +193,12 @@ impl Sandbox {
         }
     }
 
+    /// To be called often: a server can fill a disk, or fill it and make room again, between two requests.
+    pub fn check_disk(&mut self) -> Result<()> {
+        self.was_full |= self.scratch.is_full();
+        self.container.check_disk()
+    }
+
     /// The limits that the server ran into. Beyond one, it did not do what it would have done.
     pub fn limits_reached(&self) -> Vec<Gap> {
         let gibibytes = |bytes: u64| format!("{} GiB", bytes >> 30);
@@ -190,7 +211,7 @@ impl Sandbox {
             ),
             (
                 "disk",
-                self.scratch.is_full(),
+                self.was_full || self.scratch.is_full(),
                 format!("{} or {} files", gibibytes(limits::DISK), limits::FILES),
             ),
         ];
@@ -202,5 +223,12 @@ impl Sandbox {
             .about(name)
         };
         limits.into_iter().filter(|(_, reached, _)| *reached).map(gap).collect()
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        // An engine that has died removes nothing. If this fails, the runtime's own removal says why.
+        let _ = self.cgroup.kill_all();
     }
 }

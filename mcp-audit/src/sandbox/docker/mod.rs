@@ -4,6 +4,7 @@
 //! known, whatever the engine's cgroup driver, before any of the server's code is started in it with `exec`.
 
 mod engine;
+mod layer;
 mod pause;
 
 use std::collections::HashMap;
@@ -12,18 +13,19 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
 
 use anyhow::{Context, Result, bail};
-use bollard::container::LogOutput;
+use bollard::container::{AttachContainerResults, LogOutput};
 use bollard::exec::{CreateExecOptions, StartExecResults};
 use bollard::models::{
     ContainerCreateBody, HealthConfig, HostConfig, HostConfigLogConfig, Mount, MountType, ResourcesUlimits,
 };
-use bollard::query_parameters::CreateContainerOptions;
+use bollard::query_parameters::{AttachContainerOptions, CreateContainerOptions};
 pub use engine::{Engine, Image, connect, has_own_kernel, remove_containers, socket};
 use futures_util::StreamExt;
 use nix::unistd::Pid;
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 
+use self::layer::Layer;
 use super::lease::Slot;
 use super::scratch::Owner;
 use super::{Bind, Command, Container, limits, seccomp};
@@ -46,6 +48,9 @@ pub struct DockerContainer {
     id: String,
     keeper: Pid,
     exec: String,
+    /// The keeper's stdin.
+    lifeline: Option<AttachContainerResults>,
+    layer: Option<Layer>,
 }
 
 impl DockerContainer {
@@ -66,14 +71,24 @@ impl DockerContainer {
         let created =
             tokio.block_on(client.create_container(Some(options), describe(image, role, slot, binds)));
         let id = created.context("the Docker engine cannot make a container")?.id;
-        let mut container =
-            Self { engine: engine.clone(), id, keeper: Pid::from_raw(0), exec: String::new() };
+        let mut container = Self {
+            engine: engine.clone(),
+            id,
+            keeper: Pid::from_raw(0),
+            exec: String::new(),
+            lifeline: None,
+            layer: None,
+        };
+        let stdin = AttachContainerOptions { stream: true, stdin: true, stdout: true, ..Default::default() };
+        let attached = tokio.block_on(client.attach_container(&container.id, Some(stdin)));
+        container.lifeline = Some(attached.context("Docker cannot attach to the container")?);
         tokio
             .block_on(client.start_container(&container.id, None))
             .context("Docker cannot start the container")?;
         let state = tokio.block_on(client.inspect_container(&container.id, None))?.state;
         container.keeper =
             Pid::from_raw(state.and_then(|state| state.pid).context("Docker gave no pid")? as i32);
+        container.layer = (role == ImageRole::Server).then(|| Layer::of(container.keeper));
         Ok(container)
     }
 
@@ -128,6 +143,10 @@ impl Container for DockerContainer {
         Ok(())
     }
 
+    fn check_disk(&mut self) -> Result<()> {
+        self.layer.iter_mut().try_for_each(|layer| layer.check(&self.engine, &self.id))
+    }
+
     fn exit(&mut self) -> Result<Option<Exit>> {
         let state = self.engine.tokio.block_on(self.engine.client.inspect_exec(&self.exec));
         let state = state.context("the Docker engine stopped answering")?;
@@ -161,6 +180,8 @@ fn describe(image: &Image, role: ImageRole, slot: &Slot, binds: Vec<Bind>) -> Co
         soft: Some(value as i64),
         hard: Some(value as i64),
     };
+    // One call could otherwise take all of the engine's disk, before anything measures it.
+    let file_size = (role == ImageRole::Server).then(|| limit("fsize", limits::DISK));
     let host = HostConfig {
         mounts: Some(binds.into_iter().map(mount).collect()),
         network_mode: Some("none".into()),
@@ -173,7 +194,9 @@ fn describe(image: &Image, role: ImageRole, slot: &Slot, binds: Vec<Bind>) -> Co
         memory: Some(limits::MEMORY as i64),
         pids_limit: Some(limits::TASKS as i64),
         shm_size: Some(limits::SHARED_MEMORY as i64),
-        ulimits: Some(vec![limit("nofile", limits::DESCRIPTORS), limit("core", 0)]),
+        ulimits: Some(
+            [limit("nofile", limits::DESCRIPTORS), limit("core", 0)].into_iter().chain(file_size).collect(),
+        ),
         log_config: Some(HostConfigLogConfig { typ: Some("none".into()), config: None }),
         init: Some(false),
         ..Default::default()
@@ -183,6 +206,8 @@ fn describe(image: &Image, role: ImageRole, slot: &Slot, binds: Vec<Bind>) -> Co
         image: Some(image.id.clone()),
         entrypoint: Some(vec![PAUSE.into()]),
         cmd: Some(Vec::new()),
+        open_stdin: Some(true),
+        stdin_once: Some(true),
         user: (role == ImageRole::Toolchain).then(|| format!("{uid}:{gid}")),
         hostname: Some(layout::HOST_NAME.into()),
         working_dir: Some("/".into()),

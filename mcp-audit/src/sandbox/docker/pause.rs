@@ -1,5 +1,6 @@
-//! A Docker container's first process: a program that only sleeps, and lets the kernel reap orphans.
+//! A Docker container's first process: it lets the kernel reap orphans, and sleeps until its stdin closes.
 //!
+//! mcp-audit holds that stdin, so the container ends with the run, however the run ends.
 //! An image may have no shell and any C library, so the program is a static ELF file made here.
 
 const BASE: u64 = 0x40_0000;
@@ -20,9 +21,13 @@ const CODE: &[u8] = &[
     0x31, 0xf6,                         // xor esi, esi
     0xb8, 157, 0, 0, 0,                 // mov eax, SYS_prctl
     0x0f, 0x05,                         // syscall
-    0xb8, 34, 0, 0, 0,                  // again: mov eax, SYS_pause
+    0x31, 0xff,                         // xor edi, edi
+    0x48, 0x89, 0xe6,                   // mov rsi, rsp
+    0xba, 1, 0, 0, 0,                   // mov edx, 1
+    0x31, 0xc0,                         // xor eax, eax: SYS_read
     0x0f, 0x05,                         // syscall
-    0xeb, 0xf7,                         // jmp again
+    0xb8, 60, 0, 0, 0,                  // mov eax, SYS_exit
+    0x0f, 0x05,                         // syscall
 ];
 
 /// The x86-64 executable.

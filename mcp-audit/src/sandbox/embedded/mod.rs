@@ -8,6 +8,7 @@ use std::process::Stdio;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail};
+use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
 
 use self::keeper::{Order, Report};
@@ -76,8 +77,11 @@ impl Container for Embedded {
 
 impl Drop for Embedded {
     fn drop(&mut self) {
-        if let Err(error) = cgroup::remove(&self.name) {
-            log::warn!("{error:#}");
+        match cgroup::remove(&self.name) {
+            // As a container's first process we inherit the keeper, and nobody else would reap it.
+            Ok(()) if std::process::id() == 1 && self.keeper.as_raw() > 0 => _ = waitpid(self.keeper, None),
+            Ok(()) => {}
+            Err(error) => log::warn!("{error:#}"),
         }
     }
 }

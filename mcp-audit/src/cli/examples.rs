@@ -1,0 +1,97 @@
+//! The examples at the end of each command's `--help`.
+
+pub const OVERVIEW: &str = "\
+Examples:
+  sudo mcp-audit doctor
+  sudo mcp-audit audit npm:tavily-mcp --env TAVILY_API_KEY
+  sudo mcp-audit diff npm:tavily-mcp@0.2.21 npm:tavily-mcp@0.2.22
+  mcp-audit help audit
+
+Exit status: 0 nothing found, 1 findings or changes, 2 bad usage or input, 3 failed or incomplete.";
+
+pub const AUDIT: &str = "\
+Examples:
+  sudo mcp-audit audit npm:tavily-mcp@0.2.22 --env TAVILY_API_KEY
+  sudo mcp-audit audit npm:@modelcontextprotocol/server-filesystem --as-of release -- '$WORK'
+  sudo mcp-audit audit pypi:mcp-server-fetch oci:mcp/time ./my-server
+  sudo mcp-audit audit --config ~/.cursor/mcp.json
+  sudo mcp-audit audit --list servers.txt --jobs 8 --resume --shard 1/3
+
+Exit status: 0 nothing found, 1 findings at or above --fail-on, 2 bad usage or input, 3 failed or incomplete.";
+
+pub const SHOW: &str = "\
+Examples:
+  mcp-audit show manifests/npm/tavily-mcp/0.2.22.json --evidence
+  mcp-audit show npm:tavily-mcp@0.2.22 --feed https://audits.example/ --key publisher.pub";
+
+pub const DIFF: &str = "\
+Examples:
+  mcp-audit diff old.json new.json --markdown
+  sudo mcp-audit diff npm:tavily-mcp@0.2.21 npm:tavily-mcp@0.2.22 --as-of release";
+
+pub const HISTORY: &str = "\
+Examples:
+  sudo mcp-audit history npm:tavily-mcp --last 5
+  sudo mcp-audit history pypi:mcp-server-time --since 2025.1.1 --json";
+
+pub const CHECK: &str = "\
+Examples:
+  sudo mcp-audit check --update
+  sudo mcp-audit check --sarif mcp-audit.sarif";
+
+pub const POLICY: &str = "\
+Examples:
+  mcp-audit policy manifests/npm/tavily-mcp/0.2.22.json --format toolhive
+  mcp-audit policy server.json --format srt --work ~/project --allow-host db.example:5432";
+
+pub const INIT: &str = "\
+Examples:
+  mcp-audit init
+  mcp-audit init --config ~/.cursor/mcp.json --out -";
+
+pub const REPORT: &str = "\
+Examples:
+  mcp-audit report manifests --out site --sign-key publisher.pem
+  mcp-audit report manifests --results RESULTS.md";
+
+pub const VERIFY: &str = "\
+Examples:
+  mcp-audit verify site --key publisher.pub
+  mcp-audit verify https://audits.example/ --key publisher.pub";
+
+pub const COMPLETIONS: &str = "\
+Examples:
+  mcp-audit completions bash > ~/.local/share/bash-completion/completions/mcp-audit
+  mcp-audit completions fish > ~/.config/fish/completions/mcp-audit.fish";
+
+pub const MAN: &str = "\
+Examples:
+  mcp-audit man ~/.local/share/man/man1";
+
+#[cfg(target_os = "linux")]
+pub const CACHE: &str = "\
+Examples:
+  sudo mcp-audit cache list
+  sudo mcp-audit cache prune --keep-days 30";
+
+#[cfg(test)]
+mod tests {
+    use clap::Parser;
+
+    use crate::cli::{Cli, interface};
+
+    #[test]
+    fn every_command_with_arguments_has_examples_that_parse() {
+        let interface = interface();
+        for command in interface.get_subcommands().filter(|command| command.get_arguments().count() > 0) {
+            let help = command.get_after_help().map(ToString::to_string).unwrap_or_default();
+            let examples: Vec<_> = help.lines().filter_map(|line| line.split_once("mcp-audit ")).collect();
+            assert!(!examples.is_empty(), "{command} has no example");
+            for (_, example) in examples {
+                let words = shlex::split(example).unwrap().into_iter().take_while(|word| word != ">");
+                let parsed = Cli::try_parse_from(["mcp-audit".into()].into_iter().chain(words));
+                assert!(parsed.is_ok(), "{example}: {parsed:?}");
+            }
+        }
+    }
+}
