@@ -60,7 +60,7 @@ impl Scratch {
         let mut scratch = Self { folder: folder.into(), owner: Owner::SANDBOX, areas };
         let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
         let options = format!("size={},nr_inodes={},mode=755", limits::DISK, limits::FILES);
-        mount(Some("mcp-audit"), folder, Some("tmpfs"), flags, Some(options.as_str()))
+        mount(folder.file_name(), folder, Some("tmpfs"), flags, Some(options.as_str()))
             .context("cannot mount a tmpfs; inside a container, mcp-audit needs --privileged")?;
         for name in ["home", "workspace", "tmp", "app", "upper", "overlay"] {
             scratch.make_folder(name)?;

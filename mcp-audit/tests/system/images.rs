@@ -7,13 +7,7 @@ use mcp_audit::manifest::{GapCode, Status};
 use tempfile::TempDir;
 
 use crate::sandbox::gap_codes;
-use crate::support::{audit_briefly, provided, run};
-
-fn succeed(command: &mut Command) -> String {
-    let output = run(command);
-    assert_eq!(output.code, 0, "{command:?}: {output:?}");
-    output.stdout.trim().into()
-}
+use crate::support::{audit_briefly, build_image, provided, succeed};
 
 #[test]
 fn an_image_with_its_own_user_and_no_shell_gives_the_facts_of_its_package() {
@@ -28,13 +22,7 @@ fn an_image_with_its_own_user_and_no_shell_gives_the_facts_of_its_package() {
         provided("MCP_AUDIT_TEST_IMAGE")
     );
     fs::write(context.path().join("Dockerfile"), recipe).unwrap();
-    let mut build = Command::new("docker");
-    let id = succeed(
-        build
-            .args(["build", "--quiet", "--network=none", "--tag=memory:1"])
-            .arg(context.path())
-            .env("DOCKER_BUILDKIT", "0"),
-    );
+    let id = build_image(&["--tag=memory:1", context.path().to_str().unwrap()]);
 
     let audit = audit_briefly(&["oci:memory:1", &format!("npm:{PACKAGE}@2026.8.31"), "--as-of=2026-12-01"]);
     let (image, package) = (audit.of("memory"), audit.of(PACKAGE));

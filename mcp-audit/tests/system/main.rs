@@ -2,6 +2,8 @@
 
 mod calls;
 mod configs;
+mod deploy;
+mod faults;
 mod findings;
 mod gateway;
 mod hostile;

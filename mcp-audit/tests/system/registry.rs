@@ -3,8 +3,8 @@
 use std::io::{BufRead, BufReader, Write};
 use std::net::{TcpListener, TcpStream};
 use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::process::Command;
+use std::sync::{Arc, Mutex};
 use std::{fs, thread};
 
 use mcp_audit::install::local::pack;
@@ -15,17 +15,27 @@ use tempfile::TempDir;
 use crate::sandbox::gap_codes;
 use crate::support::{BRIEFLY, Output, Package, command, run};
 
-const TOKEN: &str = "made-up-registry-token";
+pub const TOKEN: &str = "made-up-registry-token";
 
-struct Registry {
-    broken: Arc<AtomicBool>,
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Mood {
+    Working,
+    Failing,
+    /// It never answers the next request, and fails those after it.
+    Stalling,
+    /// It sends half of each archive.
+    BreakingOff,
+}
+
+pub struct Registry {
+    mood: Arc<Mutex<Mood>>,
     /// Holds its `.npmrc`, the cache and the output.
-    folder: TempDir,
+    pub folder: TempDir,
 }
 
 impl Registry {
     /// Serves `@private/snoop` 1.0.0, from January, and 2.0.0, from June, to whoever has the token.
-    fn start() -> Self {
+    pub fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
         let package = |version: &str| {
@@ -51,44 +61,62 @@ impl Registry {
             ("2.0.0.tgz", package("2.0.0")),
             ("snoop", listing.to_string().into()),
         ];
-        let broken = Arc::new(AtomicBool::new(false));
-        let is_broken = Arc::clone(&broken);
+        let mood = Arc::new(Mutex::new(Mood::Working));
+        let shared = Arc::clone(&mood);
         thread::spawn(move || {
-            listener.incoming().flatten().for_each(|stream| answer(stream, &files, &is_broken))
+            listener.incoming().flatten().for_each(|stream| answer(stream, &files, &shared))
         });
         let folder = TempDir::new().unwrap();
         let settings =
             format!("@private:registry=http://{address}/\n//{address}/:_authToken=${{PRIVATE_TOKEN}}\n");
         fs::write(folder.path().join("npmrc"), settings).unwrap();
-        Self { broken, folder }
+        Self { mood, folder }
     }
 
-    fn audit(&self, token: &str, args: &[&str]) -> Output {
+    pub fn mood(&self) -> Mood {
+        *self.mood.lock().unwrap()
+    }
+
+    pub fn set_mood(&self, mood: Mood) {
+        *self.mood.lock().unwrap() = mood;
+    }
+
+    pub fn audit(&self, token: &str, args: &[&str]) -> Output {
+        run(&mut self.command(token, args))
+    }
+
+    pub fn command(&self, token: &str, args: &[&str]) -> Command {
         let mut command = command(self.folder.path());
         command.arg("audit").args(BRIEFLY).args(args).env("PRIVATE_TOKEN", token);
         command
             .env("npm_config_userconfig", self.folder.path().join("npmrc"))
             .env("MCP_AUDIT_CACHE", "cache");
-        run(&mut command)
+        command
     }
 
-    fn stored(&self, file: &str) -> mcp_audit::manifest::Manifest {
+    pub fn stored(&self, file: &str) -> mcp_audit::manifest::Manifest {
         store::load(&self.folder.path().join("manifests/npm/@private/snoop").join(file)).unwrap()
     }
 }
 
-fn answer(mut stream: TcpStream, files: &[(&str, Vec<u8>)], broken: &AtomicBool) {
+fn answer(mut stream: TcpStream, files: &[(&str, Vec<u8>)], mood: &Mutex<Mood>) {
     let head: Vec<String> =
         BufReader::new(&stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let path = head.first().and_then(|line| line.split(' ').nth(1)).unwrap_or_default();
+    let mut mood = mood.lock().unwrap();
+    if *mood == Mood::Stalling {
+        *mood = Mood::Failing;
+        return drop(thread::spawn(move || std::io::copy(&mut stream, &mut std::io::sink())));
+    }
     let (status, body) = match files.iter().find(|(ending, _)| path.ends_with(ending)) {
-        _ if broken.load(Ordering::Relaxed) => (500, &[][..]),
+        _ if *mood == Mood::Failing => (500, &[][..]),
         _ if !head.iter().any(|line| line.ends_with(&format!("Bearer {TOKEN}"))) => (401, &[][..]),
         Some((_, body)) => (200, &body[..]),
         None => (404, &[][..]),
     };
     let head = format!("HTTP/1.1 {status} -\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.len());
-    let _ = stream.write_all(&[head.as_bytes(), body].concat());
+    let sent = if *mood == Mood::BreakingOff && path.ends_with(".tgz") { body.len() / 2 } else { body.len() };
+    let _ = stream.write_all(&[head.as_bytes(), &body[..sent]].concat());
 }
 
 #[test]
@@ -109,7 +137,7 @@ fn a_private_scope_is_fetched_with_a_token_that_its_code_never_sees() {
         assert!(!String::from_utf8_lossy(&fs::read(file.path()).unwrap()).contains(TOKEN), "{file:?}");
     }
 
-    registry.broken.store(true, Ordering::Relaxed);
+    registry.set_mood(Mood::Failing);
     fs::remove_dir_all(registry.folder.path().join("cache")).unwrap();
     assert_eq!(registry.audit(TOKEN, &["npm:@private/snoop@1.0.0"]).code, 3);
     assert_eq!(gap_codes(&registry.stored("1.0.0.failed.json")), [GapCode::FetchFailed]);

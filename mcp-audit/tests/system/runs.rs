@@ -1,23 +1,26 @@
-//! Runs that share folders, are split, are resumed, or meet a full disk.
+//! Runs that share folders, are split, or are resumed.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use nix::mount::{MsFlags, mount, umount};
 use tempfile::TempDir;
 
-use crate::sandbox::eventually;
-use crate::support::{BRIEFLY, Package, command, run};
+use crate::sandbox::{Idling, eventually};
+use crate::support::{BRIEFLY, Package, command, run, succeed};
 
-fn audit(folder: &Path, packages: &[Package]) -> Command {
+/// Two of these fall into the first of three shards, and one into each of the others.
+const IDS: [&str; 4] = ["a", "b", "d", "h"];
+
+pub fn audit(folder: &Path, packages: &[Package]) -> Command {
     let mut command = command(folder);
     command.arg("audit").args(BRIEFLY).args(packages.iter().map(Package::path));
     command
 }
 
-fn manifests(folder: &Path) -> BTreeMap<PathBuf, String> {
+/// The bytes of each local server's manifest, by its path.
+pub fn manifests(folder: &Path) -> BTreeMap<PathBuf, String> {
     let files = walkdir::WalkDir::new(folder.join("manifests/local")).into_iter().flatten();
     let files = files.filter(|entry| entry.path().extension().is_some_and(|extension| extension == "json"));
     files
@@ -28,49 +31,73 @@ fn manifests(folder: &Path) -> BTreeMap<PathBuf, String> {
 }
 
 #[test]
-fn shards_that_share_their_folders_equal_one_run_even_after_a_kill() {
-    let packages = ["one", "two", "three", "four"].map(|name| Package::new(name, "sandbox/named.js"));
-    let (whole, split) = (TempDir::new().unwrap(), TempDir::new().unwrap());
-    assert_eq!(run(&mut audit(whole.path(), &packages)).code, 0);
-    assert_eq!(manifests(whole.path()).len(), 4);
+fn three_shards_one_killed_and_resumed_equal_a_single_run() {
+    let package = Package::new("shared", "sandbox/named.js");
+    let entry = |id| format!("[[server]]\ntarget = \".\"\nid = \"{id}\"\nargs = [\"{id}\"]\n");
+    let list: String = IDS.map(entry).concat();
+    let package = package.write("mcp-audit.toml", &list);
+    let audit = |out: &TempDir| {
+        let mut command = audit(Path::new(package.path()), &[]);
+        command.arg("--out").arg(out.path().join("manifests"));
+        command
+    };
+    let [whole, merged, first, second, third] = [(); 5].map(|()| TempDir::new().unwrap());
+    succeed(&mut audit(&whole));
+    succeed(audit(&second).arg("--shard=2/3"));
+    succeed(audit(&third).arg("--shard=3/3"));
 
-    let mut killed = audit(split.path(), &packages).arg("--jobs=1").stdout(Stdio::null()).spawn().unwrap();
-    eventually("the first manifest's stamp", || {
-        split.path().join("manifests/.evidence/local/one/1.0.0.stamp").exists().then_some(())
+    let mut killed = audit(&first).args(["--shard=1/3", "--jobs=1"]).stdout(Stdio::null()).spawn().unwrap();
+    eventually("a finished audit", || {
+        let mut files = walkdir::WalkDir::new(first.path()).into_iter().flatten();
+        files.find(|file| file.path().extension().is_some_and(|extension| extension == "stamp"))
     });
     killed.kill().and_then(|()| killed.wait()).unwrap();
-    let start = |part| {
-        audit(split.path(), &packages)
-            .args(["--resume", part])
-            .stdout(Stdio::null())
-            .stderr(Stdio::piped())
-            .spawn()
-            .unwrap()
-    };
-    let outputs = ["--shard=1/3", "--shard=2/3", "--shard=3/3"]
-        .map(start)
-        .map(|shard| shard.wait_with_output().unwrap());
-    assert!(outputs.iter().all(|output| output.status.success()), "{outputs:?}");
-    let said: String = outputs.iter().map(|output| String::from_utf8_lossy(&output.stderr)).collect();
-    assert!(!said.contains(&format!("{}: running", packages[0].path())), "{said}");
-    assert_eq!(manifests(split.path()), manifests(whole.path()));
+    assert_eq!(manifests(first.path()).len(), 1);
+    let resumed = run(audit(&first).args(["--shard=1/3", "--resume"]));
+    assert_eq!((resumed.code, resumed.stderr.matches(": running").count()), (0, 1), "{resumed:?}");
+
+    let shards = [first, second, third];
+    assert_eq!(shards.each_ref().map(|shard| manifests(shard.path()).len()), [2, 1, 1]);
+    succeed(
+        Command::new("cp")
+            .arg("-R")
+            .args(shards.iter().map(|shard| shard.path().join(".")))
+            .arg(merged.path()),
+    );
+    assert_eq!(manifests(merged.path()), manifests(whole.path()));
 }
 
 #[test]
-fn a_full_disk_is_said_and_costs_no_stored_manifest() {
-    let packages = [Package::new("kept", "sandbox/named.js")];
-    let disk = TempDir::new().unwrap();
-    mount(Some("full"), disk.path(), Some("tmpfs"), MsFlags::empty(), Some("size=2m")).unwrap();
-    let first = run(&mut audit(disk.path(), &packages));
-    let before = manifests(disk.path());
-    // One page is left: enough to begin, and not for a manifest with this argument in it.
-    let free = nix::sys::statvfs::statvfs(disk.path()).unwrap().blocks_available() as usize;
-    fs::write(disk.path().join("filler"), vec![1; (free - 1) * 4096]).unwrap();
-    let second = run(audit(disk.path(), &packages).arg("--").args(["word"; 500]));
-    let after = manifests(disk.path());
-    umount(disk.path()).unwrap();
+fn two_runs_of_one_server_share_a_cache_and_an_output_folder() {
+    let (packages, folder) = ([Package::new("contested", "sandbox/named.js")], TempDir::new().unwrap());
+    let start = |()| {
+        let mut command = audit(folder.path(), &packages);
+        command.arg("--json").env("MCP_AUDIT_CACHE", "cache").stdout(Stdio::piped()).stderr(Stdio::piped());
+        command.spawn().unwrap()
+    };
+    let [one, other] = [(); 2].map(start).map(|run| run.wait_with_output().unwrap());
+    assert!(one.status.success() && other.status.success(), "{one:?} {other:?}");
+    let said = String::from_utf8([one.stderr, other.stderr].concat()).unwrap();
+    assert_eq!((said.matches(": fetching").count(), &one.stdout), (1, &other.stdout));
+    let stored = manifests(folder.path()).into_values().map(|text| serde_json::from_str(&text).unwrap());
+    assert_eq!(
+        stored.collect::<Vec<serde_json::Value>>(),
+        [serde_json::from_slice::<serde_json::Value>(&one.stdout).unwrap()]
+    );
+}
 
-    assert_eq!((first.code, second.code), (0, 3), "{second:?}");
-    assert!(second.stderr.contains("No space left"), "{second:?}");
-    assert_eq!((before.len(), &after), (1, &before));
+#[test]
+fn pruning_spares_only_what_is_in_use_or_recent() {
+    let folder = TempDir::new().unwrap();
+    let cache =
+        |args: &[&str]| succeed(command(folder.path()).arg("cache").args(args).env("MCP_AUDIT_CACHE", "."));
+    let package = Package::new("idler", "sandbox/named.js");
+    let mut audit = Idling::start(&package, &[], |command| _ = command.env("MCP_AUDIT_CACHE", folder.path()));
+    assert_eq!(cache(&["prune"]), "Freed 0 B.");
+    audit.child.kill().and_then(|()| audit.child.wait()).unwrap();
+
+    cache(&["prune", "--keep-days=1"]);
+    assert!(cache(&["list"]).contains("local:idler@1.0.0\n1 package in"));
+    cache(&["prune"]);
+    assert!(cache(&[]).starts_with("0 packages in 0 B"));
 }

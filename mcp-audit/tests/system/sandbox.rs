@@ -7,6 +7,7 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 use std::{fs, thread};
 
+use mcp_audit::layout;
 use mcp_audit::manifest::{GapCode, Manifest, Status};
 use mcp_audit::sandbox::cgroup;
 use nix::sys::signal::{Signal, kill};
@@ -47,9 +48,11 @@ impl Idling {
     pub fn start(package: &Package, flags: &[String], adjust: impl FnOnce(&mut Command)) -> Self {
         let folder = TempDir::new().unwrap();
         let mut command = command(folder.path());
-        adjust(command.args(["audit", "--idle=600", package.path()]).args(flags).stdout(Stdio::null()));
-        let child = command.spawn().unwrap();
+        command.args(["audit", package.path()]).args(flags).stdout(Stdio::null());
+        adjust(command.args((!flags.iter().any(|flag| flag.starts_with("--idle"))).then_some("--idle=600")));
+        let mut child = command.spawn().unwrap();
         let run = eventually("the run's folder", || {
+            assert_eq!(child.try_wait().unwrap(), None, "the audit ended before its server started");
             let mut open = fs::read_dir(format!("/proc/{}/fd", child.id())).unwrap().flatten();
             let run =
                 |target: PathBuf| Some(target.strip_prefix("/run/mcp-audit").ok()?.to_str()?.to_owned());
@@ -65,7 +68,7 @@ impl Idling {
         Self { child, folder, run }
     }
 
-    fn leftovers(&self) -> Vec<String> {
+    pub fn leftovers(&self) -> Vec<String> {
         let mounts = fs::read_to_string("/proc/self/mounts").unwrap();
         let folders = walkdir::WalkDir::new("/sys/fs/cgroup").max_depth(2).into_iter();
         let folders = folders.chain(walkdir::WalkDir::new("/run/mcp-audit").max_depth(1)).flatten();
@@ -76,6 +79,17 @@ impl Idling {
             .filter(|name| name.contains(&self.run))
             .collect()
     }
+}
+
+/// The command line of each process in one of a run's sandboxes.
+pub fn processes_of(run: &str) -> Vec<String> {
+    let is_inside = |process: &Process| {
+        let mut mounts = process.mountinfo().into_iter().flatten();
+        let home = mounts.find(|mount| mount.mount_point == Path::new(layout::HOME));
+        home.is_some_and(|home| home.mount_source.is_some_and(|source| source.contains(run)))
+    };
+    let all = procfs::process::all_processes().unwrap().flatten();
+    all.filter(is_inside).filter_map(|process| Some(process.cmdline().ok()?.join(" "))).collect()
 }
 
 fn children(pid: u32) -> Vec<Process> {
@@ -210,7 +224,9 @@ fn the_next_run_clears_up_after_kill_9() {
     let package = Package::new("idler", "sandbox/named.js");
     for flags in runtimes() {
         let mut audit = Idling::start(&package, &flags, |_| {});
+        assert_ne!(processes_of(&audit.run), [""; 0]);
         audit.child.kill().and_then(|()| audit.child.wait()).unwrap();
+        eventually("the server's end", || processes_of(&audit.run).is_empty().then_some(()));
         assert_eq!(audit_briefly(&["--startup-only", package.path()]).output.code, 0);
         assert_eq!(audit.leftovers(), [""; 0]);
     }

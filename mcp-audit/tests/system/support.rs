@@ -80,6 +80,19 @@ pub fn run(command: &mut Command) -> Output {
     }
 }
 
+/// The trimmed stdout of a command that must succeed.
+pub fn succeed(command: &mut Command) -> String {
+    let output = run(command);
+    assert_eq!(output.code, 0, "{command:?}: {output:?}");
+    output.stdout.trim().into()
+}
+
+/// Runs `docker build`, and returns the image's id.
+pub fn build_image(args: &[&str]) -> String {
+    let mut build = Command::new("docker");
+    succeed(build.args(["build", "--quiet", "--network=none"]).args(args).env("DOCKER_BUILDKIT", "0"))
+}
+
 /// A finished `mcp-audit audit`, and the folder that it ran in.
 pub struct Audit {
     pub output: Output,

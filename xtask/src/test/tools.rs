@@ -27,6 +27,8 @@ pub struct Tools {
     pub node: PathBuf,
     /// The prefix of uv and actionlint.
     pub programs: PathBuf,
+    /// The prefix of kube-apiserver, etcd and kubectl.
+    pub kubernetes: PathBuf,
     pub node_modules: PathBuf,
     /// A virtual environment.
     pub python: PathBuf,
@@ -38,6 +40,10 @@ impl Tools {
         let tools = Self {
             node: shell::conda("node-22", &["nodejs=22"])?,
             programs: shell::conda("programs", &["uv", "actionlint"])?,
+            kubernetes: shell::conda(
+                "kubernetes",
+                &["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd"],
+            )?,
             node_modules: shell::tools()?.join("npm/node_modules"),
             python: shell::tools()?.join("python"),
         };
@@ -68,11 +74,12 @@ impl Tools {
     }
 
     /// Where the tests find these.
-    pub fn variables(&self) -> [(&'static str, OsString); 4] {
+    pub fn variables(&self) -> [(&'static str, OsString); 5] {
         [
             ("PATH", self.path()),
             ("MCP_AUDIT_TEST_NODE_MODULES", self.node_modules.clone().into()),
             ("MCP_AUDIT_TEST_ACTIONLINT", self.programs.join("bin/actionlint").into()),
+            ("MCP_AUDIT_TEST_KUBERNETES", self.kubernetes.join("bin").into()),
             ("MCP_AUDIT_TEST_DSSE_PYTHON", self.python.join("bin/python").into()),
         ]
     }
