@@ -33,6 +33,8 @@ pub mod text;
 pub mod audit;
 #[cfg(target_os = "linux")]
 mod channel;
+#[cfg(all(target_os = "linux", any(test, fuzzing)))]
+pub mod fuzz;
 #[cfg(target_os = "linux")]
 pub mod gateway;
 #[cfg(target_os = "linux")]

@@ -1,6 +1,7 @@
 //! Builds, runs, tests and benchmarks mcp-audit, and sets up what those need.
 
 mod bench;
+mod dist;
 mod ebpf;
 mod run;
 mod shell;
@@ -16,6 +17,8 @@ enum Task {
     Run(run::Args),
     /// Build the eBPF objects, installing the toolchain for them if need be
     BuildEbpf(ebpf::Args),
+    /// Make a release archive under target/dist
+    Dist,
     /// Measure what tracing costs
     Bench(bench::Args),
     /// Install and start what the tests need, and run them and the linters
@@ -26,6 +29,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Run(args) => run::run(args),
         Task::BuildEbpf(args) => ebpf::run(args),
+        Task::Dist => dist::run(),
         Task::Bench(args) => bench::run(args),
         Task::Test(args) => test::run(args),
     }

@@ -9,8 +9,19 @@ use anyhow::{Context, Result};
 use crate::{ebpf, shell};
 
 /// The commands that never need root.
-const UNPRIVILEGED: [&str; 9] =
-    ["show", "policy", "report", "verify", "init", "schema", "help", "--help", "--version"];
+const UNPRIVILEGED: [&str; 11] = [
+    "show",
+    "policy",
+    "report",
+    "verify",
+    "init",
+    "schema",
+    "completions",
+    "man",
+    "help",
+    "--help",
+    "--version",
+];
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,6 +4,8 @@ mod arguments;
 mod calls;
 mod client;
 mod conversation;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod handshake;
 mod limits;
 mod listing;

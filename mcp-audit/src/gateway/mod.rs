@@ -9,6 +9,8 @@ mod connection;
 mod dialects;
 mod dns;
 mod fetch;
+#[cfg(any(test, fuzzing))]
+pub mod fuzz;
 mod http;
 mod journal;
 mod limits;

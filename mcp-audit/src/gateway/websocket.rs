@@ -70,7 +70,7 @@ impl Unmasker {
         pieces
     }
 
-    fn unmask(&mut self, bytes: &[u8]) -> Vec<(OpCode, Vec<u8>)> {
+    pub(super) fn unmask(&mut self, bytes: &[u8]) -> Vec<(OpCode, Vec<u8>)> {
         let input = [&std::mem::take(&mut self.held), bytes].concat();
         let (mut rest, mut pieces) = (input.as_slice(), Vec::new());
         while let Some((header, done, length)) = self.frame.take().or_else(|| self.begin(&mut rest)) {

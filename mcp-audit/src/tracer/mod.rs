@@ -30,6 +30,8 @@ use self::collector::Collector;
 pub use self::collector::Totals;
 pub use self::feed::{Feed, Held, Holding, Signal, Slot};
 pub use self::guards::Permits;
+#[cfg(any(test, fuzzing))]
+pub use self::decode::events as decode_records;
 pub use self::preflight::preflight;
 use crate::evidence::{Event, Losses};
 

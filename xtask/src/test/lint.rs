@@ -14,6 +14,12 @@ pub fn rust() -> Result<()> {
     shell::run(
         shell::cargo().args(["clippy", "--locked", "--quiet"]).args(targets).args(["--", "-D", "warnings"]),
     )?;
+    let deny = shell::conda("cargo-deny", &["--no-deps", "cargo-deny=0.19"])?.join("bin/cargo-deny");
+    shell::run(
+        Command::new(deny)
+            .current_dir(shell::root())
+            .args(["--locked", "check", "bans", "licenses", "sources"]),
+    )?;
     ebpf::clippy()?;
     ebpf::check()
 }

@@ -161,3 +161,10 @@ fn header_value(value: &Value) -> String {
     }
     format!("=?base64?{}?=", BASE64.encode(text.as_bytes()))
 }
+
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(data: &[u8]) {
+    let _ = events::Events::default().feed(data);
+    let inbox = Inbox::new(User { folder: String::new(), agrees: true });
+    data.split(|&byte| byte == b'|').for_each(|line| _ = inbox.receive(line, inbox::Source::Stdout));
+}

@@ -178,3 +178,9 @@ impl<S: Stage> Conversation<'_, S> {
         Ok(Err(failure))
     }
 }
+
+#[cfg(any(test, fuzzing))]
+pub fn fuzz(description: &serde_json::Value, text: &str) {
+    let needs = Needs::new(Recipe::default(), Manual::parse("a", text, description));
+    needs.after(&needs.first(), text, &["/home/dev/a.json"]);
+}

@@ -1,0 +1,21 @@
+//! The driver's readers, for the fuzzer.
+
+use serde_json::Value;
+
+use super::arguments::{self, Style};
+use super::{client, start};
+
+/// `data` is a JSON document and, after `|`, a text: a schema and a complaint, or a `server.json` and a README.
+pub fn driver(data: &[u8]) {
+    client::fuzz(data);
+    let data = String::from_utf8_lossy(data);
+    let (json, text) = data.split_once('|').unwrap_or((&data, ""));
+    let mut json: Value = serde_json::from_str(json).unwrap_or_default();
+    start::fuzz(&json, text);
+    for optional in [false, true] {
+        let style = Style { optional, quoting: optional, ..Style::default() };
+        let built = arguments::build("tool", &json, &style);
+        built.slots.iter().for_each(|slot| _ = built.with(&slot.pointer, "probe"));
+        arguments::amend(&mut json, &built.value, text);
+    }
+}

@@ -1,0 +1,25 @@
+//! The gateway's own protocol readers, for the fuzzer.
+
+use super::http::Received;
+use super::websocket::Unmasker;
+use super::{answers, dialects};
+
+pub fn gateway(data: &[u8]) {
+    let greeters = [3306, 25, 21, 110, 143].map(|port| Some(dialects::greeter(port, false)?.1));
+    for mut dialect in greeters.into_iter().chain([dialects::recognise(1, data)]).flatten() {
+        assert!(dialects::answer(&mut *dialect, data).0 <= data.len());
+    }
+
+    let payloads = |step: usize| {
+        let mut unmasker = Unmasker::default();
+        data.chunks(step)
+            .flat_map(|part| unmasker.unmask(part))
+            .flat_map(|(_, bytes)| bytes)
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(payloads(usize::MAX), payloads(3));
+
+    let (head, ()) = hyper::Request::post("/").body(()).expect("a valid request").into_parts();
+    answers::working(&Received { head, body: data.to_vec().into(), rest: None, upgrade: None });
+    answers::message(data);
+}
