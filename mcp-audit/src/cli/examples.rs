@@ -44,6 +44,12 @@ Examples:
   mcp-audit policy manifests/npm/tavily-mcp/0.2.22.json --format toolhive
   mcp-audit policy server.json --format srt --work ~/project --allow-host db.example:5432";
 
+#[cfg(target_os = "linux")]
+pub const WATCH: &str = "\
+Examples:
+  sudo mcp-audit watch --label mcp --out learnt
+  sudo mcp-audit watch --image 'mcp/*' --baseline approved --enforce --metrics 127.0.0.1:9464";
+
 pub const INIT: &str = "\
 Examples:
   mcp-audit init

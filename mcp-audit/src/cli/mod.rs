@@ -62,6 +62,7 @@ pub enum Command {
     Policy(policy::Args),
     /// Watch running containers, and tell when one steps outside its manifest
     #[cfg(target_os = "linux")]
+    #[command(after_help = examples::WATCH)]
     Watch(watch::Args),
     /// Write a mcp-audit.toml from your clients' configurations
     #[command(after_help = examples::INIT)]

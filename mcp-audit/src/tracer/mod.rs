@@ -28,10 +28,10 @@ use nix::sys::statfs::{CGROUP2_SUPER_MAGIC, statfs};
 
 use self::collector::Collector;
 pub use self::collector::Totals;
-pub use self::feed::{Feed, Held, Holding, Signal, Slot};
-pub use self::guards::Permits;
 #[cfg(any(test, fuzzing))]
 pub use self::decode::events as decode_records;
+pub use self::feed::{Feed, Held, Holding, Signal, Slot};
+pub use self::guards::Permits;
 pub use self::preflight::preflight;
 use crate::evidence::{Event, Losses};
 

@@ -2,13 +2,11 @@
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::Command;
 use std::time::SystemTime;
 
 use mcp_audit::manifest::{GapCode, Status, store};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
-use nix::sys::signal::{Signal, kill};
-use nix::unistd::Pid;
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -16,6 +14,7 @@ use crate::registry::{Mood, Registry, TOKEN};
 use crate::runs::{audit, manifests};
 use crate::sandbox::{Idling, eventually, gap_codes, processes_of};
 use crate::support::{Package, provided, run, succeed};
+use crate::watch::engine::{Engine, apart};
 
 /// A tmpfs of 2 MiB.
 struct SmallDisk(TempDir);
@@ -166,67 +165,19 @@ fn kill_9_while_storing_leaves_the_cache_and_the_manifest_whole() {
     assert_eq!((manifests(folder.path()), partial(folder.path())), (before, vec![]));
 }
 
-/// A Docker engine of this test's own, with the test image.
-struct Engine {
-    daemon: Child,
-    folder: TempDir,
-}
-
-impl Engine {
-    fn start() -> Self {
-        let folder = TempDir::new().unwrap();
-        fs::write(folder.path().join("daemon.json"), "{}").unwrap();
-        let engine = Self { daemon: Self::daemon(folder.path()), folder };
-        let mut save = Command::new("docker");
-        let mut save =
-            save.args(["save", &provided("MCP_AUDIT_TEST_IMAGE")]).stdout(Stdio::piped()).spawn().unwrap();
-        succeed(
-            Command::new("docker")
-                .args(["--host", &engine.host(), "load"])
-                .stdin(save.stdout.take().unwrap()),
-        );
-        save.wait().unwrap();
-        engine
-    }
-
-    fn daemon(folder: &Path) -> Child {
-        let places =
-            [("data-root", "data"), ("exec-root", "run"), ("pidfile", "pid"), ("config-file", "daemon.json")];
-        let host = format!("--host=unix://{}/socket", folder.display());
-        let daemon = Command::new("dockerd")
-            .args(places.map(|(flag, name)| format!("--{flag}={}/{name}", folder.display())))
-            .args([&host, "--bridge=none", "--iptables=false", "--ip-forward=false", "--ip-masq=false"])
-            .args(["--containerd-namespace=faults", "--containerd-plugins-namespace=faults-plugins"])
-            .stderr(Stdio::null())
-            .spawn()
-            .unwrap();
-        eventually("the engine", || {
-            (run(Command::new("docker").args([&host, "version"])).code == 0).then_some(())
-        });
-        daemon
-    }
-
-    fn host(&self) -> String {
-        format!("unix://{}/socket", self.folder.path().display())
-    }
-}
-
-impl Drop for Engine {
-    fn drop(&mut self) {
-        if let Ok(None) = self.daemon.try_wait() {
-            kill(Pid::from_raw(self.daemon.id() as i32), Signal::SIGTERM).unwrap();
-            self.daemon.wait().unwrap();
-        }
-        for mounted in ["run/netns/default", "data"] {
-            // Each is there only on some hosts.
-            let _ = umount2(&self.folder.path().join(mounted), MntFlags::MNT_DETACH);
-        }
-    }
-}
-
 #[test]
 fn an_engine_that_dies_fails_the_audit_and_keeps_the_good_manifest() {
+    apart(kill_an_engine);
+}
+
+fn kill_an_engine() {
     let (mut engine, out) = (Engine::start(), TempDir::new().unwrap());
+    succeed(
+        Command::new("docker")
+            .args(["save", &provided("MCP_AUDIT_TEST_IMAGE"), "-o"])
+            .arg(engine.file("saved")),
+    );
+    succeed(engine.docker().args(["load", "-i"]).arg(engine.file("saved")));
     let packages = [Package::new("call", "sandbox/pausing.js")];
     succeed(audit(out.path(), &packages).arg("--startup-only"));
     let stored = |name: &str| store::load(&out.path().join("manifests/local/call").join(name)).unwrap();
@@ -239,18 +190,15 @@ fn an_engine_that_dies_fails_the_audit_and_keeps_the_good_manifest() {
     });
     let servers = || processes_of(&dying.run).into_iter().filter(|name| name.contains("node")).count();
     assert_eq!(servers(), 1);
-    engine.daemon.kill().and_then(|()| engine.daemon.wait()).unwrap();
+    engine.kill();
     let (status, left) = (dying.child.wait().unwrap(), servers());
-    engine.daemon = Engine::daemon(engine.folder.path());
+    engine.launch();
 
     let failed = stored("1.0.0.failed.json");
     assert_eq!((status.code(), failed.status, left), (Some(3), Status::Failed, 0));
     assert!(failed.gaps.iter().any(|gap| gap.summary.contains("Docker engine")), "{:?}", failed.gaps);
     assert_eq!(stored("1.0.0.json"), good);
     succeed(audit(out.path(), &packages).arg("--startup-only"));
-    assert_eq!(
-        succeed(Command::new("docker").args(["--host", &engine.host(), "ps", "--all", "--quiet"])),
-        ""
-    );
+    assert_eq!(succeed(engine.docker().args(["ps", "--all", "--quiet"])), "");
     assert_eq!(dying.leftovers(), [""; 0]);
 }

@@ -2,7 +2,7 @@
 
 mod agent;
 mod enforcing;
-mod engine;
+pub mod engine;
 mod lifetimes;
 mod output;
 mod world;

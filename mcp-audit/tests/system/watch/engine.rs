@@ -125,6 +125,12 @@ impl Engine {
         }
     }
 
+    /// Its containers are left as they are.
+    pub fn kill(&mut self) {
+        let mut daemon = self.daemon.take().unwrap();
+        daemon.kill().and_then(|()| daemon.wait()).unwrap();
+    }
+
     /// A path that is removed with the engine.
     pub fn file(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
