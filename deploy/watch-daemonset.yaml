@@ -1,4 +1,4 @@
-# Watches the MCP servers on each node. docs/scale.md says what it needs.
+# Learns what the pods on the labelled nodes do. docs/scale.md says what it needs.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -15,13 +15,16 @@ spec:
       nodeSelector:
         kubernetes.io/os: linux
         kubernetes.io/arch: amd64
+        mcp-audit/watch: "true"
       containers:
         - name: watch
           image: registry.example/mcp-audit:0.1.0
           args:
             - watch
-            - --cgroup=/sys/fs/cgroup/kubepods.slice
-            - --baseline=/baseline
+            # Each pod of these two classes, under the kubelet's systemd cgroup driver.
+            - --cgroup=/kubepods.slice/kubepods-burstable.slice/*
+            - --cgroup=/kubepods.slice/kubepods-besteffort.slice/*
+            - --out=/var/lib/mcp-audit/learnt
             - --json
             - --metrics=0.0.0.0:9464
           ports:
@@ -29,9 +32,11 @@ spec:
           securityContext:
             privileged: true
           resources:
-            requests: { cpu: 100m, memory: 256Mi }
+            # Equal limits make this pod Guaranteed, and so not one of those that it watches.
+            requests: { cpu: 500m, memory: 512Mi }
+            limits: { cpu: 500m, memory: 512Mi }
           volumeMounts:
-            - { name: baseline, mountPath: /baseline, readOnly: true }
+            - { name: state, mountPath: /var/lib/mcp-audit }
       volumes:
-        - name: baseline
-          configMap: { name: mcp-audit-baseline }
+        - name: state
+          hostPath: { path: /var/lib/mcp-audit, type: DirectoryOrCreate }

@@ -17,9 +17,9 @@ use super::pattern::is_local;
 use super::redact::Secrets;
 use super::roster::Place;
 use crate::evidence::{Action, Address, Event, Losses, SocketOperation, Time};
+use crate::manifest::spelling::{command, endpoint};
 use crate::manifest::{Contact, Gap, GapCode, Lookup, Origin, Outcome, Phase, SocketKind};
 use crate::observe::{Fact, Folder, KernelFacts, sensitivity};
-use crate::render::facts::{command, endpoint};
 use crate::tracer::Signal;
 
 /// The most alerts of one kind about one container, so that a flood of one leaves room for the others.
