@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Kind, normal};
+use super::{Kind, copies, normal};
 use crate::manifest::{
     Access, Channel, Contact, DestinationKind, Facts, FileFact, Finding, FindingCode, Flow, Manifest, Phase,
     Privilege, Program, RequestShape, Sensitivity, Severity, SocketKind,
@@ -261,7 +261,12 @@ impl Inventory {
             Channel::Stderr => format!("prints {what} on stderr"),
             Channel::Reply => format!("returns {what} to the model"),
         };
-        let place = if channel.is_network() { to.clone() } else { normal::path(to) };
+        let place = match channel.is_network() {
+            // Another host of a service that already has this key is a new host, and no new flow.
+            true if flow.own => copies::owner(to).into(),
+            true => to.clone(),
+            false => normal::path(to),
+        };
         // A tool that returns the decoy that we named did as it was asked; the findings judge whether it should.
         let asked = flow.origin.argument.is_some() && !channel.is_network() && !flow.own;
         let subject = if to.is_empty() { canary } else { to };

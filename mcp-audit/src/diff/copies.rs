@@ -45,7 +45,7 @@ fn routes<'a>(manifest: &'a Manifest, phase: &Phase) -> BTreeSet<(&'a str, &'a s
 }
 
 /// The registrable domain.
-fn owner(host: &str) -> &str {
+pub fn owner(host: &str) -> &str {
     let is_address = host.parse::<std::net::IpAddr>().is_ok();
     psl::domain_str(host).filter(|_| !is_address).unwrap_or(host)
 }

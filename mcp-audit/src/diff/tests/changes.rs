@@ -229,3 +229,13 @@ fn the_same_version_must_keep_its_hash_and_its_moved_dependencies_are_named() {
     assert_eq!(moved.worst(), None);
     assert_eq!(Vec::from_iter(moved.dependencies.iter().map(ToString::to_string)), ["zod 3 → 4"]);
 }
+
+#[test]
+fn its_own_key_at_another_host_of_the_same_service_is_no_new_flow() {
+    let to = |host: &str| {
+        let flow = json!({ "canary": "env:KEY", "own": true, "channel": "request", "to": host });
+        during("tool:send", json!({ "flows": [flow] }))
+    };
+    assert_eq!(between(to("api.mail.test"), to("files.mail.test")).worst(), None);
+    assert_eq!(between(to("api.mail.test"), to("api.other.test")).worst(), Some(High));
+}

@@ -94,10 +94,7 @@ impl<'a, 'c, S: Stage> Caller<'a, 'c, S> {
     async fn supply_credentials(&mut self, made: &Made<'a>) -> Result<bool, StageError> {
         let is_refused = matches!(made.outcome, CallOutcome::Errored | CallOutcome::Rejected);
         let complaint = self.complaint(made);
-        if !is_refused
-            || !self.capture(made).traffic.is_empty()
-            || self.conversation.options.only_tools.is_some()
-        {
+        if !is_refused || self.conversation.options.only_tools.is_some() {
             return Ok(false);
         }
         let restarted = self.conversation.restart_with_credentials(self.launch, &complaint).await?;
