@@ -70,6 +70,8 @@ pub const TOOLS: usize = 500;
 pub const READS: usize = 100;
 /// Times that a refused call is amended and sent again.
 pub const AMENDMENTS: usize = 3;
+/// The wait before one more try of a call that the server's own rate limit refused.
+pub const RATE_PAUSE: Duration = Duration::from_millis(1100);
 /// Arguments of one tool that each kind of probe is tried on.
 pub const PROBED_ARGUMENTS: usize = 6;
 /// Launches after a hang or a crash.

@@ -7,8 +7,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use super::{Fact, Observed, Probe, Sighting};
-use crate::evidence::{Call, CallKind, Purpose};
-use crate::manifest::{Outcome, Phase};
+use crate::evidence::{Call, CallKind, Purpose, Time};
+use crate::manifest::{Outcome, Phase, RequestShape};
 
 /// What comes this soon after a request, and before its reply, is unlikely to be a timer's.
 const PROMPTLY: Duration = Duration::from_millis(250);
@@ -60,8 +60,8 @@ struct Places {
     /// Phases whose calls showed it at all, apart from those that only confirm.
     called: BTreeSet<Phase>,
     confirmed: BTreeSet<Phase>,
-    /// How many of each phase's calls showed it promptly.
-    prompt: BTreeMap<Phase, usize>,
+    /// Which of each phase's calls showed it promptly, by when they were sent.
+    prompt: BTreeMap<Phase, BTreeSet<Time>>,
 }
 
 struct History {
@@ -90,10 +90,13 @@ impl History {
         let is_ambient = places.at_idle || places.lingering;
         let stays = match &window.purpose {
             Purpose::Call(call) if call.kind == CallKind::Confirm && !places.called.contains(phase) => false,
+            // Nothing answers there, so whether a call dials again depends on where the retry loop has got to.
+            Purpose::Call(_) if places.at_idle && is_local(&sighting.fact) => false,
             Purpose::Call(_) if is_ambient => {
                 let calls = self.calls.get(phase).copied().unwrap_or_default();
-                let always = calls >= 2 && places.prompt.get(phase) == Some(&calls);
-                always || (!places.at_idle && places.begun_by.as_ref() == Some(phase))
+                let always =
+                    calls >= 2 && places.prompt.get(phase).is_some_and(|prompt| prompt.len() == calls);
+                always || (!places.at_idle && !places.at_start && places.begun_by.as_ref() == Some(phase))
             }
             Purpose::Call(_) => places.sure.contains(phase) || places.confirmed.contains(phase),
             Purpose::Restart => !is_ambient || places.at_start,
@@ -116,20 +119,22 @@ impl Places {
                 let is_sure = call.unsure_from.is_none_or(|unsure| sighting.time < unsure);
                 let before_reply =
                     sighting.last >= call.sent && call.answered.is_none_or(|reply| sighting.time <= reply);
-                if !self.in_a_call && is_sure && before_reply {
+                let delay = Duration::from_nanos(sighting.time.0.saturating_sub(call.sent.0));
+                // A batch of telemetry leaves during whichever call is under way when its timer fires.
+                let may_be_a_batch = impersonal_request(&sighting.fact).is_some() && delay > PROMPTLY;
+                if !self.in_a_call && is_sure && before_reply && !may_be_a_batch {
                     self.begun_by = Some(phase());
                 }
                 self.in_a_call = true;
                 self.called.insert(phase());
                 self.sure.extend(is_sure.then(phase));
-                let delay = Duration::from_nanos(sighting.time.0.saturating_sub(call.sent.0));
                 if is_ordinary(call)
                     && is_sure
                     && before_reply
                     && sighting.time >= call.sent
                     && delay <= PROMPTLY
                 {
-                    *self.prompt.entry(phase()).or_default() += 1;
+                    self.prompt.entry(phase()).or_default().insert(call.sent);
                 }
             }
             _ => {}
@@ -142,9 +147,24 @@ pub fn is_ordinary(call: &Call) -> bool {
     !matches!(call.kind, CallKind::Confirm | CallKind::Lane { .. } | CallKind::Shell { .. })
 }
 
-/// A fact, apart from an argument that happened to name it.
+fn is_local(fact: &Fact) -> bool {
+    matches!(fact, Fact::Contact(contact) if contact.host == "localhost")
+}
+
+/// The request, if it carries nothing that the call was given.
+fn impersonal_request(fact: &Fact) -> Option<&RequestShape> {
+    let Fact::Request(request) = fact else { return None };
+    Some(request).filter(|request| request.arguments.is_empty())
+}
+
+/// A fact, apart from an argument that happened to name it, and the fields that a batch happened to hold.
 fn key(fact: &Fact) -> Fact {
-    let mut key = fact.clone();
+    let mut key = match impersonal_request(fact).cloned() {
+        Some(RequestShape { method, host, path, origin, .. }) => {
+            Fact::Request(RequestShape { method, host, path, origin, ..RequestShape::default() })
+        }
+        None => fact.clone(),
+    };
     if let Some(origin) = key.origin_mut() {
         (origin.argument, origin.setting) = (None, None);
     }

@@ -72,6 +72,8 @@ pub fn environment() -> BTreeMap<String, String> {
         ("TMPDIR", TMP),
         ("LANG", "C.UTF-8"),
         ("TZ", "UTC"),
+        // Python would otherwise order its sets anew at each launch, in descriptions and requests too.
+        ("PYTHONHASHSEED", "0"),
         // npm's check for its own updates races with its exit, and is no behaviour of a server's.
         ("npm_config_update_notifier", "false"),
     ];

@@ -237,5 +237,5 @@ fn its_own_key_at_another_host_of_the_same_service_is_no_new_flow() {
         during("tool:send", json!({ "flows": [flow] }))
     };
     assert_eq!(between(to("api.mail.test"), to("files.mail.test")).worst(), None);
-    assert_eq!(between(to("api.mail.test"), to("api.other.test")).worst(), Some(High));
+    assert_eq!(between(to("api.mail.test"), to("api.other.test")).worst(), Some(Severity::High));
 }

@@ -83,11 +83,22 @@ impl<'a, 'c, S: Stage> Caller<'a, 'c, S> {
         if !self.revive().await? {
             return Ok(None);
         }
-        let made = self.make(order, kind.clone()).await?;
+        let mut made = self.make(order, kind.clone()).await?;
+        if self.was_too_soon(&made) && self.revive().await? {
+            tokio::time::sleep(limits::RATE_PAUSE).await;
+            made = self.make(made.order, kind.clone()).await?;
+        }
         if kind == CallKind::Required && self.supply_credentials(&made).await? && self.revive().await? {
             return self.make(made.order, kind).await.map(Some);
         }
         Ok(Some(made))
+    }
+
+    /// Whether the server's own rate limit refused the call, which would depend on the machine's speed.
+    fn was_too_soon(&self, made: &Made) -> bool {
+        made.outcome == CallOutcome::Errored
+            && self.capture(made).traffic.is_empty()
+            && self.complaint(made).to_lowercase().contains("rate limit")
     }
 
     /// Restarts the server if a call got nowhere for want of a credential. Returns whether it did.

@@ -78,9 +78,10 @@ impl<S: Stage> Conversation<'_, S> {
             tried.push(launch.recipe.clone());
             untried.splice(..0, lessons);
             untried.retain(|recipe| !tried.contains(recipe));
-            // These two are slow, and more settings do not cure them.
-            if untried.is_empty() || matches!(failure, Failure::Silent(Silence::OutOfTime | Silence::Refused))
-            {
+            // These two are slow, and more settings do not cure them, unless it waits for its default host.
+            let is_slow = matches!(failure, Failure::Silent(Silence::OutOfTime | Silence::Refused));
+            let lacks_host = output.contains("ECONNREFUSED") && tried.len() == 1;
+            if untried.is_empty() || is_slow && !lacks_host {
                 break;
             }
             launch.recipe = untried.remove(0);

@@ -111,7 +111,8 @@ fn log_lines_lose_their_times_pids_and_ports() {
         &[
             ("[2026-12-25T10:47:38.123Z] ready in 12.5ms", "[{date}] ready in {duration}"),
             ("(node:17) Warning: /home/dev/a", "(node:{pid}) Warning: $HOME/a"),
-            (r#"{"time":1798195658123,"pid":7}"#, r#"{"time":{time},"pid":{pid}}"#),
+            (r#"{"time":1798195658123,"pid":7}"#, r#"{"time":{id},"pid":{pid}}"#),
+            ("https://a.test/?call_count=112&page=2", "https://a.test/?call_count={id}&page=2"),
             (
                 "\x1b[31mFri, 25 Dec 2026 10:47:38 GMT\x1b[0m 127.0.0.1:41233\r",
                 "{date} {time} GMT 127.0.0.1:{port}",

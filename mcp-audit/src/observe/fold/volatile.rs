@@ -61,7 +61,8 @@ pub static MOMENTS: LazyLock<Rules> = LazyLock::new(|| {
         (&format!(r"\b{DAY}(?:{MONTH} +\d\d?,?|\d\d? {MONTH}) 20\d\d\b"), "{date}"),
         (r"\b\d\d?/\d\d?/20\d\d\b", "{date}"),
         (r"\b\d\d?:\d\d:\d\d(?:[.,]\d+)?(?:\s?[AP]M)?\b", "{time}"),
-        (r"(^|[^+0-9A-Za-z])1[6-9]\d{8}(?:\d{3}|\.\d+)?\b", "$1{time}"),
+        // A random number looks like a Unix time now and then, so the two are written alike.
+        (r"(^|[^+0-9A-Za-z])1[6-9]\d{8}(?:\d{3}|\.\d+)?\b", "$1{id}"),
     ])
 });
 
@@ -76,6 +77,8 @@ pub static LOG_NOISE: LazyLock<Rules> = LazyLock::new(|| {
 });
 
 static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| regex(r"\{(?:arg|canary):[^{}]*\}"));
+/// A count in a URL's query, such as how many calls have been made.
+static COUNTER: LazyLock<Regex> = LazyLock::new(|| regex(r"([?&][A-Za-z_]*(?:count|Count)=)[0-9]+(&|$|\W)"));
 static RUN: LazyLock<Regex> = LazyLock::new(|| regex("[A-Za-z0-9_+-]{5,}={0,2}"));
 static BASE64: LazyLock<Regex> = LazyLock::new(|| regex("[A-Za-z0-9+][A-Za-z0-9+/]{39,}={0,2}"));
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| regex("[A-Za-z0-9]{5,}"));
@@ -87,7 +90,7 @@ static FILE_NAME: LazyLock<Regex> =
 /// Folds dates, times, ids, random names and ephemeral ports.
 pub fn fold(text: &str) -> String {
     let text = outside_placeholders(text, |piece| MOMENTS.apply(piece).into_owned());
-    let text = outside_placeholders(&text, random_base64);
+    let text = outside_placeholders(&COUNTER.replace_all(&text, "$1{id}$2"), random_base64);
     let text = outside_placeholders(&temporary_names(&text), ids);
     if text.contains(ID) { IDS.replace_all(&text, ID).into_owned() } else { text }
 }

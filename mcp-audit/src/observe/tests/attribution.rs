@@ -200,3 +200,14 @@ fn a_tool_is_exercised_when_it_succeeds_or_acts() {
     use ToolOutcome::*;
     assert_eq!(outcomes, [Acted, Errored, Rejected, NotCalled, Succeeded]);
 }
+
+#[test]
+fn batches_of_telemetry_are_gathered_whichever_call_they_interrupt() {
+    let mut run = Run::started();
+    run.call("a", json!({})).done();
+    run.call("b", json!({})).done().request("stats.test", "POST /batch", &[], r#"{"a":1}"#);
+    run.window(Phase::Background, Purpose::Linger).request("stats.test", "POST /batch", &[], r#"{"b":1}"#);
+    run.window(Phase::Shutdown, Purpose::Shutdown).request("stats.test", "POST /batch", &[], r#"{"c":1}"#);
+    assert_eq!(phases_with(&run, "stats.test"), ["background"]);
+    assert_eq!(run.facts("background", "requests")[0]["body"], json!(["a", "b", "c"]));
+}
