@@ -6,3 +6,4 @@ mod publish;
 mod show;
 #[path = "../system/support.rs"]
 mod support;
+mod terminal;
