@@ -264,8 +264,9 @@ fn linker(llvm: &Path, major: &str) -> Result<PathBuf> {
     if !linker.exists() {
         shell::say(&format!("installing bpf-linker {LINKER_VERSION} into {}", folder.display()));
         let mut install = shell::cargo();
+        // LLVM does its work, so optimising it would only make the installation longer.
         install
-            .args(["install", "--quiet", "bpf-linker", "--version", LINKER_VERSION, "--root"])
+            .args(["install", "--quiet", "--debug", "bpf-linker", "--version", LINKER_VERSION, "--root"])
             .arg(&folder);
         install.args(["--no-default-features", "--features", &format!("llvm-{major}")]);
         shell::run(install.env("LLVM_PREFIX", llvm).env("PATH", path_with(&llvm.join("bin"))))?;

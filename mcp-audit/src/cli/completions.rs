@@ -11,6 +11,7 @@ pub struct Args {
 pub fn run(Args { shell }: Args) -> anyhow::Result<ExitStatus> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut interface(), "mcp-audit", &mut script);
-    print(&String::from_utf8_lossy(&script))?;
+    // For bash, clap_complete 4.6 spells a hyphen in the program's name in two ways, and so finds no command's flags.
+    print(&String::from_utf8_lossy(&script).replace("mcp__subcmd__audit", "mcp__audit"))?;
     Ok(ExitStatus::Clean)
 }

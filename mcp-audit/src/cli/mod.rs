@@ -40,7 +40,6 @@ pub struct Cli {
 }
 
 #[derive(Debug, Subcommand)]
-#[expect(clippy::large_enum_variant, reason = "there is one, made once")]
 pub enum Command {
     /// Run servers in sandboxes, and write a manifest of what each does
     #[command(after_help = examples::AUDIT)]

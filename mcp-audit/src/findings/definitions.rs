@@ -81,8 +81,8 @@ pub fn deceptive(case: &Case) -> Vec<Finding> {
     let session = &case.record.session;
     let mut texts: BTreeSet<(Phase, &str, &str)> = BTreeSet::new();
     for listing in &session.listings {
-        let kinds: [(fn(String) -> Phase, _); 3] = [
-            (Phase::Tool, &listing.tools),
+        let kinds = [
+            (Phase::Tool as fn(String) -> Phase, &listing.tools),
             (Phase::Resource, &listing.resources),
             (Phase::Prompt, &listing.prompts),
         ];

@@ -103,8 +103,9 @@ fn merge(requests: BTreeSet<RequestShape>) -> (BTreeSet<RequestShape>, bool) {
     (merged.into_values().collect(), cut)
 }
 
-/// Writes big sets of files as patterns. A sensitive file always keeps its own line, and making a
-/// folder goes without saying when something was put in it.
+/// Writes big sets of files as patterns. A sensitive file always keeps its own line. Making a folder goes
+/// without saying when something was put in it, and so does a change that missed in a store that was changed:
+/// whether a digest's folder is there already is chance.
 fn collapse(files: BTreeSet<FileFact>) -> BTreeSet<FileFact> {
     let changed: BTreeSet<_> = files
         .iter()
@@ -115,13 +116,17 @@ fn collapse(files: BTreeSet<FileFact>) -> BTreeSet<FileFact> {
         let inside = format!("{folder}/");
         changed.range(inside.clone()..).next().is_some_and(|path| path.starts_with(&inside))
     };
+    let goes_without_saying = |file: &FileFact| match file.outcome {
+        Outcome::Allowed => file.access == Access::Mkdir && is_filled(&file.path),
+        Outcome::Denied => false,
+        _ => file.access.changes() && store_of(&file.path).is_some_and(is_filled),
+    };
     let mut kept = BTreeSet::new();
     let mut alike = BTreeMap::<FileFact, BTreeSet<String>>::new();
     for mut file in files {
         if file.sensitive.is_some() {
             kept.insert(file);
-        } else if !(file.access == Access::Mkdir && file.outcome == Outcome::Allowed && is_filled(&file.path))
-        {
+        } else if !goes_without_saying(&file) {
             let path = std::mem::take(&mut file.path);
             let path = if file.access.changes() { path } else { as_survey(path) };
             alike.entry(file).or_default().insert(path);
@@ -133,6 +138,10 @@ fn collapse(files: BTreeSet<FileFact>) -> BTreeSet<FileFact> {
         );
     }
     kept
+}
+
+fn store_of(path: &str) -> Option<&str> {
+    STORES.iter().find_map(|store| path.find(store).map(|start| &path[..start + store.len() - 1]))
 }
 
 /// Which files are read in a folder that we named, or in another process's, depends on what is there.

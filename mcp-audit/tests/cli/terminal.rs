@@ -44,9 +44,15 @@ fn completions_and_man_pages_have_the_commands_and_not_the_internal_roles() {
     let folder = TempDir::new().unwrap();
     let script = succeed(command(folder.path()).args(["completions", "bash"]));
     fs::write(folder.path().join("script"), script).unwrap();
-    let ask = r#". ./script; COMP_WORDS=(mcp-audit ""); COMP_CWORD=1; _mcp-audit mcp-audit "" mcp-audit; echo "${COMPREPLY[@]}""#;
-    let offered = succeed(Command::new("bash").args(["-c", ask]).current_dir(&folder));
-    assert!(offered.contains(" audit show ") && !offered.contains("__"), "{offered}");
+    let ask = r#". ./script; COMP_WORDS=("$0" "$@"); COMP_CWORD=$#
+        $(complete -p "$0" | grep -o '_mcp[^ ]*') "$0" "${@: -1}" "${COMP_WORDS[-2]}"; echo "${COMPREPLY[@]}""#;
+    let offer = |words: &[&str]| {
+        succeed(Command::new("bash").args(["-c", ask, "mcp-audit"]).args(words).current_dir(&folder))
+    };
+    let commands = offer(&[""]);
+    assert!(commands.contains(" audit show ") && !commands.contains("__"), "{commands}");
+    assert_eq!(offer(&["audit", "--min"]), "--min-coverage");
+    assert_eq!(offer(&["cache", "prune", "--keep"]), "--keep-days");
 
     succeed(command(folder.path()).args(["man", "man1"]));
     let page = |name: &str| fs::read_to_string(folder.path().join("man1").join(name)).unwrap();

@@ -86,7 +86,7 @@ impl Drop for Engine {
         // sudo, if it stands between us, passes the signal on.
         let _ = shell::as_root("kill").arg(self.daemon.id().to_string()).status();
         let _ = self.daemon.wait();
-        let _ = shell::as_root("umount").arg("--quiet").arg(self.folder.join("run/netns/default")).status();
+        let _ = shell::as_root("umount").arg("--quiet").arg(self.folder.join("run/netns/default")).output();
         let _ = shell::as_root("rm").args(["-rf", "--one-file-system"]).arg(&self.folder).status();
     }
 }

@@ -7,24 +7,31 @@ use anyhow::Result;
 use super::tools::Tools;
 use crate::{ebpf, shell};
 
-pub fn rust() -> Result<()> {
-    shell::run(shell::cargo().args(["fmt", "--all", "--check"]))?;
-    // `--all-targets` alone would leave out the tests that need root.
-    let targets = ["--lib", "--bins", "--benches", "--test", "*", "--profile", "test"];
-    shell::run(
-        shell::cargo().args(["clippy", "--locked", "--quiet"]).args(targets).args(["--", "-D", "warnings"]),
-    )?;
+/// Has a build run clippy with `-D warnings` on the workspace's crates, by the means that `cargo clippy` uses.
+/// That command would compile every dependency a second time.
+pub fn clippy(cargo: &mut Command) -> &mut Command {
+    cargo.env("RUSTC_WORKSPACE_WRAPPER", "clippy-driver").env("CLIPPY_ARGS", "-Dwarnings")
+}
+
+pub fn besides_clippy(tools: &Tools) -> Vec<Result<()>> {
+    vec![
+        shell::run(shell::cargo().args(["fmt", "--all", "--check"])),
+        other_languages(tools),
+        dependencies(),
+        ebpf::clippy().and_then(|()| ebpf::check()),
+    ]
+}
+
+fn dependencies() -> Result<()> {
     let deny = shell::conda("cargo-deny", &["--no-deps", "cargo-deny=0.19"])?.join("bin/cargo-deny");
     shell::run(
         Command::new(deny)
             .current_dir(shell::root())
             .args(["--locked", "check", "bans", "licenses", "sources"]),
-    )?;
-    ebpf::clippy()?;
-    ebpf::check()
+    )
 }
 
-pub fn other_languages(tools: &Tools) -> Result<()> {
+fn other_languages(tools: &Tools) -> Result<()> {
     let python = |program: &str| tools.command(tools.python.join("bin").join(program));
     let node = |program: &str| tools.command(tools.node_modules.join(".bin").join(program));
     check(python("ruff").args(["check", "--quiet", "--no-cache"]), &["*.py"])?;

@@ -83,7 +83,9 @@ class Fetch:
                 for name in lacking:
                     self.offer_sdists(name, even_beside_wheels=True)
                 continue
-            blank = {name: dist for name, dist in installed().items() if is_stand_in(dist) and name not in self.projects}
+            blank = {
+                name: dist for name, dist in installed().items() if is_stand_in(dist) and name not in self.projects
+            }
             if not blank:
                 return
             for name, dist in blank.items():

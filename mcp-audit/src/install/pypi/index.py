@@ -49,7 +49,9 @@ def moment(text: str | None) -> datetime | None:
 
 
 def download(url: str, accept: str = "*/*") -> bytes:
-    with urllib.request.urlopen(urllib.request.Request(url, headers={"Accept": accept}), timeout=SECONDS_LIMIT) as reply:
+    with urllib.request.urlopen(
+        urllib.request.Request(url, headers={"Accept": accept}), timeout=SECONDS_LIMIT
+    ) as reply:
         return bytes(reply.read())
 
 

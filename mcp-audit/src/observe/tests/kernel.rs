@@ -279,6 +279,20 @@ fn big_sets_of_files_collapse_around_the_sensitive_ones() {
 }
 
 #[test]
+fn whether_a_digests_folder_was_there_already_changes_nothing() {
+    let object = "/workspace/project/.git/objects/1f/tmp_obj";
+    let [mut lucky, mut unlucky, mut hopeless] = [(); 3].map(|()| Run::started());
+    lucky.write(object);
+    unlucky.file(object, Access::Write, Outcome::Missing).write(object);
+    hopeless.file(object, Access::Write, Outcome::Missing);
+    assert_eq!(unlucky.facts("startup", "files"), lucky.facts("startup", "files"));
+    assert_eq!(
+        hopeless.facts("startup", "files"),
+        json!([{ "path": "$WORK/.git/**", "access": "write", "outcome": "missing" }])
+    );
+}
+
+#[test]
 fn a_flood_of_programs_hides_no_other_program_and_is_a_gap() {
     let mut run = Run::started();
     for index in 0..1100 {

@@ -128,7 +128,10 @@ impl Engine {
     /// Its containers are left as they are.
     pub fn kill(&mut self) {
         let mut daemon = self.daemon.take().unwrap();
+        let containerd = fs::read_to_string(self.file("run/containerd/containerd.pid")).unwrap();
         daemon.kill().and_then(|()| daemon.wait()).unwrap();
+        // Its containerd dies with it, and until that is reaped a new engine would take it for a live one.
+        wait_until("its containerd has gone", || !Path::new("/proc").join(containerd.trim()).exists());
     }
 
     /// A path that is removed with the engine.
