@@ -34,6 +34,9 @@ const SECRETS: u64 = 50;
 /// strace takes part in one round of this many.
 const SLOW_EVERY: usize = 4;
 
+/// Each is a container and a path.
+type Alerts = BTreeSet<(String, String)>;
+
 struct Member {
     name: String,
     pid: String,
@@ -88,7 +91,7 @@ impl Member {
     }
 
     /// Notes the alert that the call must cause, if any.
-    fn call(&mut self, number: usize, due: &mut BTreeSet<(String, String)>) -> Result<()> {
+    fn call(&mut self, number: usize, due: &mut Alerts) -> Result<()> {
         self.calls += 1;
         let mut path = format!("/data/files/{}.txt", self.calls % FILES);
         if self.calls.is_multiple_of(DRIFT_EVERY) {
@@ -120,11 +123,7 @@ struct Fleet<'a> {
 
 impl Fleet<'_> {
     /// Keeps one call under way in every container. Returns the sample, the time taken and the alerts due.
-    fn drive(
-        &mut self,
-        window: Duration,
-        observers: &[u32],
-    ) -> Result<(Sample, f64, BTreeSet<(String, String)>)> {
+    fn drive(&mut self, window: Duration, observers: &[u32]) -> Result<(Sample, f64, Alerts)> {
         let cpu = |members: &[Member]| {
             let times = members.iter().map(|member| cgroup_time(&member.cgroup));
             times.chain(observers.iter().map(|pid| process_time(*pid))).sum::<Result<Duration>>()

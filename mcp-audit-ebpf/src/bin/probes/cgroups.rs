@@ -48,6 +48,7 @@ fn parent(cgroup: Kernel) -> Kernel {
 }
 
 #[inline(always)]
+#[expect(clippy::needless_borrows_for_generic_args, reason = "a copy of the key would overflow the stack")]
 fn is_wanted(cgroup: Kernel, path: Kernel) -> bool {
     let mut key = [0_u8; CGROUP_PATH_BYTES];
     // SAFETY: the helper writes no more than the key's size.
