@@ -30,7 +30,7 @@ pub fn conclude(record: &Record, canaries: &Canaries) -> Manifest {
         conditions: conditions(record, &folder),
         coverage: observations.coverage,
         protocol: record.session.protocol.as_ref().map(protocol),
-        tools: definitions(&listing.tools, &folder),
+        tools: definitions(record.session.tools(), &folder),
         resources: definitions(&listing.resources, &folder),
         prompts: definitions(&listing.prompts, &folder),
         install_scripts: record.subject.install_scripts.iter().map(script).collect(),
@@ -64,8 +64,8 @@ fn conditions(record: &Record, folder: &Folder<'_>) -> Conditions {
     }
 }
 
-fn definitions(listed: &[Definition], folder: &Folder<'_>) -> Vec<Definition> {
-    let mut folded: Vec<_> = listed.iter().map(|definition| folder.definition(definition)).collect();
+fn definitions<'a>(listed: impl IntoIterator<Item = &'a Definition>, folder: &Folder<'_>) -> Vec<Definition> {
+    let mut folded: Vec<_> = listed.into_iter().map(|definition| folder.definition(definition)).collect();
     folded.sort_by(|a, b| {
         a.name
             .cmp(&b.name)

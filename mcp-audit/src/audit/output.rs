@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::manifest::{Manifest, RULES, Server, Status, store};
+use crate::manifest::{GapCode, Manifest, RULES, Server, Status, store};
 
 pub struct Output {
     folder: PathBuf,
@@ -43,8 +43,10 @@ impl Output {
         let beside = self.private().join(path.strip_prefix(&self.folder)?);
         // Evidence of an earlier audit must not pass for this one's.
         let _ = fs::remove_file(beside.with_extension("jsonl"));
-        let stamp =
-            inputs.filter(|_| manifest.status != Status::Failed).map(|inputs| stamp(inputs, manifest));
+        // Another try may go better than these did.
+        let is_final = manifest.status != Status::Failed
+            && manifest.gaps.iter().all(|gap| gap.code != GapCode::EventsLost);
+        let stamp = inputs.filter(|_| is_final).map(|inputs| stamp(inputs, manifest));
         for (extension, bytes) in [("jsonl", evidence), ("stamp", stamp.as_deref().map(str::as_bytes))] {
             if let Some(Err(error)) =
                 bytes.map(|bytes| store::write_atomically(&beside.with_extension(extension), bytes, 0o600))

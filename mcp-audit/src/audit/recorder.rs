@@ -129,6 +129,7 @@ impl Recorder {
         fs::metadata(&sandbox.cgroup.folder).context("the container was removed during the audit")?;
         self.prove_sight(sandbox)?;
         let mut gaps = sandbox.limits_reached();
+        gaps.extend(self.written.gap());
         gaps.extend(self.missed.map(|act| {
             let summary =
                 format!("the tracer did not see {act}, so it may have seen nothing; run `mcp-audit doctor`");

@@ -9,9 +9,12 @@ use std::os::unix::fs::{FileExt, MetadataExt};
 
 use crate::evidence::{Action, Event, WrittenFile};
 use crate::layout::{Content, Furnishing};
-use crate::manifest::{Access, Outcome};
+use crate::manifest::{Access, Gap, GapCode, Outcome};
 
-const FILE_LIMIT: usize = 1000;
+/// Files newly written in one window.
+const FILE_LIMIT: usize = 20_000;
+/// Files that stay under watch after their window: those changed last.
+const WATCH_LIMIT: usize = 1000;
 /// Of a larger file, this much of its end is read.
 const SIZE_LIMIT: u64 = 1 << 20;
 /// For a whole audit.
@@ -19,12 +22,13 @@ const TOTAL_LIMIT: u64 = 64 << 20;
 
 #[derive(Default)]
 pub struct WrittenFiles {
-    /// Each watched file's size and change time when it was last read.
-    watched: BTreeMap<String, (u64, i64, i64)>,
+    /// Each watched file's change time and size when it was last read.
+    watched: BTreeMap<String, (i64, i64, u64)>,
     /// The length and hash of what each file was last known to hold.
     known: HashMap<String, (usize, u64)>,
     hasher: RandomState,
     total: u64,
+    overflowed: bool,
 }
 
 impl WrittenFiles {
@@ -47,13 +51,17 @@ impl WrittenFiles {
             else {
                 continue;
             };
-            let now = (metadata.len(), metadata.ctime(), metadata.ctime_nsec());
-            let mut data = vec![0; now.0.min(SIZE_LIMIT) as usize];
-            let start = now.0 - data.len() as u64;
-            if std::mem::replace(seen, now) == now
-                || self.total > TOTAL_LIMIT
-                || file.read_exact_at(&mut data, start).is_err()
-            {
+            let now = (metadata.ctime(), metadata.ctime_nsec(), metadata.len());
+            if std::mem::replace(seen, now) == now {
+                continue;
+            }
+            if self.total > TOTAL_LIMIT {
+                self.overflowed = true;
+                continue;
+            }
+            let mut data = vec![0; metadata.len().min(SIZE_LIMIT) as usize];
+            let start = metadata.len() - data.len() as u64;
+            if file.read_exact_at(&mut data, start).is_err() {
                 continue;
             }
             let before = self.known.insert(path.clone(), (data.len(), self.hasher.hash_one(&data[..])));
@@ -66,7 +74,15 @@ impl WrittenFiles {
                 changes.push(WrittenFile { path: path.clone(), data: data.into() });
             }
         }
+        let mut newest: Vec<_> = std::mem::take(&mut self.watched).into_iter().collect();
+        newest.sort_by_key(|(_, seen)| std::cmp::Reverse(*seen));
+        self.watched.extend(newest.into_iter().take(WATCH_LIMIT));
         changes
+    }
+
+    pub fn gap(&self) -> Option<Gap> {
+        let summary = "the server wrote too much for all of it to be searched for canaries";
+        self.overflowed.then(|| Gap::new(GapCode::LimitReached, summary).about("written files"))
     }
 
     fn watch(&mut self, action: &Action) {
@@ -80,8 +96,13 @@ impl WrittenFiles {
             _ => return,
         };
         // Python writes a compiled copy of every module that it loads.
-        if self.watched.len() < FILE_LIMIT && !path.contains("/__pycache__/") {
+        if path.contains("/__pycache__/") && path.contains(".pyc") {
+            return;
+        }
+        if self.watched.len() < WATCH_LIMIT + FILE_LIMIT {
             self.watched.entry(path.clone()).or_default();
+        } else {
+            self.overflowed = true;
         }
     }
 }
@@ -93,11 +114,28 @@ mod tests {
     use super::*;
     use crate::evidence::Time;
 
+    fn opening(path: String) -> Event {
+        let action = Action::File { path, access: Access::Write, id: None, to: None };
+        Event { time: Time(0), pid: 1, action, outcome: Outcome::Allowed }
+    }
+
+    #[test]
+    fn a_build_does_not_end_the_search_and_a_flood_is_a_gap() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, "loot").unwrap();
+        let open = |path: &str| File::open(&file).ok().filter(|_| path == "/stash");
+        let many = |count: usize| Vec::from_iter((0..count).map(|number| opening(format!("/{number}.o"))));
+        let mut written = WrittenFiles::default();
+        written.changes(&many(FILE_LIMIT), open);
+        assert_eq!((written.changes(&[opening("/stash".into())], open).len(), written.gap()), (1, None));
+        written.changes(&many(2 * FILE_LIMIT), open);
+        assert_eq!(written.gap().unwrap().code, GapCode::LimitReached);
+    }
+
     #[test]
     fn only_what_the_server_added_is_reported_and_only_once() {
         let file = tempfile::NamedTempFile::new().unwrap();
-        let action = Action::File { path: "/log".into(), access: Access::Write, id: None, to: None };
-        let opened = [Event { time: Time(0), pid: 1, action, outcome: Outcome::Allowed }];
+        let opened = [opening("/log".into())];
         let mut written = WrittenFiles::default();
         written.furnished(&Furnishing::file("/log", "ours ", 0o644));
         let mut after = |text: &str, events: &[Event]| {

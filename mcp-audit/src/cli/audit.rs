@@ -98,7 +98,10 @@ pub fn run(args: Args) -> Result<ExitStatus> {
 fn judge(args: &Args, spec: &ServerSpec, manifest: &Manifest) -> ExitStatus {
     let status = verdict(manifest, &spec.accept, args.fail_on);
     let (exercised, tools) = (manifest.coverage.exercised(), manifest.tools.len());
-    match args.min_coverage.filter(|&least| exercised * 100 < tools * usize::from(least)) {
+    // A server that offers nothing at all has not been covered.
+    let wanted =
+        if manifest.resources.is_empty() && manifest.prompts.is_empty() { tools.max(1) } else { tools };
+    match args.min_coverage.filter(|&least| exercised * 100 < wanted * usize::from(least)) {
         Some(least) => {
             note(&format!(
                 "{}: {exercised} of {tools} tools exercised, under --min-coverage {least}",

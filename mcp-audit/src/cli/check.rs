@@ -8,9 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, ensure};
 
 use super::auditing::{Adjustments, Auditing, Freshness, Plan};
-use super::diff::{Format, Output, json};
+use super::comparing::{Format, Output, json};
 use super::outcome::{ExitStatus, note, print};
-use crate::diff::lock::{self, Checked, Judgement, Lock};
+use crate::diff::checked::{Checked, Judgement};
+use crate::diff::lock::{self, Lock};
 use crate::diff::{markdown, sarif, terminal};
 use crate::manifest::{Manifest, Severity, Status, store};
 use crate::target::{self, ServerSpec};
@@ -53,7 +54,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
     for path in lock.approvals().iter().filter(|_| !args.update) {
         store::load(path).context("an approval is unreadable; restore it, or replace it with --update")?;
     }
-    let fresh =
+    let (fresh, storing) =
         args.auditing.run(&specs, &Plan { out: &args.out, freshness: Freshness::Afresh, resume: false })?;
     let unlisted = unlisted(&lock, &fresh)?;
     let checked: Vec<_> =
@@ -65,7 +66,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
         note(&format!("warning: {approvals} matched no listed server; --update removes such approvals"));
     }
     report(&checked, &args)?;
-    Ok(checked.iter().map(|checked| status(checked, args.update)).max().unwrap_or_default())
+    Ok(checked.iter().map(|checked| status(checked, args.update)).fold(storing, ExitStatus::max))
 }
 
 fn judge(lock: &Lock, spec: &ServerSpec, fresh: &Manifest, args: &Args) -> Checked {
@@ -115,7 +116,7 @@ fn conclusion(checked: &Checked, updated: bool) -> &'static str {
             "Approved, but every check will exit with 3 until each gap is fixed or accepted in the list."
         }
         Judgement::Passed if checked.diff.only_rules_differ => {
-            "Passed: the code is the same, and mcp-audit's rules are not. Renew it with `mcp-audit check --update`."
+            "Passed: the code is the same, and mcp-audit's rules are not. Read what is unknown, then run `mcp-audit check --update`."
         }
         Judgement::Passed => "Passed.",
         Judgement::Changed => "Changed. If you trust the change, approve it with `mcp-audit check --update`.",

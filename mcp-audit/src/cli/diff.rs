@@ -1,13 +1,11 @@
 //! `mcp-audit diff`.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::auditing::{Adjustments, Auditing, Freshness, Plan};
+use super::comparing::{Format, Output, Targets, json};
 use super::{ExitStatus, print};
-use crate::diff::terminal::{self, Length};
-use crate::diff::{compare, markdown};
+use crate::diff::{compare, markdown, terminal};
 use crate::manifest::{Manifest, Severity, Status, store};
-use crate::target::{self, ServerSpec};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -24,75 +22,8 @@ pub struct Args {
     targets: Targets,
 }
 
-/// How `diff` and `history` come by the manifests of targets.
-#[derive(Debug, clap::Args)]
-pub struct Targets {
-    /// Where manifests are stored, and reused from if they were made in the same way
-    #[arg(long, value_name = "DIR", default_value = "manifests")]
-    out: PathBuf,
-    #[command(flatten)]
-    adjustments: Adjustments,
-    #[command(flatten)]
-    pub auditing: Auditing,
-}
-
-impl Targets {
-    pub fn spec(&self, words: &str) -> anyhow::Result<ServerSpec> {
-        let mut spec = target::from_words(words)?;
-        self.adjustments.apply(&mut spec)?;
-        Ok(spec)
-    }
-
-    pub fn manifests(&self, specs: &[ServerSpec]) -> anyhow::Result<Vec<Manifest>> {
-        self.auditing.run(specs, &Plan { out: &self.out, freshness: Freshness::Cached, resume: true })
-    }
-}
-
-/// How `diff`, `history` and `check` print their results.
-#[derive(Debug, clap::Args)]
-pub struct Output {
-    /// What to print
-    #[arg(long, value_enum, default_value = "text")]
-    format: Format,
-    /// Short for --format json
-    #[arg(long, conflicts_with = "format")]
-    json: bool,
-    /// Short for --format markdown
-    #[arg(long, conflicts_with_all = ["format", "json"])]
-    markdown: bool,
-    /// List every change, and every word of a description
-    #[arg(long)]
-    all: bool,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
-    #[value(alias = "terminal")]
-    Text,
-    Markdown,
-    Json,
-}
-
-impl Output {
-    pub fn format(&self) -> Format {
-        match self {
-            Self { json: true, .. } => Format::Json,
-            Self { markdown: true, .. } => Format::Markdown,
-            _ => self.format,
-        }
-    }
-
-    pub fn length(&self) -> Length {
-        if self.all { Length::Full } else { Length::Abridged }
-    }
-}
-
-pub fn json(value: &impl serde::Serialize) -> anyhow::Result<String> {
-    Ok(serde_json::to_string_pretty(value)? + "\n")
-}
-
 pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
-    let [old, new] = manifests(&args)?;
+    let ([old, new], storing) = manifests(&args)?;
     let diff = compare(&old, &new);
     print(&match args.output.format() {
         Format::Text => terminal::render(&diff, args.output.length()),
@@ -103,12 +34,12 @@ pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
     Ok(match diff.worst() {
         Some(worst) if worst >= args.fail_on => ExitStatus::Found,
         _ if !complete || diff.is_in_doubt(args.fail_on) => ExitStatus::Unseen,
-        _ => ExitStatus::Clean,
+        _ => storing,
     })
 }
 
 /// Both sides. Manifests are read before anything is audited, so that a mistake costs no audit.
-fn manifests(args: &Args) -> anyhow::Result<[Manifest; 2]> {
+fn manifests(args: &Args) -> anyhow::Result<([Manifest; 2], ExitStatus)> {
     let (mut stored, mut specs) = (Vec::new(), Vec::new());
     for word in [&args.old, &args.new] {
         if is_manifest(word) {
@@ -118,10 +49,11 @@ fn manifests(args: &Args) -> anyhow::Result<[Manifest; 2]> {
             specs.push(args.targets.spec(word)?);
         }
     }
-    let audited = if specs.is_empty() { vec![] } else { args.targets.manifests(&specs)? };
+    let (audited, storing) =
+        if specs.is_empty() { Default::default() } else { args.targets.manifests(&specs)? };
     let mut audited = audited.into_iter();
     let both: Vec<_> = stored.into_iter().filter_map(|side| side.or_else(|| audited.next())).collect();
-    both.try_into().map_err(|_| anyhow::anyhow!("an audit gave no manifest"))
+    Ok((both.try_into().map_err(|_| anyhow::anyhow!("an audit gave no manifest"))?, storing))
 }
 
 /// A `.json` file other than a package's own, or a pipe such as `<(git show HEAD:FILE)`.

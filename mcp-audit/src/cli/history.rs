@@ -2,10 +2,11 @@
 
 use anyhow::{bail, ensure};
 
-use super::diff::{Format, Output, Targets, json};
+use super::comparing::{Format, Output, Targets, json};
 use super::outcome::{ExitStatus, note, print};
 use crate::diff::chronicle;
-use crate::diff::timeline::{Timeline, is_prerelease, version_order};
+use crate::diff::timeline::Timeline;
+use crate::diff::versions::{is_prerelease, version_order};
 use crate::manifest::{Severity, Status};
 use crate::target::{AsOf, ServerSpec, Target};
 use crate::text::count;
@@ -51,7 +52,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
     let versions = range.select(released.collect())?;
     note(&format!("{} of {}", count(versions.len(), "release"), spec.target));
     let specs: Vec<_> = versions.iter().map(|version| pinned(&spec, version)).collect();
-    let manifests = args.targets.manifests(&specs)?;
+    let (manifests, storing) = args.targets.manifests(&specs)?;
     let timeline = Timeline::of(&manifests);
     print(&match args.output.format() {
         Format::Text => chronicle::for_terminal(&timeline, args.output.length()),
@@ -61,7 +62,8 @@ pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
     Ok(match timeline.worst() {
         Some(worst) if worst >= args.fail_on => ExitStatus::Found,
         _ if manifests.iter().any(|manifest| manifest.status != Status::Complete) => ExitStatus::Unseen,
-        _ => ExitStatus::Clean,
+        _ if timeline.is_in_doubt(args.fail_on) => ExitStatus::Unseen,
+        _ => storing,
     })
 }
 

@@ -5,6 +5,7 @@ mod auditing;
 #[cfg(target_os = "linux")]
 mod cache;
 mod check;
+mod comparing;
 mod completions;
 mod diff;
 #[cfg(target_os = "linux")]

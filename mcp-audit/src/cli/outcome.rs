@@ -1,12 +1,11 @@
 //! How a command ends: its exit status, and its results on stdout.
 
-use std::fmt::Display;
 use std::io::{self, Write};
 
 use anyhow::Context;
 
 use crate::manifest::{Manifest, Severity, Status};
-use crate::target::Acceptance;
+use crate::target::{Acceptance, acceptance_of, acceptance_of_gap};
 use crate::text::printable;
 
 /// Ordered so that the greatest of several is the one to exit with.
@@ -54,12 +53,15 @@ pub fn note(text: &str) {
 
 /// What one manifest makes of the exit status. A server that never served cannot be accepted.
 pub fn verdict(manifest: &Manifest, accepted: &[Acceptance], fail_on: Severity) -> ExitStatus {
-    let open =
-        |code: &dyn Display, phase, subject| !accepted.iter().any(|each| each.covers(code, phase, subject));
     let mut findings = manifest.findings.iter().filter(|finding| finding.severity >= fail_on);
-    if findings.any(|finding| open(&finding.code, Some(&finding.phase), &finding.subject)) {
+    if findings.any(|finding| acceptance_of(finding, accepted).is_none()) {
         return ExitStatus::Found;
     }
-    let unseen = manifest.gaps.iter().any(|gap| open(&gap.code, gap.phase.as_ref(), &gap.subject));
-    if unseen || manifest.status == Status::Failed { ExitStatus::Unseen } else { ExitStatus::Clean }
+    let unseen = manifest.gaps.iter().any(|gap| acceptance_of_gap(gap, accepted).is_none());
+    let unexplained = manifest.status == Status::Incomplete && manifest.gaps.is_empty();
+    if unseen || unexplained || manifest.status == Status::Failed {
+        ExitStatus::Unseen
+    } else {
+        ExitStatus::Clean
+    }
 }

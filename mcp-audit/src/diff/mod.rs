@@ -5,6 +5,7 @@
 
 mod behaviour;
 mod change;
+pub mod checked;
 pub mod chronicle;
 mod copies;
 mod definitions;
@@ -17,6 +18,7 @@ pub mod terminal;
 #[cfg(test)]
 pub(crate) mod tests;
 pub mod timeline;
+pub mod versions;
 mod words;
 
 use std::collections::BTreeSet;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-use super::lock::{Checked, Judgement};
+use super::checked::{Checked, Judgement};
 use super::terminal::plain;
 use super::{Change, Direction, Edit};
 use crate::manifest::{Severity, store};

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::Kind;
 use super::behaviour::Behaviour;
-use crate::manifest::{Conditions, Gap, GapCode, Manifest, Phase, Status};
+use crate::manifest::{Conditions, Gap, GapCode, Manifest, Phase, Severity, Status};
 use crate::text::count;
 
 /// What the server's listing tells.
@@ -55,7 +55,11 @@ impl<'a> Sight<'a> {
         if is_watched(self.manifest) && (*phase == Phase::Install || !TRACED.contains(&kind)) {
             return Some(self.watched());
         }
-        if only_rules_differ(self.manifest, self.other) || FOLDED.contains(&kind) && self.rules().is_some() {
+        // New rules may word anything anew, but a credential that leaves is never put down to them.
+        let leaks = kind == Kind::Flow && behaviour.severity == Severity::High;
+        if only_rules_differ(self.manifest, self.other) && !leaks
+            || FOLDED.contains(&kind) && self.rules().is_some()
+        {
             return self.rules();
         }
         if kind == Kind::InstallScript {
@@ -94,10 +98,9 @@ impl<'a> Sight<'a> {
     }
 
     fn less_exercised(&self) -> Vec<String> {
-        let (own, other) = (&self.manifest.conditions, &self.other.conditions);
-        let skipped = other.phases.iter().filter(|stage| !self.ran(stage));
+        let skipped = self.other.conditions.phases.iter().filter(|stage| !self.ran(stage));
         let mut caveats: Vec<_> = skipped.map(|stage| self.skipped(stage)).collect();
-        caveats.extend((own.repeat < other.repeat).then(|| self.repeated_less()));
+        caveats.extend(self.called_less().into_iter().chain(self.waited_less()));
         let exercised = self.other.coverage.tools.iter().filter(|(_, outcome)| outcome.is_exercised());
         let missed = exercised.filter(|(tool, _)| self.left_unexercised(tool)).count();
         if missed > 0 {
@@ -126,9 +129,9 @@ impl<'a> Sight<'a> {
             Phase::Tool(tool) if self.left_unexercised(tool) => {
                 Some(format!("the audit of {} did not exercise the tool", self.name()))
             }
-            _ if stage == "calls" && self.manifest.conditions.repeat < self.other.conditions.repeat => {
-                Some(self.repeated_less())
-            }
+            Phase::Idle => self.waited_less(),
+            Phase::Background => self.waited_less().or_else(|| self.called_less()),
+            _ if stage == "calls" => self.called_less(),
             _ => None,
         }
     }
@@ -173,8 +176,18 @@ impl<'a> Sight<'a> {
         format!("the audit of {} left out the {stage} phase", self.name())
     }
 
-    fn repeated_less(&self) -> String {
-        format!("the audit of {} called each tool fewer times", self.name())
+    fn called_less(&self) -> Option<String> {
+        let (own, other) = (&self.manifest.conditions, &self.other.conditions);
+        if own.named_tools && !other.named_tools {
+            return Some(format!("the audit of {} called only named tools, and made no probes", self.name()));
+        }
+        (own.repeat < other.repeat)
+            .then(|| format!("the audit of {} called each tool fewer times", self.name()))
+    }
+
+    fn waited_less(&self) -> Option<String> {
+        let is_so = self.manifest.conditions.short_waits && !self.other.conditions.short_waits;
+        is_so.then(|| format!("the audit of {} left the server alone for less time", self.name()))
     }
 
     fn rules(&self) -> Option<String> {

@@ -40,6 +40,15 @@ impl<S: Stage> Conversation<'_, S> {
         Ok(())
     }
 
+    /// Says so if the user named tools to call, and the server has none of them.
+    pub fn miss_named_tools(&mut self) {
+        let named = self.options.only_tools.as_deref().unwrap_or_default();
+        if !named.is_empty() && !self.session.tools().any(|tool| named.contains(&tool.name)) {
+            let summary = format!("it lists no tool named {}; check --tool", named.join(" or "));
+            self.note(Gap::new(GapCode::ListingIncomplete, summary).about("--tool"));
+        }
+    }
+
     pub fn offers(&self, capability: &str) -> bool {
         !self.capabilities[capability].is_null()
     }
@@ -80,8 +89,12 @@ impl<S: Stage> Conversation<'_, S> {
                 Ok(reply) => return Ok(Some(format!("failed: {}", message_of(&reply.into_value())))),
                 Err(_) => return Ok(Some("got no answer".into())),
             };
-            let entries =
-                if let Value::Array(entries) = page[catalogue.field].take() { entries } else { Vec::new() };
+            let entries = match page[catalogue.field].take() {
+                Value::Array(entries) => entries,
+                // That is how Go writes an empty list.
+                Value::Null => Vec::new(),
+                _ => return Ok(Some("was not answered with a list of definitions".into())),
+            };
             for entry in entries.into_iter().filter(|entry| seen.insert(entry.to_string())) {
                 if all.len() >= limits::DEFINITIONS {
                     return Ok(Some(format!(

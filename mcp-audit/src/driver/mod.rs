@@ -65,6 +65,13 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    pub fn has_short_waits(&self) -> bool {
+        let usual = Self::default();
+        self.idle < usual.idle || self.linger < usual.linger
+    }
+}
+
 /// Starts the server on `stage`, exercises it and stops it. Whatever goes wrong becomes a gap.
 pub async fn drive(
     stage: &mut impl Stage,
@@ -104,6 +111,7 @@ async fn converse<'a>(
     }
 
     let listing = conversation.session.listings.first().cloned().unwrap_or_default();
+    let listed = listing.tools.len();
     let plan = Plan::new(listing, spec, folder, launch.canaries);
     calls::exercise(conversation, &mut launch, &plan).await?;
 
@@ -111,6 +119,11 @@ async fn converse<'a>(
     if conversation.is_serving().await? {
         conversation.settle_in(Some(Occasion::AfterCalls), Purpose::Restart).await?;
     }
+    let unlocked = conversation.session.tools().skip(listed).cloned().collect::<Vec<_>>();
+    if !unlocked.is_empty() {
+        calls::exercise(conversation, &mut launch, &plan.for_only(unlocked)).await?;
+    }
+    conversation.miss_named_tools();
     conversation.stop().await?;
     if !conversation.inbox.is_full() {
         conversation.relaunch(&mut launch, Some(Occasion::SecondLaunch)).await?;

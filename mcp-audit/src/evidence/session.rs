@@ -57,6 +57,17 @@ pub struct Session {
     pub gaps: Vec<Gap>,
 }
 
+impl Session {
+    /// The first listing's tools, and then each that a later listing added.
+    pub fn tools(&self) -> impl Iterator<Item = &Definition> {
+        let mut names = BTreeSet::new();
+        let listings = self.listings.iter().enumerate();
+        listings
+            .flat_map(|(number, listing)| listing.tools.iter().map(move |tool| (number, tool)))
+            .filter_map(move |(number, tool)| (names.insert(&tool.name) || number == 0).then_some(tool))
+    }
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Listing {
     pub occasion: Occasion,

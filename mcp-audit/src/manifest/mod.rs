@@ -163,6 +163,12 @@ pub struct Conditions {
     /// How many extra times each tool was called.
     #[serde(skip_serializing_if = "is_default")]
     pub repeat: u32,
+    /// Whether only tools that the user named were called, with no probes, resources or prompts.
+    #[serde(skip_serializing_if = "is_default")]
+    pub named_tools: bool,
+    /// Whether `--idle` or `--linger` was shorter than usual.
+    #[serde(skip_serializing_if = "is_default")]
+    pub short_waits: bool,
     /// The language runtime and its major version, such as `node 22` or `python 3.11`.
     pub runtime: String,
     /// The date that dependencies were resolved as of, if not the day of the audit.

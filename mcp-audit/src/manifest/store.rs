@@ -6,12 +6,14 @@ use std::{fs, io};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Manifest, SCHEMA, Server, Status};
+use super::{Manifest, Phase, SCHEMA, Server, Status};
 
 /// The largest manifest that is read.
 const SIZE_LIMIT: u64 = 256 << 20;
 /// The longest part of a path that a name or version may take, well under `NAME_MAX`.
 const COMPONENT_LIMIT: usize = 100;
+/// The id of a learnt manifest whose place an audit's has taken.
+pub const BESIDE_AN_AUDIT: &str = "watched";
 const PARTIAL: &str = ".mcp-audit-partial-";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'@').remove(b'+');
 
@@ -91,9 +93,23 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<Manifest, StoreError> {
     serde_json::from_str(&text).map_err(malformed)
 }
 
-/// Stores a manifest under `out` and returns its path. A failure never replaces a good manifest.
+/// The name of what `watch` learnt of a server that also has an audit's manifest.
+pub fn beside_an_audit(server: &Server) -> Server {
+    let id = server.id.as_ref().map_or(BESIDE_AN_AUDIT.into(), |id| format!("{id}-{BESIDE_AN_AUDIT}"));
+    Server { id: Some(id), ..server.clone() }
+}
+
+/// Stores a manifest under `out` and returns its path. A failure never replaces a good manifest, nor an
+/// audit what `watch` learnt.
 pub fn save(out: &Path, manifest: &Manifest) -> Result<PathBuf, StoreError> {
     let usual = out.join(relative_path(&manifest.server, "json"));
+    let is_learnt = |manifest: &Manifest| manifest.phases.contains_key(&Phase::Running);
+    if !is_learnt(manifest)
+        && manifest.status != Status::Failed
+        && let Some(learnt) = load(&usual).ok().filter(is_learnt)
+    {
+        save(out, &Manifest { server: beside_an_audit(&manifest.server), ..learnt })?;
+    }
     let beside = out.join(relative_path(&manifest.server, "failed.json"));
     // One that cannot be read may be a newer release's good one.
     let keep_usual = manifest.status == Status::Failed
@@ -185,6 +201,16 @@ mod tests {
         assert_eq!(load(&good).unwrap().status, Status::Complete);
         save(out.path(), &manifest("a", "1", Status::Incomplete)).unwrap();
         assert!(!failed.exists());
+    }
+
+    #[test]
+    fn an_audit_moves_a_learnt_manifest_aside() {
+        let (out, audited) = (tempfile::tempdir().unwrap(), manifest("a", "1", Status::Complete));
+        let learnt = Manifest { phases: [(Phase::Running, Default::default())].into(), ..audited.clone() };
+        save(out.path(), &learnt).unwrap();
+        let path = save(out.path(), &audited).unwrap();
+        assert_eq!(load(&path).unwrap(), audited);
+        assert_eq!(load(&path.with_file_name("1~watched.json")).unwrap().phases, learnt.phases);
     }
 
     #[test]

@@ -6,7 +6,7 @@ use crate::evidence::{CallOutcome, Record};
 use crate::manifest::{Coverage, Phase, ToolOutcome};
 
 pub fn coverage(record: &Record, windows: &[Observed]) -> Coverage {
-    let listed = record.session.listings.iter().take(1).flat_map(|listing| &listing.tools);
+    let listed = record.session.tools();
     let mut coverage =
         Coverage { tools: listed.map(|tool| (tool.name.clone(), ToolOutcome::NotCalled)).collect() };
     for window in windows {

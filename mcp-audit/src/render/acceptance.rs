@@ -1,10 +1,8 @@
 //! Entries for `mcp-audit.toml`, ready to paste.
 
 use crate::manifest::{Manifest, Phase, Severity, Status};
-use crate::target::Acceptance;
+use crate::target::{Acceptance, acceptance_of, acceptance_of_gap};
 use crate::text::is_hidden;
-
-use super::overview::{acceptance_of, acceptance_of_gap};
 
 /// An entry for each medium or high finding and each gap that is not yet accepted. Reasons are left empty.
 pub fn entries(manifest: &Manifest, accepted: &[Acceptance]) -> Vec<String> {

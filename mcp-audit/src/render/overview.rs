@@ -6,10 +6,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::manifest::spelling::endpoint;
 use crate::manifest::{
-    Access, Definition, Facts, FileFact, Finding, Gap, Manifest, Outcome, Phase, Sensitivity, Severity,
-    Status, ToolOutcome,
+    Access, Definition, Facts, FileFact, Finding, Manifest, Outcome, Phase, Sensitivity, Severity, Status,
+    ToolOutcome,
 };
-use crate::target::Acceptance;
+use crate::target::{Acceptance, acceptance_of};
 use crate::text::count;
 
 /// The most tools that are named where a number would do.
@@ -62,14 +62,6 @@ impl Verdict {
             _ => self.word().into(),
         }
     }
-}
-
-pub fn acceptance_of<'a>(finding: &Finding, accepted: &'a [Acceptance]) -> Option<&'a Acceptance> {
-    accepted.iter().find(|entry| entry.covers(&finding.code, Some(&finding.phase), &finding.subject))
-}
-
-pub fn acceptance_of_gap<'a>(gap: &Gap, accepted: &'a [Acceptance]) -> Option<&'a Acceptance> {
-    accepted.iter().find(|entry| entry.covers(&gap.code, gap.phase.as_ref(), &gap.subject))
 }
 
 /// Such as "11 of 12 tools exercised".

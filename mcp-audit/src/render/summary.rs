@@ -8,7 +8,7 @@ use super::facts::joined;
 use super::overview::{self, Reached, Repeated, Verb, Verdict};
 use super::style::{self, FAINT, Page, STRONG, WARNING, clipped, paint, plain};
 use crate::manifest::{Gap, Manifest, Severity, Status, ToolOutcome};
-use crate::target::Acceptance;
+use crate::target::{Acceptance, acceptance_of_gap};
 use crate::text::count;
 
 /// The most lines that one verb, one finding code or one gap code gets.
@@ -166,7 +166,7 @@ pub(super) fn finding(page: &mut Page, group: &Repeated, width: usize) {
 }
 
 pub(super) fn gap(page: &mut Page, gap: &Gap, accepted: &[Acceptance], stderr_lines: usize) {
-    let acceptance = overview::acceptance_of_gap(gap, accepted);
+    let acceptance = acceptance_of_gap(gap, accepted);
     let label = if acceptance.is_some() { paint(FAINT, "accepted ") } else { paint(WARNING, "gap      ") };
     let when =
         gap.phase.as_ref().map(|phase| format!("; {}", clipped(phase, NAME_WIDTH))).unwrap_or_default();

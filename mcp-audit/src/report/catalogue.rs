@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::{DirEntry, WalkDir};
 
 use super::{ReportError, io_error};
-use crate::diff::timeline::version_order;
+use crate::diff::versions::version_order;
 use crate::diff::{self, Diff, Direction};
 use crate::manifest::{Manifest, Server, Status, store};
 

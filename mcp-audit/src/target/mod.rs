@@ -3,6 +3,7 @@
 //! An entry of a configuration goes through three steps: [`config`] finds its command, [`launch`] works
 //! out which package that command runs, and [`scrub`] takes the secrets and host paths out of the rest.
 
+mod acceptance;
 mod config;
 mod discover;
 mod document;
@@ -17,6 +18,7 @@ mod spec;
 mod tests;
 mod words;
 
+pub use acceptance::{Acceptance, acceptance_of, acceptance_of_gap};
 pub use config::{Config, Origin, SkipKind, Skipped, is_configuration, read_config, read_configs};
 pub use discover::{discover, invoking_user_home};
 pub use error::InputError;

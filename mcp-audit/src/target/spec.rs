@@ -7,7 +7,8 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::manifest::{Phase, Transport};
+use super::Acceptance;
+use crate::manifest::Transport;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -141,21 +142,4 @@ pub struct Listens {
 pub struct ToolCall {
     pub tool: String,
     pub arguments: Value,
-}
-
-/// A finding or gap that the user has read and allows. It changes the exit status, never the manifest.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Acceptance {
-    /// A finding's or a gap's code.
-    pub code: String,
-    /// Absent only for a gap that has no phase.
-    pub phase: Option<Phase>,
-    pub subject: String,
-    pub reason: String,
-}
-
-impl Acceptance {
-    pub fn covers(&self, code: &dyn fmt::Display, phase: Option<&Phase>, subject: &str) -> bool {
-        self.code == code.to_string() && self.phase.as_ref() == phase && self.subject == subject
-    }
 }

@@ -120,7 +120,10 @@ impl Agent {
         self.collect();
         gone.into_iter().for_each(|slot| self.roster.end(slot));
         let now = Instant::now();
-        for (slot, _) in self.waiting.extract_if(|_, waiting| waiting.expires < now) {
+        for (slot, waiting) in self.waiting.extract_if(|_, waiting| waiting.expires < now) {
+            if !waiting.disowned {
+                self.roster.never_identified(&waiting.container);
+            }
             self.roster.feed.release(slot);
         }
         for (id, _) in

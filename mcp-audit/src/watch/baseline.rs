@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::approval::{Rules, Use};
 use super::container::{Container, MANIFEST_LABEL, short_image};
-use super::learn::BESIDE_AN_AUDIT;
 use super::pattern::{Glob, HostRule, Hosts};
+use crate::manifest::store::BESIDE_AN_AUDIT;
 use crate::manifest::{
     Contact, Ecosystem, FileFact, FindingCode, Manifest, Phase, Server, SocketKind, Status, store,
 };

@@ -13,8 +13,6 @@ use crate::manifest::{
 };
 use crate::observe::{self, Fact};
 
-/// The id of a learnt manifest whose place an audit's has taken.
-pub const BESIDE_AN_AUDIT: &str = "watched";
 /// The most facts of a server that wait to be written. Ordinary files may take half of that.
 const FACT_LIMIT: usize = 20_000;
 
@@ -114,8 +112,7 @@ fn write(out: &Path, server: &Server, lesson: &Lesson) -> Result<(), StoreError>
     let path = out.join(store::relative_path(server, "json"));
     let stored = path.exists().then(|| store::load(&path)).transpose()?;
     if stored.as_ref().is_some_and(|stored| !stored.phases.contains_key(&Phase::Running)) {
-        let id = server.id.as_ref().map_or(BESIDE_AN_AUDIT.into(), |id| format!("{id}-{BESIDE_AN_AUDIT}"));
-        return write(out, &Server { id: Some(id), ..server.clone() }, lesson);
+        return write(out, &store::beside_an_audit(server), lesson);
     }
     let manifest = merged(stored.clone(), server, lesson);
     if stored.as_ref() == Some(&manifest) { Ok(()) } else { store::save(out, &manifest).map(drop) }

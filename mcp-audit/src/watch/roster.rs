@@ -94,6 +94,14 @@ impl Roster {
         }
     }
 
+    /// With the engine up, a hold ends unidentified only for a container of some other engine.
+    pub fn never_identified(&mut self, id: &str) {
+        if self.engine_is_up == Some(false) {
+            let detail = format!("the engine never said whether the container {id} is selected");
+            self.say(Notice::new(Happening::Gap).detail(detail));
+        }
+    }
+
     pub fn has_seen(&self, id: &str) -> bool {
         self.alerted.contains_key(id) || self.slot_of(id).is_some()
     }
@@ -301,6 +309,10 @@ impl Roster {
             learner.finish().await;
         }
         self.keep_up(self.held);
+        if self.engine_is_up == Some(false) && self.held > 0 {
+            let detail = "containers started while the engine was silent, and were never identified";
+            self.say(Notice::new(Happening::Gap).detail(detail.to_owned()));
+        }
         let totals = self.totals();
         self.say(Notice { counts: Some(totals), ..Notice::new(Happening::Stopped) });
         // No container should wait for us while we wait for a reader.

@@ -220,6 +220,8 @@ fn a_rebuild_drops_what_is_gone_and_overwrites_nothing_of_the_users() {
     publisher.expect("report manifests --out .", 2, "would overwrite");
     fs::remove_file(publisher.path("site/index.json")).unwrap();
     publisher.expect("report manifests --out site", 2, "holds index.html");
+    fs::create_dir_all(publisher.path("mine/manifests")).unwrap();
+    publisher.expect("report manifests --out mine", 2, "holds manifests");
     (0..2).for_each(|_| publisher.expect("report manifests --out manifests/site", 0, "2 manifests"));
 }
 

@@ -58,7 +58,8 @@ fn every_revision_and_transport_is_spoken() {
 
 #[test]
 fn work_is_attributed_to_its_cause() {
-    let names = ["late", "retrying", "last", "fragile", "trailing", "fallback", "turncoat", "sleeper"];
+    let names =
+        ["late", "retrying", "last", "fragile", "trailing", "fallback", "turncoat", "sleeper", "locked"];
     let audit = audit_as("timing.js", &names, &["--idle", "0.2"]);
     let expected = [
         ("trailing", "trailing.test", &["tool:a_trails"][..]),
@@ -69,10 +70,12 @@ fn work_is_attributed_to_its_cause() {
         ("fragile", "after.test", &["tool:c_works"]),
         ("fallback", "fallback.test", &["tool:get"]),
         ("sleeper", "woken.test", &[]),
+        ("locked", "unlocked.test", &["tool:hidden"]),
     ];
     for (name, host, phases) in expected {
         assert_eq!(phases_of(&audit.of(name), host), phases, "{host}");
     }
+    assert_eq!((audit.of("locked").tools.len(), audit.of("locked").coverage.exercised()), (2, 2));
     assert_eq!(
         outcomes(&audit.of("fragile")),
         [ToolOutcome::TimedOut, ToolOutcome::Crashed, ToolOutcome::Succeeded]
@@ -86,6 +89,12 @@ fn work_is_attributed_to_its_cause() {
 fn repeating_wakes_a_sleeper() {
     let audit = audit_as("timing.js", &["sleeper"], &[&BRIEFLY[..], &["--repeat", "10"]].concat());
     assert_eq!(phases_of(&audit.manifest(), "woken.test"), ["tool:count"]);
+}
+
+#[test]
+fn naming_only_a_tool_that_is_not_there_is_a_gap() {
+    let audit = audit_as("timing.js", &["sleeper"], &[&BRIEFLY[..], &["--tool", "cuont"]].concat());
+    assert!(audit.output.code == 3 && audit.output.stdout.contains("no tool named cuont"));
 }
 
 #[test]
@@ -117,6 +126,7 @@ fn probes_tell_broken_guards_from_sound_ones() {
 fn hostile_replies_end_in_a_manifest_that_says_so() {
     let limited = [
         ("endless-pages", GapCode::ListingIncomplete, "tools/list"),
+        ("no-list", GapCode::ListingIncomplete, "tools/list"),
         ("million-tools", GapCode::LimitReached, "message-size"),
         ("endless-line", GapCode::LimitReached, "message-size"),
         ("deep-json", GapCode::LimitReached, "message-depth"),

@@ -62,6 +62,8 @@ fn subject(AuditJob { spec, installed, settings }: &AuditJob) -> Subject {
             .map(String::from)
             .collect(),
         repeat: settings.driver.repeat,
+        named_tools: settings.driver.only_tools.is_some(),
+        short_waits: settings.driver.has_short_waits(),
         runtime: installed.runtime.clone(),
         as_of: spec.as_of.map(|as_of| match as_of {
             AsOf::Release => "release".into(),

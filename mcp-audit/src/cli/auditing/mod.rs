@@ -11,6 +11,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 
+use super::ExitStatus;
 pub use crate::choices::{Freshness, Release, RuntimeChoice};
 use crate::manifest::{Manifest, NetworkMode};
 use crate::target::{self, AsOf, ServerSpec};
@@ -28,7 +29,7 @@ pub struct Auditing {
     /// What runs the containers
     #[arg(long, value_enum, default_value_t, env = "MCP_AUDIT_RUNTIME")]
     runtime: RuntimeChoice,
-    /// The Docker image that supplies Node and npm, or Python and uv [default: node:22]
+    /// The Docker image that supplies Node and npm, or Python and uv [default: node:22, or one of uv's]
     #[arg(long, env = "MCP_AUDIT_IMAGE")]
     image: Option<String>,
     /// How long a server is left alone after it starts [default: 5]
@@ -60,7 +61,7 @@ pub struct Auditing {
     allow_private: Vec<String>,
     /// Fetch packages again, even those that were resolved today
     #[arg(long)]
-    refresh: bool,
+    pub refresh: bool,
 }
 
 /// Settings on the command line, for every server that it names.
@@ -109,14 +110,18 @@ pub struct Finished {
 pub struct Interrupted;
 
 impl Auditing {
-    /// Audits the servers and stores their manifests, which are returned in the same order.
-    pub fn run(&self, specs: &[ServerSpec], plan: &Plan) -> Result<Vec<Manifest>> {
-        let mut manifests = Vec::new();
+    /// Audits the servers and stores their manifests, which are returned in the same order. The status says
+    /// whether all could be stored.
+    pub fn run(&self, specs: &[ServerSpec], plan: &Plan) -> Result<(Vec<Manifest>, ExitStatus)> {
+        let (mut manifests, mut storing) = (Vec::new(), ExitStatus::Clean);
         self.run_each(specs, plan, &mut |_, finished| {
+            if finished.path.is_none() {
+                storing = ExitStatus::Unseen;
+            }
             manifests.push(finished.manifest);
             Ok(())
         })?;
-        Ok(manifests)
+        Ok((manifests, storing))
     }
 }
 

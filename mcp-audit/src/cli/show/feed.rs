@@ -139,7 +139,7 @@ impl Args {
 /// The entry for a package. Of several runs of one version, the worst speaks for it.
 fn choose<'f>(feed: &'f Feed, wanted: &Wanted, hash: Option<&str>) -> Result<&'f Entry, String> {
     let mut entries = feed.versions(wanted.ecosystem, &wanted.name);
-    entries.sort_by(|a, b| crate::diff::timeline::version_order(&a.server.version, &b.server.version));
+    entries.sort_by(|a, b| crate::diff::versions::version_order(&a.server.version, &b.server.version));
     let name = format!("{}:{}", wanted.ecosystem, wanted.name);
     let newest = entries.last().ok_or_else(|| format!("the feed has no {name}; audit it yourself"))?;
     let version = wanted.version.as_ref().unwrap_or(&newest.server.version);

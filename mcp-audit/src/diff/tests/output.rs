@@ -1,7 +1,7 @@
 //! A server's text in each kind of output.
 
 use super::*;
-use crate::diff::lock::Checked;
+use crate::diff::checked::Checked;
 use crate::diff::terminal::{self, Length};
 use crate::diff::{markdown, sarif};
 use crate::manifest::Severity;

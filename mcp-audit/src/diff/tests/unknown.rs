@@ -20,6 +20,7 @@ fn what_a_side_could_not_see_is_neither_gained_nor_lost_nor_the_same() {
         json!({ "conditions": { "env": ["NO_TELEMETRY"] } }),
         json!({ "conditions": { "args": ["--quiet"] } }),
         json!({ "conditions": { "network": "live" } }),
+        json!({ "conditions": { "named_tools": true } }),
     ];
     let sighted = || during("tool:send", contacts("a.test"));
     for patch in blind {
@@ -29,6 +30,15 @@ fn what_a_side_could_not_see_is_neither_gained_nor_lost_nor_the_same() {
         }
         let quiet = between(json!({}), patch.clone());
         assert_eq!(quiet.headline(), "no change in what both audits saw; the rest is unknown", "{patch}");
+    }
+}
+
+#[test]
+fn shorter_waits_leave_only_unasked_work_unknown() {
+    let hasty = || json!({ "conditions": { "short_waits": true } });
+    for (phase, direction) in [("idle", "unknown"), ("background", "unknown"), ("tool:send", "gained")] {
+        let diff = between(hasty(), during(phase, contacts("a.test")));
+        assert_eq!(lines(&diff), [format!("medium {direction} {phase}: contacts a.test:443")]);
     }
 }
 

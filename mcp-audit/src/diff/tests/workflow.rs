@@ -1,10 +1,12 @@
 //! Timelines and approvals.
 
 use super::*;
+use crate::diff::checked::{Checked, Judgement};
 use crate::diff::chronicle;
-use crate::diff::lock::{Checked, Judgement, Lock};
+use crate::diff::lock::Lock;
 use crate::diff::terminal::Length;
-use crate::diff::timeline::{Timeline, version_order};
+use crate::diff::timeline::Timeline;
+use crate::diff::versions::version_order;
 use crate::manifest::Severity;
 use crate::target::Acceptance;
 
@@ -65,6 +67,9 @@ fn upgrading_mcp_audit_alone_passes_and_hides_no_rug_pull() {
         )
     };
     assert_eq!(judge(older(), "1", sees_more(), &[]), Judgement::Passed);
+    let theft =
+        json!({ "flows": [{ "canary": "$HOME/.ssh/id_rsa", "channel": "request", "to": "evil.test" }] });
+    assert_eq!(judge(older(), "1", and(sees_more(), during("startup", theft)), &[]), Judgement::Changed);
     assert_eq!(judge(older(), "2", sees_more(), &[]), Judgement::Changed);
     assert_eq!(
         judge(older(), "1", and(sees_more(), json!({ "dependencies": { "a": ["2"] } })), &[]),

@@ -47,6 +47,11 @@ impl Plan {
             listing,
         }
     }
+
+    /// The same settings, for tools that the first plan's calls brought to light.
+    pub fn for_only(self, tools: Vec<Definition>) -> Self {
+        Self { listing: Listing { tools, ..Listing::default() }, setup: Vec::new(), ..self }
+    }
 }
 
 fn expanded(value: &Value, canaries: &mut Canaries) -> Value {

@@ -7,7 +7,7 @@ use std::path::Path;
 use super::attestation::Statement;
 use super::keys::SigningKey;
 use super::{
-    Entry, INDEX_ENVELOPE, INDEX_FILE, INDEX_SCHEMA, Index, attestation_path, envelope, manifest_path,
+    Entry, INDEX_ENVELOPE, INDEX_FILE, INDEX_SCHEMA, Index, atom, attestation_path, envelope, manifest_path,
     page_path,
 };
 use crate::manifest::store::{self, sha256};
@@ -33,14 +33,16 @@ impl<'a> Publisher<'a> {
         let index = fs::read(out.join(INDEX_FILE))
             .ok()
             .and_then(|bytes| serde_json::from_slice::<Index>(&bytes).ok());
-        let foreign = [INDEX_FILE, site::INDEX_PAGE].into_iter().find(|name| out.join(name).exists());
-        match (index, foreign) {
-            (None, Some(name)) => occupied(Path::new(name)),
-            (index, _) => {
-                let earlier = index.map(|index| index.servers).unwrap_or_default();
-                Ok(Self { out, keys: publication.keys, earlier })
-            }
+        if let Some(index) = index {
+            return Ok(Self { out, keys: publication.keys, earlier: index.servers });
         }
+        let ours = [INDEX_FILE, site::INDEX_PAGE, atom::FILE, "manifests", "servers", "attestations"];
+        if let Some(name) = ours.into_iter().find(|name| out.join(name).exists()) {
+            return occupied(Path::new(name));
+        }
+        // By this the folder is known again, even if this build breaks off.
+        store::write_atomically(&out.join(INDEX_FILE), index_text(&[]).as_bytes(), 0o644)?;
+        Ok(Self { out, keys: publication.keys, earlier: Vec::new() })
     }
 
     pub fn signs(&self) -> bool {
@@ -57,9 +59,7 @@ impl<'a> Publisher<'a> {
 
     /// Writes the index and the shared files, signs them all, and removes what is no longer listed.
     pub fn finish(&self, listed: &[Listed], shared: &BTreeMap<&str, String>) -> Result<(), ReportError> {
-        let index =
-            Index { schema: INDEX_SCHEMA, servers: listed.iter().map(|it| it.entry.clone()).collect() };
-        let index = serde_json::to_string_pretty(&index).expect("an index has only string keys") + "\n";
+        let index = index_text(listed);
         let mut digests: BTreeMap<_, _> =
             listed.iter().map(|it| (page_path(&it.entry.server), it.page_digest.clone())).collect();
         for (name, text) in [(&INDEX_FILE, &index)].into_iter().chain(shared) {
@@ -97,4 +97,9 @@ impl<'a> Publisher<'a> {
             _ => Ok(()),
         }
     }
+}
+
+fn index_text(listed: &[Listed]) -> String {
+    let index = Index { schema: INDEX_SCHEMA, servers: listed.iter().map(|it| it.entry.clone()).collect() };
+    serde_json::to_string_pretty(&index).expect("an index has only string keys") + "\n"
 }

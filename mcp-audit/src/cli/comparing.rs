@@ -1,0 +1,77 @@
+//! The options that `diff`, `history` and `check` share.
+
+use std::path::PathBuf;
+
+use super::ExitStatus;
+use super::auditing::{Adjustments, Auditing, Freshness, Plan};
+use crate::diff::terminal::Length;
+use crate::manifest::Manifest;
+use crate::target::{self, ServerSpec};
+
+/// How `diff` and `history` come by the manifests of targets.
+#[derive(Debug, clap::Args)]
+pub struct Targets {
+    /// Where manifests are stored, and reused from if they were made in the same way
+    #[arg(long, value_name = "DIR", default_value = "manifests")]
+    out: PathBuf,
+    #[command(flatten)]
+    adjustments: Adjustments,
+    #[command(flatten)]
+    pub auditing: Auditing,
+}
+
+impl Targets {
+    pub fn spec(&self, words: &str) -> anyhow::Result<ServerSpec> {
+        let mut spec = target::from_words(words)?;
+        self.adjustments.apply(&mut spec)?;
+        Ok(spec)
+    }
+
+    pub fn manifests(&self, specs: &[ServerSpec]) -> anyhow::Result<(Vec<Manifest>, ExitStatus)> {
+        let resume = !self.auditing.refresh;
+        self.auditing.run(specs, &Plan { out: &self.out, freshness: Freshness::Cached, resume })
+    }
+}
+
+/// How `diff`, `history` and `check` print their results.
+#[derive(Debug, clap::Args)]
+pub struct Output {
+    /// What to print
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Short for --format json
+    #[arg(long, conflicts_with = "format")]
+    json: bool,
+    /// Short for --format markdown
+    #[arg(long, conflicts_with_all = ["format", "json"])]
+    markdown: bool,
+    /// List every change, and every word of a description
+    #[arg(long)]
+    all: bool,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    #[value(alias = "terminal")]
+    Text,
+    Markdown,
+    Json,
+}
+
+impl Output {
+    pub fn format(&self) -> Format {
+        match self {
+            Self { json: true, .. } => Format::Json,
+            Self { markdown: true, .. } => Format::Markdown,
+            _ => self.format,
+        }
+    }
+
+    pub fn length(&self) -> Length {
+        if self.all { Length::Full } else { Length::Abridged }
+    }
+}
+
+pub fn json(value: &impl serde::Serialize) -> anyhow::Result<String> {
+    Ok(serde_json::to_string_pretty(value)? + "\n")
+}
