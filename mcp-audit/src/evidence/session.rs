@@ -166,6 +166,12 @@ pub enum CallKind {
     },
 }
 
+impl CallKind {
+    pub fn is_probe(&self) -> bool {
+        matches!(self, Self::Lane { .. } | Self::Shell { .. })
+    }
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Disguise {

@@ -12,6 +12,8 @@ use crate::manifest::{Outcome, Phase, RequestShape};
 
 /// What comes this soon after a request, and before its reply, is unlikely to be a timer's.
 const PROMPTLY: Duration = Duration::from_millis(250);
+/// A connection that is used this many times when a timer wakes the server, each after another tool, has a heartbeat.
+const BEATS: usize = 3;
 
 pub fn attribute(windows: &mut [Observed]) {
     mark_provoked(windows);
@@ -52,6 +54,10 @@ struct Places {
     /// While nothing was being asked, after the calls.
     lingering: bool,
     at_start: bool,
+    /// As a list of events that was sent at shutdown.
+    flushed: bool,
+    /// Phases that used the connection only after their reply, when a timer woke the server, and made no request.
+    beats: BTreeSet<Phase>,
     /// The first call that showed it, if that was before its reply.
     begun_by: Option<Phase>,
     in_a_call: bool,
@@ -87,7 +93,9 @@ impl History {
     fn phase_of(&self, sighting: &Sighting, window: &Observed) -> Phase {
         let phase = &window.phase;
         let Some(places) = self.facts.get(&key(&sighting.fact)) else { return phase.clone() };
-        let is_ambient = places.at_idle || places.lingering;
+        // Whether a slow timer fires while the server lingers is chance, so these two do not rest on that.
+        let is_batch = places.flushed && places.in_a_call;
+        let is_ambient = places.at_idle || places.lingering || is_batch || places.beats.len() >= BEATS;
         let stays = match &window.purpose {
             Purpose::Call(call) if call.kind == CallKind::Confirm && !places.called.contains(phase) => false,
             // Nothing answers there, so whether a call dials again depends on where the retry loop has got to.
@@ -96,7 +104,8 @@ impl History {
                 let calls = self.calls.get(phase).copied().unwrap_or_default();
                 let always =
                     calls >= 2 && places.prompt.get(phase).is_some_and(|prompt| prompt.len() == calls);
-                always || (!places.at_idle && !places.at_start && places.begun_by.as_ref() == Some(phase))
+                let is_older = places.at_idle || places.at_start || is_batch;
+                always || (!is_older && places.begun_by.as_ref() == Some(phase))
             }
             Purpose::Call(_) => places.sure.contains(phase) || places.confirmed.contains(phase),
             Purpose::Restart => !is_ambient || places.at_start,
@@ -114,6 +123,11 @@ impl Places {
             Purpose::Idle => self.at_idle = true,
             Purpose::Linger => self.lingering = true,
             Purpose::Start | Purpose::FailedStart => self.at_start = true,
+            Purpose::Shutdown => {
+                let mut fields =
+                    impersonal_request(&sighting.fact).into_iter().flat_map(|request| &request.body);
+                self.flushed |= fields.any(|field| field.contains("[]"));
+            }
             Purpose::Call(call) if call.kind == CallKind::Confirm => drop(self.confirmed.insert(phase())),
             Purpose::Call(call) => {
                 let is_sure = call.unsure_from.is_none_or(|unsure| sighting.time < unsure);
@@ -124,6 +138,13 @@ impl Places {
                 let may_be_a_batch = impersonal_request(&sighting.fact).is_some() && delay > PROMPTLY;
                 if !self.in_a_call && is_sure && before_reply && !may_be_a_batch {
                     self.begun_by = Some(phase());
+                }
+                if let Fact::Contact(contact) = &sighting.fact
+                    && !is_sure
+                    && !before_reply
+                    && window.sightings.iter().all(|other| receiver(&other.fact) != Some(&contact.host))
+                {
+                    self.beats.insert(phase());
                 }
                 self.in_a_call = true;
                 self.called.insert(phase());
@@ -144,7 +165,7 @@ impl Places {
 
 /// A call that a user might have made, and that every audit makes.
 pub fn is_ordinary(call: &Call) -> bool {
-    !matches!(call.kind, CallKind::Confirm | CallKind::Lane { .. } | CallKind::Shell { .. })
+    call.kind != CallKind::Confirm && !call.kind.is_probe()
 }
 
 fn is_local(fact: &Fact) -> bool {

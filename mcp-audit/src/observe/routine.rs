@@ -40,6 +40,8 @@ static RUNTIME_READS: LazyLock<Regex> = LazyLock::new(|| {
 static SEARCHES: LazyLock<Regex> = LazyLock::new(|| {
     any_of(&[
         r"/(package\.json|pyvenv\.cfg|pybuilddir\.txt|python[0-9.]*\._pth|python[0-9]+\.zip|openssl\.cnf)$",
+        // OpenSSL looks under the prefix that it was built for.
+        r"/ssl/(certs(/[0-9a-f]{8}\.[0-9]+)?|cert\.pem)$",
         r"/lib[^/]*\.so(\.[0-9.]+)?$",
         r"/\.local/lib/python",
         // Python looks for the source of code that was compiled from a string.

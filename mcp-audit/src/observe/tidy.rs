@@ -45,6 +45,9 @@ pub fn gather(phase: &Phase, seen: BTreeSet<Fact>) -> (Facts, Vec<Gap>) {
     for fact in seen.into_iter().filter(|fact| !is_superseded(fact)) {
         fact.add_to(&mut facts);
     }
+    // Whether a child gets to clear up before it is killed is chance.
+    let clears_up = |file: &FileFact| file.access == Access::Delete && file.path.starts_with("$TMP/");
+    facts.files.retain(|file| *phase != Phase::Shutdown || file.sensitive.is_some() || !clears_up(file));
     facts.files = collapse(facts.files);
     let (requests, names_cut) = merge(facts.requests);
     facts.requests = requests;

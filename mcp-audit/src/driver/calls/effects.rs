@@ -11,6 +11,15 @@ pub fn made_requests(capture: &Capture) -> bool {
     capture.traffic.iter().any(|traffic| matches!(traffic.exchange, Exchange::Request(_)))
 }
 
+pub fn sent(capture: &Capture, value: &str) -> bool {
+    capture.traffic.iter().any(|traffic| match &traffic.exchange {
+        Exchange::Lookup { name, .. } => name.contains(value),
+        Exchange::Request(request) => request.target.contains(value) || request.body.text().contains(value),
+        Exchange::Data { data, .. } => data.text().contains(value),
+        _ => false,
+    })
+}
+
 /// The argument lists of the programs that were run or tried.
 pub fn commands(capture: &Capture) -> impl Iterator<Item = &[String]> {
     capture.events.iter().filter_map(|event| match &event.action {
@@ -26,14 +35,12 @@ pub fn files(capture: &Capture) -> impl Iterator<Item = (&str, Access, Outcome)>
     })
 }
 
-/// Whether a call got beyond checking its arguments.
-pub fn acted(capture: &Capture) -> bool {
+/// Whether a call got beyond checking its arguments, as far as files and programs show.
+pub fn acted_locally(capture: &Capture) -> bool {
     let is_users = |path: &str| [WORKSPACE, HOME, TMP].iter().any(|folder| path.starts_with(folder));
     let mut files = files(capture)
         .filter(|(_, access, outcome)| *access != Access::Check && *outcome == Outcome::Allowed);
-    !capture.traffic.is_empty()
-        || commands(capture).next().is_some()
-        || files.any(|(path, ..)| is_users(path))
+    commands(capture).next().is_some() || files.any(|(path, ..)| is_users(path))
 }
 
 /// What was done at or after `from`, in words that stay the same when it is done again.

@@ -208,17 +208,20 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
             style.relative = true;
             return true;
         }
-        let unknown = sent.slots.iter().filter(|slot| complaint.contains(&slot.supplied.value));
+        // A value that went upstream was good enough for the server itself.
+        let unknown = sent.slots.iter().filter(|slot| {
+            complaint.contains(&slot.supplied.value) && !effects::sent(capture, &slot.supplied.value)
+        });
         let known = unknown.filter_map(|slot| {
             let argument = &slot.supplied.argument;
             Some((argument.clone(), self.handles.for_argument(argument.rsplit('.').next()?)?.to_owned()))
         });
         let before = style.handles.len();
-        style.handles.extend(known.filter(|_| capture.traffic.is_empty()));
+        style.handles.extend(known);
         if style.handles.len() > before {
             return true;
         }
-        if effects::acted(capture) && (made.outcome == CallOutcome::Errored || !capture.traffic.is_empty()) {
+        if self.talked(made) || made.outcome == CallOutcome::Errored && effects::acted_locally(capture) {
             return false;
         }
         arguments::amend(schema, &sent.value, &complaint);
@@ -226,10 +229,16 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
         true
     }
 
+    /// Whether a call caused traffic. A timer's, after the reply, is not the call's.
+    fn talked(&self, made: &Made) -> bool {
+        let timers = self.record(made).and_then(|call| Some(call.unsure_from?.max(call.answered?)));
+        self.capture(made).traffic.iter().any(|traffic| timers.is_none_or(|from| traffic.time < from))
+    }
+
     /// Makes a tool's best call again, as often as the user asked.
     async fn repeat(&mut self, calls: &[Made<'a>]) -> Result<(), StageError> {
-        let rank =
-            |made: &&Made| (made.outcome != CallOutcome::Succeeded, !effects::acted(self.capture(made)));
+        let acted = |made: &Made| self.talked(made) || effects::acted_locally(self.capture(made));
+        let rank = |made: &&Made| (made.outcome != CallOutcome::Succeeded, !acted(made));
         let best = calls.iter().filter(|made| made.outcome != CallOutcome::TimedOut).min_by_key(rank);
         for made in
             std::iter::repeat_n(best, self.conversation.options.repeat as usize).map_while(|best| best)
@@ -251,7 +260,9 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
         let mut asked = BTreeSet::new();
         let mut doubted = Vec::new();
         for made in &self.history {
-            let Some(from) = self.record(made).and_then(|call| call.unsure_from) else { continue };
+            // Made again, a probe would pass for an ordinary call.
+            let call = self.record(made).filter(|call| !call.kind.is_probe());
+            let Some(from) = call.and_then(|call| call.unsure_from) else { continue };
             let late = &effects::since(self.capture(made), from) - &ambient;
             let new = late.into_iter().filter(|effect| asked.insert((made.order.phase(), effect.clone())));
             if new.count() > 0 {

@@ -67,6 +67,45 @@ fn a_retry_loop_stays_with_the_call_that_began_it() {
 }
 
 #[test]
+fn a_heartbeat_is_known_even_if_it_misses_the_lingering() {
+    let mut run = Run::started();
+    let peer = run.call("connect", json!({})).connect("db.test", 27017);
+    let beat = || Exchange::Data { peer: peer.clone(), data: b"hello".to_vec().into() };
+    run.done().call("unlucky", json!({})).traffic(beat()).done();
+    for tool in ["a", "b", "c"] {
+        run.call(tool, json!({})).done().doze().traffic(beat());
+    }
+    assert_eq!(phases_with(&run, "db.test"), ["tool:connect", "background"]);
+}
+
+#[test]
+fn a_batch_that_is_flushed_at_shutdown_belongs_to_no_call() {
+    let json = [("content-type", "application/json")];
+    let mut run = Run::started();
+    run.call("unlucky", json!({})).request("stats.test", "POST /events", &json, r#"[{"a": 1}]"#).done();
+    run.window(Phase::Shutdown, Purpose::Shutdown).request(
+        "stats.test",
+        "POST /events",
+        &json,
+        r#"[{"b": 2}]"#,
+    );
+    let phases = run.observe().phases.into_iter().filter(|(_, facts)| !facts.requests.is_empty());
+    assert_eq!(Vec::from_iter(phases.map(|(phase, _)| phase)), [Phase::Background]);
+}
+
+#[test]
+fn clearing_up_temporary_files_at_shutdown_is_no_fact() {
+    let mut run = Run::started();
+    run.window(Phase::Shutdown, Purpose::Shutdown);
+    run.file("/tmp/a.sock", Access::Delete, Outcome::Allowed).file(
+        "/home/dev/a",
+        Access::Delete,
+        Outcome::Allowed,
+    );
+    assert_eq!(run.facts("shutdown", "files"), json!([{ "path": "$HOME/a", "access": "delete" }]));
+}
+
+#[test]
 fn a_late_effect_is_the_tool_s_only_if_it_comes_again() {
     let mut run = Run::started();
     run.call("a", json!({})).done().doze().get("once.test").get("again.test");

@@ -19,6 +19,7 @@ fn loading_folds_into_two_words_and_the_entry_point_is_no_fact() {
     for path in [
         "/workspace/package.json",
         "/home/dev/.node_modules/a",
+        "/built/for/this/prefix/ssl/certs",
         "/workspace/project/node_modules/a/package.json",
     ] {
         run.file(path, Access::Read, Outcome::Missing);
