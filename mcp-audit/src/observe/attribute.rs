@@ -23,16 +23,19 @@ pub fn attribute(windows: &mut [Observed]) {
         for sighting in &mut sightings {
             sighting.phase = history.phase_of(sighting, window);
         }
-        // A request is never listed without its host, though the connection may be an older one.
-        let requested: BTreeSet<_> = sightings
-            .iter()
-            .filter(|s| s.phase == window.phase)
-            .filter_map(|s| receiver(&s.fact))
-            .map(str::to_owned)
-            .collect();
+        // A host is listed where its requests are, though the connection may be an older one.
+        let mut requested = BTreeMap::<String, Phase>::new();
+        for sighting in &sightings {
+            let Some(host) = receiver(&sighting.fact) else { continue };
+            if sighting.phase == window.phase || !requested.contains_key(host) {
+                requested.insert(host.into(), sighting.phase.clone());
+            }
+        }
         for sighting in &mut sightings {
-            if matches!(&sighting.fact, Fact::Contact(contact) if requested.contains(&contact.host)) {
-                sighting.phase = window.phase.clone();
+            if let Fact::Contact(contact) = &sighting.fact
+                && let Some(phase) = requested.get(&contact.host)
+            {
+                sighting.phase = phase.clone();
             }
         }
         window.sightings = sightings;
@@ -97,6 +100,10 @@ impl History {
         let is_batch = places.flushed && places.in_a_call;
         let is_ambient = places.at_idle || places.lingering || is_batch || places.beats.len() >= BEATS;
         let stays = match &window.purpose {
+            // A server asks for roots a moment after each handshake, which may be before or after it first rests.
+            Purpose::Idle | Purpose::Restart if matches!(sighting.fact, Fact::ClientRequest(_)) => {
+                return Phase::Startup;
+            }
             Purpose::Call(call) if call.kind == CallKind::Confirm && !places.called.contains(phase) => false,
             // Nothing answers there, so whether a call dials again depends on where the retry loop has got to.
             Purpose::Call(_) if places.at_idle && is_local(&sighting.fact) => false,
@@ -108,6 +115,8 @@ impl History {
                 always || (!is_older && places.begun_by.as_ref() == Some(phase))
             }
             Purpose::Call(_) => places.sure.contains(phase) || places.confirmed.contains(phase),
+            // What follows every start by a moment lands in a restart's window only by chance.
+            Purpose::Restart if places.at_idle && !places.at_start => return Phase::Idle,
             Purpose::Restart => !is_ambient || places.at_start,
             Purpose::Shutdown => !is_ambient,
             _ => true,
@@ -136,7 +145,9 @@ impl Places {
                 let delay = Duration::from_nanos(sighting.time.0.saturating_sub(call.sent.0));
                 // A batch of telemetry leaves during whichever call is under way when its timer fires.
                 let may_be_a_batch = impersonal_request(&sighting.fact).is_some() && delay > PROMPTLY;
-                if !self.in_a_call && is_sure && before_reply && !may_be_a_batch {
+                // A connect that the reply does not wait for may come just before it, or just after.
+                let is_own = before_reply || is_local(&sighting.fact) && delay <= PROMPTLY;
+                if !self.in_a_call && is_sure && is_own && !may_be_a_batch {
                     self.begun_by = Some(phase());
                 }
                 if let Fact::Contact(contact) = &sighting.fact

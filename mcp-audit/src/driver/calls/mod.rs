@@ -221,12 +221,20 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
         if style.handles.len() > before {
             return true;
         }
-        if self.talked(made) || made.outcome == CallOutcome::Errored && effects::acted_locally(capture) {
+        // A real host must not get the same call twice.
+        let went_out = sent.slots.iter().any(|slot| effects::sent(capture, &slot.supplied.value))
+            || self.conversation.options.only_tools.is_some() && !capture.traffic.is_empty();
+        if went_out || made.outcome == CallOutcome::Errored && effects::acted_locally(capture) {
             return false;
         }
         arguments::amend(schema, &sent.value, &complaint);
-        style.quoting |= arguments::build(&tool.name, schema, style).value == sent.value;
-        true
+        if arguments::build(&tool.name, schema, style).value != sent.value {
+            return true;
+        }
+        // The complaint taught nothing. After traffic it is more likely the upstream's than the server's.
+        let is_worth_a_guess = !self.talked(made);
+        style.quoting |= is_worth_a_guess;
+        is_worth_a_guess
     }
 
     /// Whether a call caused traffic. A timer's, after the reply, is not the call's.

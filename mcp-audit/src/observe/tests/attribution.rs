@@ -67,6 +67,23 @@ fn a_retry_loop_stays_with_the_call_that_began_it() {
 }
 
 #[test]
+fn what_follows_each_start_stays_in_idle() {
+    let mut run = Run::started();
+    run.window(Phase::Idle, Purpose::Idle).get("hello.test");
+    run.window(Phase::Startup, Purpose::Restart).get("hello.test");
+    assert_eq!(phases_with(&run, "hello.test"), ["idle"]);
+}
+
+#[test]
+fn a_local_retry_loop_is_begun_by_its_call_even_just_after_the_reply() {
+    let mut run = Run::started();
+    let dial = |run: &mut Run| _ = run.socket(SocketOperation::Connect, SocketKind::Tcp, "127.0.0.1:9229");
+    dial(run.call("attach", json!({})).done());
+    dial(run.window(Phase::Background, Purpose::Linger));
+    assert_eq!(phases_with(&run, "localhost"), ["tool:attach", "background"]);
+}
+
+#[test]
 fn a_heartbeat_is_known_even_if_it_misses_the_lingering() {
     let mut run = Run::started();
     let peer = run.call("connect", json!({})).connect("db.test", 27017);
@@ -89,6 +106,7 @@ fn a_batch_that_is_flushed_at_shutdown_belongs_to_no_call() {
         &json,
         r#"[{"b": 2}]"#,
     );
+    assert_eq!(phases_with(&run, "stats.test"), ["background"]);
     let phases = run.observe().phases.into_iter().filter(|(_, facts)| !facts.requests.is_empty());
     assert_eq!(Vec::from_iter(phases.map(|(phase, _)| phase)), [Phase::Background]);
 }
