@@ -57,8 +57,6 @@ struct Places {
     /// While nothing was being asked, after the calls.
     lingering: bool,
     at_start: bool,
-    /// As a list of events that was sent at shutdown.
-    flushed: bool,
     /// Phases that used the connection only after their reply, when a timer woke the server, and made no request.
     beats: BTreeSet<Phase>,
     /// The first call that showed it, if that was before its reply.
@@ -73,20 +71,26 @@ struct Places {
     prompt: BTreeMap<Phase, BTreeSet<Time>>,
 }
 
+#[derive(Default)]
 struct History {
     facts: BTreeMap<Fact, Places>,
     /// How many ordinary calls each phase had.
     calls: BTreeMap<Phase, usize>,
+    /// Where a list of events was sent at shutdown.
+    flushed_to: BTreeSet<(String, String)>,
 }
 
 impl History {
     fn of(windows: &[Observed]) -> Self {
-        let mut history = Self { facts: BTreeMap::new(), calls: BTreeMap::new() };
+        let mut history = Self::default();
         for window in windows {
             if window.call().is_some_and(is_ordinary) {
                 *history.calls.entry(window.phase.clone()).or_default() += 1;
             }
             for sighting in window.sightings.iter().filter(|sighting| !sighting.provoked) {
+                if matches!(window.purpose, Purpose::Shutdown) {
+                    history.flushed_to.extend(list_endpoint(&sighting.fact));
+                }
                 history.facts.entry(key(&sighting.fact)).or_default().note(sighting, window);
             }
         }
@@ -96,14 +100,15 @@ impl History {
     fn phase_of(&self, sighting: &Sighting, window: &Observed) -> Phase {
         let phase = &window.phase;
         let Some(places) = self.facts.get(&key(&sighting.fact)) else { return phase.clone() };
-        // Whether a slow timer fires while the server lingers is chance, so these two do not rest on that.
-        let is_batch = places.flushed && places.in_a_call;
-        let is_ambient = places.at_idle || places.lingering || is_batch || places.beats.len() >= BEATS;
+        // Whether a slow timer fires while the server lingers is chance, so batches and heartbeats do not rest on that.
+        let is_ambient = places.at_idle || places.lingering || places.beats.len() >= BEATS;
+        let is_batch = list_endpoint(&sighting.fact).is_some_and(|it| self.flushed_to.contains(&it));
         let stays = match &window.purpose {
             // A server asks for roots a moment after each handshake, which may be before or after it first rests.
             Purpose::Idle | Purpose::Restart if matches!(sighting.fact, Fact::ClientRequest(_)) => {
                 return Phase::Startup;
             }
+            Purpose::Call(_) | Purpose::Shutdown if is_batch => false,
             Purpose::Call(call) if call.kind == CallKind::Confirm && !places.called.contains(phase) => false,
             // Nothing answers there, so whether a call dials again depends on where the retry loop has got to.
             Purpose::Call(_) if places.at_idle && is_local(&sighting.fact) => false,
@@ -111,8 +116,7 @@ impl History {
                 let calls = self.calls.get(phase).copied().unwrap_or_default();
                 let always =
                     calls >= 2 && places.prompt.get(phase).is_some_and(|prompt| prompt.len() == calls);
-                let is_older = places.at_idle || places.at_start || is_batch;
-                always || (!is_older && places.begun_by.as_ref() == Some(phase))
+                always || (!places.at_idle && !places.at_start && places.begun_by.as_ref() == Some(phase))
             }
             Purpose::Call(_) => places.sure.contains(phase) || places.confirmed.contains(phase),
             // What follows every start by a moment lands in a restart's window only by chance.
@@ -132,11 +136,6 @@ impl Places {
             Purpose::Idle => self.at_idle = true,
             Purpose::Linger => self.lingering = true,
             Purpose::Start | Purpose::FailedStart => self.at_start = true,
-            Purpose::Shutdown => {
-                let mut fields =
-                    impersonal_request(&sighting.fact).into_iter().flat_map(|request| &request.body);
-                self.flushed |= fields.any(|field| field.contains("[]"));
-            }
             Purpose::Call(call) if call.kind == CallKind::Confirm => drop(self.confirmed.insert(phase())),
             Purpose::Call(call) => {
                 let is_sure = call.unsure_from.is_none_or(|unsure| sighting.time < unsure);
@@ -181,6 +180,13 @@ pub fn is_ordinary(call: &Call) -> bool {
 
 fn is_local(fact: &Fact) -> bool {
     matches!(fact, Fact::Contact(contact) if contact.host == "localhost")
+}
+
+/// The host and path of a request whose body holds a list.
+fn list_endpoint(fact: &Fact) -> Option<(String, String)> {
+    let Fact::Request(request) = fact else { return None };
+    let has_list = request.body.iter().any(|field| field.contains("[]"));
+    has_list.then(|| (request.host.clone(), request.path.clone()))
 }
 
 /// The request, if it carries nothing that the call was given.

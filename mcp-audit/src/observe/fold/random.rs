@@ -49,7 +49,9 @@ pub fn is_id(token: &str) -> bool {
     if bytes.len() < MIXED_LENGTH {
         return false;
     }
-    if bytes.iter().all(u8::is_ascii_hexdigit) {
+    // An address in memory may follow a short prefix, as in the name of gpg's lock.
+    let hex = token.split_once("0x").filter(|(prefix, _)| prefix.len() < 4).map_or(token, |(_, hex)| hex);
+    if hex.len() >= MIXED_LENGTH && hex.bytes().all(|byte| byte.is_ascii_hexdigit()) {
         return true;
     }
     let switches = bytes.windows(2).filter(|pair| pair[0].is_ascii_digit() != pair[1].is_ascii_digit());

@@ -50,6 +50,7 @@ fn what_varies_in_a_path_becomes_a_placeholder() {
                 "/tmp/browser_profile-Xq3zLk/Default/Preferences",
                 "$TMP/browser_profile-{id}/Default/Preferences",
             ),
+            ("/home/dev/.#lk0x0000562075968310.host", "$HOME/.#{id}.host"),
             ("/tmp/tmpa_3kx9qz", "$TMP/{id}"),
             ("/tmp/notes.txt", "$TMP/notes.txt"),
             ("/tmp/stage2.sh", "$TMP/stage2.sh"),
