@@ -37,7 +37,9 @@ pub fn start<T>(cgroup: &Cgroup, prepare: impl FnOnce() -> T, act: impl FnOnce(T
 
 /// Closes the descriptors of the tests that run beside this one.
 fn keep_only(file: &File) -> File {
-    must!(SYS_close_range, 3, file.as_raw_fd() - 1, 0);
+    if file.as_raw_fd() > 3 {
+        must!(SYS_close_range, 3, file.as_raw_fd() - 1, 0);
+    }
     must!(SYS_close_range, file.as_raw_fd() + 1, u32::MAX, 0);
     file.try_clone().unwrap()
 }

@@ -162,8 +162,16 @@ impl Stage for SandboxStage {
     }
 
     async fn glance(&mut self) -> Result<Glance, StageError> {
+        let (was_owed, activity) = (self.gateway.is_busy(), self.gateway.activity());
         let Pulse { busy, next_timer, cpu_time, .. } = self.pulse().await?;
-        Ok(Glance { busy: busy || self.gateway.is_busy(), timer: next_timer, cpu_time })
+        let mut busy = busy || was_owed;
+        // As in `settle`, one look can miss a thread that wakes another, or an answer on its way.
+        if !busy {
+            let again = self.pulse().await?;
+            busy = again.busy || again.cpu_time != cpu_time;
+        }
+        busy |= self.gateway.is_busy() || self.gateway.activity() != activity;
+        Ok(Glance { busy, timer: next_timer, cpu_time })
     }
 
     async fn capture(&mut self) -> Result<Capture, StageError> {
