@@ -9,9 +9,9 @@ use mcp_audit::manifest::{Status, store};
 use serde_json::Value;
 use tempfile::TempDir;
 
-use crate::runs::{audit, manifests};
+use crate::runs::manifests;
 use crate::sandbox::eventually;
-use crate::support::{Package, build_image, provided, run, succeed};
+use crate::support::{Package, build_image, command, provided, run, succeed};
 
 /// The part of `--privileged` that audits need. A host that lacks any capability refuses that flag itself.
 const PRIVILEGES: [&str; 8] = [
@@ -75,7 +75,7 @@ fn the_jobs_script_in_a_privileged_container_gives_the_hosts_manifest() {
     assert_eq!(audited.code, 0, "{audited:?}");
     let manifest = store::load(&results.path().join("manifests/local/contained/1.0.0.json")).unwrap();
     assert_eq!(manifest.status, Status::Complete, "{audited:?}");
-    succeed(&mut audit(on_host.path(), &packages));
+    succeed(command(on_host.path()).args(["audit", packages[0].path()]));
     assert_eq!(manifests(results.path()), manifests(on_host.path()));
 }
 

@@ -79,7 +79,8 @@ fn traps_and_hostile_names_reach_neither_the_host_nor_the_terminal() {
 
     assert_eq!([audit.of("traps").status, audit.of("stubborn").status], [Status::Complete; 2]);
     assert_eq!(audit.manifests().len(), 4);
-    let written = facts(&audit.of("traps"), "tool:../\x1b[31mact\u{fffd}").files;
+    assert!(audit.of("traps").coverage.tools.contains_key("../\x1b[31mact\u{fffd}"));
+    let written = Vec::from_iter(audit.of("traps").phases.into_values().flat_map(|facts| facts.files));
     assert!(written.iter().any(|file| file.path.contains("title")), "{written:?}");
     assert!(!format!("{}{}", audit.output.stdout, audit.output.stderr).contains(['\x1b', '\x07']));
     assert_eq!(fs::read_dir(host.path()).unwrap().count(), 1);

@@ -5,7 +5,8 @@ mod lint;
 mod tools;
 
 use std::process::Command;
-use std::thread;
+use std::sync::OnceLock;
+use std::thread::{self, ScopedJoinHandle};
 
 use anyhow::{Result, anyhow};
 
@@ -47,40 +48,44 @@ pub fn run(args: Args) -> Result<()> {
         }
         command
     };
-    // Downloads go on while the compiler works.
-    let (built, ready) = thread::scope(|scope| {
-        let ready =
-            scope.spawn(|| Tools::install().and_then(|tools| Ok((Engine::start(&tools.node)?, tools))));
-        let targets: &[&str] = if everything { &ALL_TARGETS } else { &["--test", "system"] };
-        (shell::run(cargo().arg("--no-run").args(targets)), ready.join())
-    });
-    let (engine, tools) = ready.map_err(|_| anyhow!("the set-up panicked"))??;
-    built?;
-
-    let privileged = |test: &str| {
-        let mut command = cargo();
-        command.args(["--test", test, "--"]).envs(tools.variables());
-        command.env("DOCKER_HOST", engine.host()).env("MCP_AUDIT_TEST_IMAGE", engine::IMAGE);
-        if !shell::is_root() {
-            // Only the test program runs as root, so that nothing under `target` comes to belong to root.
-            let runner = format!("sudo --preserve-env env PATH={}", tools.path().display());
-            command.env("CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER", runner);
-        }
-        command
-    };
-    let system = || shell::run(privileged("system").arg(SYSTEM_THREADS).args(&args.filters));
-    if !everything {
-        return system();
-    }
-    // Every part runs even if one fails, so that one run shows all that is wrong.
-    let mut results = vec![shell::run(cargo().arg("--tests")), shell::run(&mut privileged("tracer"))];
-    // The linters take the time that the system tests spend waiting.
+    // Downloads and linters go on beside the compiler and the tests, which each leave a core idle at times.
+    let tools = OnceLock::new();
     thread::scope(|scope| {
-        let lints = scope.spawn(|| lint::besides_clippy(&tools));
-        results.push(system());
-        results.extend(lints.join().unwrap_or_else(|_| vec![Err(anyhow!("the linters panicked"))]));
-    });
-    all_of(results)
+        let targets: &[&str] = if everything { &ALL_TARGETS } else { &["--test", "system"] };
+        let build = scope.spawn(move || shell::run(cargo().arg("--no-run").args(targets)));
+        let installed = Tools::install()?;
+        let tools = tools.get_or_init(|| installed);
+        let engine = Engine::start(&tools.node)?;
+        let lints =
+            scope.spawn(move || if everything { all_of(lint::besides_clippy(tools)) } else { Ok(()) });
+        joined(build)?;
+
+        // Every part runs even if one fails, so that one run shows all that is wrong.
+        let mut results = Vec::new();
+        if everything {
+            results.push(shell::run(cargo().arg("--tests")));
+            results.push(shell::run(&mut privileged(cargo(), "tracer", tools, &engine)));
+        }
+        let mut system = privileged(cargo(), "system", tools, &engine);
+        results.extend([shell::run(system.arg(SYSTEM_THREADS).args(&args.filters)), joined(lints)]);
+        all_of(results)
+    })
+}
+
+/// The command for one of the test programs that need root.
+fn privileged(mut cargo: Command, test: &str, tools: &Tools, engine: &Engine) -> Command {
+    cargo.args(["--test", test, "--"]).envs(tools.variables());
+    cargo.env("DOCKER_HOST", engine.host()).env("MCP_AUDIT_TEST_IMAGE", engine::IMAGE);
+    if !shell::is_root() {
+        // Only the test program runs as root, so that nothing under `target` comes to belong to root.
+        let runner = format!("sudo --preserve-env env PATH={}", tools.path().display());
+        cargo.env("CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER", runner);
+    }
+    cargo
+}
+
+fn joined(work: ScopedJoinHandle<Result<()>>) -> Result<()> {
+    work.join().map_err(|_| anyhow!("a part of the run panicked"))?
 }
 
 fn cargo_test() -> Command {
