@@ -208,6 +208,10 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
             style.relative = true;
             return true;
         }
+        // A real host must not get the same call twice.
+        if self.conversation.options.only_tools.is_some() && !capture.traffic.is_empty() {
+            return false;
+        }
         // A value that went upstream was good enough for the server itself.
         let unknown = sent.slots.iter().filter(|slot| {
             complaint.contains(&slot.supplied.value) && !effects::sent(capture, &slot.supplied.value)
@@ -221,9 +225,7 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
         if style.handles.len() > before {
             return true;
         }
-        // A real host must not get the same call twice.
-        let went_out = sent.slots.iter().any(|slot| effects::sent(capture, &slot.supplied.value))
-            || self.conversation.options.only_tools.is_some() && !capture.traffic.is_empty();
+        let went_out = sent.slots.iter().any(|slot| effects::sent(capture, &slot.supplied.value));
         if went_out || made.outcome == CallOutcome::Errored && effects::acted_locally(capture) {
             return false;
         }
