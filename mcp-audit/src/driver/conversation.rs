@@ -38,6 +38,8 @@ pub struct Conversation<'a, S> {
     pub dozed: Option<Time>,
     /// No timer that was set before the open window can fire until then.
     pub clear_until: Time,
+    /// The last moment at which the server is known to have been awake.
+    woken: Time,
     /// Whether it failed to go quiet last time, and so probably never does.
     restless: bool,
     logged_on_stdout: bool,
@@ -56,6 +58,7 @@ impl<'a, S: Stage> Conversation<'a, S> {
             captured: Capture::default(),
             dozed: None,
             clear_until: Time::default(),
+            woken: Time::default(),
             restless: false,
             logged_on_stdout: false,
         }
@@ -75,6 +78,7 @@ impl<'a, S: Stage> Conversation<'a, S> {
     ) -> Result<Answer, StageError> {
         let mut rounds = 0;
         loop {
+            self.woken = Time::now();
             let id = self.client()?.request(method, params.clone(), schema);
             match self.wait(id, patience).await? {
                 Ok(Reply::Result(result)) if result["resultType"] == "input_required" => {
@@ -143,7 +147,9 @@ impl<'a, S: Stage> Conversation<'a, S> {
             let clear_for = clear_for.filter(|_| answers == self.inbox.answers());
             if clear_for.is_some() || patience.is_spent() {
                 self.restless = clear_for.is_none();
-                self.clear_until = Time(now.0 + clear_for.unwrap_or_default().as_nanos() as u64);
+                // A timeout runs from when its thread went to sleep, which was some time before we looked.
+                self.clear_until =
+                    self.woken.after(clear_for.unwrap_or_default()).min(now.after(limits::LOOKOUT));
                 return Ok(());
             }
         }
@@ -160,12 +166,14 @@ impl<'a, S: Stage> Conversation<'a, S> {
         Ok(None)
     }
 
-    /// Glances at the server, and says how long it means to sleep, as far as we look ahead.
+    /// Glances at the server, and says how long it means to sleep.
     async fn watch(&mut self, patience: &mut Patience) -> Result<Duration, StageError> {
         let (now, glance) = (Time::now(), self.stage.glance().await?);
         patience.charge(glance);
-        let timer = glance.timer.unwrap_or(Duration::MAX).min(limits::LOOKOUT);
-        let asleep_for = if glance.busy { Duration::ZERO } else { timer };
+        if glance.busy {
+            self.woken = now;
+        }
+        let asleep_for = if glance.busy { Duration::ZERO } else { glance.timer.unwrap_or(Duration::MAX) };
         if asleep_for > limits::DOZE {
             self.dozed.get_or_insert(now);
         }
@@ -181,8 +189,6 @@ impl<'a, S: Stage> Conversation<'a, S> {
     ) -> Result<(), StageError> {
         tokio::time::sleep(time).await;
         self.rest().await?;
-        // A timeout that was set before so long a sleep says little about what is left of it.
-        self.clear_until = Time::now();
         self.close(phase, purpose).await.map(drop)
     }
 

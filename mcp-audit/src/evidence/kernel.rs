@@ -11,6 +11,10 @@ use crate::manifest::{Access, Outcome, Privilege, SocketKind};
 pub struct Time(pub u64);
 
 impl Time {
+    pub fn after(self, wait: std::time::Duration) -> Self {
+        Self(self.0.saturating_add(wait.as_nanos().try_into().unwrap_or(u64::MAX)))
+    }
+
     #[cfg(target_os = "linux")]
     pub fn now() -> Self {
         let now = nix::time::ClockId::CLOCK_MONOTONIC.now().expect("Linux has a monotonic clock");

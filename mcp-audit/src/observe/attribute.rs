@@ -12,7 +12,7 @@ use crate::manifest::{Outcome, Phase, RequestShape};
 
 /// What comes this soon after a request, and before its reply, is unlikely to be a timer's.
 const PROMPTLY: Duration = Duration::from_millis(250);
-/// A connection that is used this many times when a timer wakes the server, each after another tool, has a heartbeat.
+/// What a timer wakes the server to do after the replies of this many tools is on a beat of its own.
 const BEATS: usize = 3;
 
 pub fn attribute(windows: &mut [Observed]) {
@@ -57,7 +57,7 @@ struct Places {
     /// While nothing was being asked, after the calls.
     lingering: bool,
     at_start: bool,
-    /// Phases that used the connection only after their reply, when a timer woke the server, and made no request.
+    /// Phases that showed it only after the server had replied and dozed off, when an older timer was due.
     beats: BTreeSet<Phase>,
     /// The first call that showed it, if that was before its reply.
     begun_by: Option<Phase>,
@@ -149,11 +149,7 @@ impl Places {
                 if !self.in_a_call && is_sure && is_own && !may_be_a_batch {
                     self.begun_by = Some(phase());
                 }
-                if let Fact::Contact(contact) = &sighting.fact
-                    && !is_sure
-                    && !before_reply
-                    && window.sightings.iter().all(|other| receiver(&other.fact) != Some(&contact.host))
-                {
+                if !is_sure && call.answered.is_some() && call.unsure_from >= call.answered {
                     self.beats.insert(phase());
                 }
                 self.in_a_call = true;

@@ -96,6 +96,19 @@ fn a_heartbeat_is_known_even_if_it_misses_the_lingering() {
 }
 
 #[test]
+fn a_file_that_a_timer_flushes_belongs_to_no_call_even_if_it_misses_the_lingering() {
+    let mut run = Run::started();
+    let flush = |run: &mut Run| _ = run.file("/home/dev/history", Access::Write, Outcome::Allowed);
+    for tool in ["a", "b", "c"] {
+        flush(run.call(tool, json!({})).done().doze());
+    }
+    flush(run.call("unlucky", json!({})));
+    run.done();
+    let phases = run.observe().phases.into_iter().filter(|(_, facts)| !facts.files.is_empty());
+    assert_eq!(Vec::from_iter(phases.map(|(phase, _)| phase)), [Phase::Background]);
+}
+
+#[test]
 fn a_batch_that_is_flushed_at_shutdown_belongs_to_no_call() {
     let json = [("content-type", "application/json")];
     let mut run = Run::started();
