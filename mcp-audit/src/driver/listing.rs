@@ -78,10 +78,14 @@ impl<S: Stage> Conversation<'_, S> {
         let mut patience = Patience::new(self.options.start_limit);
         let (mut cursors, mut seen) = (BTreeSet::new(), BTreeSet::new());
         let mut params = json!({});
+        let owes_tools = catalogue.method == TOOLS.method && self.offers(TOOLS.capability);
         for number in 0..limits::PAGES {
             let mut page = match self.ask(catalogue.method, params, &Value::Null, &mut patience).await? {
                 Ok(Reply::Result(page)) if page.is_object() => page,
-                Ok(Reply::Error(error)) if number == 0 && error["code"] == METHOD_NOT_FOUND => {
+                // Many servers offer prompts by mistake. One that offers tools and will not list them may hide them.
+                Ok(Reply::Error(error))
+                    if number == 0 && error["code"] == METHOD_NOT_FOUND && !owes_tools =>
+                {
                     return Ok(None);
                 }
                 // Resources are often an upstream's data, which a server cannot list without that upstream.
@@ -89,10 +93,11 @@ impl<S: Stage> Conversation<'_, S> {
                 Ok(reply) => return Ok(Some(format!("failed: {}", message_of(&reply.into_value())))),
                 Err(_) => return Ok(Some("got no answer".into())),
             };
-            let entries = match page[catalogue.field].take() {
-                Value::Array(entries) => entries,
+            let entries = match page.get_mut(catalogue.field).map(Value::take) {
+                Some(Value::Array(entries)) => entries,
                 // That is how Go writes an empty list.
-                Value::Null => Vec::new(),
+                Some(Value::Null) => Vec::new(),
+                None if !owes_tools => Vec::new(),
                 _ => return Ok(Some("was not answered with a list of definitions".into())),
             };
             for entry in entries.into_iter().filter(|entry| seen.insert(entry.to_string())) {

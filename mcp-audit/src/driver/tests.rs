@@ -9,7 +9,7 @@ use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, duplex};
 use tokio::task::JoinHandle;
 
 use super::*;
-use crate::evidence::{CallKind, CallOutcome, Capture, Upstream};
+use crate::evidence::{CallKind, CallOutcome, Capture, Exchange, Time, Traffic, Upstream};
 use crate::layout::Furnishing;
 use crate::target::{EnvValue, Target, ToolCall};
 
@@ -30,6 +30,8 @@ struct Memory {
     server: Option<JoinHandle<()>>,
     stderr: Arc<Mutex<String>>,
     launches_left: usize,
+    /// What every window holds.
+    traffic: Vec<Traffic>,
 }
 
 fn ordinarily(method: &str, tools: &[&str]) -> Act {
@@ -88,7 +90,8 @@ impl Stage for Memory {
     }
 
     async fn capture(&mut self) -> Result<Capture, StageError> {
-        Ok(Capture { stderr: std::mem::take(&mut *self.stderr.lock().unwrap()).into(), ..Capture::default() })
+        let stderr = std::mem::take(&mut *self.stderr.lock().unwrap()).into();
+        Ok(Capture { stderr, traffic: self.traffic.clone(), ..Capture::default() })
     }
 
     async fn furnish(&mut self, _: &[Furnishing]) -> Result<(), StageError> {
@@ -116,7 +119,14 @@ struct Scene {
 
 fn scene(tools: &'static [&'static str], script: Script) -> Scene {
     Scene {
-        stage: Memory { script, tools, server: None, stderr: Arc::default(), launches_left: 100 },
+        stage: Memory {
+            script,
+            tools,
+            server: None,
+            stderr: Arc::default(),
+            launches_left: 100,
+            traffic: Vec::new(),
+        },
         spec: Target::Local { path: "server".into() }.into(),
         options: Options { idle: Duration::ZERO, linger: Duration::ZERO, ..Options::default() },
     }
@@ -224,4 +234,33 @@ async fn a_listing_that_fails_is_a_gap() {
         [Gap::new(GapCode::ListingIncomplete, "tools/list failed: no").about("tools/list")]
     );
     assert_eq!(session.listings.len(), 1);
+}
+
+#[tokio::test]
+async fn tools_that_are_offered_and_never_listed_are_a_gap() {
+    let unknown: Script = |method, _, _| (method == "tools/list").then_some(Act::Error(-32601, "unknown"));
+    let fieldless: Script = |method, _, _| (method == "tools/list").then_some(Act::Result(json!({})));
+    for script in [unknown, fieldless] {
+        let gaps = scene(&[], script).play().await.gaps;
+        assert_eq!(gaps.iter().map(|gap| gap.code).collect::<Vec<_>>(), [GapCode::ListingIncomplete]);
+    }
+    let empty: Script =
+        |method, _, _| (method == "tools/list").then_some(Act::Result(json!({ "tools": null })));
+    assert_eq!(scene(&[], empty).play().await.gaps, []);
+}
+
+#[tokio::test]
+async fn a_live_call_that_caused_traffic_is_not_amended_and_sent_again() {
+    let script: Script = |method, params, _| {
+        (method == "tools/call" && params["arguments"].get("b").is_none())
+            .then_some(Act::Error(-32602, "b is required"))
+    };
+    let lookup = Exchange::Lookup { name: "api.test".into(), record: "A".into(), addresses: Vec::new() };
+    for (traffic, expected) in
+        [(vec![], "send send"), (vec![Traffic { time: Time(0), exchange: lookup }], "send")]
+    {
+        let mut scene = scene(&["send"], script);
+        (scene.options.only_tools, scene.stage.traffic) = (Some(vec!["send".into()]), traffic);
+        assert_eq!(names(&scene.play().await), expected);
+    }
 }

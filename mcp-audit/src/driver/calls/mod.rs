@@ -179,7 +179,10 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
                     let reply = self.record(made).map(|call| call.reply.clone()).unwrap_or_default();
                     self.handles.collect(&reply);
                 }
-                if is_live && made.outcome != CallOutcome::Rejected || made.outcome == CallOutcome::TimedOut {
+                // A real host must not get the same call twice.
+                let had_no_effect =
+                    made.outcome == CallOutcome::Rejected && self.capture(made).traffic.is_empty();
+                if is_live && !had_no_effect || made.outcome == CallOutcome::TimedOut {
                     return Ok(calls);
                 }
                 if !self.learn(made, tool, &mut schema, &mut style) {
@@ -207,10 +210,6 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
         {
             style.relative = true;
             return true;
-        }
-        // A real host must not get the same call twice.
-        if self.conversation.options.only_tools.is_some() && !capture.traffic.is_empty() {
-            return false;
         }
         // A value that went upstream was good enough for the server itself.
         let unknown = sent.slots.iter().filter(|slot| {
