@@ -14,7 +14,7 @@ use procfs::process::Process;
 
 use super::container::Container;
 use super::engine::{Engine, PATIENCE, Update};
-use super::roster::{Place, Roster};
+use super::roster::{Place, Roster, Summary};
 use super::select::CgroupChoice;
 use super::{Enforcement, Options};
 use crate::sandbox::{cgroup, docker};
@@ -120,12 +120,7 @@ impl Agent {
         self.collect();
         gone.into_iter().for_each(|slot| self.roster.end(slot));
         let now = Instant::now();
-        for (slot, waiting) in self.waiting.extract_if(|_, waiting| waiting.expires < now) {
-            if !waiting.disowned {
-                self.roster.never_identified(&waiting.container);
-            }
-            self.roster.feed.release(slot);
-        }
+        self.stop_waiting(|waiting| waiting.expires < now);
         for (id, _) in
             self.known.extract_if(|_, known| known.destroyed.is_some_and(|since| now > since + LAG))
         {
@@ -133,6 +128,21 @@ impl Agent {
         }
         self.look_for_cgroups();
         self.roster.keep_up(self.waiting.len());
+    }
+
+    pub async fn finish(mut self) -> Summary {
+        self.collect();
+        self.stop_waiting(|_| true);
+        self.roster.finish().await
+    }
+
+    fn stop_waiting(&mut self, is_over: impl Fn(&Waiting) -> bool) {
+        for (slot, waiting) in self.waiting.extract_if(|_, waiting| is_over(waiting)) {
+            if !waiting.disowned {
+                self.roster.never_identified(&waiting.container);
+            }
+            self.roster.feed.release(slot);
+        }
     }
 
     pub fn hear(&mut self, update: Update) {

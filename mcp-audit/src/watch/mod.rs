@@ -121,6 +121,5 @@ async fn watch(options: Options) -> Result<Summary> {
         }
         agent.collect();
     }
-    agent.collect();
-    Ok(agent.roster.finish().await)
+    Ok(agent.finish().await)
 }

@@ -309,10 +309,6 @@ impl Roster {
             learner.finish().await;
         }
         self.keep_up(self.held);
-        if self.engine_is_up == Some(false) && self.held > 0 {
-            let detail = "containers started while the engine was silent, and were never identified";
-            self.say(Notice::new(Happening::Gap).detail(detail.to_owned()));
-        }
         let totals = self.totals();
         self.say(Notice { counts: Some(totals), ..Notice::new(Happening::Stopped) });
         // No container should wait for us while we wait for a reader.

@@ -3,6 +3,7 @@
 use std::fs;
 
 use mcp_audit::manifest::{Access, GapCode, Manifest, Status, store};
+use mcp_audit::sandbox::cgroup;
 use nix::sys::signal::Signal;
 use serde_json::json;
 
@@ -149,5 +150,21 @@ fn a_container_that_was_running_already_is_named_by_its_hello_and_learnt_as_inco
         assert_eq!(agent.subjects("seen", "mcp"), ["host api.weather.test:443"]);
         let manifest = store::load(&out.join("oci/watched/1.json")).unwrap();
         assert_eq!(manifest.gaps.iter().map(|gap| gap.code).collect::<Vec<_>>(), [GapCode::AttachedLate]);
+    });
+}
+
+#[test]
+fn a_container_that_starts_while_the_engine_is_silent_is_a_gap() {
+    apart(|| {
+        let mut engine = Engine::start();
+        let mut agent = Agent::start(Some(&engine), &["--label=mcp"]);
+        engine.stop();
+        agent.wait_for("engine-lost", "");
+        let id = format!("{:064x}", std::process::id());
+        let cgroup = cgroup::unified().unwrap().join("docker").join(&id);
+        fs::create_dir(&cgroup).unwrap();
+        fs::remove_dir(cgroup).unwrap();
+        assert_eq!(agent.stop(), 3);
+        assert!(agent.said("gap", "").any(|line| line["detail"].as_str().unwrap().contains(&id)));
     });
 }
