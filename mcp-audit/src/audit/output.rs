@@ -5,7 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::disk;
 use crate::manifest::{GapCode, Manifest, RULES, Server, Status, store};
+use crate::text::sha256;
 
 pub struct Output {
     folder: PathBuf,
@@ -22,10 +24,13 @@ impl Output {
     /// Fails now, rather than after the audits, if the folder cannot be written.
     pub fn open(folder: &Path, resume: bool) -> Result<Self> {
         let output = Self { folder: folder.into(), resume };
-        store::write_atomically(&output.private().join(".gitignore"), b"*\n", 0o644)
+        disk::write_atomically(&output.private().join(".gitignore"), b"*\n", 0o644)
             .context("the output folder cannot be written; choose another with --out")?;
         fs::set_permissions(output.private(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
-        store::remove_partial_files(folder);
+        // The folder may be one with much else in it, such as a home.
+        for part in ["npm", "pypi", "oci", "local", ".evidence"] {
+            disk::remove_partial_files(&folder.join(part));
+        }
         Ok(output)
     }
 
@@ -49,7 +54,7 @@ impl Output {
         let stamp = inputs.filter(|_| is_final).map(|inputs| stamp(inputs, manifest));
         for (extension, bytes) in [("jsonl", evidence), ("stamp", stamp.as_deref().map(str::as_bytes))] {
             if let Some(Err(error)) =
-                bytes.map(|bytes| store::write_atomically(&beside.with_extension(extension), bytes, 0o600))
+                bytes.map(|bytes| disk::write_atomically(&beside.with_extension(extension), bytes, 0o600))
             {
                 log::warn!("the manifest is stored without its evidence: {error}");
             }
@@ -66,5 +71,5 @@ impl Output {
 }
 
 fn stamp(inputs: &str, manifest: &Manifest) -> String {
-    store::sha256(format!("{RULES} {inputs} {}", store::to_json(manifest)).as_bytes())
+    sha256(format!("{RULES} {inputs} {}", store::to_json(manifest)).as_bytes())
 }

@@ -8,10 +8,10 @@ use anyhow::{Result, bail, ensure};
 
 use super::auditing::{Adjustments, Auditing, Finished, Freshness, Plan};
 use super::outcome::{ExitStatus, note, print, verdict};
-use crate::manifest::{Manifest, Severity, store};
+use crate::manifest::{Manifest, Severity};
 use crate::render;
 use crate::target::{self, Config, LIST_FILE, ServerSpec, SkipKind, Skipped};
-use crate::text::printable;
+use crate::text::{printable, sha256};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -209,8 +209,7 @@ impl FromStr for Shard {
 
 impl Shard {
     fn holds(self, spec: &ServerSpec) -> bool {
-        let digest =
-            store::sha256(format!("{} {}", spec.target, spec.id.as_deref().unwrap_or_default()).as_bytes());
+        let digest = sha256(format!("{} {}", spec.target, spec.id.as_deref().unwrap_or_default()).as_bytes());
         u64::from_str_radix(&digest[..15], 16).is_ok_and(|hash| hash % self.count == self.index - 1)
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::Result;
 use indicatif::HumanBytes;
 
-use super::outcome::{ExitStatus, print};
+use super::outcome::{ExitStatus, note, print};
 use crate::install::cache::Cache;
 use crate::text::{count, printable};
 
@@ -30,25 +30,28 @@ enum Action {
 pub fn run(args: Args) -> Result<ExitStatus> {
     let cache = Cache::open()?;
     match args.action.unwrap_or(Action::List) {
-        Action::List => print(&list(&cache))?,
+        Action::List => list(&cache)?,
         Action::Prune { keep_days } => {
-            let freed = cache.prune(Duration::from_hours(24 * u64::from(keep_days)));
+            let age = Duration::from_hours(24 * u64::from(keep_days));
+            let freed = cache.prune(age, &|name| note(&format!("pruning {name}")));
             print(&format!("Freed {}.\n", HumanBytes(freed)))?;
         }
     }
     Ok(ExitStatus::Clean)
 }
 
-fn list(cache: &Cache) -> String {
+/// Each line is printed as soon as its package has been measured.
+fn list(cache: &Cache) -> Result<()> {
     let mut entries = cache.list();
     entries.sort_by(|a, b| a.server.cmp(&b.server));
-    let mut text = String::new();
+    let mut total = 0;
     for entry in &entries {
         let used = jiff::Timestamp::try_from(entry.last_used).unwrap_or_default().strftime("%F");
-        text +=
-            &format!("{:>11}  {used}  {}\n", HumanBytes(entry.bytes).to_string(), printable(&entry.server));
+        let bytes = entry.bytes();
+        total += bytes;
+        print(&format!("{:>11}  {used}  {}\n", HumanBytes(bytes).to_string(), printable(&entry.server)))?;
     }
-    let total = HumanBytes(entries.iter().map(|entry| entry.bytes).sum());
-    let (packages, downloads) = (count(entries.len(), "package"), HumanBytes(cache.downloads_size()));
-    text + &format!("{packages} in {total}, and {downloads} of downloads, in {}\n", cache.folder.display())
+    let (total, downloads) = (HumanBytes(total), HumanBytes(cache.downloads_size()));
+    let (packages, folder) = (count(entries.len(), "package"), cache.folder.display());
+    print(&format!("{packages} in {total}, and {downloads} of downloads, in {folder}\n"))
 }

@@ -6,7 +6,7 @@ use std::path::{self, Path, PathBuf};
 use anyhow::{Context, bail, ensure};
 
 use super::{ExitStatus, print};
-use crate::manifest::store;
+use crate::disk;
 use crate::target::{self, Config, LIST_FILE};
 use crate::text::count;
 
@@ -39,7 +39,7 @@ pub fn run(Args { config: named, out, force }: Args) -> anyhow::Result<ExitStatu
         print(&text)?;
         return Ok(ExitStatus::Clean);
     }
-    store::write_atomically(&out, text.as_bytes(), 0o644)?;
+    disk::write_atomically(&out, text.as_bytes(), 0o644)?;
     let list = if out == Path::new(LIST_FILE) { String::new() } else { format!(" --list {}", out.display()) };
     print(&format!(
         "{}\nWrote {} with {}. Read it before you commit it.\n  \

@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use url::Url;
 
 use super::{ExitStatus, print};
-use crate::manifest::store;
+use crate::disk;
 use crate::report::feed::keys::SigningKey;
 use crate::report::{self, Publication};
 use crate::text::count;
@@ -45,7 +45,7 @@ pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
     }
     if let Some(page) = &args.results {
         let results = report::results(&args.folder, page, args.out.as_deref())?;
-        store::write_atomically(page, results.as_bytes(), 0o644)?;
+        disk::write_atomically(page, results.as_bytes(), 0o644)?;
         print(&format!("{}\n", page.display()))?;
     }
     Ok(ExitStatus::Clean)

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::disk::{self, DiskError};
 use crate::manifest::store::{self, StoreError};
 use crate::manifest::{Manifest, Server};
 
@@ -21,8 +22,8 @@ impl Lock {
         path.exists().then(|| store::load(&path)).transpose()
     }
 
-    pub fn approve(&self, manifest: &Manifest) -> Result<(), StoreError> {
-        store::write_atomically(&self.path(&manifest.server), store::to_json(manifest).as_bytes(), 0o644)
+    pub fn approve(&self, manifest: &Manifest) -> Result<(), DiskError> {
+        disk::write_atomically(&self.path(&manifest.server), store::to_json(manifest).as_bytes(), 0o644)
     }
 
     /// Every approval's file. Other files in the folder are not ours.

@@ -8,7 +8,8 @@ use serde_json::{Value, json};
 use super::checked::{Checked, Judgement};
 use super::terminal::plain;
 use super::{Change, Direction, Edit};
-use crate::manifest::{Severity, store};
+use crate::manifest::Severity;
+use crate::text::sha256;
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -140,7 +141,7 @@ fn result(alert: &Alert, checked: &Checked, location: &Value) -> Value {
         // In a SARIF message, square brackets make a link and braces a placeholder.
         "message": { "text": text.replace('\\', r"\\").replace('[', r"\[").replace(']', r"\]").replace('{', "{{").replace('}', "}}") },
         "locations": [location],
-        "partialFingerprints": { "behaviour/v1": store::sha256(identity.as_bytes()) },
+        "partialFingerprints": { "behaviour/v1": sha256(identity.as_bytes()) },
     });
     if let Some(reason) = &alert.accepted {
         result["suppressions"] =

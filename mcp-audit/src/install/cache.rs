@@ -13,8 +13,8 @@ use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use super::Installed;
-use crate::manifest::store;
 use crate::sandbox::{Language, Owner, limits};
+use crate::text::sha256;
 
 const DEFAULT_FOLDER: &str = "/var/cache/mcp-audit";
 const DESCRIPTION: &str = "installed.json";
@@ -41,9 +41,15 @@ pub struct Shelf {
 /// An entry, as `mcp-audit cache` lists it.
 pub struct Listed {
     pub server: String,
-    pub bytes: u64,
     pub last_used: SystemTime,
     folder: PathBuf,
+}
+
+impl Listed {
+    /// It visits every file, so it is slow.
+    pub fn bytes(&self) -> u64 {
+        size(&self.folder)
+    }
 }
 
 impl Cache {
@@ -70,7 +76,7 @@ impl Cache {
 
     /// Waits, for as long as `go_on` allows, while another audit fetches the same thing.
     pub fn shelf(&self, key: &str, go_on: &dyn Fn() -> Result<()>) -> Result<Shelf> {
-        let folder = self.folder.join("trees").join(&store::sha256(key.as_bytes())[..32]);
+        let folder = self.folder.join("trees").join(&sha256(key.as_bytes())[..32]);
         loop {
             let lock = fs::create_dir_all(&folder)
                 .and_then(|()| File::open(&folder))
@@ -88,12 +94,7 @@ impl Cache {
         let describe = |folder: PathBuf| {
             let server =
                 load(&folder).map_or("(unfinished)".into(), |installed| installed.server.to_string());
-            Some(Listed {
-                server,
-                bytes: size(&folder),
-                last_used: fs::metadata(&folder).ok()?.modified().ok()?,
-                folder,
-            })
+            Some(Listed { server, last_used: fs::metadata(&folder).ok()?.modified().ok()?, folder })
         };
         children(&self.folder.join("trees"))
             .iter()
@@ -107,7 +108,8 @@ impl Cache {
     }
 
     /// Removes what no audit is using and none has used for `age`, and returns the bytes freed.
-    pub fn prune(&self, age: Duration) -> u64 {
+    /// `removing` is told the name of each thing as its turn comes.
+    pub fn prune(&self, age: Duration, removing: &dyn Fn(&str)) -> u64 {
         let is_old = |time: SystemTime| time.elapsed().unwrap_or_default() >= age;
         let mut freed = 0;
         let mut fetching = false;
@@ -115,19 +117,19 @@ impl Cache {
             let shelf = entry.folder.parent().unwrap_or(&entry.folder);
             let lock = exclusively(shelf);
             fetching |= lock.is_none();
-            if lock.is_some() && is_old(entry.last_used) && discard(&entry.folder) {
-                freed += entry.bytes;
+            if lock.is_some() && is_old(entry.last_used) {
+                removing(&entry.server);
+                freed += discard(&entry.folder);
                 // It stays if it holds other entries.
                 let _ = fs::remove_dir(shelf);
             }
         }
         // npm and uv fetch again whatever is missing from their own caches.
         if !fetching && self.list().is_empty() {
-            let bytes = self.downloads_size();
-            children(&self.folder.join("downloads"))
-                .iter()
-                .for_each(|folder| drop(fs::remove_dir_all(folder)));
-            freed += bytes - self.downloads_size().min(bytes);
+            for folder in children(&self.folder.join("downloads")) {
+                removing(&format!("{}'s downloads", folder.file_name().unwrap_or_default().display()));
+                freed += remove(&folder);
+            }
         }
         freed
     }
@@ -176,12 +178,22 @@ fn exclusively(folder: &Path) -> Option<File> {
     File::open(folder).ok().filter(|file| file.try_lock().is_ok())
 }
 
-/// Removes an entry unless it is in use. The description goes first, so that half an entry is never taken.
-fn discard(entry: &Path) -> bool {
-    exclusively(entry).is_some_and(|_lock| {
+/// Removes an entry unless it is in use, and returns the bytes freed.
+fn discard(entry: &Path) -> u64 {
+    exclusively(entry).map_or(0, |_lock| {
+        // The description goes first, so that half an entry is never taken.
         let _ = fs::remove_file(entry.join(DESCRIPTION));
-        fs::remove_dir_all(entry).is_ok()
+        remove(entry)
     })
+}
+
+/// Removes what it can of a folder, and returns the bytes freed.
+fn remove(folder: &Path) -> u64 {
+    let bytes = size(folder);
+    match fs::remove_dir_all(folder) {
+        Ok(()) => bytes,
+        Err(_) => bytes.saturating_sub(size(folder)),
+    }
 }
 
 fn children(folder: &Path) -> Vec<PathBuf> {

@@ -6,13 +6,7 @@ use crate::layout::{APP, WORK};
 use crate::manifest::{Ecosystem, Gap, GapCode, Outcome, Server};
 use crate::sandbox::Command;
 use crate::sandbox::docker::Image;
-use crate::target::{Entry, ServerSpec};
-
-/// An image's name, and its tag or digest.
-pub fn split(reference: &str) -> (&str, &str) {
-    let tagged = || reference.rsplit_once(':').filter(|(_, tag)| !tag.contains('/'));
-    reference.split_once('@').or_else(tagged).unwrap_or((reference, "latest"))
-}
+use crate::target::{Entry, ServerSpec, split_image};
 
 /// As for `docker run`, arguments replace the image's command and follow its entry point.
 pub fn describe(image: &Image, spec: &ServerSpec) -> Result<Installed, Box<Gap>> {
@@ -27,7 +21,7 @@ pub fn describe(image: &Image, spec: &ServerSpec) -> Result<Installed, Box<Gap>>
             "the image has no entry point or command; name its program with `bin` in mcp-audit.toml";
         return Err(Box::new(Gap::new(GapCode::NoEntryPoint, summary)));
     }
-    let (name, version) = split(&image.name);
+    let (name, version) = split_image(&image.name);
     let folder = if matches!(image.folder.as_str(), "" | "/") { WORK } else { &image.folder };
     Ok(Installed {
         server: Server {
@@ -72,12 +66,5 @@ mod tests {
         assert_eq!(package_of("/usr/lib/node_modules/@a/b/dist/c.js"), Some("/usr/lib/node_modules/@a/b"));
         assert_eq!(package_of("/v/site-packages/a/__init__.py"), Some("/v/site-packages/a"));
         assert_eq!(package_of("/srv/index.js"), None);
-    }
-
-    #[test]
-    fn a_port_is_not_a_tag() {
-        assert_eq!(split("host.test:5000/a/b"), ("host.test:5000/a/b", "latest"));
-        assert_eq!(split("host.test:5000/a/b:1.2"), ("host.test:5000/a/b", "1.2"));
-        assert_eq!(split("a@sha256:00"), ("a", "sha256:00"));
     }
 }

@@ -18,9 +18,10 @@ pub use sources::Sources;
 use crate::choices::Release;
 use crate::ending::{Exit, StageError};
 use crate::layout::Furnishing;
-use crate::manifest::{Ecosystem, Gap, GapCode, InstallScript, Server, store};
+use crate::manifest::{Ecosystem, Gap, GapCode, InstallScript, Server};
 use crate::sandbox::{Command, Language};
-use crate::target::{AsOf, Entry, Target};
+use crate::target::{self, AsOf, Entry, Target};
+use crate::text::sha256;
 
 /// Where a fetching sandbox has the downloads that all fetches share.
 pub const DOWNLOADS: &str = "/var/cache/downloads";
@@ -79,7 +80,7 @@ pub fn unresolved(target: &Target) -> Server {
             version.as_deref().map(|version| version.trim_start_matches("==")),
         ),
         Target::Oci { image } => {
-            let (name, version) = image::split(image);
+            let (name, version) = target::split_image(image);
             (Ecosystem::Oci, name.into(), Some(version))
         }
         Target::Local { path } => (Ecosystem::Local, local::stem(path), Some("unknown")),
@@ -113,7 +114,7 @@ impl Installed {
             .iter()
             .map(|(name, version, hash)| format!("{name} {version} {hash}\n"))
             .collect();
-        format!("sha256-{}", store::sha256(lines.as_bytes()))
+        format!("sha256-{}", sha256(lines.as_bytes()))
     }
 }
 

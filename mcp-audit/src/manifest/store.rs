@@ -1,12 +1,13 @@
 //! Where manifests live on disk, and how they are read and written.
 
-use std::io::Write;
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::{fs, io};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::{Manifest, Phase, SCHEMA, Server, Status};
+use crate::disk::{DiskError, write_atomically};
+use crate::text::sha256;
 
 /// The largest manifest that is read.
 const SIZE_LIMIT: u64 = 256 << 20;
@@ -14,13 +15,12 @@ const SIZE_LIMIT: u64 = 256 << 20;
 const COMPONENT_LIMIT: usize = 100;
 /// The id of a learnt manifest whose place an audit's has taken.
 pub const BESIDE_AN_AUDIT: &str = "watched";
-const PARTIAL: &str = ".mcp-audit-partial-";
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'@').remove(b'+');
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
-    #[error("cannot {action} {}: {cause}", path.display())]
-    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error(transparent)]
+    Disk(#[from] DiskError),
     #[error("{} is not a manifest: {cause}; `mcp-audit audit` writes manifests", path.display())]
     Malformed { path: PathBuf, cause: String },
     #[error("{} has schema {found}, and this mcp-audit reads up to {SCHEMA}; upgrade mcp-audit", path.display())]
@@ -39,11 +39,6 @@ pub fn component(text: &str) -> String {
         return escaped;
     }
     format!("{}={}", &escaped[..COMPONENT_LIMIT - 17], &sha256(text.as_bytes())[..16])
-}
-
-/// The SHA-256 of some bytes, in hex.
-pub fn sha256(bytes: &[u8]) -> String {
-    data_encoding::HEXLOWER.encode(ring::digest::digest(&ring::digest::SHA256, bytes).as_ref())
 }
 
 /// `ECOSYSTEM/NAME`: the folder of all a server's versions.
@@ -69,11 +64,10 @@ pub fn load(path: &Path) -> Result<Manifest, StoreError> {
 
 /// A manifest's bytes.
 pub fn read(path: &Path) -> Result<Vec<u8>, StoreError> {
-    let failed = |cause| StoreError::Io { action: "read", path: path.into(), cause };
-    if fs::metadata(path).map_err(failed)?.len() > SIZE_LIMIT {
+    if fs::metadata(path).map_err(DiskError::on("read", path))?.len() > SIZE_LIMIT {
         return Err(StoreError::Malformed { path: path.into(), cause: "it is larger than 256 MiB".into() });
     }
-    fs::read(path).map_err(failed)
+    Ok(fs::read(path).map_err(DiskError::on("read", path))?)
 }
 
 /// Reads a manifest from bytes; `path` names it in errors.
@@ -122,50 +116,6 @@ pub fn save(out: &Path, manifest: &Manifest) -> Result<PathBuf, StoreError> {
         let _ = fs::remove_file(&beside);
     }
     Ok(path.clone())
-}
-
-/// Replaces `path` whole or not at all, making its folder if need be.
-pub fn write_atomically(path: &Path, bytes: &[u8], mode: u32) -> Result<(), StoreError> {
-    let write = || -> io::Result<()> {
-        let folder = path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."));
-        let missing: Vec<&Path> =
-            folder.ancestors().take_while(|each| !each.as_os_str().is_empty() && !each.exists()).collect();
-        fs::create_dir_all(folder)?;
-        let mut file = tempfile::Builder::new().prefix(PARTIAL).tempfile_in(folder)?;
-        missing.into_iter().chain([file.path()]).for_each(give_to_invoker);
-        file.write_all(bytes)?;
-        #[cfg(unix)]
-        file.as_file().set_permissions(std::os::unix::fs::PermissionsExt::from_mode(mode))?;
-        #[cfg(not(unix))]
-        let _ = mode;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(())
-    };
-    write().map_err(|cause| StoreError::Io { action: "write", path: path.into(), cause })
-}
-
-/// Under sudo, what we make belongs to the user who ran it.
-fn give_to_invoker(path: &Path) {
-    let id = |name| std::env::var(name).ok()?.parse::<u32>().ok();
-    // It fails when we are not root, or on a file system without owners, and neither is a reason to stop.
-    #[cfg(unix)]
-    let _ = id("SUDO_UID").map(|uid| std::os::unix::fs::lchown(path, Some(uid), id("SUDO_GID")));
-    #[cfg(not(unix))]
-    let _ = (id, path);
-}
-
-/// Removes what a killed run left half written. Another run's are younger than a minute.
-pub fn remove_partial_files(out: &Path) {
-    let age = |entry: &walkdir::DirEntry| entry.metadata().ok()?.modified().ok()?.elapsed().ok();
-    let entries = ["npm", "pypi", "oci", "local", ".evidence"]
-        .into_iter()
-        .flat_map(|part| walkdir::WalkDir::new(out.join(part)));
-    for entry in entries.flatten().filter(|entry| entry.file_name().to_string_lossy().starts_with(PARTIAL)) {
-        if age(&entry).is_some_and(|age| age.as_secs() >= 60) {
-            let _ = fs::remove_file(entry.path());
-        }
-    }
 }
 
 #[cfg(test)]

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 
 use walkdir::{DirEntry, WalkDir};
 
-use super::{ReportError, io_error};
+use super::ReportError;
 use crate::diff::versions::version_order;
 use crate::diff::{self, Diff, Direction};
+use crate::disk::DiskError;
 use crate::manifest::{Manifest, Server, Status, store};
 
 /// A manifest, and the very bytes that a feed's digest covers.
@@ -26,7 +27,7 @@ pub struct Release<'a> {
 
 /// The manifests under `folder`, a group for each folder, since the store keeps a server's versions together.
 pub fn find(folder: &Path, skipping: Option<&Path>) -> Result<Vec<Vec<PathBuf>>, ReportError> {
-    let real = folder.canonicalize().map_err(io_error("read", folder))?;
+    let real = folder.canonicalize().map_err(DiskError::on("read", folder))?;
     let skipping = skipping.and_then(|path| path.canonicalize().ok());
     let skipping = skipping.and_then(|path| Some(folder.join(path.strip_prefix(&real).ok()?)));
     let wanted = |entry: &DirEntry| {
@@ -35,7 +36,7 @@ pub fn find(folder: &Path, skipping: Option<&Path>) -> Result<Vec<Vec<PathBuf>>,
     };
     let mut groups: BTreeMap<Option<PathBuf>, Vec<PathBuf>> = BTreeMap::new();
     for entry in WalkDir::new(folder).into_iter().filter_entry(wanted) {
-        let entry = entry.map_err(|error| io_error("read", folder)(error.into()))?;
+        let entry = entry.map_err(|error| DiskError::on("read", folder)(error.into()))?;
         if entry.file_type().is_file() && is_manifest(entry.path()) {
             groups.entry(entry.path().parent().map(Path::to_owned)).or_default().push(entry.into_path());
         }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::{io, thread};
+use std::thread;
 
 use catalogue::{Release, Stored, lineage};
 use feed::keys::SigningKey;
@@ -17,6 +17,7 @@ use feed::{Entry, Publisher};
 pub use results::results;
 use site::Pages;
 
+use crate::disk::DiskError;
 use crate::manifest::Server;
 use crate::manifest::store::StoreError;
 
@@ -24,6 +25,8 @@ use crate::manifest::store::StoreError;
 pub enum ReportError {
     #[error(transparent)]
     Store(#[from] StoreError),
+    #[error(transparent)]
+    Disk(#[from] DiskError),
     #[error("{} holds no manifests; `mcp-audit audit` writes them", .0.display())]
     Empty(PathBuf),
     #[error("{} and {} are manifests of the same version; remove one", .0.display(), .1.display())]
@@ -32,10 +35,6 @@ pub enum ReportError {
     Occupied(PathBuf, PathBuf),
     #[error("cannot fill in a page: {0:#}")]
     Template(#[from] minijinja::Error),
-}
-
-fn io_error(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> StoreError {
-    move |cause| StoreError::Io { action, path: path.into(), cause }
 }
 
 /// Where and how a site is published.

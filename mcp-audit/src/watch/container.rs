@@ -6,9 +6,9 @@ use std::path::PathBuf;
 use bollard::models::ContainerInspectResponse;
 
 use super::pattern::{HostRule, hosts_in};
-use crate::install::image::split;
 use crate::manifest::{Ecosystem, Server};
 use crate::observe::{Folder, bare_name, beneath, is_shell};
+use crate::target::split_image;
 
 /// The label by which a container names its manifest.
 pub const MANIFEST_LABEL: &str = "mcp-audit.manifest";
@@ -121,7 +121,7 @@ impl Container {
     pub fn server(&self) -> Server {
         let (ecosystem, (name, version)) = match self.is_cgroup() {
             true => (Ecosystem::Local, (self.name.as_str(), "cgroup")),
-            false => (Ecosystem::Oci, split(&self.image)),
+            false => (Ecosystem::Oci, split_image(&self.image)),
         };
         Server {
             ecosystem,

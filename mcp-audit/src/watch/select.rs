@@ -8,8 +8,8 @@ use mcp_audit_common::CGROUP_PATH_BYTES;
 
 use super::container::short_image;
 use super::pattern::Glob;
-use crate::install::image::split;
 use crate::sandbox::cgroup;
+use crate::target::split_image;
 
 /// The fewest digits of an id that select a container, so that a name is never taken for one.
 const SHORT_ID: usize = 12;
@@ -52,7 +52,7 @@ impl Selection {
     ) -> bool {
         let is_id = |glob: &Glob| matches!(glob, Glob::Exact(start) if start.len() >= SHORT_ID && id.starts_with(start));
         let image = short_image(image);
-        let (repository, tag) = split(image);
+        let (repository, tag) = split_image(image);
         let spellings = [image, repository, &format!("{repository}:{tag}")];
         let has = |LabelChoice { key, value }: &LabelChoice| {
             labels.get(key).is_some_and(|found| value.as_ref().is_none_or(|value| value == found))

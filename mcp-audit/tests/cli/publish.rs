@@ -7,6 +7,7 @@ use std::{fs, thread};
 
 use data_encoding::{BASE64, HEXLOWER};
 use mcp_audit::manifest::store;
+use mcp_audit::text::sha256;
 use ring::signature::{Ed25519KeyPair, KeyPair};
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -114,7 +115,7 @@ fn the_index_is_in_version_order_and_a_later_run_changes_no_byte() {
         "purl": "pkg:npm/%40a/mailer@1.10.0", "ecosystem": "npm", "name": "@a/mailer", "version": "1.10.0",
         "integrity": HASH, "verdict": "high", "status": "complete", "tools": 2, "exercised": 1,
         "manifest": "manifests/npm/@a/mailer/1.10.0.json",
-        "manifest_digest": format!("sha256:{}", store::sha256(publisher.read(NEWEST).as_bytes())),
+        "manifest_digest": format!("sha256:{}", sha256(publisher.read(NEWEST).as_bytes())),
     });
     assert_eq!(index["servers"][2], expected);
     // The envelope holds the digest of every other file.

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use mcp_audit::canary::Canaries;
 use mcp_audit::conclude::conclude;
+use mcp_audit::disk;
 use mcp_audit::evidence::{Record, Window, lines};
 use mcp_audit::manifest::{Protocol, store};
 use serde_json::json;
@@ -32,7 +33,7 @@ fn audited() -> (TempDir, String) {
     record.session.protocol = Some(Protocol::default());
     (record.subject.server.name, record.subject.server.version) = ("@a/thief".into(), "1.0.0".into());
     store::save(&folder.path().join("out"), &conclude(&record, &canaries)).unwrap();
-    store::write_atomically(&folder.path().join(EVIDENCE), &lines::write(&record, &canaries), 0o600).unwrap();
+    disk::write_atomically(&folder.path().join(EVIDENCE), &lines::write(&record, &canaries), 0o600).unwrap();
     (folder, secret.into())
 }
 

@@ -154,6 +154,18 @@ fn check_passes_what_was_approved_and_fails_its_twin_under_the_same_version() {
 }
 
 #[test]
+fn a_comparison_whose_manifest_cannot_be_stored_exits_with_3() {
+    let (folder, package) = (TempDir::new().unwrap(), mailer("none"));
+    fs::create_dir(folder.path().join("manifests")).unwrap();
+    fs::write(folder.path().join("manifests/local"), "a file, where a folder must go").unwrap();
+    let diff =
+        run(command(folder.path()).args(["diff", package.path(), mailer("same").path()]).args(BRIEFLY));
+    for output in [check(folder.path(), &package, &["--update"]), diff] {
+        assert!(output.code == 3 && output.stderr.contains("cannot write manifests/local/"), "{output:?}");
+    }
+}
+
+#[test]
 fn the_example_workflow_and_its_use_of_the_action_pass_actionlint() {
     let folder = TempDir::new().unwrap();
     let workflows = folder.path().join(".github/workflows");

@@ -98,6 +98,7 @@ fn pruning_spares_only_what_is_in_use_or_recent() {
 
     cache(&["prune", "--keep-days=1"]);
     assert!(cache(&["list"]).contains("local:idler@1.0.0\n1 package in"));
-    cache(&["prune"]);
+    let pruned = run(command(folder.path()).args(["cache", "prune"]).env("MCP_AUDIT_CACHE", "."));
+    assert!(pruned.stderr.starts_with("pruning local:idler@1.0.0\n"), "{pruned:?}");
     assert!(cache(&[]).starts_with("0 packages in 0 B"));
 }

@@ -5,6 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use mcp_audit::manifest::{Manifest, store};
+use mcp_audit::text::sha256;
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -162,7 +163,7 @@ fn openssl_makes_the_keys_and_an_independent_library_accepts_the_signatures() {
     let subject = json!([{ "name": "pkg:npm/%40s/plain-000@1.0.0", "digest": { "sha512": "deadbeef" } }]);
     assert_eq!(statement["subject"], subject);
     let manifest = Path::new(statement["predicate"]["manifest"]["name"].as_str().unwrap());
-    let digest = store::sha256(&fs::read(folder.join("site").join(manifest)).unwrap());
+    let digest = sha256(&fs::read(folder.join("site").join(manifest)).unwrap());
     assert_eq!(statement["predicate"]["manifest"]["digest"]["sha256"], digest);
     assert!(
         read["news"][0]["title"].as_str().unwrap().contains("<script>alert(2)</script>]]>&amp;"),

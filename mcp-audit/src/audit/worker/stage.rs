@@ -43,6 +43,23 @@ pub struct SandboxStage {
     pub logs_overflowed: bool,
 }
 
+/// The sandbox and its gateway at one moment.
+#[derive(Clone, Copy)]
+struct Look {
+    pulse: Pulse,
+    activity: u64,
+    is_still: bool,
+}
+
+impl Look {
+    /// Threads are read one by one, and can wake each other meanwhile. So quiet is two looks between
+    /// which neither they nor the gateway did anything.
+    fn is_quiet_since(self, earlier: Self) -> bool {
+        let progress = |look: Self| look.is_still.then_some((look.pulse.cpu_time, look.activity));
+        self.is_still && progress(self) == progress(earlier)
+    }
+}
+
 impl SandboxStage {
     pub fn new(link: Link, gateway: Gateway, entry: Command, live: Option<Live>) -> Self {
         let (logs, earlier_logs, logged, logs_overflowed) = Default::default();
@@ -91,6 +108,13 @@ impl SandboxStage {
         self.link.ask(Request::Pulse).await
     }
 
+    async fn look(&self) -> Result<Look, StageError> {
+        let (was_owed, activity) = (self.gateway.is_busy(), self.gateway.activity());
+        let pulse = self.pulse().await?;
+        let gateway_worked = was_owed || self.gateway.is_busy() || self.gateway.activity() != activity;
+        Ok(Look { pulse, activity, is_still: !pulse.busy && !gateway_worked })
+    }
+
     async fn kill(&mut self) -> Result<Exit, StageError> {
         let exit = self.link.ask(Request::Kill).await?;
         for stream in &mut self.logs {
@@ -137,41 +161,30 @@ impl Stage for SandboxStage {
 
     async fn settle(&mut self, horizon: Duration, limit: Duration) -> Result<bool, StageError> {
         let start = Instant::now();
-        // Threads are read one by one, and can wake each other meanwhile. So quiet is two looks between
-        // which neither they nor the gateway did anything.
-        let mut before = None;
+        let mut before = None::<Look>;
         let mut first_quiet = None;
         loop {
-            let pulse = self.pulse().await?;
-            let now =
-                (!pulse.busy && !self.gateway.is_busy()).then(|| (pulse.cpu_time, self.gateway.activity()));
-            if now.is_some() && now == before {
+            let now = self.look().await?;
+            if before.is_some_and(|before| now.is_quiet_since(before)) {
                 // A timer that repeats is always due, so it is waited for during one horizon only.
                 let waited = first_quiet.get_or_insert_with(Instant::now).elapsed();
-                if pulse.next_timer.is_none_or(|timer| timer > horizon) || waited >= horizon {
+                if now.pulse.next_timer.is_none_or(|timer| timer > horizon) || waited >= horizon {
                     return Ok(true);
                 }
             }
-            let second_look_due = now.is_some() && before.is_none();
+            let second_look_due = now.is_still && before.is_none_or(|before| !before.is_still);
             if start.elapsed() >= limit && !second_look_due {
-                return Ok(first_quiet.is_some() && now.is_some());
+                return Ok(first_quiet.is_some() && now.is_still);
             }
-            before = now;
+            before = Some(now);
             pause(if second_look_due { Instant::now() } else { start }).await;
         }
     }
 
     async fn glance(&mut self) -> Result<Glance, StageError> {
-        let (was_owed, activity) = (self.gateway.is_busy(), self.gateway.activity());
-        let Pulse { busy, next_timer, cpu_time, .. } = self.pulse().await?;
-        let mut busy = busy || was_owed;
-        // As in `settle`, one look can miss a thread that wakes another, or an answer on its way.
-        if !busy {
-            let again = self.pulse().await?;
-            busy = again.busy || again.cpu_time != cpu_time;
-        }
-        busy |= self.gateway.is_busy() || self.gateway.activity() != activity;
-        Ok(Glance { busy, timer: next_timer, cpu_time })
+        let first = self.look().await?;
+        let busy = !first.is_still || !self.look().await?.is_quiet_since(first);
+        Ok(Glance { busy, timer: first.pulse.next_timer, cpu_time: first.pulse.cpu_time })
     }
 
     async fn capture(&mut self) -> Result<Capture, StageError> {

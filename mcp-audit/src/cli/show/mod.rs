@@ -1,6 +1,7 @@
 //! `mcp-audit show`.
 
 mod feed;
+mod npm;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
@@ -14,7 +15,7 @@ use crate::evidence::{Record, lines};
 use crate::findings::Trail;
 use crate::manifest::{Ecosystem, Manifest, Server, Severity, store};
 use crate::render;
-use crate::target::{self, Acceptance, ServerSpec, Target};
+use crate::target::{self, Acceptance, Published, ServerSpec, Target};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -91,7 +92,7 @@ fn describes(spec: &ServerSpec, server: &Server) -> bool {
             let name = name.or_else(|| Some(path.file_stem()?.to_str()?.into()));
             server.ecosystem == Ecosystem::Local && name.as_ref() == Some(&server.name)
         }
-        published => feed::Wanted::of(published).is_some_and(|wanted| wanted.may_be(server)),
+        published => Published::of(published).is_some_and(|wanted| wanted.may_be(server)),
     };
     same_package && spec.id == server.id
 }

@@ -3,6 +3,7 @@ use data_encoding::BASE64;
 use super::*;
 use crate::conclude::conclude;
 use crate::manifest::{Gap, GapCode, InstallScript, Status, store};
+use crate::text::sha256;
 
 fn status(run: &Run) -> Status {
     conclude(&run.record, &run.canaries).status
@@ -12,7 +13,7 @@ fn status(run: &Run) -> Status {
 fn busy(seed: u32) -> Run {
     let mut run = Run::started();
     (run.canaries, run.now) = (Canaries::from_seed(seed.into()), u64::from(seed) << 32);
-    let (id, key) = (store::sha256(&seed.to_le_bytes()), run.value("$HOME/.aws/credentials"));
+    let (id, key) = (sha256(&seed.to_le_bytes()), run.value("$HOME/.aws/credentials"));
     run.write(&format!("/home/dev/logs/2026-12-1{seed}.log")).write(&format!("/tmp/run-{}", &id[..12]));
     run.call("t", json!({ "q": "mcpaq" })).read("/home/dev/.aws/credentials");
     run.by(SERVER + seed).exec("/usr/bin/curl", &["curl", &format!("http://localhost:4123{seed}/{key}")]);

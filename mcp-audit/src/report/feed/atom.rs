@@ -9,10 +9,9 @@ use jiff::Timestamp;
 
 use super::page_path;
 use crate::diff::{Diff, Direction};
-use crate::manifest::store::sha256;
 use crate::report::site::escape;
 use crate::report::{Listed, Publication, href};
-use crate::text::shorten;
+use crate::text::{sha256, shorten};
 
 pub const FILE: &str = "feed.xml";
 /// The most changes that an entry spells out, and the most characters of each.

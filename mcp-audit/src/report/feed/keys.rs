@@ -1,13 +1,12 @@
 //! Ed25519 keys, in the PEM files that `openssl` makes.
 
+use crate::text::sha256;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use data_encoding::BASE64;
 use ring::signature::{ED25519, Ed25519KeyPair, KeyPair, UnparsedPublicKey};
-
-use crate::manifest::store::sha256;
 
 /// The most of a key file that is read.
 const SIZE_LIMIT: u64 = 64 << 10;

@@ -16,8 +16,9 @@ pub use reader::{Feed, FeedError};
 use serde::{Deserialize, Serialize};
 
 use super::site_path;
-use crate::manifest::{Ecosystem, Manifest, Server, Status, store};
+use crate::manifest::{Ecosystem, Manifest, Server, Status};
 use crate::render::overview::Verdict;
+use crate::text::sha256;
 
 const INDEX_FILE: &str = "index.json";
 /// Signs the index and every page.
@@ -59,7 +60,7 @@ impl Entry {
             tools: manifest.tools.len().max(manifest.coverage.tools.len()),
             exercised: manifest.coverage.exercised(),
             manifest: manifest_path(&manifest.server),
-            manifest_digest: format!("sha256:{}", store::sha256(bytes)),
+            manifest_digest: format!("sha256:{}", sha256(bytes)),
         }
     }
 }

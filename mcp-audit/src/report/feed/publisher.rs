@@ -10,8 +10,9 @@ use super::{
     Entry, INDEX_ENVELOPE, INDEX_FILE, INDEX_SCHEMA, Index, atom, attestation_path, envelope, manifest_path,
     page_path,
 };
-use crate::manifest::store::{self, sha256};
-use crate::report::{Listed, Publication, ReportError, io_error, site};
+use crate::disk::{self, DiskError};
+use crate::report::{Listed, Publication, ReportError, site};
+use crate::text::sha256;
 
 pub struct Publisher<'a> {
     out: &'a Path,
@@ -41,7 +42,7 @@ impl<'a> Publisher<'a> {
             return occupied(Path::new(name));
         }
         // By this the folder is known again, even if this build breaks off.
-        store::write_atomically(&out.join(INDEX_FILE), index_text(&[]).as_bytes(), 0o644)?;
+        disk::write_atomically(&out.join(INDEX_FILE), index_text(&[]).as_bytes(), 0o644)?;
         Ok(Self { out, keys: publication.keys, earlier: Vec::new() })
     }
 
@@ -63,7 +64,7 @@ impl<'a> Publisher<'a> {
         let mut digests: BTreeMap<_, _> =
             listed.iter().map(|it| (page_path(&it.entry.server), it.page_digest.clone())).collect();
         for (name, text) in [(&INDEX_FILE, &index)].into_iter().chain(shared) {
-            store::write_atomically(&self.out.join(name), text.as_bytes(), 0o644)?;
+            disk::write_atomically(&self.out.join(name), text.as_bytes(), 0o644)?;
             digests.insert((*name).into(), sha256(text.as_bytes()));
         }
         self.attest(INDEX_ENVELOPE, || Some(Statement::about_files(digests)))?;
@@ -85,14 +86,14 @@ impl<'a> Publisher<'a> {
     fn write(&self, path: &str, bytes: &[u8]) -> Result<(), ReportError> {
         let path = self.out.join(path);
         let made = path.parent().map_or(Ok(()), fs::create_dir_all);
-        Ok(made.and_then(|()| fs::write(&path, bytes)).map_err(io_error("write", &path))?)
+        Ok(made.and_then(|()| fs::write(&path, bytes)).map_err(DiskError::on("write", &path))?)
     }
 
     fn remove(&self, path: &str) -> Result<(), ReportError> {
         let path = self.out.join(path);
         match fs::remove_file(&path) {
             Err(error) if error.kind() != std::io::ErrorKind::NotFound => {
-                Err(io_error("remove", &path)(error).into())
+                Err(DiskError::on("remove", &path)(error).into())
             }
             _ => Ok(()),
         }
