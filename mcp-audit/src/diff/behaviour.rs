@@ -112,17 +112,15 @@ impl Inventory {
     }
 
     fn add(&mut self, mut behaviour: Behaviour) {
-        if let Some(mut known) = self.behaviours.remove(&behaviour.key) {
-            if known.severity >= behaviour.severity {
-                std::mem::swap(&mut known, &mut behaviour);
-            }
-            // The smaller set goes into the larger, so that a fact in every phase costs no more than its size.
-            if known.phases.len() > behaviour.phases.len() {
-                std::mem::swap(&mut known.phases, &mut behaviour.phases);
-            }
-            behaviour.phases.extend(known.phases);
+        let Some(known) = self.behaviours.get_mut(&behaviour.key) else {
+            self.behaviours.insert(behaviour.key.clone(), behaviour);
+            return;
+        };
+        if behaviour.severity > known.severity {
+            std::mem::swap(&mut known.phases, &mut behaviour.phases);
+            std::mem::swap(known, &mut behaviour);
         }
-        self.behaviours.insert(behaviour.key.clone(), behaviour);
+        known.phases.extend(behaviour.phases);
     }
 
     fn declarations(&mut self, manifest: &Manifest) {

@@ -29,7 +29,10 @@ pub fn changes(old: &Manifest, new: &Manifest) -> Vec<Change> {
         // A server may list one name twice, and a client may show the model either.
         for index in 0..definitions.len().max(earlier.len()) {
             let [old, new] = [earlier, definitions].map(|list| list[index.min(list.len() - 1)]);
-            changes.extend(edits(old, new).into_iter().map(|c| Change { phases: vec![phase.clone()], ..c }));
+            if old != new {
+                changes
+                    .extend(edits(old, new).into_iter().map(|c| Change { phases: vec![phase.clone()], ..c }));
+            }
         }
     }
     if let (Some(old), Some(new)) = (&old.protocol, &new.protocol) {

@@ -21,6 +21,7 @@ pub mod timeline;
 pub mod versions;
 mod words;
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use behaviour::{Behaviour, Inventory};
@@ -122,7 +123,25 @@ impl Diff {
 
 /// What `new` gained, lost and changed since `old`.
 pub fn compare(old: &Manifest, new: &Manifest) -> Diff {
-    let (before, after) = (Audit::new(old, new), Audit::new(new, old));
+    compare_versions(&Version::of(old), &Version::of(new))
+}
+
+/// A manifest that may be compared with both of its neighbours, and lists its behaviours only once.
+pub struct Version<'a> {
+    pub manifest: &'a Manifest,
+    inventory: OnceCell<Inventory>,
+}
+
+impl<'a> Version<'a> {
+    pub fn of(manifest: &'a Manifest) -> Self {
+        Self { manifest, inventory: OnceCell::new() }
+    }
+}
+
+/// As [`compare`].
+pub fn compare_versions(old: &Version, new: &Version) -> Diff {
+    let (before, after) = (Audit::new(old, new.manifest), Audit::new(new, old.manifest));
+    let (old, new) = (old.manifest, new.manifest);
     let mut changes = after.lacking_in(&before, Direction::Gained);
     changes.iter_mut().for_each(|change| copies::raise(change, old, new));
     changes.extend(before.lacking_in(&after, Direction::Lost));
@@ -150,13 +169,16 @@ pub fn compare(old: &Manifest, new: &Manifest) -> Diff {
 
 /// What one audit saw, and what it could have seen of the other's behaviour.
 struct Audit<'a> {
-    inventory: Inventory,
+    inventory: &'a Inventory,
     sight: Sight<'a>,
 }
 
 impl<'a> Audit<'a> {
-    fn new(manifest: &'a Manifest, other: &'a Manifest) -> Self {
-        Self { inventory: Inventory::of(manifest), sight: Sight::new(manifest, other) }
+    fn new(Version { manifest, inventory }: &'a Version, other: &'a Manifest) -> Self {
+        Self {
+            inventory: inventory.get_or_init(|| Inventory::of(manifest)),
+            sight: Sight::new(manifest, other),
+        }
     }
 
     /// A change for each of this audit's behaviours that `other` does not have, or not in the same phases.
@@ -166,7 +188,8 @@ impl<'a> Audit<'a> {
 
     fn miss(&self, behaviour: &Behaviour, direction: Direction) -> Option<Change> {
         let elsewhere = self.inventory.phases_of(behaviour);
-        if elsewhere.is_none() && !self.inventory.has_parent_of(behaviour) {
+        if elsewhere.map_or_else(|| !self.inventory.has_parent_of(behaviour), |had| *had == behaviour.phases)
+        {
             return None;
         }
         let is_new = |phase: &&Phase| !elsewhere.into_iter().flatten().any(|had| same_time(had, phase));

@@ -81,8 +81,8 @@ pub fn is_installed(path: &str) -> bool {
 }
 
 pub fn is_library_header(name: &str) -> bool {
-    let name = name.to_ascii_lowercase();
-    LIBRARY_HEADERS.iter().any(|known| name == *known || (known.ends_with('-') && name.starts_with(known)))
+    let part = |known: &str| if known.ends_with('-') { name.get(..known.len()) } else { Some(name) };
+    LIBRARY_HEADERS.iter().any(|known| part(known).is_some_and(|part| part.eq_ignore_ascii_case(known)))
 }
 
 #[cfg(test)]

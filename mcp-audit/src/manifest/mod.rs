@@ -256,6 +256,8 @@ pub enum Transport {
 
 /// A tool, resource or prompt, as the server describes it.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(try_from = "Map<String, Value>")]
+#[schemars(!try_from)]
 pub struct Definition {
     pub name: String,
     #[serde(default)]
@@ -263,6 +265,17 @@ pub struct Definition {
     /// Everything else that the server said: `inputSchema`, `annotations`, `uri` and so on.
     #[serde(flatten)]
     pub rest: Map<String, Value>,
+}
+
+/// Definitions are most of a manifest, and `flatten` would build each of their values twice.
+impl TryFrom<Map<String, Value>> for Definition {
+    type Error = serde_json::Error;
+
+    fn try_from(mut rest: Map<String, Value>) -> Result<Self, Self::Error> {
+        let name = rest.remove("name").ok_or_else(|| serde::de::Error::missing_field("name"))?;
+        let description = rest.remove("description").map(serde_json::from_value).transpose()?;
+        Ok(Self { name: serde_json::from_value(name)?, description: description.unwrap_or_default(), rest })
+    }
 }
 
 /// A lifecycle script, or the build of a source distribution.

@@ -78,13 +78,16 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<Manifest, StoreError> {
     }
     // Shell redirection on Windows adds a byte-order mark, or writes UTF-16.
     let (text, _, _) = encoding_rs::UTF_8.decode(bytes);
-    let malformed =
-        |cause: serde_json::Error| StoreError::Malformed { path: path.into(), cause: cause.to_string() };
-    let Header { schema } = serde_json::from_str(&text).map_err(malformed)?;
-    if schema > u64::from(SCHEMA) {
-        return Err(StoreError::Newer { path: path.into(), found: schema });
+    let parsed = serde_json::from_str::<Manifest>(&text);
+    let schema = match &parsed {
+        Ok(manifest) => Some(manifest.schema.into()),
+        // A newer format may be the cause.
+        Err(_) => serde_json::from_str(&text).ok().map(|Header { schema }| schema),
+    };
+    if let Some(found) = schema.filter(|&schema| schema > u64::from(SCHEMA)) {
+        return Err(StoreError::Newer { path: path.into(), found });
     }
-    serde_json::from_str(&text).map_err(malformed)
+    parsed.map_err(|cause| StoreError::Malformed { path: path.into(), cause: cause.to_string() })
 }
 
 /// The name of what `watch` learnt of a server that also has an audit's manifest.

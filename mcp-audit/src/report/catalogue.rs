@@ -8,7 +8,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use super::ReportError;
 use crate::diff::versions::version_order;
-use crate::diff::{self, Diff, Direction};
+use crate::diff::{self, Diff, Direction, Version};
 use crate::disk::DiskError;
 use crate::manifest::{Manifest, Server, Status, store};
 
@@ -76,12 +76,13 @@ pub fn order(a: &Server, b: &Server) -> Ordering {
 }
 
 pub fn releases(stored: &[Stored]) -> Vec<Release<'_>> {
-    let mut baseline: Option<&Manifest> = None;
+    let mut baseline: Option<Version> = None;
     let releases = stored.iter().map(|stored| {
-        let new = &stored.manifest;
-        let old = baseline.filter(|old| lineage(&old.server) == lineage(&new.server));
-        let mut diff = old.map(|old| diff::compare(old, new));
-        match (new.status, &mut diff) {
+        let new = Version::of(&stored.manifest);
+        let old =
+            baseline.as_ref().filter(|old| lineage(&old.manifest.server) == lineage(&new.manifest.server));
+        let mut diff = old.map(|old| diff::compare_versions(old, &new));
+        match (new.manifest.status, &mut diff) {
             // Its gap says once why everything is unknown.
             (Status::Failed, Some(diff)) => {
                 diff.changes.retain(|change| change.direction != Direction::Unknown)

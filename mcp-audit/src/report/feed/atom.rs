@@ -47,7 +47,7 @@ pub fn render(listed: &[Listed], publication: &Publication) -> String {
     let earlier = dates(&publication.out.join(FILE));
     let link = |path: &str| {
         let absolute = publication.url.and_then(|base| base.join(&href(path)).ok());
-        escape(&absolute.map_or_else(|| href(path), String::from))
+        escape(&absolute.map_or_else(|| href(path), String::from)).into_owned()
     };
     let mut entries: Vec<_> = listed
         .iter()
@@ -70,7 +70,7 @@ pub fn render(listed: &[Listed], publication: &Publication) -> String {
         link(FILE),
     );
     for (date, News { id, title, severity, lines }, server) in &entries {
-        let lines: Vec<String> = lines.iter().map(|line| escape(line)).collect();
+        let lines: Vec<_> = lines.iter().map(|line| escape(line)).collect();
         xml += &format!(
             "<entry>\n<id>{id}</id><updated>{date}</updated>\n<title>{}</title>\n<link href=\"{}\"/>\n\
              <category term=\"{severity}\"/>\n<summary type=\"text\">{}</summary>\n</entry>\n",

@@ -3,6 +3,7 @@
 mod map;
 mod page;
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use minijinja::{Environment, UndefinedBehavior, context};
@@ -32,7 +33,12 @@ const SEARCHABLE: usize = 40;
 const WORD_LIMIT: usize = 120;
 
 /// Text that stays text in HTML and XML, in an element or a quoted attribute.
-pub fn escape(text: &str) -> String {
+pub fn escape(text: &str) -> Cow<'_, str> {
+    let is_plain =
+        |byte: u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'<' | b'>' | b'&' | b'"' | b'\'');
+    if text.bytes().all(is_plain) {
+        return text.into();
+    }
     let mut escaped = String::with_capacity(text.len());
     for c in printable(text).chars() {
         match c {
@@ -46,7 +52,7 @@ pub fn escape(text: &str) -> String {
             c => escaped.push(c),
         }
     }
-    escaped
+    escaped.into()
 }
 
 /// One line of the index. `index.js` describes the same shape.
@@ -109,8 +115,8 @@ impl Pages {
         templates.set_lstrip_blocks(true);
         templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
         templates.set_formatter(|out, _, value| {
-            let text = value.as_str().map_or_else(|| escape(&value.to_string()), escape);
-            Ok(out.write_str(&text)?)
+            let text = value.as_str().map_or_else(|| value.to_string().into(), Cow::from);
+            Ok(out.write_str(&escape(&text))?)
         });
         templates.add_global("site", title);
         TEMPLATES.into_iter().try_for_each(|(name, source)| templates.add_template(name, source))?;
