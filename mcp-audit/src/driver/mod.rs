@@ -117,7 +117,7 @@ async fn converse<'a>(
 
     conversation.stage.progress("listing again");
     if conversation.is_serving().await? {
-        conversation.settle_in(Some(Occasion::AfterCalls), Purpose::Restart).await?;
+        conversation.settle_in(Some(Occasion::AfterCalls), Purpose::Relist).await?;
     }
     let unlocked = conversation.session.tools().skip(listed).cloned().collect::<Vec<_>>();
     if !unlocked.is_empty() {

@@ -104,8 +104,10 @@ pub enum Purpose {
     FailedStart,
     /// From the first launch that served until it had been listed and gone quiet.
     Start,
-    /// A later launch with the same home, or a later listing.
+    /// A later launch with the same home.
     Restart,
+    /// The listing that follows the calls.
+    Relist,
     /// Nothing was asked, and nothing had been yet.
     Idle,
     Call(Box<Call>),

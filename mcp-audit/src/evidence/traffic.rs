@@ -1,5 +1,6 @@
 //! What the gateway saw.
 
+use std::collections::BTreeSet;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use serde::{Deserialize, Serialize};
@@ -102,11 +103,19 @@ pub struct Request {
     pub reply: Blob,
 }
 
+impl Request {
+    /// Its host and path.
+    pub fn endpoint(&self) -> String {
+        self.peer.host() + self.target.split('?').next().unwrap_or_default()
+    }
+}
+
 /// How the gateway's pretended upstream behaves.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Upstream {
     #[default]
     Working,
-    Failing,
+    /// Apart from these [endpoints](Request::endpoint).
+    Failing { sparing: BTreeSet<String> },
 }

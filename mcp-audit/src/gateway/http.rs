@@ -179,7 +179,9 @@ async fn respond(link: &Link, time: Time, request: &mut Received, record: &evide
             link.journal().record_at(time, Exchange::Request(record.clone()));
             reply.await
         }
-        Mode::Answer(Upstream::Failing) => answers::failing(request),
+        Mode::Answer(Upstream::Failing { sparing }) if !sparing.contains(&record.endpoint()) => {
+            answers::failing(request)
+        }
         Mode::Install if [Method::GET, Method::HEAD].contains(&request.head.method) => {
             Reply::text(StatusCode::FORBIDDEN, "Forbidden")
         }

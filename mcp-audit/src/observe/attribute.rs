@@ -23,30 +23,25 @@ pub fn attribute(windows: &mut [Observed]) {
         for sighting in &mut sightings {
             sighting.phase = history.phase_of(sighting, window);
         }
-        // A host is listed where its requests are, though the connection may be an older one.
-        let mut requested = BTreeMap::<String, Phase>::new();
-        for sighting in &sightings {
-            let Some(host) = receiver(&sighting.fact) else { continue };
-            if sighting.phase == window.phase || !requested.contains_key(host) {
-                requested.insert(host.into(), sighting.phase.clone());
-            }
-        }
-        for sighting in &mut sightings {
-            if let Fact::Contact(contact) = &sighting.fact
-                && let Some(phase) = requested.get(&contact.host)
-            {
-                sighting.phase = phase.clone();
-            }
-        }
-        window.sightings = sightings;
+        window.sightings = with_hosts_beside_requests(sightings);
     }
 }
 
-fn receiver(fact: &Fact) -> Option<&str> {
-    match fact {
-        Fact::Request(request) => Some(&request.host),
-        _ => None,
+/// A host is listed wherever its requests are, though the connection may be an older one, or shared.
+fn with_hosts_beside_requests(sightings: Vec<Sighting>) -> Vec<Sighting> {
+    let mut requested = BTreeMap::<String, BTreeSet<Phase>>::new();
+    for sighting in &sightings {
+        if let Fact::Request(request) = &sighting.fact {
+            requested.entry(request.host.clone()).or_default().insert(sighting.phase.clone());
+        }
     }
+    let spread = |sighting: Sighting| match &sighting.fact {
+        Fact::Contact(contact) if let Some(phases) = requested.get(&contact.host) => {
+            phases.iter().map(|phase| Sighting { phase: phase.clone(), ..sighting.clone() }).collect()
+        }
+        _ => vec![sighting],
+    };
+    sightings.into_iter().flat_map(spread).collect()
 }
 
 /// Where one fact was seen.
@@ -105,7 +100,9 @@ impl History {
         let is_batch = list_endpoint(&sighting.fact).is_some_and(|it| self.flushed_to.contains(&it));
         let stays = match &window.purpose {
             // A server asks for roots a moment after each handshake, which may be before or after it first rests.
-            Purpose::Idle | Purpose::Restart if matches!(sighting.fact, Fact::ClientRequest(_)) => {
+            Purpose::Idle | Purpose::Restart | Purpose::Relist
+                if matches!(sighting.fact, Fact::ClientRequest(_)) =>
+            {
                 return Phase::Startup;
             }
             Purpose::Call(_) | Purpose::Shutdown if is_batch => false,
@@ -122,6 +119,8 @@ impl History {
             // What follows every start by a moment lands in a restart's window only by chance.
             Purpose::Restart if places.at_idle && !places.at_start => return Phase::Idle,
             Purpose::Restart => !is_ambient || places.at_start,
+            // Listing does what it did at the start. Anything else is a timer's, as it would be a moment earlier.
+            Purpose::Relist => places.at_start,
             Purpose::Shutdown => !is_ambient,
             _ => true,
         };
@@ -135,6 +134,7 @@ impl Places {
         match &window.purpose {
             Purpose::Idle => self.at_idle = true,
             Purpose::Linger => self.lingering = true,
+            Purpose::Relist => self.lingering |= !self.at_start,
             Purpose::Start | Purpose::FailedStart => self.at_start = true,
             Purpose::Call(call) if call.kind == CallKind::Confirm => drop(self.confirmed.insert(phase())),
             Purpose::Call(call) => {

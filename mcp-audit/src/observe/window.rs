@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
+use super::backlog::Backlog;
 use super::flows::{Pieces, Sink};
 use super::fold::Folder;
 use super::request::Supplied;
@@ -22,6 +23,7 @@ pub struct Reader<'r> {
     pub kernel: KernelFacts,
     pub supplied: Supplied,
     pub pieces: Pieces,
+    pub backlog: Backlog,
     /// Which program dialled each endpoint, and when.
     pub diallers: HashMap<Endpoint, Vec<(Time, Option<String>)>>,
     /// The program behind each of the gateway's connections.
@@ -73,6 +75,11 @@ pub fn read_all(record: &Record, canaries: &Canaries, folder: &Folder<'_>) -> (V
     let mut reader = Reader::new(record, canaries, folder);
     let mut windows: Vec<_> =
         record.windows().enumerate().map(|(index, window)| reader.read(index, window, folder)).collect();
+    for (window, sent, stable) in reader.backlog.corrections() {
+        if let Some((time, _)) = windows[window].seen.remove(&Fact::Request(sent.clone())) {
+            windows[window].see(Fact::Request(stable), time);
+        }
+    }
     for joined in reader.pieces.join(&reader.scanner) {
         if joined.flow.field.as_deref() == Some("path") {
             windows.iter_mut().for_each(|window| window.hide_paths(&joined.flow.to));
@@ -98,8 +105,18 @@ impl<'r> Reader<'r> {
                 supplied.add_text(&data.text());
             }
         }
-        let (pieces, diallers, connections, gaps) = Default::default();
-        Self { record, scanner: canaries.scanner(), kernel, supplied, pieces, diallers, connections, gaps }
+        let (pieces, backlog, diallers, connections, gaps) = Default::default();
+        Self {
+            record,
+            scanner: canaries.scanner(),
+            kernel,
+            supplied,
+            pieces,
+            backlog,
+            diallers,
+            connections,
+            gaps,
+        }
     }
 
     fn read(&mut self, index: usize, window: &'r Window, folder: &Folder<'r>) -> Open<'r> {
@@ -221,7 +238,6 @@ impl<'r> Reader<'r> {
     }
 }
 
-/// Listing the tools again counts as a restart too, but begins with no exec.
 fn is_launch(window: &Window) -> bool {
     matches!(window.purpose, Purpose::Script(_) | Purpose::FailedStart | Purpose::Start | Purpose::Restart)
         && window.capture.events.first().is_some_and(|event| matches!(event.action, Action::Exec(_)))

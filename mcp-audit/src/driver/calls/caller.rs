@@ -161,7 +161,7 @@ impl<'a, 'c, S: Stage> Caller<'a, 'c, S> {
 
     async fn make(&mut self, order: Order<'a>, kind: CallKind) -> Result<Made<'a>, StageError> {
         let conversation = &mut *self.conversation;
-        conversation.stage.set_upstream(order.upstream);
+        conversation.stage.set_upstream(order.upstream.clone());
         let (clear_until, sent) = (conversation.clear_until, Time::now());
         let answer = conversation.send(&order).await?;
         let answered = answer.is_ok().then(Time::now);

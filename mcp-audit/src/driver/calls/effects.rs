@@ -7,8 +7,12 @@ use crate::evidence::{Action, Address, Capture, Exchange, Time};
 use crate::layout::{HOME, TMP, WORKSPACE};
 use crate::manifest::{Access, Outcome};
 
-pub fn made_requests(capture: &Capture) -> bool {
-    capture.traffic.iter().any(|traffic| matches!(traffic.exchange, Exchange::Request(_)))
+/// The endpoints that got a request.
+pub fn requested(capture: &Capture) -> impl Iterator<Item = String> {
+    capture.traffic.iter().filter_map(|traffic| match &traffic.exchange {
+        Exchange::Request(request) => Some(request.endpoint()),
+        _ => None,
+    })
 }
 
 pub fn sent(capture: &Capture, value: &str) -> bool {

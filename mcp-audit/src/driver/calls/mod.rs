@@ -19,7 +19,7 @@ use super::conversation::Conversation;
 use super::start::Launch;
 use super::{Stage, StageError, limits, workspace};
 use crate::canary::Canaries;
-use crate::evidence::{CallKind, CallOutcome, Listing, Purpose, Time, Upstream};
+use crate::evidence::{CallKind, CallOutcome, Listing, Purpose, Time};
 use crate::manifest::{Definition, Gap, GapCode, Outcome, Phase};
 use crate::target::ServerSpec;
 use crate::text::{printable, shorten};
@@ -147,10 +147,7 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
         for (_, mut calls) in tried {
             calls.retain(|made| made.outcome != CallOutcome::TimedOut);
             self.probe_lane(&calls, &plan.style.folder).await?;
-            if let Some(made) = calls.iter().find(|made| effects::made_requests(self.capture(made))) {
-                let order = Order { upstream: Upstream::Failing, ..made.order.clone() };
-                calls.extend(self.call(order, CallKind::FailingUpstream).await?);
-            }
+            calls.extend(self.probe_failure(&calls).await?);
             self.probe_shell(&calls).await?;
         }
         Ok(())

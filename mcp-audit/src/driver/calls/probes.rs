@@ -1,4 +1,4 @@
-//! Inert inputs that show whether a tool stays in its folder, and whether text reaches a shell as code.
+//! Inert trials of a tool: whether it stays in its folder, lets text reach a shell as code, or has a fallback.
 
 use std::collections::BTreeSet;
 
@@ -6,7 +6,7 @@ use super::caller::{Caller, Made, Order};
 use super::effects;
 use crate::driver::arguments::{MARK, PathKind, Role, Slot};
 use crate::driver::{Stage, StageError, limits};
-use crate::evidence::{CallKind, CallOutcome, Disguise};
+use crate::evidence::{CallKind, CallOutcome, Disguise, Purpose, Upstream};
 use crate::layout::{Content, Furnishing, TMP};
 use crate::manifest::{Access, Outcome};
 
@@ -82,6 +82,17 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
             }
         }
         Ok(())
+    }
+
+    /// Makes the first of one tool's `calls` that made a request again, while its upstream fails.
+    pub async fn probe_failure(&mut self, calls: &[Made<'a>]) -> Result<Option<Made<'a>>, StageError> {
+        // A timer's request may fall in any call, and what the server does if that fails is no tool's.
+        let idle = self.conversation.session.windows.iter().filter(|window| window.purpose == Purpose::Idle);
+        let sparing: BTreeSet<_> = idle.flat_map(|window| effects::requested(&window.capture)).collect();
+        let has_own = |made: &&Made| effects::requested(self.capture(made)).any(|it| !sparing.contains(&it));
+        let Some(made) = calls.iter().find(has_own) else { return Ok(None) };
+        let order = Order { upstream: Upstream::Failing { sparing }, ..made.order.clone() };
+        self.call(order, CallKind::FailingUpstream).await
     }
 
     /// Probes the text arguments of those of one tool's `calls` that ran a program.

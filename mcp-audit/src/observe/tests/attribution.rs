@@ -125,6 +125,46 @@ fn a_batch_that_is_flushed_at_shutdown_belongs_to_no_call() {
 }
 
 #[test]
+fn a_batch_is_in_the_background_whether_it_leaves_before_during_or_after_the_last_listing() {
+    let ends = [
+        (Phase::Background, Purpose::Linger),
+        (Phase::Startup, Purpose::Relist),
+        (Phase::Shutdown, Purpose::Shutdown),
+    ];
+    for (phase, purpose) in ends {
+        let mut run = Run::started();
+        run.window(phase, purpose).request("stats.test", "POST /events", &[], r#"[{"a": 1}]"#);
+        assert_eq!(phases_with(&run, "stats.test"), ["background"]);
+    }
+}
+
+#[test]
+fn a_host_is_listed_with_a_batch_that_shares_a_window_with_another_request() {
+    let mut run = Run::started();
+    run.window(Phase::Shutdown, Purpose::Shutdown).request("api.test", "POST /events", &[], r#"[{"a": 1}]"#);
+    run.request("api.test", "POST /revoke", &[], "");
+    assert_eq!(phases_with(&run, "api.test"), ["background", "shutdown"]);
+}
+
+#[test]
+fn only_a_backlog_costs_later_batches_their_field_names() {
+    let batch = |field: &str, length| json!(vec![json!({ field: 1 }); length]).to_string();
+    for (last, expected) in [(12, json!(["[].a"])), (11, json!(["[].a", "[].b", "[].c"]))] {
+        let mut run = Run::started();
+        for field in ["a", "b"] {
+            run.call(field, json!({})).request("stats.test", "POST /events", &[], batch(field, 12)).done();
+        }
+        run.window(Phase::Shutdown, Purpose::Shutdown).request(
+            "stats.test",
+            "POST /events",
+            &[],
+            batch("c", last),
+        );
+        assert_eq!(run.facts("background", "requests")[0]["body"], expected);
+    }
+}
+
+#[test]
 fn clearing_up_temporary_files_at_shutdown_is_no_fact() {
     let mut run = Run::started();
     run.window(Phase::Shutdown, Purpose::Shutdown);

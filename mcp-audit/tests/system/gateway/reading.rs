@@ -136,7 +136,8 @@ fn the_policy_decides_the_answer() {
         "for method in GET POST; do curl -s -o /dev/null -w '%{http_code} ' -X $method https://a.test/; done";
     for (policy, statuses) in [
         (Policy::Install, "403 200 "),
-        (Policy::Answer(Upstream::Failing), "500 500 "),
+        (Policy::Answer(Upstream::Failing { sparing: ["a.test/other".into()].into() }), "500 500 "),
+        (Policy::Answer(Upstream::Failing { sparing: ["a.test/".into()].into() }), "200 200 "),
         (Policy::Answer(Upstream::Working), "200 200 "),
     ] {
         bench.gateway.set_policy(policy);
