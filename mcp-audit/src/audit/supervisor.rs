@@ -22,7 +22,7 @@ use crate::evidence::Capture;
 use crate::gateway::{self, Loopback, Wiring};
 use crate::invoker::own_program;
 use crate::layout::Furnishing;
-use crate::sandbox::{Command, Sandbox};
+use crate::sandbox::{Command, Sandbox, limits};
 
 /// Not the sandbox's user, so that neither can signal or read the other.
 const WORKER_ID: u32 = 61001;
@@ -51,7 +51,7 @@ pub fn run<T: DeserializeOwned>(
     let loopback = if recorder.is_some() { Loopback::Own } else { Loopback::Steered };
     let (_wiring, sockets) = Wiring::install(sandbox.network.as_fd(), loopback)?;
     let worker = Worker::start(job, &sockets.into_fds())?;
-    let mut services = Services { sandbox, recorder, task };
+    let mut services = Services { sandbox, recorder, task, launched: None };
     services.recorder.iter_mut().try_for_each(|recorder| recorder.prove_sight(services.sandbox))?;
     worker.serve(task, Some(&mut services))
 }
@@ -89,7 +89,7 @@ impl Worker {
         loop {
             task.go_on()?;
             ensure!(Instant::now() < deadline, "it was stopped at the limit of one hour");
-            services.iter_mut().try_for_each(|services| services.sandbox.check_disk())?;
+            services.iter_mut().try_for_each(|services| services.keep_limits())?;
             if self.channel.is_readable(INTERRUPT_POLL)? {
                 match self.channel.receive().context(died)?.0 {
                     Request::Done => return self.channel.receive().context(died),
@@ -130,6 +130,8 @@ struct Services<'a> {
     sandbox: &'a mut Sandbox,
     recorder: Option<Recorder>,
     task: &'a Task<'a>,
+    /// When the program that has a head start was launched.
+    launched: Option<Instant>,
 }
 
 impl Services<'_> {
@@ -167,13 +169,26 @@ impl Services<'_> {
     }
 
     fn launch(&mut self, command: &Command) -> Result<[OwnedFd; 3]> {
-        match &mut self.recorder {
-            Some(recorder) => recorder.launch(self.sandbox, command),
-            None => self.sandbox.launch(command),
+        let Some(recorder) = &mut self.recorder else { return self.sandbox.launch(command) };
+        self.sandbox.cgroup.weigh(limits::START_WEIGHT);
+        self.launched = Some(Instant::now());
+        recorder.launch(self.sandbox, command)
+    }
+
+    fn keep_limits(&mut self) -> Result<()> {
+        self.end_head_start(limits::HEAD_START);
+        self.sandbox.check_disk()
+    }
+
+    fn end_head_start(&mut self, after: Duration) {
+        if self.launched.take_if(|launched| launched.elapsed() >= after).is_some() {
+            self.sandbox.cgroup.weigh(1);
         }
     }
 
+    /// The first capture after a launch closes its start.
     fn capture(&mut self) -> Capture {
+        self.end_head_start(Duration::ZERO);
         self.recorder.as_mut().map(|recorder| recorder.capture(self.sandbox)).unwrap_or_default()
     }
 

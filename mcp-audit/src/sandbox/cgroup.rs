@@ -87,6 +87,8 @@ pub struct Cgroup {
     keeper: i32,
     memory: PathBuf,
     pids: PathBuf,
+    /// The file that holds its share of the processors, and the usual value there.
+    weight: (PathBuf, u32),
 }
 
 impl Cgroup {
@@ -111,6 +113,8 @@ impl Cgroup {
             memory: controller("memory")
                 .map_or(folder.join("memory.events"), |v1| v1.join("memory.oom_control")),
             pids: controller("pids").unwrap_or(folder.clone()).join("pids.events"),
+            weight: controller("cpu")
+                .map_or((folder.join("cpu.weight"), 100), |v1| (v1.join("cpu.shares"), 1024)),
             folder,
         })
     }
@@ -119,6 +123,12 @@ impl Cgroup {
     pub fn forbid_swap(&self) {
         let _ = fs::write(self.folder.join("memory.swap.max"), "0");
         let _ = fs::write(self.memory.with_file_name("memory.swappiness"), "0");
+    }
+
+    /// Gives it `times` the usual share of busy processors, if the kernel shares them by cgroup.
+    pub fn weigh(&self, times: u32) {
+        let (file, usual) = &self.weight;
+        let _ = fs::write(file, (usual * times).to_string());
     }
 
     fn others(&self, file: &str) -> impl Iterator<Item = i32> {

@@ -10,3 +10,8 @@ pub const TASKS: u64 = 512;
 /// For each process.
 pub const DESCRIPTORS: u64 = 8192;
 pub const SHARED_MEMORY: u64 = 64 << 20;
+/// A program's share of busy processors while it starts, against a running one's. Servers set timeouts and
+/// then load their code, so one that loads slowly gives up on requests that it would have made.
+pub const START_WEIGHT: u32 = 8;
+/// The longest that it keeps that share.
+pub const HEAD_START: std::time::Duration = std::time::Duration::from_secs(10);

@@ -9,7 +9,7 @@ use std::{fs, thread};
 
 use mcp_audit::layout;
 use mcp_audit::manifest::{GapCode, Manifest, Status};
-use mcp_audit::sandbox::cgroup;
+use mcp_audit::sandbox::{cgroup, limits};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use procfs::process::Process;
@@ -83,13 +83,16 @@ impl Idling {
 
 /// The command line of each process in one of a run's sandboxes.
 pub fn processes_of(run: &str) -> Vec<String> {
-    let is_inside = |process: &Process| {
+    inside(run).filter_map(|process| Some(process.cmdline().ok()?.join(" "))).collect()
+}
+
+fn inside(run: &str) -> impl Iterator<Item = Process> {
+    let is_inside = move |process: &Process| {
         let mut mounts = process.mountinfo().into_iter().flatten();
         let home = mounts.find(|mount| mount.mount_point == Path::new(layout::HOME));
         home.is_some_and(|home| home.mount_source.is_some_and(|source| source.contains(run)))
     };
-    let all = procfs::process::all_processes().unwrap().flatten();
-    all.filter(is_inside).filter_map(|process| Some(process.cmdline().ok()?.join(" "))).collect()
+    procfs::process::all_processes().unwrap().flatten().filter(is_inside)
 }
 
 fn children(pid: u32) -> Vec<Process> {
@@ -249,4 +252,26 @@ fn without_root_doctor_and_audit_name_the_same_cure() {
     let cure = audit.stderr.trim().strip_prefix("error: ").unwrap();
     assert!(cure.contains("sudo") && doctor.stdout.contains(cure), "{doctor:?} {audit:?}");
     assert_eq!(run(command(Path::new("/")).arg("doctor")).code, 0);
+}
+
+/// How many times the usual share of the processors a run's sandbox has.
+fn weight(run: &str) -> u32 {
+    let groups = inside(run).next().unwrap().cgroups().unwrap().0;
+    let (file, usual) = match groups.iter().find(|group| group.controllers.contains(&"cpu".into())) {
+        Some(v1) => (format!("/sys/fs/cgroup/cpu{}/cpu.shares", v1.pathname), 1024),
+        None => (format!("/sys/fs/cgroup{}/cpu.weight", groups[0].pathname), 100),
+    };
+    fs::read_to_string(file).unwrap().trim().parse::<u32>().unwrap() / usual
+}
+
+#[test]
+fn a_server_has_a_head_start_only_until_it_serves_or_its_time_is_up() {
+    for (stage, expected) in [("call", 1), ("startup", limits::START_WEIGHT)] {
+        let flags = ["--idle=0", "--start-limit=600", "--call-limit=600"].map(String::from);
+        let mut audit = Idling::start(&Package::new(stage, "sandbox/pausing.js"), &flags, |_| {});
+        assert_eq!(weight(&audit.run), expected);
+        eventually("the usual share", || (weight(&audit.run) == 1).then_some(()));
+        kill(Pid::from_raw(audit.child.id() as i32), Signal::SIGINT).unwrap();
+        audit.child.wait().unwrap();
+    }
 }
