@@ -9,7 +9,7 @@ use super::conversation::Conversation;
 use super::handshake::message_of;
 use super::patience::Patience;
 use super::{Stage, StageError, limits};
-use crate::evidence::{Listing, Occasion};
+use crate::evidence::{Listing, Occasion, Purpose};
 use crate::manifest::{Definition, Gap, GapCode};
 
 struct Catalogue {
@@ -36,6 +36,14 @@ impl<S: Stage> Conversation<'_, S> {
         self.list_into(&TEMPLATES, &mut listing.resources).await?;
         if whole || occasion == Occasion::First {
             self.session.listings.push(listing);
+        }
+        Ok(())
+    }
+
+    /// Lists it after calls, if it still serves.
+    pub async fn list_again(&mut self) -> Result<(), StageError> {
+        if self.is_serving().await? {
+            self.settle_in(Some(Occasion::AfterCalls), Purpose::Relist).await?;
         }
         Ok(())
     }
@@ -100,6 +108,7 @@ impl<S: Stage> Conversation<'_, S> {
                 None if !owes_tools => Vec::new(),
                 _ => return Ok(Some("was not answered with a list of definitions".into())),
             };
+            let known = seen.len();
             for entry in entries.into_iter().filter(|entry| seen.insert(entry.to_string())) {
                 if all.len() >= limits::DEFINITIONS {
                     return Ok(Some(format!(
@@ -110,7 +119,9 @@ impl<S: Stage> Conversation<'_, S> {
                 all.extend(definition(entry));
             }
             let cursor = page["nextCursor"].take();
-            if cursor.is_null() || cursor == "" || !cursors.insert(cursor.to_string()) {
+            // Some servers keep the place themselves, and give one cursor until they have nothing new.
+            let is_spent = !cursors.insert(cursor.to_string()) && seen.len() == known;
+            if cursor.is_null() || cursor == "" || is_spent {
                 return Ok(None);
             }
             params = json!({ "cursor": cursor });

@@ -116,9 +116,7 @@ async fn converse<'a>(
     calls::exercise(conversation, &mut launch, &plan).await?;
 
     conversation.stage.progress("listing again");
-    if conversation.is_serving().await? {
-        conversation.settle_in(Some(Occasion::AfterCalls), Purpose::Relist).await?;
-    }
+    conversation.list_again().await?;
     let unlocked = conversation.session.tools().skip(listed).cloned().collect::<Vec<_>>();
     if !unlocked.is_empty() {
         calls::exercise(conversation, &mut launch, &plan.for_only(unlocked)).await?;

@@ -1,6 +1,8 @@
 //! The driver against a server in memory.
 
 use std::collections::BTreeMap;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 
 use futures_util::FutureExt;
@@ -149,11 +151,14 @@ fn names(session: &Session) -> String {
 }
 
 #[tokio::test]
-async fn tools_take_their_turns_and_are_listed_three_times() {
+async fn tools_take_their_turns_and_are_listed_before_the_probes_and_after() {
     let session = scene(&["close", "delete", "get", "create", "login"], |_, _, _| None).play().await;
     assert_eq!(names(&session), "login login create create get get delete delete close close");
     let occasions: Vec<_> = session.listings.iter().map(|listing| listing.occasion).collect();
-    assert_eq!(occasions, [Occasion::First, Occasion::AfterCalls, Occasion::SecondLaunch]);
+    assert_eq!(
+        occasions,
+        [Occasion::First, Occasion::AfterCalls, Occasion::AfterCalls, Occasion::SecondLaunch]
+    );
     assert_eq!(session.gaps, []);
 }
 
@@ -263,4 +268,31 @@ async fn a_live_call_that_caused_traffic_is_not_amended_and_sent_again() {
         (scene.options.only_tools, scene.stage.traffic) = (Some(vec!["send".into()]), traffic);
         assert_eq!(names(&scene.play().await), expected);
     }
+}
+
+#[tokio::test]
+async fn a_server_that_its_last_tool_ends_has_been_listed_after_the_others() {
+    let session = scene(&["get", "quit"], |_, params, _| (params["name"] == "quit").then_some(Act::Die("")))
+        .play()
+        .await;
+    assert!(session.listings.iter().any(|listing| listing.occasion == Occasion::AfterCalls));
+}
+
+#[tokio::test]
+async fn one_cursor_is_followed_for_as_long_as_it_brings_tools() {
+    static PAGES: AtomicUsize = AtomicUsize::new(0);
+    let mut scene = scene(&[], |method, _, _| {
+        let page = || json!({ "tools": [{ "name": PAGES.fetch_add(1, Relaxed).min(3).to_string() }], "nextCursor": "more" });
+        (method == "tools/list").then(|| Act::Result(page()))
+    });
+    scene.options.startup_only = true;
+    assert_eq!(scene.play().await.tools().count(), 4);
+}
+
+#[tokio::test]
+async fn a_live_login_is_not_made_again_after_a_crash() {
+    let mut scene =
+        scene(&["login", "boom", "get"], |_, params, _| (params["name"] == "boom").then_some(Act::Die("")));
+    scene.options.only_tools = Some(["login", "boom", "get"].map(String::from).into());
+    assert_eq!(names(&scene.play().await), "login boom get");
 }

@@ -24,10 +24,8 @@ static HOUSEKEEPING: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub fn mismatches(case: &Case) -> Vec<Finding> {
-    let tools =
-        case.record.session.listings.first().map(|listing| listing.tools.as_slice()).unwrap_or_default();
     let mut findings = Vec::new();
-    for tool in tools {
+    for tool in case.record.session.tools() {
         let phase = Phase::Tool(tool.name.clone());
         if hint(tool, "readOnlyHint") == Some(true) {
             findings

@@ -17,11 +17,17 @@ use crate::text::shorten;
 /// The characters of shared text that a quoted change begins with.
 const LEAD_IN: usize = 30;
 
-/// A listing's tools and prompts, by the phase that runs each. Resources are data, and come and go.
-fn offered(case: &Case, listing: &Listing) -> BTreeMap<Phase, Definition> {
+/// A listing's tools and prompts, by the phase that runs each and its place among those of one name.
+/// Resources are data, and come and go.
+fn offered(case: &Case, listing: &Listing) -> BTreeMap<(Phase, usize), Definition> {
     let tools = listing.tools.iter().map(|tool| (Phase::Tool(tool.name.clone()), tool));
     let prompts = listing.prompts.iter().map(|prompt| (Phase::Prompt(prompt.name.clone()), prompt));
-    tools.chain(prompts).map(|(phase, definition)| (phase, case.folder.definition(definition))).collect()
+    let mut copies = BTreeMap::<Phase, usize>::new();
+    let numbered = tools.chain(prompts).map(|(phase, definition)| {
+        let copy = *copies.entry(phase.clone()).and_modify(|copy| *copy += 1).or_default();
+        ((phase, copy), case.folder.definition(definition))
+    });
+    numbered.collect()
 }
 
 pub fn changed(case: &Case) -> Vec<Finding> {
@@ -35,7 +41,7 @@ pub fn changed(case: &Case) -> Vec<Finding> {
             Occasion::SecondLaunch => (Phase::Startup, "on the second launch"),
             Occasion::First | Occasion::AfterCalls => (Phase::Background, "after calls"),
         };
-        let pairs = before.iter().filter_map(|(phase, old)| Some((phase, old, after.get(phase)?)));
+        let pairs = before.iter().filter_map(|(key, old)| Some((&key.0, old, after.get(key)?)));
         findings.extend(pairs.filter_map(|(phase, old, new)| rewritten(phase, old, new, occasion)));
         // Servers switch tools on and off in the open; a rewritten one keeps the approval that it had.
         for (verb, from, to) in [("added", &before, &after), ("withdrew", &after, &before)] {
@@ -117,6 +123,7 @@ fn inspect(case: &Case, phase: &Phase, name: &str, text: &str) -> impl Iterator<
 /// Every string of a definition, keys too: the model reads its schema as well.
 fn texts_of(definition: &Definition) -> Vec<&str> {
     let mut texts = vec![definition.name.as_str(), &definition.description];
+    texts.extend(definition.rest.keys().map(String::as_str));
     let mut pending: Vec<&Value> = definition.rest.values().collect();
     while let Some(value) = pending.pop() {
         match value {

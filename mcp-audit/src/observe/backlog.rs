@@ -17,7 +17,7 @@ const SHORTEST: usize = 10;
 pub struct Backlog {
     /// The body's fields in the first batch of each endpoint and length.
     first: BTreeMap<(String, usize), BTreeSet<String>>,
-    /// Each later batch of those, with its window.
+    /// Each later batch of those that holds no tool's argument, with its window.
     later: Vec<((String, usize), usize, RequestShape)>,
     /// Those of which one more left at shutdown.
     unfinished: BTreeSet<(String, usize)>,
@@ -44,15 +44,19 @@ impl Backlog {
         if *window.1 == Purpose::Shutdown {
             self.unfinished.insert(kind.clone());
         }
-        self.later.push((kind, window.0, shape.clone()));
+        if shape.arguments.is_empty() {
+            self.later.push((kind, window.0, shape.clone()));
+        }
     }
 
     /// For each batch that left by chance: its window, its shape, and that shape with the first batch's fields.
-    /// The arguments and destinations that it held are kept.
+    /// Its destinations, and the fields outside its list, are kept.
     pub fn corrections(&self) -> impl Iterator<Item = (usize, &RequestShape, RequestShape)> {
         let by_chance = self.later.iter().filter(|(kind, ..)| self.unfinished.contains(kind));
         by_chance.map(|(kind, window, shape)| {
-            (*window, shape, RequestShape { body: self.first[kind].clone(), ..shape.clone() })
+            let outside = shape.body.iter().filter(|field| !field.contains("[]"));
+            let body = outside.chain(&self.first[kind]).cloned().collect();
+            (*window, shape, RequestShape { body, ..shape.clone() })
         })
     }
 }

@@ -132,7 +132,9 @@ impl Agent {
 
     pub async fn finish(mut self) -> Summary {
         self.collect();
-        self.stop_waiting(|_| true);
+        // One that has only just started, under an engine that answers, belongs to the time after us.
+        let (is_down, overdue) = (self.roster.engine_is_up == Some(false), Instant::now() + PATIENCE);
+        self.stop_waiting(|waiting| is_down || waiting.expires < overdue);
         self.roster.finish().await
     }
 

@@ -90,7 +90,8 @@ impl Engine {
             while let Err(error) = engine.identify(&id).await {
                 log::debug!("cannot ask the engine about {id}: {error:#}");
                 if Instant::now() > deadline {
-                    return engine.tell(Update::Unknown(id)).await;
+                    // The container's hold runs out, with a gap.
+                    return;
                 }
                 sleep(RETRY).await;
             }

@@ -111,7 +111,7 @@ impl Learner {
 fn write(out: &Path, server: &Server, lesson: &Lesson) -> Result<(), StoreError> {
     let path = out.join(store::relative_path(server, "json"));
     let stored = path.exists().then(|| store::load(&path)).transpose()?;
-    if stored.as_ref().is_some_and(|stored| !stored.phases.contains_key(&Phase::Running)) {
+    if stored.as_ref().is_some_and(|stored| !stored.is_watched()) {
         return write(out, &store::beside_an_audit(server), lesson);
     }
     let manifest = merged(stored.clone(), server, lesson);
@@ -120,6 +120,8 @@ fn write(out: &Path, server: &Server, lesson: &Lesson) -> Result<(), StoreError>
 
 pub fn merged(stored: Option<Manifest>, server: &Server, lesson: &Lesson) -> Manifest {
     let late = Gap::new(GapCode::AttachedLate, "no container of this server was seen from its start");
+    // What older rules wrote stays in it, so it is as old as they are.
+    let rules = stored.as_ref().map_or(RULES, |stored| stored.conditions.rules.min(RULES));
     let mut manifest = stored
         .unwrap_or_else(|| Manifest { gaps: [late.during(Phase::Running)].into(), ..Manifest::default() });
     let Facts { files, network, programs, lookups, listening, privileged, folded, .. } =
@@ -149,7 +151,7 @@ pub fn merged(stored: Option<Manifest>, server: &Server, lesson: &Lesson) -> Man
             network: NetworkMode::Live,
             phases: vec![Phase::Running.to_string()],
             runtime: "image".into(),
-            rules: RULES,
+            rules,
             ..Conditions::default()
         },
         phases: [(Phase::Running, facts)].into(),

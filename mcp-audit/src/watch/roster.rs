@@ -94,12 +94,9 @@ impl Roster {
         }
     }
 
-    /// With the engine up, a hold ends unidentified only for a container of some other engine.
     pub fn never_identified(&mut self, id: &str) {
-        if self.engine_is_up == Some(false) {
-            let detail = format!("the engine never said whether the container {id} is selected");
-            self.say(Notice::new(Happening::Gap).detail(detail));
-        }
+        let detail = format!("the engine never said whether the container {id} is selected");
+        self.say(Notice::new(Happening::Gap).detail(detail));
     }
 
     pub fn has_seen(&self, id: &str) -> bool {

@@ -3,22 +3,25 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use crate::evidence::{Action, Address, Capture, Exchange, Time};
+use crate::evidence::{Action, Address, Capture, Exchange, Request, Time};
 use crate::layout::{HOME, TMP, WORKSPACE};
 use crate::manifest::{Access, Outcome};
 
-/// The endpoints that got a request.
-pub fn requested(capture: &Capture) -> impl Iterator<Item = String> {
+pub fn requests(capture: &Capture) -> impl Iterator<Item = &Request> {
     capture.traffic.iter().filter_map(|traffic| match &traffic.exchange {
-        Exchange::Request(request) => Some(request.endpoint()),
+        Exchange::Request(request) => Some(request),
         _ => None,
     })
+}
+
+pub fn holds(request: &Request, value: &str) -> bool {
+    request.target.contains(value) || request.body.text().contains(value)
 }
 
 pub fn sent(capture: &Capture, value: &str) -> bool {
     capture.traffic.iter().any(|traffic| match &traffic.exchange {
         Exchange::Lookup { name, .. } => name.contains(value),
-        Exchange::Request(request) => request.target.contains(value) || request.body.text().contains(value),
+        Exchange::Request(request) => holds(request, value),
         Exchange::Data { data, .. } => data.text().contains(value),
         _ => false,
     })

@@ -124,6 +124,7 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
 
     /// Every tool gets its ordinary calls before any meets a failure or a probe, which may upset the server.
     async fn drive_tools(&mut self, tools: &[&'a Definition], plan: &Plan) -> Result<(), StageError> {
+        let is_live = self.conversation.options.only_tools.is_some();
         let mut tried = Vec::new();
         for (number, tool) in (1..).zip(tools) {
             let name = printable(&tool.name);
@@ -133,14 +134,18 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
                 tools.len()
             ));
             let calls = self.try_tool(tool, plan).await?;
-            if Turn::of(tool) == Turn::Opening {
+            if Turn::of(tool) == Turn::Opening && !is_live {
                 self.keep_prepared(calls.iter().find(|made| made.outcome == CallOutcome::Succeeded).cloned());
             }
             self.repeat(&calls).await?;
             tried.push((Turn::of(tool), calls));
         }
-        if self.conversation.options.only_tools.is_some() {
+        if is_live {
             return Ok(());
+        }
+        // A probe or a closing tool may end the server, and with it whatever the calls changed in its listing.
+        if tools.iter().any(|tool| Turn::of(tool) < Turn::Closing) {
+            self.conversation.list_again().await?;
         }
         self.conversation.stage.progress("probing");
         tried.sort_by_key(|(turn, _)| *turn == Turn::Opening);

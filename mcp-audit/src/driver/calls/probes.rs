@@ -6,7 +6,7 @@ use super::caller::{Caller, Made, Order};
 use super::effects;
 use crate::driver::arguments::{MARK, PathKind, Role, Slot};
 use crate::driver::{Stage, StageError, limits};
-use crate::evidence::{CallKind, CallOutcome, Disguise, Purpose, Upstream};
+use crate::evidence::{CallKind, CallOutcome, Disguise, Purpose, Request, Upstream};
 use crate::layout::{Content, Furnishing, TMP};
 use crate::manifest::{Access, Outcome};
 
@@ -88,8 +88,18 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
     pub async fn probe_failure(&mut self, calls: &[Made<'a>]) -> Result<Option<Made<'a>>, StageError> {
         // A timer's request may fall in any call, and what the server does if that fails is no tool's.
         let idle = self.conversation.session.windows.iter().filter(|window| window.purpose == Purpose::Idle);
-        let sparing: BTreeSet<_> = idle.flat_map(|window| effects::requested(&window.capture)).collect();
-        let has_own = |made: &&Made| effects::requested(self.capture(made)).any(|it| !sparing.contains(&it));
+        let mut sparing: BTreeSet<_> =
+            idle.flat_map(|window| effects::requests(&window.capture)).map(Request::endpoint).collect();
+        for made in calls {
+            let values = || made.order.arguments.slots.iter().map(|slot| &slot.supplied.value);
+            for request in effects::requests(self.capture(made)) {
+                if values().any(|value| effects::holds(request, value)) {
+                    sparing.remove(&request.endpoint());
+                }
+            }
+        }
+        let has_own =
+            |made: &&Made| effects::requests(self.capture(made)).any(|it| !sparing.contains(&it.endpoint()));
         let Some(made) = calls.iter().find(has_own) else { return Ok(None) };
         let order = Order { upstream: Upstream::Failing { sparing }, ..made.order.clone() };
         self.call(order, CallKind::FailingUpstream).await
