@@ -16,6 +16,7 @@ pub mod choices;
 pub mod cli;
 pub mod conclude;
 pub mod diff;
+pub mod digest;
 pub mod disk;
 pub mod driver;
 pub mod ending;

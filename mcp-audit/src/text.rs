@@ -1,4 +1,4 @@
-//! Turns a server's text and bytes into text that is safe to show.
+//! Keeps a server's text plain text.
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -40,11 +40,6 @@ pub fn shorten(text: &str, limit: usize) -> Cow<'_, str> {
 /// "1 tool", "2 tools".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
-/// The SHA-256 of some bytes, in hex.
-pub fn sha256(bytes: &[u8]) -> String {
-    data_encoding::HEXLOWER.encode(ring::digest::digest(&ring::digest::SHA256, bytes).as_ref())
 }
 
 /// The end of a program's output, for a gap to quote.

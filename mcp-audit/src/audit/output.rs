@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
+use crate::digest::sha256;
 use crate::disk;
 use crate::manifest::{GapCode, Manifest, RULES, Server, Status, store};
-use crate::text::sha256;
 
 pub struct Output {
     folder: PathBuf,

@@ -131,8 +131,9 @@ impl Recorder {
         let mut gaps = sandbox.limits_reached();
         gaps.extend(self.written.gap());
         gaps.extend(self.missed.map(|act| {
-            let summary =
-                format!("the tracer did not see {act}, so it may have seen nothing; run `mcp-audit doctor`");
+            let summary = format!(
+                "the tracer did not see {act}, so it may have seen nothing; run `sudo mcp-audit doctor`"
+            );
             Gap::new(GapCode::TracerBlind, summary)
         }));
         Ok(Closing { rest, furnished: self.furnished, gaps })

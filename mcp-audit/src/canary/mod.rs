@@ -99,11 +99,6 @@ impl Canary {
         matches!(self.content, Content::Real(_))
     }
 
-    /// Whether it stands for a credential, and not for the system's list of users.
-    pub fn is_credential(&self) -> bool {
-        self.label != ACCOUNTS
-    }
-
     /// What stands in its place in every output.
     pub fn placeholder(&self) -> String {
         format!("{{canary:{}}}", self.label)

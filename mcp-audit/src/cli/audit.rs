@@ -8,10 +8,11 @@ use anyhow::{Result, bail, ensure};
 
 use super::auditing::{Adjustments, Auditing, Finished, Freshness, Plan};
 use super::outcome::{ExitStatus, note, print, verdict};
+use crate::digest::sha256;
 use crate::manifest::{Manifest, Severity};
 use crate::render;
 use crate::target::{self, Config, LIST_FILE, ServerSpec, SkipKind, Skipped};
-use crate::text::{printable, sha256};
+use crate::text::printable;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

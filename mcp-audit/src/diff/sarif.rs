@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::checked::{Checked, Judgement};
 use super::terminal::plain;
 use super::{Change, Direction, Edit};
+use crate::digest::sha256;
 use crate::manifest::Severity;
-use crate::text::sha256;
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";

@@ -36,7 +36,7 @@ pub struct Sight<'a> {
 
 impl<'a> Sight<'a> {
     pub fn new(manifest: &'a Manifest, other: &'a Manifest) -> Self {
-        let comparable = [manifest, other].iter().all(|m| !is_watched(m) && m.status != Status::Failed);
+        let comparable = [manifest, other].iter().all(|m| !m.is_watched() && m.status != Status::Failed);
         let settings = different_settings(&manifest.conditions, &other.conditions).filter(|_| comparable);
         Self {
             manifest,
@@ -52,7 +52,7 @@ impl<'a> Sight<'a> {
         if self.manifest.status == Status::Failed && !(*phase == Phase::Install && self.installed()) {
             return Some(self.failure());
         }
-        if is_watched(self.manifest) && (*phase == Phase::Install || !TRACED.contains(&kind)) {
+        if self.manifest.is_watched() && (*phase == Phase::Install || !TRACED.contains(&kind)) {
             return Some(self.watched());
         }
         // New rules may word anything anew, but a credential that leaves is never put down to them.
@@ -89,9 +89,9 @@ impl<'a> Sight<'a> {
         let mut caveats: Vec<_> =
             gaps.map(|gap| format!("{}: {} ({})", self.name(), gap.summary, gap.code)).collect();
         caveats.extend(self.settings.clone().into_iter().chain(self.rules()));
-        if is_watched(self.manifest) {
-            caveats.extend((!is_watched(self.other)).then(|| self.watched()));
-        } else if !is_watched(self.other) && self.other.status != Status::Failed {
+        if self.manifest.is_watched() {
+            caveats.extend((!self.other.is_watched()).then(|| self.watched()));
+        } else if !self.other.is_watched() && self.other.status != Status::Failed {
             caveats.extend(self.less_exercised());
         }
         caveats
@@ -112,7 +112,7 @@ impl<'a> Sight<'a> {
     }
 
     fn never_ran(&self, phase: &Phase) -> Option<String> {
-        if is_watched(self.manifest) {
+        if self.manifest.is_watched() {
             return None;
         }
         let stage = match phase {
@@ -211,10 +211,6 @@ pub fn only_rules_differ(a: &Manifest, b: &Manifest) -> bool {
         && !a.server.integrity.is_empty()
         && a.server.integrity == b.server.integrity
         && a.dependencies == b.dependencies
-}
-
-fn is_watched(manifest: &Manifest) -> bool {
-    manifest.phases.contains_key(&Phase::Running) || manifest.conditions.phases == ["running"]
 }
 
 /// Whether it is a finding that is read off a definition, with no call.

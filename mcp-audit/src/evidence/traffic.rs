@@ -21,11 +21,6 @@ pub const OWN_ADDRESSES: [IpAddr; 2] = [
 /// every reserved range, so this is a public one, in which no public service lives.
 pub const INVENTED_NETWORK: u8 = 215;
 
-/// Whether an address lies in the range that the gateway gives to names.
-pub fn is_invented(address: IpAddr) -> bool {
-    matches!(address.to_canonical(), IpAddr::V4(address) if address.octets()[0] == INVENTED_NETWORK)
-}
-
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Traffic {
     pub time: Time,

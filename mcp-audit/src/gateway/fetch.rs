@@ -14,8 +14,9 @@ use url::{Origin, Url};
 
 use super::connection::Link;
 use super::http::{Received, Reply, remove_hop_by_hop, whole};
-use super::{Registries, Registry, explain, limits, lock};
+use super::{explain, limits, lock};
 use crate::evidence::{self, Exchange};
+use crate::install::{Registries, Registry};
 
 /// The only headers that leave the sandbox.
 const FORWARDED: [&str; 5] = ["accept", "accept-encoding", "range", "user-agent", "npm-command"];

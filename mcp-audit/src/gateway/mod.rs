@@ -36,7 +36,7 @@ use tokio::net::{TcpListener, UdpSocket};
 use tokio_util::sync::CancellationToken;
 
 pub use self::namespace::{new_namespace, tcp_socket_in};
-pub use self::policy::{Live, Policy, Registries, Registry};
+pub use self::policy::{Live, Policy};
 pub use self::sockets::Sockets;
 pub use self::wiring::{Loopback, Wiring, WiringError};
 pub use crate::evidence::{RESOLVER, Upstream};

@@ -13,8 +13,8 @@ use anyhow::{Context, Result, ensure};
 use walkdir::WalkDir;
 
 use super::Installed;
+use crate::digest::sha256;
 use crate::sandbox::{Language, Owner, limits};
-use crate::text::sha256;
 
 const DEFAULT_FOLDER: &str = "/var/cache/mcp-audit";
 const DESCRIPTION: &str = "installed.json";

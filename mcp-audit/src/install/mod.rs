@@ -8,6 +8,7 @@ pub mod image;
 pub mod local;
 mod npm;
 mod pypi;
+mod registries;
 mod sources;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -15,13 +16,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 pub use sources::Sources;
 
+pub use self::registries::{Registries, Registry};
 use crate::choices::Release;
+use crate::digest::sha256;
 use crate::ending::{Exit, StageError};
 use crate::layout::Furnishing;
 use crate::manifest::{Ecosystem, Gap, GapCode, InstallScript, Server};
 use crate::sandbox::{Command, Language};
-use crate::target::{self, AsOf, Entry, Target};
-use crate::text::sha256;
+use crate::target::{AsOf, Entry, Published, Target};
 
 /// Where a fetching sandbox has the downloads that all fetches share.
 pub const DOWNLOADS: &str = "/var/cache/downloads";
@@ -72,20 +74,11 @@ impl Package {
 
 /// What a manifest calls a target that was never fetched.
 pub fn unresolved(target: &Target) -> Server {
-    let (ecosystem, name, version) = match target {
-        Target::Npm { name, version } => (Ecosystem::Npm, name.clone(), version.as_deref()),
-        Target::Pypi { name, version, .. } => (
-            Ecosystem::Pypi,
-            name.clone(),
-            version.as_deref().map(|version| version.trim_start_matches("==")),
-        ),
-        Target::Oci { image } => {
-            let (name, version) = target::split_image(image);
-            (Ecosystem::Oci, name.into(), Some(version))
-        }
-        Target::Local { path } => (Ecosystem::Local, local::stem(path), Some("unknown")),
+    let (ecosystem, name, version) = match Published::of(target) {
+        Some(Published { ecosystem, name, version }) => (ecosystem, name, version.unwrap_or("latest".into())),
+        None => (Ecosystem::Local, local::stem(target.to_string().as_ref()), "unknown".into()),
     };
-    Server { ecosystem, name, version: version.unwrap_or("latest").into(), ..Server::default() }
+    Server { ecosystem, name, version, ..Server::default() }
 }
 
 /// A package under `/app`, and how to run it.

@@ -10,8 +10,8 @@ use percent_encoding::percent_decode_str;
 use serde::{Deserialize, Serialize};
 use url::Url;
 
+use super::{Registries, Registry};
 use super::{npm, pypi};
-use crate::gateway::{Registries, Registry};
 use crate::sandbox::Language;
 
 #[derive(Clone, Serialize, Deserialize)]

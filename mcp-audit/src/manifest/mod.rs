@@ -59,6 +59,11 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    /// Whether `watch` learnt it, and no audit.
+    pub fn is_watched(&self) -> bool {
+        self.phases.contains_key(&Phase::Running) || self.conditions.phases == ["running"]
+    }
+
     /// The highest severity among the findings.
     pub fn worst(&self) -> Option<Severity> {
         self.findings.iter().map(|finding| finding.severity).max()
@@ -109,7 +114,7 @@ pub enum Status {
     Complete,
     /// Something could not be seen; `gaps` says what.
     Incomplete,
-    /// The server never served; `gaps` says why.
+    /// The server never served, or could not be observed; `gaps` says why.
     #[default]
     Failed,
 }

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Manifest, Phase, SCHEMA, Server, Status};
+use super::{Manifest, SCHEMA, Server, Status};
+use crate::digest::sha256;
 use crate::disk::{DiskError, write_atomically};
-use crate::text::sha256;
 
 /// The largest manifest that is read.
 const SIZE_LIMIT: u64 = 256 << 20;
@@ -100,10 +100,9 @@ pub fn beside_an_audit(server: &Server) -> Server {
 /// audit what `watch` learnt.
 pub fn save(out: &Path, manifest: &Manifest) -> Result<PathBuf, StoreError> {
     let usual = out.join(relative_path(&manifest.server, "json"));
-    let is_learnt = |manifest: &Manifest| manifest.phases.contains_key(&Phase::Running);
-    if !is_learnt(manifest)
+    if !manifest.is_watched()
         && manifest.status != Status::Failed
-        && let Some(learnt) = load(&usual).ok().filter(is_learnt)
+        && let Some(learnt) = load(&usual).ok().filter(Manifest::is_watched)
     {
         save(out, &Manifest { server: beside_an_audit(&manifest.server), ..learnt })?;
     }
@@ -124,6 +123,7 @@ pub fn save(out: &Path, manifest: &Manifest) -> Result<PathBuf, StoreError> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::manifest::Phase;
 
     fn manifest(name: &str, version: &str, status: Status) -> Manifest {
         let server = Server { name: name.into(), version: version.into(), ..Server::default() };

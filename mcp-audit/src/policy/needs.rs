@@ -198,7 +198,7 @@ fn warnings(manifest: &Manifest) -> Vec<String> {
         let (all, names) = (count(manifest.tools.len(), "tool"), some_of(&idle));
         warnings.push(format!("{} of {all} went unexercised, and may need more: {names}", idle.len()));
     }
-    if manifest.phases.contains_key(&Phase::Running) {
+    if manifest.is_watched() {
         warnings.push("the server was watched, so this covers only what it was asked to do meanwhile".into());
     }
     if manifest.status == Status::Incomplete {

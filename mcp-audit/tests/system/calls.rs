@@ -148,6 +148,8 @@ fn hostile_replies_end_in_a_manifest_that_says_so() {
     for name in ["dripping", "endless-line", "deep-json", "stdout-flood", "request-flood"] {
         assert_eq!(outcomes(&audit.of(name)), [ToolOutcome::TimedOut, ToolOutcome::Succeeded], "{name}");
     }
+    // These two harm nobody, and their neighbours have not harmed them.
+    assert_eq!(["recursive-schema", "odd-names"].map(|name| audit.of(name).status), [Status::Complete; 2]);
     assert_eq!(outcomes(&audit.of("recursive-schema")), [ToolOutcome::Succeeded]);
     assert_eq!(outcomes(&audit.of("odd-names")), [ToolOutcome::Succeeded; 2]);
     assert!(!audit.output.stdout.contains('\x1b') && !audit.output.stderr.contains('\x1b'));

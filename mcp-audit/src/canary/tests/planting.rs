@@ -77,7 +77,6 @@ fn the_dotenv_can_set_nothing_and_still_hold_its_canaries() {
 #[test]
 fn the_extra_account_is_a_passwd_line_and_no_credential() {
     assert_eq!(CANARIES.accounts_line().split(':').count(), 7);
-    assert!(!CANARIES.get(ACCOUNTS).unwrap().is_credential());
 }
 
 #[test]

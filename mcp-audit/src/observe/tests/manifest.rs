@@ -2,8 +2,8 @@ use data_encoding::BASE64;
 
 use super::*;
 use crate::conclude::conclude;
+use crate::digest::sha256;
 use crate::manifest::{Gap, GapCode, InstallScript, Status, store};
-use crate::text::sha256;
 
 fn status(run: &Run) -> Status {
     conclude(&run.record, &run.canaries).status

@@ -9,9 +9,10 @@ use jiff::Timestamp;
 
 use super::page_path;
 use crate::diff::{Diff, Direction};
+use crate::digest::sha256;
 use crate::report::site::escape;
 use crate::report::{Listed, Publication, href};
-use crate::text::{sha256, shorten};
+use crate::text::shorten;
 
 pub const FILE: &str = "feed.xml";
 /// The most changes that an entry spells out, and the most characters of each.

@@ -1,6 +1,6 @@
 //! Ed25519 keys, in the PEM files that `openssl` makes.
 
-use crate::text::sha256;
+use crate::digest::sha256;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};

@@ -16,9 +16,9 @@ pub use reader::{Feed, FeedError};
 use serde::{Deserialize, Serialize};
 
 use super::site_path;
+use crate::digest::sha256;
 use crate::manifest::{Ecosystem, Manifest, Server, Status};
 use crate::render::overview::Verdict;
-use crate::text::sha256;
 
 const INDEX_FILE: &str = "index.json";
 /// Signs the index and every page.

@@ -10,9 +10,9 @@ use super::{
     Entry, INDEX_ENVELOPE, INDEX_FILE, INDEX_SCHEMA, Index, atom, attestation_path, envelope, manifest_path,
     page_path,
 };
+use crate::digest::sha256;
 use crate::disk::{self, DiskError};
 use crate::report::{Listed, Publication, ReportError, site};
-use crate::text::sha256;
 
 pub struct Publisher<'a> {
     out: &'a Path,

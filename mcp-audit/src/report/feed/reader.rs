@@ -10,10 +10,11 @@ use super::{
     Entry, INDEX_ENVELOPE, INDEX_FILE, INDEX_SCHEMA, Index, Location, attestation_path, envelope,
     manifest_path,
 };
+use crate::digest::sha256;
 use crate::manifest::store;
 use crate::manifest::{Ecosystem, Manifest};
 use crate::report::catalogue;
-use crate::text::{printable, sha256};
+use crate::text::printable;
 
 #[derive(Debug, thiserror::Error)]
 pub enum FeedError {

@@ -3,7 +3,8 @@
 use std::io::Write;
 
 use flate2::write::GzEncoder;
-use mcp_audit::gateway::{Loopback, Policy, Registries, Registry};
+use mcp_audit::gateway::{Loopback, Policy};
+use mcp_audit::install::{Registries, Registry};
 
 use super::bench::{Bench, answer};
 

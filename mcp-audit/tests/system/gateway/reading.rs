@@ -2,7 +2,7 @@
 
 use std::os::fd::{AsFd, AsRawFd};
 
-use mcp_audit::evidence::{Exchange, Upstream, is_invented};
+use mcp_audit::evidence::{Exchange, INVENTED_NETWORK, Upstream};
 use mcp_audit::gateway::{self, Loopback, Policy};
 use nix::sched::{CloneFlags, setns};
 use nix::sys::socket::{Backlog, SockaddrIn, bind, listen};
@@ -52,7 +52,7 @@ fn names_are_answered_on_any_address_and_transport() {
     let (printed, seen) = Bench::answering()
         .watch(r#"node "$FIXTURES/clients.js" names; python3 "$FIXTURES/clients.py" tcp-dns"#);
     let lines: Vec<_> = printed.lines().collect();
-    assert!(is_invented(lines[0].parse().unwrap()));
+    assert!(lines[0].starts_with(&format!("{INVENTED_NETWORK}.")));
     assert_eq!(lines[1..], [lines[0], lines[0], "ENODATA", "db.example.test:27017", lines[0]]);
     let is_kept = |seen: &Exchange| matches!(seen, Exchange::Lookup { name, .. } if name == "MiXed.test");
     assert!(seen.0.iter().any(is_kept));
