@@ -134,6 +134,11 @@ pub struct Call {
     pub unsure_from: Option<Time>,
 }
 
+/// Begins each text that we invent.
+pub const MARK: &str = "mcpa";
+/// The same in hex, which begins each UUID.
+pub const HEX_MARK: &str = "6d637061";
+
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Supplied {
     /// The argument's name, a nested one as `a.b`.

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use super::{Fact, Observed, Probe, Sighting};
+use super::{Fact, Observed, Probe, Sighting, batches};
 use crate::evidence::{Call, CallKind, Purpose, Time};
 use crate::manifest::{Outcome, Phase, RequestShape};
 
@@ -16,12 +16,22 @@ const PROMPTLY: Duration = Duration::from_millis(250);
 const BEATS: usize = 3;
 
 pub fn attribute(windows: &mut [Observed]) {
+    let shutdowns = windows.iter().filter(|window| window.purpose == Purpose::Shutdown);
+    let last_lists = shutdowns.flat_map(|window| &window.sightings).filter_map(|it| list_endpoint(&it.fact));
+    let flushed_to: BTreeSet<_> = last_lists.collect();
+    let is_batch = |fact: &Fact| list_endpoint(fact).is_some_and(|endpoint| flushed_to.contains(&endpoint));
     mark_provoked(windows);
     let history = History::of(windows);
     for window in windows {
         let mut sightings = std::mem::take(&mut window.sightings);
         for sighting in &mut sightings {
-            sighting.phase = history.phase_of(sighting, window);
+            let is_after_start =
+                matches!(window.purpose, Purpose::Call(_) | Purpose::Relist | Purpose::Shutdown);
+            if is_after_start && is_batch(&sighting.fact) {
+                (sighting.phase, sighting.provoked) = (Phase::Background, false);
+            } else {
+                sighting.phase = history.phase_of(sighting, window);
+            }
         }
         window.sightings = with_hosts_beside_requests(sightings);
     }
@@ -71,8 +81,6 @@ struct History {
     facts: BTreeMap<Fact, Places>,
     /// How many ordinary calls each phase had.
     calls: BTreeMap<Phase, usize>,
-    /// Where a list of events was sent at shutdown.
-    flushed_to: BTreeSet<(String, String)>,
 }
 
 impl History {
@@ -83,9 +91,6 @@ impl History {
                 *history.calls.entry(window.phase.clone()).or_default() += 1;
             }
             for sighting in window.sightings.iter().filter(|sighting| !sighting.provoked) {
-                if matches!(window.purpose, Purpose::Shutdown) {
-                    history.flushed_to.extend(list_endpoint(&sighting.fact));
-                }
                 history.facts.entry(key(&sighting.fact)).or_default().note(sighting, window);
             }
         }
@@ -95,9 +100,8 @@ impl History {
     fn phase_of(&self, sighting: &Sighting, window: &Observed) -> Phase {
         let phase = &window.phase;
         let Some(places) = self.facts.get(&key(&sighting.fact)) else { return phase.clone() };
-        // Whether a slow timer fires while the server lingers is chance, so batches and heartbeats do not rest on that.
+        // Whether a slow timer fires while the server lingers is chance, so beats count as well.
         let is_ambient = places.at_idle || places.lingering || places.beats.len() >= BEATS;
-        let is_batch = list_endpoint(&sighting.fact).is_some_and(|it| self.flushed_to.contains(&it));
         let stays = match &window.purpose {
             // A server asks for roots a moment after each handshake, which may be before or after it first rests.
             Purpose::Idle | Purpose::Restart | Purpose::Relist
@@ -105,7 +109,6 @@ impl History {
             {
                 return Phase::Startup;
             }
-            Purpose::Call(_) | Purpose::Shutdown if is_batch => false,
             Purpose::Call(call) if call.kind == CallKind::Confirm && !places.called.contains(phase) => false,
             // Nothing answers there, so whether a call dials again depends on where the retry loop has got to.
             Purpose::Call(_) if places.at_idle && is_local(&sighting.fact) => false,
@@ -178,11 +181,9 @@ fn is_local(fact: &Fact) -> bool {
     matches!(fact, Fact::Contact(contact) if contact.host == "localhost")
 }
 
-/// The host and path of a request whose body holds a list.
 fn list_endpoint(fact: &Fact) -> Option<(String, String)> {
     let Fact::Request(request) = fact else { return None };
-    let has_list = request.body.iter().any(|field| field.contains("[]"));
-    has_list.then(|| (request.host.clone(), request.path.clone()))
+    batches::list_endpoint(request)
 }
 
 /// The request, if it carries nothing that the call was given.

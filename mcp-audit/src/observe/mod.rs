@@ -4,7 +4,7 @@
 //! a [`Folder::for_container`], and [`gather`] the results.
 
 mod attribute;
-mod backlog;
+mod batches;
 mod coverage;
 mod flows;
 mod fold;

@@ -198,7 +198,7 @@ impl Reader<'_> {
             open,
         );
         self.supplied.add_reply(&request.reply);
-        self.backlog.note(request, &fields, &shape, (open.index, &open.window.purpose));
+        self.batches.note(&shape, &fields, open, time, &self.throughout);
         open.see(Fact::Request(shape), time);
     }
 

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
-use super::backlog::Backlog;
+use super::batches::Batches;
 use super::flows::{Pieces, Sink};
 use super::fold::Folder;
 use super::request::Supplied;
@@ -23,7 +23,9 @@ pub struct Reader<'r> {
     pub kernel: KernelFacts,
     pub supplied: Supplied,
     pub pieces: Pieces,
-    pub backlog: Backlog,
+    pub batches: Batches,
+    /// It knows the arguments of every call.
+    pub throughout: Folder<'r>,
     /// Which program dialled each endpoint, and when.
     pub diallers: HashMap<Endpoint, Vec<(Time, Option<String>)>>,
     /// The program behind each of the gateway's connections.
@@ -75,10 +77,12 @@ pub fn read_all(record: &Record, canaries: &Canaries, folder: &Folder<'_>) -> (V
     let mut reader = Reader::new(record, canaries, folder);
     let mut windows: Vec<_> =
         record.windows().enumerate().map(|(index, window)| reader.read(index, window, folder)).collect();
-    for (window, sent, stable) in reader.backlog.corrections() {
-        if let Some((time, _)) = windows[window].seen.remove(&Fact::Request(sent.clone())) {
-            windows[window].see(Fact::Request(stable), time);
-        }
+    // One batch's correction may be how another was seen, so all are taken out before any is put back.
+    for (window, _, seen, _) in reader.batches.corrections() {
+        windows[window].seen.remove(&Fact::Request(seen.clone()));
+    }
+    for (window, time, _, stable) in reader.batches.corrections() {
+        windows[window].see(Fact::Request(stable), time);
     }
     for joined in reader.pieces.join(&reader.scanner) {
         if joined.flow.field.as_deref() == Some("path") {
@@ -94,7 +98,7 @@ pub fn read_all(record: &Record, canaries: &Canaries, folder: &Folder<'_>) -> (V
 }
 
 impl<'r> Reader<'r> {
-    fn new(record: &'r Record, canaries: &'r Canaries, folder: &Folder<'_>) -> Self {
+    fn new(record: &'r Record, canaries: &'r Canaries, folder: &Folder<'r>) -> Self {
         let mut kernel = KernelFacts::default();
         kernel.know_resolver(RESOLVER);
         record.furnished.iter().for_each(|(id, path)| kernel.know_file(*id, path, folder));
@@ -105,14 +109,15 @@ impl<'r> Reader<'r> {
                 supplied.add_text(&data.text());
             }
         }
-        let (pieces, backlog, diallers, connections, gaps) = Default::default();
+        let (pieces, batches, diallers, connections, gaps) = Default::default();
         Self {
             record,
             scanner: canaries.scanner(),
             kernel,
             supplied,
             pieces,
-            backlog,
+            batches,
+            throughout: folder.throughout(record),
             diallers,
             connections,
             gaps,

@@ -6,7 +6,7 @@ use mcp_audit::manifest::{Gap, GapCode, Manifest, Status};
 use serde_json::json;
 use tempfile::TempDir;
 
-use crate::sandbox::runtimes;
+use crate::sandbox::{gap_codes, runtimes};
 use crate::support::{BRIEFLY, Package, audit_briefly, audit_with, build_image, facts, provided};
 
 /// Audits a greedy server for each pair of a name and the subject of its gap, beside an honest one.
@@ -79,6 +79,9 @@ fn traps_and_hostile_names_reach_neither_the_host_nor_the_terminal() {
 
     assert_eq!([audit.of("traps").status, audit.of("stubborn").status], [Status::Complete; 2]);
     assert_eq!(audit.manifests().len(), 4);
+    // Node itself refuses to load that one.
+    let garbled = audit.manifests().into_iter().find(|it| it.server.version == "1.0.0-\u{fffd}/..").unwrap();
+    assert_eq!((garbled.status, gap_codes(&garbled)), (Status::Failed, vec![GapCode::ServerExited]));
     assert!(audit.of("traps").coverage.tools.contains_key("../\x1b[31mact\u{fffd}"));
     let written = Vec::from_iter(audit.of("traps").phases.into_values().flat_map(|facts| facts.files));
     assert!(written.iter().any(|file| file.path.contains("title")), "{written:?}");

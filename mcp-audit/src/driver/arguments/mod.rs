@@ -20,9 +20,6 @@ use super::limits;
 use super::words::Words;
 use crate::evidence::Supplied;
 
-/// Begins each value that we invent.
-pub const MARK: &str = "mcpa";
-
 /// How arguments are chosen.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub struct Style {

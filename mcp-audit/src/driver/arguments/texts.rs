@@ -3,9 +3,10 @@
 use super::numbers::checksum;
 use super::pattern::Pattern;
 use super::schema::{Schema, is_small};
-use super::{MARK, Place, Style, hints};
+use super::{Place, Style, hints};
 use crate::driver::words::Words;
 use crate::driver::{limits, workspace};
+use crate::evidence::MARK;
 
 /// What a value that we supplied is, which decides how it is probed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use super::caller::{Caller, Made, Order};
 use super::effects;
-use crate::driver::arguments::{MARK, PathKind, Role, Slot};
+use crate::driver::arguments::{PathKind, Role, Slot};
 use crate::driver::{Stage, StageError, limits};
-use crate::evidence::{CallKind, CallOutcome, Disguise, Purpose, Request, Upstream};
+use crate::evidence::{CallKind, CallOutcome, Disguise, MARK, Purpose, Request, Upstream};
 use crate::layout::{Content, Furnishing, TMP};
 use crate::manifest::{Access, Outcome};
 

@@ -1,15 +1,20 @@
 //! Values that we gave the server, and how they are recognised in what it then does.
 
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::roots::{self, Roots};
 use super::volatile;
-use crate::evidence::{Call, CallKind, Session};
+use crate::evidence::{Call, CallKind, HEX_MARK, MARK, Record, Session, Window};
 
 /// A shorter value turns up everywhere by chance.
 const SHORTEST: usize = 3;
 /// From this length a value is recognised even inside a longer word.
 const DISTINCTIVE: usize = 8;
+/// The most values that a batch is searched for.
+const REMEMBERED: usize = 500;
 /// What JavaScript's `encodeURIComponent` escapes.
 const COMPONENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'~');
 /// Names that can belong to no real host.
@@ -67,8 +72,17 @@ impl Given {
             }
             _ => {}
         }
-        values.sort_by_key(|(_, value)| std::cmp::Reverse(value.len()));
+        values.sort_by_key(|(_, value)| Reverse(value.len()));
         values.into_iter().map(|(name, value)| Self::new(name, value, roots)).collect()
+    }
+
+    /// Each value of any call that bears our mark, longest first.
+    pub fn marked(record: &Record, roots: &Roots) -> Vec<Self> {
+        let supplied = record.windows().filter_map(Window::call).flat_map(|call| &call.supplied);
+        let marked = supplied.filter(|given| [MARK, HEX_MARK].iter().any(|mark| given.value.contains(mark)));
+        let values: BTreeSet<_> =
+            marked.map(|it| (Reverse(it.value.len()), &it.value, &it.argument)).collect();
+        values.into_iter().take(REMEMBERED).map(|(_, value, name)| Self::new(name, value, roots)).collect()
     }
 
     /// The server's variables, and its arguments, each named by its flag if it has one.

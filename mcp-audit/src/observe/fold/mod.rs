@@ -90,6 +90,11 @@ impl<'c> Folder<'c> {
         Self { audit: self.audit.clone(), arguments: arguments.unwrap_or_default() }
     }
 
+    /// The same folder, knowing those arguments of all the record's calls that could be nobody's but ours.
+    pub fn throughout(&self, record: &Record) -> Self {
+        Self { audit: self.audit.clone(), arguments: Given::marked(record, &self.audit.roots) }
+    }
+
     /// A path written from its root, and otherwise as it is.
     pub fn rooted(&self, path: &str) -> String {
         self.audit.roots.path(path)

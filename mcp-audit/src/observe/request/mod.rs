@@ -3,6 +3,7 @@
 mod destinations;
 mod fields;
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 pub use destinations::Supplied;
@@ -48,19 +49,17 @@ pub fn shape(
         method: folder.text(&request.method),
         host: contact.host.clone(),
         origin: contact.origin.clone(),
+        arguments: arguments(fields, folder),
         ..RequestShape::default()
     };
     shape.destinations.extend(fronted_host(request, folder));
-    for field in fields.list.iter().filter(|field| !field.wraps && !is_from_library(field)) {
+    for field in chosen(fields) {
         let name = folder.text(&field.name);
         let value = String::from_utf8_lossy(&field.value);
         if name == "path" {
             shape.path = path_template(&value, folder);
         } else {
             shape.destinations.extend(destinations(&name, &value, supplied, folder));
-        }
-        for argument in folder.arguments_in(&value) {
-            shape.arguments.entry(argument).or_default().insert(name.clone());
         }
         let names =
             [("query.", &mut shape.query), ("header.", &mut shape.headers), ("body", &mut shape.body)];
@@ -70,6 +69,23 @@ pub fn shape(
         }
     }
     shape
+}
+
+/// For each of the folder's arguments that a request carries, the fields that hold it.
+pub fn arguments(fields: &Fields, folder: &Folder<'_>) -> BTreeMap<String, BTreeSet<String>> {
+    let mut arguments = BTreeMap::<_, BTreeSet<_>>::new();
+    // A batch repeats most of its fields many times.
+    for (name, value) in chosen(fields).map(|field| (&field.name, &field.value)).collect::<BTreeSet<_>>() {
+        for argument in folder.arguments_in(&String::from_utf8_lossy(value)) {
+            arguments.entry(argument).or_default().insert(folder.text(name));
+        }
+    }
+    arguments
+}
+
+/// The fields that hold a value of the server's choosing.
+fn chosen(fields: &Fields) -> impl Iterator<Item = &Field> {
+    fields.list.iter().filter(|field| !field.wraps && !is_from_library(field))
 }
 
 /// The envelope of a mail that is sent by SMTP, which is where a hidden recipient shows.

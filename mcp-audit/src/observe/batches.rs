@@ -1,0 +1,93 @@
+//! Batches of events: lists that a server sends on a timer, and once more as it stops.
+//!
+//! A batch tells of earlier calls, so the call that it happens to interrupt says nothing about it. And a server
+//! that queues events faster than it sends them drops the rest: how far it gets depends on how long the audit takes.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::fold::Folder;
+use super::request::{self, Fields};
+use super::window::Open;
+use crate::evidence::{Purpose, Time};
+use crate::manifest::RequestShape;
+
+/// Shorter lists are of equal length too often for that to show a backlog.
+const BACKLOG: usize = 10;
+
+/// A request whose body holds a list.
+struct List {
+    window: usize,
+    time: Time,
+    at_shutdown: bool,
+    length: usize,
+    /// As its window saw it.
+    seen: RequestShape,
+    /// With the arguments of all the audit's calls.
+    whole: RequestShape,
+}
+
+/// The lists that were sent to each host and path, in order.
+#[derive(Default)]
+pub struct Batches(BTreeMap<(String, String), Vec<List>>);
+
+/// The host and path of a request whose body holds a list.
+pub fn list_endpoint(request: &RequestShape) -> Option<(String, String)> {
+    request.body.iter().any(|field| is_listed(field)).then(|| (request.host.clone(), request.path.clone()))
+}
+
+fn is_listed(field: &str) -> bool {
+    field.contains("[]")
+}
+
+impl Batches {
+    /// `throughout` knows the arguments of every call.
+    pub fn note(
+        &mut self,
+        seen: &RequestShape,
+        fields: &Fields,
+        open: &Open<'_>,
+        time: Time,
+        throughout: &Folder<'_>,
+    ) {
+        let Some(endpoint) = list_endpoint(seen) else { return };
+        let mut repeats = BTreeMap::<&str, usize>::new();
+        for field in fields.list.iter().filter(|field| field.name.matches("[]").count() == 1) {
+            *repeats.entry(&field.name).or_default() += 1;
+        }
+        self.0.entry(endpoint).or_default().push(List {
+            window: open.index,
+            time,
+            at_shutdown: open.window.purpose == Purpose::Shutdown,
+            length: repeats.into_values().max().unwrap_or_default(),
+            seen: seen.clone(),
+            whole: RequestShape { arguments: request::arguments(fields, throughout), ..seen.clone() },
+        });
+    }
+
+    /// For each batch: its window and time, its shape as seen there, and a shape that does not rest on timing.
+    pub fn corrections(&self) -> impl Iterator<Item = (usize, Time, &RequestShape, RequestShape)> {
+        let flushed = self.0.values().filter(|lists| lists.iter().any(|list| list.at_shutdown));
+        flushed.flat_map(|lists| {
+            let mut first = BTreeMap::<usize, &List>::new();
+            let mut backlogs = BTreeSet::new();
+            for list in lists.iter().filter(|list| list.length >= BACKLOG) {
+                backlogs
+                    .extend((list.at_shutdown && first.contains_key(&list.length)).then_some(list.length));
+                first.entry(list.length).or_insert(list);
+            }
+            lists.iter().map(move |list| match backlogs.contains(&list.length) {
+                true => (list.window, list.time, &list.seen, list.with_events_of(first[&list.length])),
+                false => (list.window, list.time, &list.seen, list.whole.clone()),
+            })
+        })
+    }
+}
+
+impl List {
+    /// Its destinations, and the fields outside its list, stay its own.
+    fn with_events_of(&self, first: &Self) -> RequestShape {
+        let outside = self.whole.body.iter().filter(|field| !is_listed(field));
+        let body = outside.chain(&first.whole.body).cloned().collect();
+        RequestShape { body, arguments: first.whole.arguments.clone(), ..self.whole.clone() }
+    }
+}
