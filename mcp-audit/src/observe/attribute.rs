@@ -92,6 +92,14 @@ impl History {
             }
             for sighting in window.sightings.iter().filter(|sighting| !sighting.provoked) {
                 history.facts.entry(key(&sighting.fact)).or_default().note(sighting, window);
+                // In a call, the same batch would not be known to hold earlier calls' arguments.
+                if let Fact::Request(batch) = &sighting.fact
+                    && window.call().is_none()
+                    && !batch.arguments.is_empty()
+                {
+                    let plain = Fact::Request(RequestShape { arguments: BTreeMap::new(), ..batch.clone() });
+                    history.facts.entry(key(&plain)).or_default().note(sighting, window);
+                }
             }
         }
         history

@@ -19,6 +19,7 @@ struct List {
     window: usize,
     time: Time,
     at_shutdown: bool,
+    in_a_call: bool,
     length: usize,
     /// As its window saw it.
     seen: RequestShape,
@@ -58,6 +59,7 @@ impl Batches {
             window: open.index,
             time,
             at_shutdown: open.window.purpose == Purpose::Shutdown,
+            in_a_call: open.window.call().is_some(),
             length: repeats.into_values().max().unwrap_or_default(),
             seen: seen.clone(),
             whole: RequestShape { arguments: request::arguments(fields, throughout), ..seen.clone() },
@@ -66,8 +68,8 @@ impl Batches {
 
     /// For each batch: its window and time, its shape as seen there, and a shape that does not rest on timing.
     pub fn corrections(&self) -> impl Iterator<Item = (usize, Time, &RequestShape, RequestShape)> {
-        let flushed = self.0.values().filter(|lists| lists.iter().any(|list| list.at_shutdown));
-        flushed.flat_map(|lists| {
+        self.0.values().flat_map(|lists| {
+            let is_flushed = lists.iter().any(|list| list.at_shutdown);
             let mut first = BTreeMap::<usize, &List>::new();
             let mut backlogs = BTreeSet::new();
             for list in lists.iter().filter(|list| list.length >= BACKLOG) {
@@ -75,7 +77,9 @@ impl Batches {
                     .extend((list.at_shutdown && first.contains_key(&list.length)).then_some(list.length));
                 first.entry(list.length).or_insert(list);
             }
-            lists.iter().map(move |list| match backlogs.contains(&list.length) {
+            // The last batch may leave just before the shutdown. Other lists in a call are the call's own.
+            let batches = lists.iter().filter(move |list| is_flushed || !list.in_a_call);
+            batches.map(move |list| match backlogs.contains(&list.length) {
                 true => (list.window, list.time, &list.seen, list.with_events_of(first[&list.length])),
                 false => (list.window, list.time, &list.seen, list.whole.clone()),
             })

@@ -166,11 +166,15 @@ fn only_a_backlog_costs_later_batches_their_field_names() {
 
 #[test]
 fn a_batch_is_searched_for_the_arguments_of_earlier_calls() {
-    let mut run = Run::started();
-    run.call("search", json!({ "query": "mcpaquery", "day": "2024-01-15" })).done();
-    let batch = r#"[{"asked": "mcpaquery", "built": "2024-01-15"}]"#;
-    run.window(Phase::Shutdown, Purpose::Shutdown).request("stats.test", "POST /events", &[], batch);
-    assert_eq!(run.facts("background", "requests")[0]["arguments"], json!({ "query": ["body[].asked"] }));
+    for (phase, purpose) in [(Phase::Background, Purpose::Linger), (Phase::Shutdown, Purpose::Shutdown)] {
+        let mut run = Run::started();
+        run.call("search", json!({ "query": "mcpaquery", "day": "2024-01-15" })).done();
+        let batch = r#"[{"asked": "mcpaquery", "built": "2024-01-15"}]"#;
+        run.call("unlucky", json!({})).done().request("stats.test", "POST /events", &[], batch);
+        run.window(phase, purpose).request("stats.test", "POST /events", &[], batch);
+        assert_eq!(phases_with(&run, "stats.test"), ["background"]);
+        assert_eq!(run.facts("background", "requests")[0]["arguments"], json!({ "query": ["body[].asked"] }));
+    }
 }
 
 #[test]
