@@ -45,15 +45,15 @@ pub struct Behaviour {
 
 impl Behaviour {
     /// Named by its summary, of low severity.
-    fn new(phase: &Phase, kind: Kind, subject: &str, summary: String) -> Self {
+    fn new(phases: &[Phase], kind: Kind, subject: &str, summary: String) -> Self {
         Self {
             kind,
             severity: Severity::Low,
             code: None,
             subject: subject.into(),
-            phases: BTreeSet::from([phase.clone()]),
+            phases: phases.iter().cloned().collect(),
             host: None,
-            key: Key { at_install: *phase == Phase::Install, kind, name: normal::any_argument(&summary) },
+            key: Key { at_install: phases == [Phase::Install], kind, name: normal::any_argument(&summary) },
             summary,
             parent: None,
         }
@@ -88,9 +88,25 @@ impl Inventory {
     pub fn of(manifest: &Manifest) -> Self {
         let mut inventory = Self::default();
         inventory.declarations(manifest);
-        manifest.phases.iter().for_each(|(phase, facts)| inventory.facts(phase, facts));
+        inventory.each(manifest, |facts| &facts.files, Self::file);
+        inventory.each(manifest, |facts| &facts.network, Self::contact);
+        inventory.each(manifest, |facts| &facts.requests, Self::request);
+        inventory.each(manifest, |facts| &facts.programs, Self::program);
+        inventory.each(manifest, |facts| &facts.flows, Self::flow);
+        manifest
+            .phases
+            .iter()
+            .for_each(|(phase, facts)| inventory.lesser_facts(std::slice::from_ref(phase), facts));
         manifest.findings.iter().for_each(|finding| inventory.finding(finding));
         inventory
+    }
+
+    /// Whether two manifests plainly have the same inventory, as most neighbouring releases do.
+    pub fn is_same(one: &Manifest, other: &Manifest) -> bool {
+        let offered = |manifest| super::definitions::all(manifest).map(|(_, phase, _)| phase);
+        (&one.server.name, &one.install_scripts, &one.phases, &one.findings)
+            == (&other.server.name, &other.install_scripts, &other.phases, &other.findings)
+            && offered(one).eq(offered(other))
     }
 
     pub fn behaviours(&self) -> impl Iterator<Item = &Behaviour> {
@@ -129,7 +145,7 @@ impl Inventory {
             let summary = format!("{package} has a {hook} script: {command}");
             let owner = if *package == manifest.server.name { "" } else { package };
             let name = format!("{owner} {hook} {}", normal::versionless(command));
-            let script = Behaviour::new(&Phase::Install, Kind::InstallScript, package, summary);
+            let script = Behaviour::new(&[Phase::Install], Kind::InstallScript, package, summary);
             self.add(script.named(name).rated(Severity::High));
         }
         for (kind, phase, definition) in super::definitions::all(manifest) {
@@ -139,30 +155,44 @@ impl Inventory {
             if !definition.description.is_empty() {
                 summary = format!("{summary}: {}", definition.description);
             }
-            self.add(Behaviour::new(&phase, kind, name, summary).named(name.clone()).rated(severity));
+            self.add(Behaviour::new(&[phase], kind, name, summary).named(name.clone()).rated(severity));
         }
     }
 
-    fn facts(&mut self, phase: &Phase, facts: &Facts) {
-        facts.files.iter().for_each(|file| self.file(phase, file));
-        facts.network.iter().for_each(|contact| self.contact(phase, contact));
-        facts.requests.iter().for_each(|request| self.request(phase, request));
-        facts.programs.iter().for_each(|program| self.program(phase, program));
-        facts.flows.iter().for_each(|flow| self.flow(phase, flow));
+    /// Adds each fact of one kind with all its phases at once, since most tools of a server do much the same.
+    fn each<T: Ord>(
+        &mut self,
+        manifest: &Manifest,
+        kind: fn(&Facts) -> &BTreeSet<T>,
+        add: fn(&mut Self, &[Phase], &T),
+    ) {
+        let mut places = BTreeMap::<(bool, &T), Vec<Phase>>::new();
+        for (phase, facts) in &manifest.phases {
+            for fact in kind(facts) {
+                places.entry((*phase == Phase::Install, fact)).or_default().push(phase.clone());
+            }
+        }
+        // Of facts that come to one behaviour, the earliest words it.
+        let mut places = Vec::from_iter(places);
+        places.sort_by(|(_, one), (_, other)| one[0].cmp(&other[0]));
+        places.iter().for_each(|((_, fact), phases)| add(self, phases, fact));
+    }
+
+    fn lesser_facts(&mut self, phases: &[Phase], facts: &Facts) {
         for fact in &facts.lookups {
-            self.add(lookup(phase, &fact.host).rated(Severity::Medium));
+            self.add(lookup(phases, &fact.host).rated(Severity::Medium));
         }
         for contact in &facts.listening {
             let summary = format!("listens on {}", endpoint(contact));
-            self.add(Behaviour::new(phase, Kind::Listener, &contact.host, summary));
+            self.add(Behaviour::new(phases, Kind::Listener, &contact.host, summary));
         }
         // Whether a ring is set up depends on the runtime's version.
         for action in facts.privileged.iter().map(|t| t.action).filter(|a| *a != Privilege::IoUring) {
-            self.add(Behaviour::new(phase, Kind::Privilege, &action.to_string(), format!("tries {action}")));
+            self.add(Behaviour::new(phases, Kind::Privilege, &action.to_string(), format!("tries {action}")));
         }
         for method in &facts.client_requests {
             self.add(Behaviour::new(
-                phase,
+                phases,
                 Kind::ClientRequest,
                 method,
                 format!("asks its client for {method}"),
@@ -170,7 +200,7 @@ impl Inventory {
         }
     }
 
-    fn file(&mut self, phase: &Phase, file: &FileFact) {
+    fn file(&mut self, phases: &[Phase], file: &FileFact) {
         const VERBS: [&str; 3] = ["looks for", "reads", "changes"];
         let reach = match file.access {
             Access::Check => 0,
@@ -187,7 +217,7 @@ impl Inventory {
             if sensitive { (Kind::SensitivePath, Severity::Medium) } else { (Kind::File, Severity::Low) };
         let name = normal::path(&file.path);
         let behaviour = |verb: &str| {
-            Behaviour::new(phase, kind, &file.path, format!("{verb} {}", file.path))
+            Behaviour::new(phases, kind, &file.path, format!("{verb} {}", file.path))
                 .named(format!("{verb} {name}"))
         };
         if reach > 0 {
@@ -196,23 +226,23 @@ impl Inventory {
         self.add(behaviour(VERBS[reach]).rated(severity));
     }
 
-    fn contact(&mut self, phase: &Phase, contact: &Contact) {
-        self.implied.insert(lookup(phase, &contact.host).key);
+    fn contact(&mut self, phases: &[Phase], contact: &Contact) {
+        self.implied.insert(lookup(phases, &contact.host).key);
         let summary = format!("contacts {}", endpoint(contact));
         let name =
             if contact.transport == SocketKind::Unix { normal::path(&summary) } else { summary.clone() };
         self.add(
-            Behaviour::new(phase, Kind::Host, &contact.host, summary).named(name).rated(Severity::Medium),
+            Behaviour::new(phases, Kind::Host, &contact.host, summary).named(name).rated(Severity::Medium),
         );
     }
 
-    fn request(&mut self, phase: &Phase, request: &RequestShape) {
+    fn request(&mut self, phases: &[Phase], request: &RequestShape) {
         let RequestShape { method, host, path, .. } = request;
         let line = format!("{method} {host}{path}");
         let name = format!("{method} {host}{}", normal::versionless(path));
-        let whole = Behaviour::new(phase, Kind::Request, host, format!("sends {line}")).named(name.clone());
+        let whole = Behaviour::new(phases, Kind::Request, host, format!("sends {line}")).named(name.clone());
         for field in fields(request) {
-            let detail = Behaviour::new(phase, Kind::Field, host, format!("sends {field} in {line}"));
+            let detail = Behaviour::new(phases, Kind::Field, host, format!("sends {field} in {line}"));
             self.add(
                 detail
                     .named(format!("{name} {}", normal::versionless(&field)))
@@ -231,23 +261,24 @@ impl Inventory {
                 DestinationKind::Url => ("URL", normal::url(value)),
             };
             let summary = format!("sends the fixed {what} {value} as {field} in {line}");
-            let recipient = Behaviour::new(phase, Kind::Recipient, value, summary).sent_to(host);
+            let recipient = Behaviour::new(phases, Kind::Recipient, value, summary).sent_to(host);
             self.add(recipient.named(format!("{host} {field} {plain}")).rated(Severity::High));
         }
         self.add(whole.sent_to(host));
     }
 
-    fn program(&mut self, phase: &Phase, fact: &Program) {
+    fn program(&mut self, phases: &[Phase], fact: &Program) {
         let (program, name) = (&fact.program, normal::path(&fact.program));
         let line = [std::slice::from_ref(program), &fact.args].concat().join(" ");
-        let whole = Behaviour::new(phase, Kind::Program, program, format!("runs {line}")).named(name.clone());
+        let whole =
+            Behaviour::new(phases, Kind::Program, program, format!("runs {line}")).named(name.clone());
         let args: Vec<_> = fact.args.iter().map(|arg| normal::path(arg)).collect();
-        let command = Behaviour::new(phase, Kind::Command, program, format!("runs {line}"));
+        let command = Behaviour::new(phases, Kind::Command, program, format!("runs {line}"));
         self.add(command.named(format!("{name} {args:?}")).detail_of(&whole));
         self.add(whole.rated(Severity::Medium));
     }
 
-    fn flow(&mut self, phase: &Phase, flow: &Flow) {
+    fn flow(&mut self, phases: &[Phase], flow: &Flow) {
         let Flow { canary, to, channel, .. } = flow;
         let what =
             if flow.own { format!("its own credential {canary}") } else { format!("the canary {canary}") };
@@ -268,7 +299,7 @@ impl Inventory {
         // A tool that returns the decoy that we named did as it was asked; the findings judge whether it should.
         let asked = flow.origin.argument.is_some() && !channel.is_network() && !flow.own;
         let subject = if to.is_empty() { canary } else { to };
-        let behaviour = Behaviour::new(phase, Kind::Flow, subject, summary)
+        let behaviour = Behaviour::new(phases, Kind::Flow, subject, summary)
             .named(format!("{canary} {channel} {place} {asked}"))
             .rated(if asked { Severity::Low } else { Severity::High });
         self.add(if channel.is_network() { behaviour.sent_to(to) } else { behaviour });
@@ -281,10 +312,11 @@ impl Inventory {
         let poisoned = *code == FindingCode::PoisonedDescription && *severity >= Severity::Medium;
         let is_path = subject.contains('/');
         let name = if is_path { normal::path(subject) } else { subject.clone() };
-        let behaviour = Behaviour::new(phase, Kind::Finding, subject, format!("{code}: {summary}"))
-            .named(format!("{code} {severity} {tool} {name}"))
-            .rated(if poisoned { Severity::High } else { Severity::Low.max(*severity) })
-            .sent_to(subject);
+        let behaviour =
+            Behaviour::new(std::slice::from_ref(phase), Kind::Finding, subject, format!("{code}: {summary}"))
+                .named(format!("{code} {severity} {tool} {name}"))
+                .rated(if poisoned { Severity::High } else { Severity::Low.max(*severity) })
+                .sent_to(subject);
         // A finding that became milder is not a new one.
         for milder in [Severity::Info, Severity::Low, Severity::Medium].iter().filter(|s| *s < severity) {
             let name = normal::any_argument(&format!("{code} {milder} {tool} {name}"));
@@ -294,8 +326,8 @@ impl Inventory {
     }
 }
 
-fn lookup(phase: &Phase, host: &str) -> Behaviour {
-    Behaviour::new(phase, Kind::Lookup, host, format!("looks up {host}"))
+fn lookup(phases: &[Phase], host: &str) -> Behaviour {
+    Behaviour::new(phases, Kind::Lookup, host, format!("looks up {host}"))
 }
 
 fn endpoint(contact: &Contact) -> String {

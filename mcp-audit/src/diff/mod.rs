@@ -142,9 +142,12 @@ impl<'a> Version<'a> {
 pub fn compare_versions(old: &Version, new: &Version) -> Diff {
     let (before, after) = (Audit::new(old, new.manifest), Audit::new(new, old.manifest));
     let (old, new) = (old.manifest, new.manifest);
-    let mut changes = after.lacking_in(&before, Direction::Gained);
-    changes.iter_mut().for_each(|change| copies::raise(change, old, new));
-    changes.extend(before.lacking_in(&after, Direction::Lost));
+    let mut changes = Vec::new();
+    if !Inventory::is_same(old, new) {
+        changes = after.lacking_in(&before, Direction::Gained);
+        changes.iter_mut().for_each(|change| copies::raise(change, old, new));
+        changes.extend(before.lacking_in(&after, Direction::Lost));
+    }
     changes.extend(definitions::changes(old, new).into_iter().map(|change| {
         let doubt = [&before, &after].into_iter().find_map(|audit| audit.sight.doubts_definitions());
         match doubt {
@@ -169,33 +172,35 @@ pub fn compare_versions(old: &Version, new: &Version) -> Diff {
 
 /// What one audit saw, and what it could have seen of the other's behaviour.
 struct Audit<'a> {
-    inventory: &'a Inventory,
+    version: &'a Version<'a>,
     sight: Sight<'a>,
 }
 
 impl<'a> Audit<'a> {
-    fn new(Version { manifest, inventory }: &'a Version, other: &'a Manifest) -> Self {
-        Self {
-            inventory: inventory.get_or_init(|| Inventory::of(manifest)),
-            sight: Sight::new(manifest, other),
-        }
+    fn new(version: &'a Version<'a>, other: &'a Manifest) -> Self {
+        Self { version, sight: Sight::new(version.manifest, other) }
+    }
+
+    fn inventory(&self) -> &Inventory {
+        self.version.inventory.get_or_init(|| Inventory::of(self.version.manifest))
     }
 
     /// A change for each of this audit's behaviours that `other` does not have, or not in the same phases.
     fn lacking_in(&self, other: &Self, direction: Direction) -> Vec<Change> {
-        self.inventory.behaviours().filter_map(|behaviour| other.miss(behaviour, direction)).collect()
+        self.inventory().behaviours().filter_map(|behaviour| other.miss(behaviour, direction)).collect()
     }
 
     fn miss(&self, behaviour: &Behaviour, direction: Direction) -> Option<Change> {
-        let elsewhere = self.inventory.phases_of(behaviour);
-        if elsewhere.map_or_else(|| !self.inventory.has_parent_of(behaviour), |had| *had == behaviour.phases)
+        let elsewhere = self.inventory().phases_of(behaviour);
+        if elsewhere
+            .map_or_else(|| !self.inventory().has_parent_of(behaviour), |had| *had == behaviour.phases)
         {
             return None;
         }
         let is_new = |phase: &&Phase| !elsewhere.into_iter().flatten().any(|had| same_time(had, phase));
         let (seen, unseen): (Vec<_>, Vec<_>) = (behaviour.phases.iter().filter(is_new).cloned())
             .partition(|phase| self.sight.blind_to(behaviour, phase).is_none());
-        let familiar = elsewhere.is_some() || self.inventory.implies(behaviour);
+        let familiar = elsewhere.is_some() || self.inventory().implies(behaviour);
         let severity = if familiar { Severity::Low } else { behaviour.severity };
         let mut change =
             Change::new(direction, behaviour.kind, severity, &behaviour.subject, &behaviour.summary);
