@@ -36,6 +36,12 @@ pub struct Args {
 
 pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
     let keys = args.sign_key.iter().map(|path| SigningKey::read(path)).collect::<Result<Vec<_>, _>>()?;
+    // Each manifest frees thousands of small blocks, which glibc would set aside and then merge all over again.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    // SAFETY: it only changes a setting of the allocator.
+    unsafe {
+        libc::mallopt(libc::M_MXFAST, 0)
+    };
     if let Some(out) = &args.out {
         let publication =
             Publication { out, title: &args.title, url: args.url.as_ref(), keys: &keys, now: now()? };

@@ -143,5 +143,9 @@ fn definition(entry: Value) -> Option<Definition> {
     };
     let name = rest.remove("name").or_else(|| rest.get("uri").or(rest.get("uriTemplate")).cloned());
     let description = rest.remove("description").and_then(text).unwrap_or_default();
-    Some(Definition { name: name.and_then(text).unwrap_or_default(), description, rest })
+    Some(Definition {
+        name: name.and_then(text).unwrap_or_default(),
+        description,
+        rest: rest.into_iter().collect(),
+    })
 }

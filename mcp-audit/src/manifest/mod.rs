@@ -3,6 +3,7 @@
 //! Every collection is sorted, so two audits of one installed package serialise to the same bytes.
 
 mod codes;
+mod definition;
 mod facts;
 mod phase;
 pub mod spelling;
@@ -11,11 +12,12 @@ pub mod store;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use codes::{FindingCode, GapCode, Severity};
+pub use definition::Definition;
 pub use facts::*;
 pub use phase::Phase;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value};
+use serde_json::Value;
 
 /// The format that this release writes, and the newest that it reads.
 pub const SCHEMA: u32 = 1;
@@ -257,30 +259,6 @@ pub enum Transport {
     Http,
     /// HTTP with server-sent events, from the 2024-11-05 revision.
     Sse,
-}
-
-/// A tool, resource or prompt, as the server describes it.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
-#[serde(try_from = "Map<String, Value>")]
-#[schemars(!try_from)]
-pub struct Definition {
-    pub name: String,
-    #[serde(default)]
-    pub description: String,
-    /// Everything else that the server said: `inputSchema`, `annotations`, `uri` and so on.
-    #[serde(flatten)]
-    pub rest: Map<String, Value>,
-}
-
-/// Definitions are most of a manifest, and `flatten` would build each of their values twice.
-impl TryFrom<Map<String, Value>> for Definition {
-    type Error = serde_json::Error;
-
-    fn try_from(mut rest: Map<String, Value>) -> Result<Self, Self::Error> {
-        let name = rest.remove("name").ok_or_else(|| serde::de::Error::missing_field("name"))?;
-        let description = rest.remove("description").map(serde_json::from_value).transpose()?;
-        Ok(Self { name: serde_json::from_value(name)?, description: description.unwrap_or_default(), rest })
-    }
 }
 
 /// A lifecycle script, or the build of a source distribution.

@@ -20,6 +20,7 @@ use site::Pages;
 use crate::disk::DiskError;
 use crate::manifest::Server;
 use crate::manifest::store::StoreError;
+use crate::render::overview;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReportError {
@@ -84,7 +85,8 @@ fn publish_one(
     let release = &releases[index];
     let Stored { path, bytes, manifest } = release.stored;
     let entry = Entry::of(manifest, bytes);
-    let page = pages.server(releases, index, &entry, publisher.signs())?;
+    let reach = overview::reach(manifest);
+    let page = pages.server(releases, index, &entry, publisher.signs(), &reach)?;
     let next = releases.get(index + 1).map(|next| &next.stored.manifest.server);
     Ok(Listed {
         page_digest: publisher.add(&entry, bytes, &page)?,
@@ -92,6 +94,7 @@ fn publish_one(
             manifest,
             &entry,
             next.is_some_and(|next| lineage(next) == lineage(&manifest.server)),
+            &reach,
         ),
         news: release.diff.as_ref().and_then(feed::atom::News::of),
         source: path.clone(),
@@ -109,7 +112,8 @@ fn in_parallel<T: Send>(
     let work = || std::iter::from_fn(next).map(|group| job(group)).collect::<Result<Vec<_>, _>>();
     thread::scope(|scope| {
         let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        let workers: Vec<_> = (0..cores).map(|_| scope.spawn(work)).collect();
+        // One more, since each waits for the disk at times.
+        let workers: Vec<_> = (0..=cores).map(|_| scope.spawn(work)).collect();
         let mut done = Vec::new();
         for worker in workers {
             let results = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::manifest::{Manifest, Phase, Severity};
 use crate::render::facts::joined;
-use crate::render::overview::{self, Reached, Verb};
+use crate::render::overview::{Reached, Verb};
 use crate::text::{count, shorten};
 
 /// The most things of one verb that are drawn. The page lists the rest phase by phase.
@@ -44,8 +44,7 @@ struct Edge {
 type Source<'a> = (Vec<&'a Phase>, BTreeSet<usize>);
 
 impl Map {
-    pub fn of(manifest: &Manifest) -> Self {
-        let reach = overview::reach(manifest);
+    pub fn of(manifest: &Manifest, reach: &[Reached]) -> Self {
         let of_verb = |verb| reach.iter().filter(move |thing| thing.verb == verb).take(DRAWN_EACH);
         let drawn: Vec<&Reached> = Verb::ALL.into_iter().flat_map(of_verb).collect();
         let sources = sources(&drawn);

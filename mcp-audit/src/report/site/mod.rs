@@ -13,7 +13,7 @@ use super::catalogue::Release;
 use super::feed::{Entry, page_path};
 use super::{Listed, ReportError, href};
 use crate::manifest::{Manifest, Severity, Status};
-use crate::render::overview::{self, Verb, Verdict};
+use crate::render::overview::{Reached, Verb, Verdict};
 use crate::text::{printable, shorten};
 
 pub const INDEX_PAGE: &str = "index.html";
@@ -36,11 +36,9 @@ const WORD_LIMIT: usize = 120;
 pub fn escape(text: &str) -> Cow<'_, str> {
     let is_plain =
         |byte: u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'<' | b'>' | b'&' | b'"' | b'\'');
-    if text.bytes().all(is_plain) {
-        return text.into();
-    }
-    let mut escaped = String::with_capacity(text.len());
-    for c in printable(text).chars() {
+    let Some(first) = text.bytes().position(|byte| !is_plain(byte)) else { return text.into() };
+    let mut escaped = String::with_capacity(text.len() + 32) + &text[..first];
+    for c in printable(&text[first..]).chars() {
         match c {
             '<' => escaped.push_str("&lt;"),
             '>' => escaped.push_str("&gt;"),
@@ -77,9 +75,8 @@ pub struct Row {
 }
 
 impl Row {
-    pub fn of(manifest: &Manifest, entry: &Entry, superseded: bool) -> Self {
+    pub fn of(manifest: &Manifest, entry: &Entry, superseded: bool, reach: &[Reached]) -> Self {
         let word = |text: &str| shorten(&printable(text), WORD_LIMIT).into_owned();
-        let reach = overview::reach(manifest);
         let reached = |verb| {
             let things = reach.iter().filter(|thing| thing.verb == verb).take(SEARCHABLE);
             things.map(|thing| word(thing.name.trim_end_matches(":443"))).collect()
@@ -130,8 +127,9 @@ impl Pages {
         index: usize,
         entry: &Entry,
         signed: bool,
+        reach: &[Reached],
     ) -> Result<String, ReportError> {
-        Ok(self.0.get_template("server")?.render(page::context(releases, index, entry, signed))?)
+        Ok(self.0.get_template("server")?.render(page::context(releases, index, entry, signed, reach))?)
     }
 
     /// The index page and the assets, by name.

@@ -7,7 +7,7 @@ use crate::diff::{Change, Diff};
 use crate::findings::advice;
 use crate::manifest::{Manifest, Phase, Server};
 use crate::render::facts;
-use crate::render::overview::{self, Verdict};
+use crate::render::overview::{self, Reached, Verdict};
 use crate::report::catalogue::{Release, lineage};
 use crate::report::feed::{Entry, attestation_path, hash_digests, page_path};
 use crate::report::href;
@@ -19,7 +19,7 @@ const NEIGHBOURS: usize = 12;
 const LIST_LIMIT: usize = 200;
 const DESCRIPTION_LIMIT: usize = 4000;
 
-pub fn context(releases: &[Release], index: usize, entry: &Entry, signed: bool) -> Value {
+pub fn context(releases: &[Release], index: usize, entry: &Entry, signed: bool, reach: &[Reached]) -> Value {
     let release = &releases[index];
     let manifest = &release.stored.manifest;
     let attested = signed && !hash_digests(&manifest.server.integrity).is_empty();
@@ -37,7 +37,7 @@ pub fn context(releases: &[Release], index: usize, entry: &Entry, signed: bool) 
         findings => findings.iter().take(LIST_LIMIT).map(finding).collect::<Value>(),
         more_findings => findings.len().saturating_sub(LIST_LIMIT),
         gaps => manifest.gaps,
-        map => Map::of(manifest),
+        map => Map::of(manifest, reach),
         timeline => timeline(releases, index),
         diff => release.diff.as_ref().map(diff),
         phases => overview::phases(manifest).iter().map(|it| phase(manifest, it)).collect::<Value>(),
