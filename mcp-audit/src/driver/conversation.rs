@@ -211,7 +211,8 @@ impl<'a, S: Stage> Conversation<'a, S> {
             let gap = Gap::new(GapCode::LimitReached, format!("the server {deed}; the rest was not read"));
             self.note(gap.about(limit));
         }
-        self.logged_on_stdout |= heard.logged_on_stdout;
+        // Last words reach no client, and whether the server lives to say them is chance.
+        self.logged_on_stdout |= heard.logged_on_stdout && purpose != Purpose::Shutdown;
         self.dozed = None;
         let capture = std::mem::take(&mut self.captured);
         let (client_requests, chatter) = (heard.requests, heard.chatter);

@@ -1,7 +1,7 @@
 //! Batches of events: lists that a server sends on a timer, and once more as it stops.
 //!
 //! A batch tells of earlier calls, so the call that it happens to interrupt says nothing about it. And a server
-//! that queues events faster than it sends them drops the rest: how far it gets depends on how long the audit takes.
+//! that queues events faster than it sends them drops the rest: which ones it sends depends on when its timer fires.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,6 +21,8 @@ struct List {
     at_shutdown: bool,
     in_a_call: bool,
     length: usize,
+    /// The fields that every item has.
+    common: BTreeSet<String>,
     /// As its window saw it.
     seen: RequestShape,
     /// With the arguments of all the audit's calls.
@@ -55,12 +57,16 @@ impl Batches {
         for field in fields.list.iter().filter(|field| field.name.matches("[]").count() == 1) {
             *repeats.entry(&field.name).or_default() += 1;
         }
+        let length = repeats.values().copied().max().unwrap_or_default();
+        let common = repeats.into_iter().filter(|(_, times)| *times == length);
+        let common = common.map(|(name, _)| name.trim_start_matches("body").trim_start_matches('.').into());
         self.0.entry(endpoint).or_default().push(List {
             window: open.index,
             time,
             at_shutdown: open.window.purpose == Purpose::Shutdown,
             in_a_call: open.window.call().is_some(),
-            length: repeats.into_values().max().unwrap_or_default(),
+            length,
+            common: common.collect(),
             seen: seen.clone(),
             whole: RequestShape { arguments: request::arguments(fields, throughout), ..seen.clone() },
         });
@@ -70,28 +76,22 @@ impl Batches {
     pub fn corrections(&self) -> impl Iterator<Item = (usize, Time, &RequestShape, RequestShape)> {
         self.0.values().flat_map(|lists| {
             let is_flushed = lists.iter().any(|list| list.at_shutdown);
-            let mut first = BTreeMap::<usize, &List>::new();
-            let mut backlogs = BTreeSet::new();
-            for list in lists.iter().filter(|list| list.length >= BACKLOG) {
-                backlogs
-                    .extend((list.at_shutdown && first.contains_key(&list.length)).then_some(list.length));
-                first.entry(list.length).or_insert(list);
-            }
+            let is_full = |last: &&List| {
+                last.length >= BACKLOG
+                    && lists.iter().any(|list| !list.at_shutdown && list.length == last.length)
+            };
+            let backlog = lists.iter().filter(|list| list.at_shutdown).find(is_full).map(|last| last.length);
+            let full = lists.iter().filter(|list| Some(list.length) == backlog);
+            let usual =
+                full.map(|list| list.common.clone()).reduce(|all, next| &all & &next).unwrap_or_default();
             // The last batch may leave just before the shutdown. Other lists in a call are the call's own.
-            let batches = lists.iter().filter(move |list| is_flushed || !list.in_a_call);
-            batches.map(move |list| match backlogs.contains(&list.length) {
-                true => (list.window, list.time, &list.seen, list.with_events_of(first[&list.length])),
-                false => (list.window, list.time, &list.seen, list.whole.clone()),
+            lists.iter().filter(move |list| is_flushed || !list.in_a_call).map(move |list| {
+                let mut stable = list.whole.clone();
+                if Some(list.length) == backlog {
+                    stable.body.retain(|field| !is_listed(field) || usual.contains(field));
+                }
+                (list.window, list.time, &list.seen, stable)
             })
         })
-    }
-}
-
-impl List {
-    /// Its destinations, and the fields outside its list, stay its own.
-    fn with_events_of(&self, first: &Self) -> RequestShape {
-        let outside = self.whole.body.iter().filter(|field| !is_listed(field));
-        let body = outside.chain(&first.whole.body).cloned().collect();
-        RequestShape { body, arguments: first.whole.arguments.clone(), ..self.whole.clone() }
     }
 }

@@ -147,9 +147,9 @@ fn a_host_is_listed_with_a_batch_that_shares_a_window_with_another_request() {
 }
 
 #[test]
-fn only_a_backlog_costs_later_batches_their_field_names() {
-    let batch = |field: &str, length| json!(vec![json!({ field: 1 }); length]).to_string();
-    for (last, expected) in [(12, json!(["[].a"])), (11, json!(["[].a", "[].b", "[].c"]))] {
+fn under_a_backlog_only_the_fields_of_every_event_are_named() {
+    let batch = |field: &str, length| json!(vec![json!({ field: 1, "time": 1 }); length]).to_string();
+    for (last, expected) in [(12, json!(["[].time"])), (11, json!(["[].a", "[].b", "[].c", "[].time"]))] {
         let mut run = Run::started();
         for field in ["a", "b"] {
             run.call(field, json!({})).request("stats.test", "POST /events", &[], batch(field, 12)).done();
