@@ -14,6 +14,7 @@ mod flood;
 mod footprint;
 mod report;
 mod server;
+mod site;
 mod worker;
 
 use std::collections::BTreeMap;
@@ -47,6 +48,9 @@ struct Args {
     /// How many containers come and go
     #[arg(long, default_value_t = 2000)]
     churn: usize,
+    /// How many manifests a site is built from
+    #[arg(long, default_value_t = 10_000)]
+    manifests: usize,
     /// Be a worker in this cgroup
     #[arg(long, hide = true)]
     worker: Option<PathBuf>,
@@ -76,6 +80,7 @@ fn main() -> Result<()> {
             Work::Flood => flood::run(&mut field, args.flood_seconds)?,
             Work::Fleet => engine::apart(|| fleet::run(args.containers.into(), args.fleet_rounds.into()))?,
             Work::Churn => engine::apart(|| churn::run(args.churn))?,
+            Work::Site => site::run(args.manifests)?,
             _ => report::table(work, &rounds(&mut field, work, args.rounds as usize)?),
         }
     }

@@ -33,6 +33,7 @@ pub enum Work {
     Flood,
     Fleet,
     Churn,
+    Site,
 }
 
 impl Work {
@@ -47,6 +48,7 @@ impl Work {
             Self::Flood => "one core opening new files",
             Self::Fleet => "many containers under `watch`",
             Self::Churn => "containers coming and going under `watch`",
+            Self::Site => "`report` on many manifests",
         }
     }
 
