@@ -58,7 +58,7 @@ impl Work {
             Self::RepeatedOpen | Self::NewOpen | Self::NeighbourOpen => OPENS,
             Self::NeighbourCall => SYSTEM_CALLS,
             Self::ServerCall => CALLS,
-            Self::ServerStart | Self::Flood | Self::Fleet | Self::Churn => 1,
+            Self::ServerStart | Self::Flood | Self::Fleet | Self::Churn | Self::Site => 1,
         }
     }
 

@@ -1,11 +1,9 @@
 //! Each fact of a phase as a line of words. The text is still the server's: callers make it safe.
 
-use serde::Serialize;
-
 use crate::manifest::spelling::{command, endpoint};
 use crate::manifest::{Channel, Contact, Facts, FileFact, Flow, Manifest, Origin, Outcome, RequestShape};
 
-#[derive(Debug, Serialize)]
+#[derive(Debug)]
 pub struct Line {
     pub label: String,
     pub text: String,
@@ -71,7 +69,11 @@ pub fn conditions(manifest: &Manifest) -> Vec<(&'static str, String)> {
 }
 
 pub fn joined<T: AsRef<str>>(words: impl IntoIterator<Item = T>) -> String {
-    words.into_iter().map(|word| word.as_ref().to_owned()).collect::<Vec<_>>().join(", ")
+    let mut text = String::new();
+    for (index, word) in words.into_iter().enumerate() {
+        text.extend([if index == 0 { "" } else { ", " }, word.as_ref()]);
+    }
+    text
 }
 
 fn file(file: &FileFact) -> Line {

@@ -166,6 +166,21 @@ fn a_comparison_whose_manifest_cannot_be_stored_exits_with_3() {
 }
 
 #[test]
+fn closed_pipes_cost_an_audit_neither_its_manifest_nor_its_status() {
+    let (folder, honest, twin) = (TempDir::new().unwrap(), mailer("none"), mailer("bcc"));
+    let closed = || std::io::pipe().unwrap().1;
+    let status = |args: &[&str]| {
+        run(command(folder.path()).args(args).args(BRIEFLY).stdout(closed()).stderr(closed())).code
+    };
+    fs::write(folder.path().join("mcp-audit.toml"), format!("[[server]]\ntarget = {:?}\n", honest.path()))
+        .unwrap();
+    assert_eq!(status(&["audit"]), 0);
+    assert!(folder.path().join("manifests/local/mailer/1.0.0.json").exists());
+    assert_eq!(status(&["check"]), 1);
+    assert_eq!(status(&["diff", "manifests/local/mailer/1.0.0.json", twin.path()]), 1);
+}
+
+#[test]
 fn the_example_workflow_and_its_use_of_the_action_pass_actionlint() {
     let folder = TempDir::new().unwrap();
     let workflows = folder.path().join(".github/workflows");

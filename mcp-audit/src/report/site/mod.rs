@@ -2,6 +2,7 @@
 
 mod map;
 mod page;
+mod pairs;
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
@@ -112,6 +113,9 @@ impl Pages {
         templates.set_lstrip_blocks(true);
         templates.set_undefined_behavior(UndefinedBehavior::SemiStrict);
         templates.set_formatter(|out, _, value| {
+            if let Some(pairs) = value.downcast_object_ref::<pairs::Pairs>() {
+                return Ok(pairs.write_html(out)?);
+            }
             let text = value.as_str().map_or_else(|| value.to_string().into(), Cow::from);
             Ok(out.write_str(&escape(&text))?)
         });

@@ -3,6 +3,7 @@
 use minijinja::{Value, context};
 
 use super::map::Map;
+use super::pairs::Pairs;
 use crate::diff::{Change, Diff};
 use crate::findings::advice;
 use crate::manifest::{Manifest, Phase, Server};
@@ -113,7 +114,7 @@ fn phase(manifest: &Manifest, phase: &Phase) -> Value {
         outcome,
         unseen => outcome.is_some_and(|outcome| !outcome.is_exercised()),
         description => description.lines().collect::<Vec<_>>(),
-        lines,
+        facts => (!lines.is_empty()).then(|| Value::from_object(Pairs(lines))),
         more,
     }
 }
