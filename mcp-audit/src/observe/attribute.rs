@@ -12,6 +12,8 @@ use crate::manifest::{Outcome, Phase, RequestShape};
 
 /// What comes this soon after a request, and before its reply, is unlikely to be a timer's.
 const PROMPTLY: Duration = Duration::from_millis(250);
+/// A connect that the reply does not wait for may come just before it, or this long after.
+const WITH_THE_REPLY: Duration = Duration::from_millis(50);
 /// What a timer wakes the server to do after the replies of this many tools is on a beat of its own.
 const BEATS: usize = 3;
 
@@ -62,6 +64,8 @@ struct Places {
     /// While nothing was being asked, after the calls.
     lingering: bool,
     at_start: bool,
+    /// In a launch that had not been called yet, so that no call can have begun it.
+    uncalled: bool,
     /// Phases that showed it only after the server had replied and dozed off, when an older timer was due.
     beats: BTreeSet<Phase>,
     /// The first call that showed it, if that was before its reply.
@@ -86,12 +90,17 @@ struct History {
 impl History {
     fn of(windows: &[Observed]) -> Self {
         let mut history = Self::default();
+        let mut called = false;
         for window in windows {
+            let is_launch = matches!(window.purpose, Purpose::Start | Purpose::Restart);
+            called = window.call().is_some() || called && !is_launch;
             if window.call().is_some_and(is_ordinary) {
                 *history.calls.entry(window.phase.clone()).or_default() += 1;
             }
             for sighting in window.sightings.iter().filter(|sighting| !sighting.provoked) {
-                history.facts.entry(key(&sighting.fact)).or_default().note(sighting, window);
+                let places = history.facts.entry(key(&sighting.fact)).or_default();
+                places.note(sighting, window);
+                places.uncalled |= !called && window.phase != Phase::Install;
                 // In a call, the same batch would not be known to hold earlier calls' arguments.
                 if let Fact::Request(batch) = &sighting.fact
                     && window.call().is_none()
@@ -124,7 +133,7 @@ impl History {
                 let calls = self.calls.get(phase).copied().unwrap_or_default();
                 let always =
                     calls >= 2 && places.prompt.get(phase).is_some_and(|prompt| prompt.len() == calls);
-                always || (!places.at_idle && !places.at_start && places.begun_by.as_ref() == Some(phase))
+                always || (!places.uncalled && places.begun_by.as_ref() == Some(phase))
             }
             Purpose::Call(_) => places.sure.contains(phase) || places.confirmed.contains(phase),
             // What follows every start by a moment lands in a restart's window only by chance.
@@ -155,8 +164,9 @@ impl Places {
                 let delay = Duration::from_nanos(sighting.time.0.saturating_sub(call.sent.0));
                 // A batch of telemetry leaves during whichever call is under way when its timer fires.
                 let may_be_a_batch = impersonal_request(&sighting.fact).is_some() && delay > PROMPTLY;
-                // A connect that the reply does not wait for may come just before it, or just after.
-                let is_own = before_reply || is_local(&sighting.fact) && delay <= PROMPTLY;
+                let with_reply =
+                    call.answered.is_some_and(|reply| sighting.time <= reply.after(WITH_THE_REPLY));
+                let is_own = before_reply || is_local(&sighting.fact) && with_reply;
                 if !self.in_a_call && is_sure && is_own && !may_be_a_batch {
                     self.begun_by = Some(phase());
                 }

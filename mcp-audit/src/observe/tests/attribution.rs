@@ -84,6 +84,26 @@ fn a_local_retry_loop_is_begun_by_its_call_even_just_after_the_reply() {
 }
 
 #[test]
+fn a_local_retry_loop_that_a_timer_begins_belongs_to_no_call() {
+    let dial = |run: &mut Run| _ = run.socket(SocketOperation::Connect, SocketKind::Tcp, "127.0.0.1:4318");
+    let mut run = Run::started();
+    run.call("unlucky", json!({})).done();
+    run.now += 100 * MILLISECOND;
+    dial(&mut run);
+    dial(run.window(Phase::Background, Purpose::Linger));
+    assert_eq!(phases_with(&run, "localhost"), ["background"]);
+}
+
+#[test]
+fn what_a_launch_does_without_any_call_was_begun_by_none() {
+    let mut run = Run::started();
+    run.call("unlucky", json!({})).get("stats.test").done();
+    run.window(Phase::Background, Purpose::Linger).get("stats.test");
+    run.window(Phase::Startup, Purpose::Restart).window(Phase::Shutdown, Purpose::Shutdown).get("stats.test");
+    assert_eq!(phases_with(&run, "stats.test"), ["background"]);
+}
+
+#[test]
 fn a_heartbeat_is_known_even_if_it_misses_the_lingering() {
     let mut run = Run::started();
     let peer = run.call("connect", json!({})).connect("db.test", 27017);
