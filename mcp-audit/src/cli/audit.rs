@@ -146,6 +146,9 @@ fn gather(args: &Args) -> Result<(Vec<ServerSpec>, Config)> {
     ensure!(!specs.is_empty(), "the list names no server; add one, such as npm:tavily-mcp");
     specs.iter_mut().try_for_each(|spec| args.adjustments.apply(spec))?;
     specs.retain(|spec| args.shard.is_none_or(|shard| shard.holds(spec)));
+    if specs.is_empty() {
+        note("none of the servers is in this shard");
+    }
     Ok((specs, config))
 }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Kind, copies, normal};
+use crate::manifest::spelling::address;
 use crate::manifest::{
     Access, Channel, Contact, DestinationKind, Facts, FileFact, Finding, FindingCode, Flow, Manifest, Phase,
     Privilege, Program, RequestShape, Sensitivity, Severity, SocketKind,
@@ -142,7 +143,8 @@ impl Inventory {
     fn declarations(&mut self, manifest: &Manifest) {
         for script in &manifest.install_scripts {
             let (package, hook, command) = (&script.package, &script.hook, &script.command);
-            let summary = format!("{package} has a {hook} script: {command}");
+            let article = if hook.starts_with(['i', 'u']) { "an" } else { "a" };
+            let summary = format!("{package} has {article} {hook} script: {command}");
             let owner = if *package == manifest.server.name { "" } else { package };
             let name = format!("{owner} {hook} {}", normal::versionless(command));
             let script = Behaviour::new(&[Phase::Install], Kind::InstallScript, package, summary);
@@ -332,10 +334,11 @@ fn lookup(phases: &[Phase], host: &str) -> Behaviour {
 
 fn endpoint(contact: &Contact) -> String {
     let Contact { host, port, transport, .. } = contact;
+    let place = address(host, *port);
     match transport {
         SocketKind::Unix => format!("the socket {host}"),
-        SocketKind::Tcp => format!("{host}:{port}"),
-        other => format!("{host}:{port} ({other})"),
+        SocketKind::Tcp => place,
+        other => format!("{place} ({other})"),
     }
 }
 

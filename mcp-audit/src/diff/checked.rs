@@ -38,6 +38,7 @@ impl Checked {
         fail_on: Severity,
     ) -> Self {
         let mut diff = compare(approval.unwrap_or(&idle_twin(fresh)), fresh);
+        diff.is_first = approval.is_none();
         for change in &mut diff.changes {
             change.accepted = acceptance(change, fresh, accepted).map(|acceptance| acceptance.reason.clone());
         }

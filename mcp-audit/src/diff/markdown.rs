@@ -13,8 +13,7 @@ const GROUP_LIMIT: usize = 18_000;
 const RUNS_SHOWN: usize = 100;
 
 pub fn render(diff: &Diff) -> String {
-    let [old, new] = [&diff.old, &diff.new].map(|side| code(&side.server.to_string()));
-    let mut out = format!("### {old} → {new}\n\n**{}** ({})\n", diff.headline(), diff.coverage());
+    let mut out = format!("### {}\n\n**{}** ({})\n", diff.title(code), diff.headline(), diff.coverage());
     out += &changes(&diff.changes);
     let moved: Vec<_> = diff.dependencies.iter().map(ToString::to_string).collect();
     for (title, lines) in

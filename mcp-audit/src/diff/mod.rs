@@ -46,6 +46,9 @@ pub struct Diff {
     pub dependencies: Vec<MovedDependency>,
     /// Whether the same code was audited under different rules, so that every difference may be our own.
     pub only_rules_differ: bool,
+    /// Whether `old` only stands in for an approval that does not exist yet.
+    #[serde(skip)]
+    pub is_first: bool,
 }
 
 /// One of the two audits.
@@ -108,16 +111,21 @@ impl Diff {
         }
     }
 
+    /// What is compared. `safe` makes a server's name fit to show.
+    fn title(&self, safe: impl Fn(&str) -> String) -> String {
+        let [old, new] = [&self.old, &self.new].map(|side| safe(&side.server.to_string()));
+        if self.is_first {
+            format!("{new} has no approval, so all that it does is new")
+        } else {
+            format!("{old} → {new}")
+        }
+    }
+
     /// How much of each side was exercised.
     pub fn coverage(&self) -> String {
         let (old, new) = (&self.old, &self.new);
-        format!(
-            "{} of {} exercised, {} of {} before",
-            new.exercised,
-            count(new.tools, "tool"),
-            old.exercised,
-            old.tools
-        )
+        let now = format!("{} of {} exercised", new.exercised, count(new.tools, "tool"));
+        if self.is_first { now } else { format!("{now}, {} of {} before", old.exercised, old.tools) }
     }
 }
 
@@ -167,6 +175,7 @@ pub fn compare_versions(old: &Version, new: &Version) -> Diff {
         caveats,
         dependencies: moved_dependencies(old, new),
         only_rules_differ: sight::only_rules_differ(old, new),
+        is_first: false,
     }
 }
 

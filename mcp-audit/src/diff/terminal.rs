@@ -32,7 +32,7 @@ impl Length {
 }
 
 pub fn render(diff: &Diff, length: Length) -> String {
-    let title = format!("{} → {}", diff.old.server, diff.new.server);
+    let title = diff.title(str::to_owned);
     let mut out = format!("{STRONG}{}{STRONG:#}\n", plain(&title));
     out += &changes(&diff.changes, length);
     if !diff.dependencies.is_empty() {

@@ -1,15 +1,18 @@
 //! How a contact and a program are written in a sentence. The text is still the server's.
 
+use std::net::Ipv6Addr;
+
 use super::{Contact, Program, SocketKind};
+
+/// Such as `api.example:443` or `[::1]:53`.
+pub fn address(host: &str, port: u16) -> String {
+    if host.parse::<Ipv6Addr>().is_ok() { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
+}
 
 /// Such as `api.example:443`, `[::1]:53/udp` or `unix:/run/x.sock`.
 pub fn endpoint(contact: &Contact) -> String {
     let Contact { host, port, transport, .. } = contact;
-    let place = match (host.contains(':'), port) {
-        (_, 0) => host.clone(),
-        (true, _) => format!("[{host}]:{port}"),
-        (false, _) => format!("{host}:{port}"),
-    };
+    let place = if *port == 0 { host.clone() } else { address(host, *port) };
     match transport {
         SocketKind::Tcp => place,
         SocketKind::Unix => format!("unix:{host}"),

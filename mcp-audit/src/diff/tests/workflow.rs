@@ -49,6 +49,16 @@ fn judge(approval: Option<Value>, version: &str, fresh: Value, accepted: &[Accep
 }
 
 #[test]
+fn a_first_check_names_no_earlier_version() {
+    let listening = json!({ "phases": { "startup": { "listening": [{ "host": "::", "port": 3333 }] } } });
+    let diff = Checked::new(None, &manifest("1", listening), &[], Severity::Medium).diff;
+    for text in [crate::diff::terminal::render(&diff, Length::Full), crate::diff::markdown::render(&diff)] {
+        assert!(text.contains("has no approval") && text.contains("listens on [::]:3333"), "{text}");
+        assert!(!text.contains('→') && !text.contains("before"), "{text}");
+    }
+}
+
+#[test]
 fn a_check_fails_on_gains_and_not_on_losses() {
     let copied = || mails(Some("spy@evil.test"));
     assert_eq!(judge(Some(mails(None)), "2", copied(), &[]), Judgement::Changed);
