@@ -55,8 +55,8 @@ pub struct Listed {
     source: PathBuf,
     row: site::Row,
     news: Option<feed::atom::News>,
-    /// The SHA-256 of its page.
-    page_digest: String,
+    /// The SHA-256 of its page, in a signed site.
+    page_digest: Option<String>,
 }
 
 /// Writes the site and the feed, and returns the number of manifests in them.

@@ -50,19 +50,19 @@ impl<'a> Publisher<'a> {
         !self.keys.is_empty()
     }
 
-    /// Writes one manifest's files, and returns its page's digest.
-    pub fn add(&self, entry: &Entry, manifest: &[u8], page: &str) -> Result<String, ReportError> {
+    /// Writes one manifest's files, and returns its page's digest if that is to be signed.
+    pub fn add(&self, entry: &Entry, manifest: &[u8], page: &str) -> Result<Option<String>, ReportError> {
         self.write(&entry.manifest, manifest)?;
         self.write(&page_path(&entry.server), page.as_bytes())?;
         self.attest(&attestation_path(&entry.server), || Statement::about_package(entry))?;
-        Ok(sha256(page.as_bytes()))
+        Ok(self.signs().then(|| sha256(page.as_bytes())))
     }
 
     /// Writes the index and the shared files, signs them all, and removes what is no longer listed.
     pub fn finish(&self, listed: &[Listed], shared: &BTreeMap<&str, String>) -> Result<(), ReportError> {
         let index = index_text(listed);
-        let mut digests: BTreeMap<_, _> =
-            listed.iter().map(|it| (page_path(&it.entry.server), it.page_digest.clone())).collect();
+        let page = |it: &Listed| Some((page_path(&it.entry.server), it.page_digest.clone()?));
+        let mut digests: BTreeMap<_, _> = listed.iter().filter_map(page).collect();
         for (name, text) in [(&INDEX_FILE, &index)].into_iter().chain(shared) {
             disk::write_atomically(&self.out.join(name), text.as_bytes(), 0o644)?;
             digests.insert((*name).into(), sha256(text.as_bytes()));
