@@ -1,6 +1,6 @@
 //! `cargo xtask build-ebpf`.
 //!
-//! Each program in `mcp-audit-ebpf/src/bin` becomes `mcp-audit/objects/NAME.o`, beside a digest of its
+//! Each program in `mcp-audit-ebpf/src/bin` becomes `mcp-audit/crates/supervisor/objects/NAME.o`, beside a digest of its
 //! sources. Both are committed, so building mcp-audit itself needs only stable Rust.
 
 use std::path::{Path, PathBuf};
@@ -99,7 +99,7 @@ impl Object {
     }
 
     fn file(&self, extension: &str) -> PathBuf {
-        shell::root().join("mcp-audit/objects").join(&self.name).with_extension(extension)
+        shell::root().join("mcp-audit/crates/supervisor/objects").join(&self.name).with_extension(extension)
     }
 
     /// What the committed object was built from, and with.
@@ -113,10 +113,10 @@ impl Object {
 
     fn rebuild(&self, toolchain: &Toolchain) -> Result<()> {
         let built = toolchain.build(&self.name)?;
-        fs::create_dir_all(shell::root().join("mcp-audit/objects"))?;
+        fs::create_dir_all(shell::root().join("mcp-audit/crates/supervisor/objects"))?;
         fs::write(self.file("o"), fs::read(built)?)?;
         fs::write(self.file("digest"), format!("{}\n{}\n", self.digest, toolchain.compiler))?;
-        shell::say(&format!("built mcp-audit/objects/{}.o", self.name));
+        shell::say(&format!("built mcp-audit/crates/supervisor/objects/{}.o", self.name));
         Ok(())
     }
 }

@@ -11,8 +11,8 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use aya::Ebpf;
 use aya::programs::RawTracePoint;
-use mcp_audit::evidence::Losses;
-use mcp_audit::tracer::Tracer;
+use mcp_audit_model::evidence::Losses;
+use mcp_audit_supervisor::tracer::Tracer;
 use nix::time::ClockId;
 use nix::unistd::Pid;
 use tempfile::NamedTempFile;
@@ -88,7 +88,7 @@ impl Field {
     pub fn new() -> Result<Self> {
         let tokio = Runtime::new()?;
         let tracer = tokio.block_on(async { Tracer::start() })?;
-        let empty = Ebpf::load(aya::include_bytes_aligned!("../../objects/empty.o"))?;
+        let empty = Ebpf::load(aya::include_bytes_aligned!("../../crates/supervisor/objects/empty.o"))?;
         let mut field = Self { workers: BTreeMap::new(), elsewhere: Cgroup::new(), empty, tracer, tokio };
         field.empty_program()?.load()?;
         Ok(field)

@@ -9,8 +9,8 @@ use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
-use mcp_audit::layout::APP;
-use mcp_audit::sandbox::cgroup;
+use mcp_audit_model::layout::APP;
+use mcp_audit_supervisor::sandbox::cgroup;
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::stat::Mode;
 use serde_json::{Value, json};

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
-use mcp_audit::tracer::Totals;
+use mcp_audit_supervisor::tracer::Totals;
 
 use crate::contenders::{Contender, Field};
 use crate::worker::{Order, Work};

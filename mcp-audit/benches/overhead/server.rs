@@ -6,10 +6,11 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
-use mcp_audit::choices::RuntimeChoice;
-use mcp_audit::install::Installed;
-use mcp_audit::layout::{Furnishing, WORK};
-use mcp_audit::sandbox::{self, App, Language, Runtimes, Sandbox};
+use mcp_audit_model::choices::RuntimeChoice;
+use mcp_audit_model::layout::{Furnishing, WORK};
+use mcp_audit_model::program::{self, Language};
+use mcp_audit_supervisor::sandbox::{App, Runtimes, Sandbox};
+use mcp_audit_targets::package::Installed;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
@@ -37,7 +38,7 @@ pub fn fetch() -> Result<()> {
 pub struct Server {
     /// Its stdin, stdout and stderr, while it runs.
     pipes: Option<(File, BufReader<File>, File)>,
-    command: sandbox::Command,
+    command: program::Command,
     sandbox: Sandbox,
     _runtimes: Runtimes,
     _tokio: Runtime,
@@ -98,7 +99,7 @@ impl Server {
 }
 
 /// The folder that it was fetched into, and the command that runs it there.
-pub fn installed() -> Result<(PathBuf, sandbox::Command)> {
+pub fn installed() -> Result<(PathBuf, program::Command)> {
     let mut files = walkdir::WalkDir::new(folder().join("cache/trees")).max_depth(3).into_iter().flatten();
     let description =
         files.find(|file| file.file_name() == "installed.json").context("nothing was fetched")?;

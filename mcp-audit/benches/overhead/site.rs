@@ -6,7 +6,7 @@ use std::process::Command;
 use std::time::Instant;
 
 use anyhow::Result;
-use mcp_audit::manifest::{Contact, Manifest, Phase, store};
+use mcp_audit_model::manifest::{Contact, Manifest, Phase, store};
 
 use crate::engine::output;
 

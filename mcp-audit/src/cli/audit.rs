@@ -5,14 +5,14 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 
 use anyhow::{Result, bail, ensure};
+use mcp_audit_model::digest::sha256;
+use mcp_audit_model::manifest::{Manifest, Severity};
+use mcp_audit_model::text::printable;
+use mcp_audit_publish::render;
+use mcp_audit_targets::target::{self, Config, LIST_FILE, ServerSpec, SkipKind, Skipped};
 
 use super::auditing::{Adjustments, Auditing, Finished, Freshness, Plan};
 use super::outcome::{ExitStatus, note, print, verdict};
-use crate::digest::sha256;
-use crate::manifest::{Manifest, Severity};
-use crate::render;
-use crate::target::{self, Config, LIST_FILE, ServerSpec, SkipKind, Skipped};
-use crate::text::printable;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::HumanBytes;
+use mcp_audit_model::text::{count, printable};
+use mcp_audit_supervisor::cache::Cache;
 
 use super::outcome::{ExitStatus, note, print};
-use crate::install::cache::Cache;
-use crate::text::{count, printable};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

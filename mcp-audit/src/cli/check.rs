@@ -6,16 +6,16 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, ensure};
+use mcp_audit_model::manifest::{Manifest, Severity, Status, store};
+use mcp_audit_model::text::{count, printable};
+use mcp_audit_publish::diff::checked::{Checked, Judgement};
+use mcp_audit_publish::diff::lock::{self, Lock};
+use mcp_audit_publish::diff::{markdown, sarif, terminal};
+use mcp_audit_targets::target::{self, ServerSpec};
 
 use super::auditing::{Adjustments, Auditing, Freshness, Plan};
 use super::comparing::{Format, Output, json};
 use super::outcome::{ExitStatus, note, print};
-use crate::diff::checked::{Checked, Judgement};
-use crate::diff::lock::{self, Lock};
-use crate::diff::{markdown, sarif, terminal};
-use crate::manifest::{Manifest, Severity, Status, store};
-use crate::target::{self, ServerSpec};
-use crate::text::{count, printable};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

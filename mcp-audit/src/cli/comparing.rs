@@ -2,11 +2,12 @@
 
 use std::path::PathBuf;
 
+use mcp_audit_model::manifest::Manifest;
+use mcp_audit_publish::diff::terminal::Length;
+use mcp_audit_targets::target::{self, ServerSpec};
+
 use super::ExitStatus;
 use super::auditing::{Adjustments, Auditing, Freshness, Plan};
-use crate::diff::terminal::Length;
-use crate::manifest::Manifest;
-use crate::target::{self, ServerSpec};
 
 /// How `diff` and `history` come by the manifests of targets.
 #[derive(Debug, clap::Args)]

@@ -2,10 +2,11 @@
 
 use std::path::Path;
 
+use mcp_audit_model::manifest::{Manifest, Severity, Status, store};
+use mcp_audit_publish::diff::{compare, markdown, terminal};
+
 use super::comparing::{Format, Output, Targets, json};
 use super::{ExitStatus, print};
-use crate::diff::{compare, markdown, terminal};
-use crate::manifest::{Manifest, Severity, Status, store};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -2,14 +2,15 @@
 
 use anstyle::AnsiColor;
 use anyhow::{Context, Result};
+use mcp_audit_model::choices::RuntimeChoice;
+use mcp_audit_model::program::Language;
+use mcp_audit_supervisor::host;
+use mcp_audit_supervisor::sandbox::docker::Engine;
+use mcp_audit_supervisor::sandbox::{App, Base, Runtimes, Sandbox, Toolchain};
+use mcp_audit_supervisor::tracer::Tracer;
 use tokio::runtime::Handle;
 
 use super::outcome::{ExitStatus, print};
-use crate::choices::RuntimeChoice;
-use crate::host;
-use crate::sandbox::docker::Engine;
-use crate::sandbox::{App, Base, Language, Runtimes, Sandbox, Toolchain};
-use crate::tracer::Tracer;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {}

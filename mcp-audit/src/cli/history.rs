@@ -1,15 +1,15 @@
 //! `mcp-audit history`.
 
 use anyhow::{bail, ensure};
+use mcp_audit_model::manifest::{Severity, Status};
+use mcp_audit_model::text::count;
+use mcp_audit_publish::diff::chronicle;
+use mcp_audit_publish::diff::timeline::Timeline;
+use mcp_audit_publish::diff::versions::{is_prerelease, version_order};
+use mcp_audit_targets::target::{AsOf, ServerSpec, Target};
 
 use super::comparing::{Format, Output, Targets, json};
 use super::outcome::{ExitStatus, note, print};
-use crate::diff::chronicle;
-use crate::diff::timeline::Timeline;
-use crate::diff::versions::{is_prerelease, version_order};
-use crate::manifest::{Severity, Status};
-use crate::target::{AsOf, ServerSpec, Target};
-use crate::text::count;
 
 /// The most releases that are audited when no range is given: the newest ones.
 const RELEASE_LIMIT: usize = 100;

@@ -4,11 +4,11 @@ use std::env;
 use std::path::{self, Path, PathBuf};
 
 use anyhow::{Context, bail, ensure};
+use mcp_audit_model::disk;
+use mcp_audit_model::text::count;
+use mcp_audit_targets::target::{self, Config, LIST_FILE};
 
 use super::{ExitStatus, print};
-use crate::disk;
-use crate::target::{self, Config, LIST_FILE};
-use crate::text::count;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

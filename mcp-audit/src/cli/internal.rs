@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 
+use mcp_audit_model::protocol::WORKER_ROLE;
+use mcp_audit_supervisor::audit::sentinel;
+use mcp_audit_supervisor::sandbox::embedded::keeper;
+use mcp_audit_worker::jobs;
+
 use super::ExitStatus;
-use crate::audit::{sentinel, worker};
-use crate::sandbox::embedded::keeper;
 
 #[derive(Debug, clap::Subcommand)]
 pub enum Role {
-    #[command(name = worker::ROLE, hide = true)]
+    #[command(name = WORKER_ROLE, hide = true)]
     Worker,
     #[command(name = keeper::ROLE, hide = true)]
     Container,
@@ -18,7 +21,7 @@ pub enum Role {
 
 pub fn run(role: Role) -> anyhow::Result<ExitStatus> {
     match role {
-        Role::Worker => worker::main()?,
+        Role::Worker => jobs::main()?,
         Role::Container => keeper::main()?,
         Role::Sentinel { cgroup } => sentinel::main(&cgroup)?,
     }

@@ -3,10 +3,9 @@
 use std::io::{self, Write};
 
 use anyhow::Context;
-
-use crate::manifest::{Manifest, Severity, Status};
-use crate::target::{Acceptance, acceptance_of, acceptance_of_gap};
-use crate::text::printable;
+use mcp_audit_model::acceptance::{Acceptance, acceptance_of, acceptance_of_gap};
+use mcp_audit_model::manifest::{Manifest, Severity, Status};
+use mcp_audit_model::text::printable;
 
 /// Ordered so that the greatest of several is the one to exit with.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,9 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use mcp_audit_model::manifest::{Severity, Status, store};
+use mcp_audit_publish::policy::{self, Choices, Endpoint, Format};
+
 use super::outcome::{ExitStatus, note, print};
-use crate::manifest::{Severity, Status, store};
-use crate::policy::{self, Choices, Endpoint, Format};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

@@ -4,13 +4,13 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 use jiff::Timestamp;
+use mcp_audit_model::disk;
+use mcp_audit_model::text::count;
+use mcp_audit_publish::report::feed::keys::SigningKey;
+use mcp_audit_publish::report::{self, Publication};
 use url::Url;
 
 use super::{ExitStatus, print};
-use crate::disk;
-use crate::report::feed::keys::SigningKey;
-use crate::report::{self, Publication};
-use crate::text::count;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {

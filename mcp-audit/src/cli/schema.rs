@@ -1,7 +1,8 @@
 //! `mcp-audit schema`.
 
+use mcp_audit_model::manifest::{Manifest, SCHEMA};
+
 use super::{ExitStatus, print};
-use crate::manifest::{Manifest, SCHEMA};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {}

@@ -2,10 +2,11 @@
 
 use std::path::PathBuf;
 
+use mcp_audit_model::text::count;
+use mcp_audit_publish::report::feed::keys::PublicKey;
+use mcp_audit_publish::report::feed::{Feed, FeedError, Location};
+
 use super::{ExitStatus, print};
-use crate::report::feed::keys::PublicKey;
-use crate::report::feed::{Feed, FeedError, Location};
-use crate::text::count;
 
 /// Checking stops after this many faults.
 const FAULT_LIMIT: usize = 20;

@@ -6,16 +6,18 @@ use std::io::{Seek, Write};
 use std::path::Path;
 use std::sync::LazyLock;
 
+use mcp_audit_analysis::canary::Canaries;
+use mcp_audit_model::manifest::{Manifest, store};
+use mcp_audit_model::text::is_hidden;
+use mcp_audit_publish::diff::terminal::{self, Length};
+use mcp_audit_publish::diff::{compare, markdown};
+use mcp_audit_publish::policy::{self, Choices, Format};
+use mcp_audit_publish::render;
+use mcp_audit_targets::target;
+
 pub use self::record::record;
-use crate::canary::Canaries;
-use crate::diff::terminal::{self, Length};
-use crate::diff::{compare, markdown};
-pub use crate::driver::fuzz::driver;
-pub use crate::gateway::fuzz::gateway;
-use crate::manifest::{Manifest, store};
-use crate::policy::{self, Choices, Format};
-use crate::text::is_hidden;
-use crate::{render, target};
+pub use mcp_audit_worker::driver::fuzz::driver;
+pub use mcp_audit_worker::gateway::fuzz::gateway;
 
 const SECRET: &str = "kq7Xz2mW9vRt4LpB8nYc3HdJ";
 
@@ -91,7 +93,7 @@ pub fn archive(data: &[u8]) {
     for archive in [data, &wrapped.expect("memory for a small archive")] {
         let mut file = tempfile::tempfile().expect("a temporary file");
         file.write_all(archive).and_then(|()| file.rewind()).expect("room for a small file");
-        let _ = crate::install::local::identify(file, "server", None);
+        let _ = mcp_audit_worker::install::archive::identify(file, "server", None);
     }
 }
 
@@ -103,7 +105,7 @@ pub fn tracer(data: &[u8]) {
     record.resize(data.len().max(HEADER), 0);
     let (at, length) = (std::mem::offset_of!(Header, length), (record.len() - HEADER) as u32);
     record[at..at + size_of::<u32>()].copy_from_slice(&length.to_ne_bytes());
-    crate::tracer::decode_records(&record, Default::default());
+    mcp_audit_supervisor::tracer::decode_records(&record, Default::default());
 }
 
 #[test]

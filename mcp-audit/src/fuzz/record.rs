@@ -1,10 +1,11 @@
 //! An audit in which the fuzzer chooses all that a server chooses.
 
+use mcp_audit_analysis::conclude::conclude;
+use mcp_audit_analysis::stored;
+use mcp_audit_model::evidence::{Blob, Record};
 use serde_json::{Value, json};
 
 use super::{CANARIES, present};
-use crate::conclude::conclude;
-use crate::evidence::{Blob, Record, lines};
 
 /// The parts of `data`, between `|`, are a path, a host, a request target, a content type, a text and a body.
 pub fn record(data: &[u8]) {
@@ -52,7 +53,7 @@ pub fn record(data: &[u8]) {
     record.session.listings = typed(json!([listing("first", &text), listing("after-calls", &target)]));
     record.gaps.push(typed(json!({ "code": "server-exited", "summary": target, "stderr": [text] })));
     present(&conclude(&record, &CANARIES));
-    lines::read(&lines::write(&record, &CANARIES)).expect("evidence can be read back");
+    stored::read(&stored::write(&record, &CANARIES)).expect("evidence can be read back");
 }
 
 fn typed<T: serde::de::DeserializeOwned>(value: Value) -> T {

@@ -10,6 +10,8 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use mcp_audit_supervisor::sandbox::{cgroup, docker};
+use mcp_audit_supervisor::tracer::{Feed, Held, Holding, Slot, cgroup_id};
 use procfs::process::Process;
 
 use super::container::Container;
@@ -17,8 +19,6 @@ use super::engine::{Engine, PATIENCE, Update};
 use super::roster::{Place, Roster, Summary};
 use super::select::CgroupChoice;
 use super::{Enforcement, Options};
-use crate::sandbox::{cgroup, docker};
-use crate::tracer::{Feed, Held, Holding, Slot, cgroup_id};
 
 /// How long the engine's events may lag behind its answers, and the kernel's behind both.
 const LAG: Duration = Duration::from_secs(3);

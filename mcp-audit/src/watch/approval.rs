@@ -3,15 +3,15 @@
 use std::rc::Rc;
 use std::sync::LazyLock;
 
+use mcp_audit_analysis::observe::{bare_name, beneath};
+use mcp_audit_model::layout::TMP;
+use mcp_audit_model::manifest::{Access, FileFact, Privilege, Sensitivity};
 use regex::Regex;
 
 use super::allow::AllowList;
 use super::baseline::Baseline;
 use super::container::Container;
 use super::pattern::{Glob, HostRule, Hosts, hosts_in};
-use crate::layout::TMP;
-use crate::manifest::{Access, FileFact, Privilege, Sensitivity};
-use crate::observe::{bare_name, beneath};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Use {

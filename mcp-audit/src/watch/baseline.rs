@@ -4,14 +4,14 @@ use std::path::Path;
 use std::rc::Rc;
 
 use anyhow::{Context, Result, ensure};
+use mcp_audit_model::manifest::store::{self, BESIDE_AN_AUDIT};
+use mcp_audit_model::manifest::{
+    Contact, Ecosystem, FileFact, FindingCode, Manifest, Phase, Server, SocketKind, Status,
+};
 
 use super::approval::{Rules, Use};
 use super::container::{Container, MANIFEST_LABEL, short_image};
 use super::pattern::{Glob, HostRule, Hosts};
-use crate::manifest::store::BESIDE_AN_AUDIT;
-use crate::manifest::{
-    Contact, Ecosystem, FileFact, FindingCode, Manifest, Phase, Server, SocketKind, Status, store,
-};
 
 /// What one manifest approves.
 pub struct Baseline {

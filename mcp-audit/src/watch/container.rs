@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use bollard::models::ContainerInspectResponse;
+use mcp_audit_analysis::observe::{Folder, bare_name, beneath, is_shell};
+use mcp_audit_model::manifest::{Ecosystem, Server};
+use mcp_audit_targets::target::split_image;
 
 use super::pattern::{HostRule, hosts_in};
-use crate::manifest::{Ecosystem, Server};
-use crate::observe::{Folder, bare_name, beneath, is_shell};
-use crate::target::split_image;
 
 /// The label by which a container names its manifest.
 pub const MANIFEST_LABEL: &str = "mcp-audit.manifest";

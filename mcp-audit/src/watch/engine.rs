@@ -12,12 +12,12 @@ use bollard::errors::Error::DockerResponseServerError;
 use bollard::models::{ContainerSummary, EventMessage, SystemInfoCgroupDriverEnum};
 use bollard::query_parameters::{EventsOptions, ListContainersOptions};
 use futures_util::TryStreamExt;
+use mcp_audit_supervisor::sandbox::docker;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::{Instant, sleep};
 
 use super::container::Container;
 use super::select::Selection;
-use crate::sandbox::docker;
 
 /// How long a cgroup is held for an engine that does not answer.
 pub const PATIENCE: Duration = Duration::from_secs(120);

@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
 
+use mcp_audit_analysis::observe::{self, Fact};
+use mcp_audit_model::manifest::store::{self, StoreError};
+use mcp_audit_model::manifest::{
+    Conditions, Facts, FileFact, Gap, GapCode, Manifest, NetworkMode, Phase, RULES, SCHEMA, Server, Status,
+};
 use tokio::task::JoinHandle;
 
 use super::container::Container;
-use crate::manifest::store::{self, StoreError};
-use crate::manifest::{
-    Conditions, Facts, FileFact, Gap, GapCode, Manifest, NetworkMode, Phase, RULES, SCHEMA, Server, Status,
-};
-use crate::observe::{self, Fact};
 
 /// The most facts of a server that wait to be written. Ordinary files may take half of that.
 const FACT_LIMIT: usize = 20_000;

@@ -6,10 +6,11 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
+use mcp_audit_model::evidence::{Action, Event, Exec, Time};
+use mcp_audit_model::manifest::Outcome;
+use mcp_audit_supervisor::sandbox::cgroup;
+
 use super::container::Container;
-use crate::evidence::{Action, Event, Exec, Time};
-use crate::manifest::Outcome;
-use crate::sandbox::cgroup;
 
 /// The most processes that are told apart. Beyond it, every process is taken for the server's.
 const PROCESS_LIMIT: usize = 1 << 16;

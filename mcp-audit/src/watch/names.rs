@@ -7,10 +7,11 @@ use std::net::{IpAddr, Ipv4Addr};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
+use mcp_audit_supervisor::tracer::Permits;
+
 use super::approval::Approval;
 use super::container::Container;
 use super::pattern::{HostRule, Hosts};
-use crate::tracer::Permits;
 
 /// Where Docker's own resolver answers on a user-defined network.
 const EMBEDDED_RESOLVER: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 0, 11));

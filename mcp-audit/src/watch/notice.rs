@@ -4,12 +4,12 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use jiff::Timestamp;
+use mcp_audit_model::evidence::Time;
+use mcp_audit_model::manifest::{Access, Outcome, Sensitivity};
 use serde::Serialize;
 
 use super::container::Container;
 use super::watched::Counts;
-use crate::evidence::Time;
-use crate::manifest::{Access, Outcome, Sensitivity};
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -7,9 +7,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
+use mcp_audit_model::text::{count, is_hidden};
+
 use super::notice::{Happening, Notice};
 use super::table;
-use crate::text::{count, is_hidden};
 
 /// How much may wait for the reader.
 const QUEUE_BYTES: usize = 4 << 20;

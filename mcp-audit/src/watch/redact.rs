@@ -1,10 +1,11 @@
 //! Takes a container's real credentials out of what its processes were seen to do.
 
+use mcp_audit_analysis::observe::{bare_name, is_shell};
+use mcp_audit_model::credential_names::is_credential_name;
+use mcp_audit_model::evidence::Exec;
+use mcp_audit_targets::target::without_secrets;
+
 use super::container::Container;
-use crate::canary::is_credential_name;
-use crate::evidence::Exec;
-use crate::observe::{bare_name, is_shell};
-use crate::target::without_secrets;
 
 /// One more argument than a manifest quotes, and the program's own name.
 const ARGUMENT_LIMIT: usize = 102;

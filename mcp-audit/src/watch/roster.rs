@@ -4,6 +4,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::net::SocketAddr;
 use std::path::PathBuf;
 
+use mcp_audit_analysis::observe;
+use mcp_audit_model::evidence::{Losses, Time};
+use mcp_audit_model::manifest::Phase;
+use mcp_audit_supervisor::tracer::{Feed, Signal, Slot, cgroup_id};
+
 use super::approval::Approval;
 use super::container::Container;
 use super::learn::Learner;
@@ -13,10 +18,6 @@ use super::notice::{Happening, Notice};
 use super::output::Output;
 use super::watched::{Alerted, Counts, Watched};
 use super::{Enforcement, Options, table};
-use crate::evidence::{Losses, Time};
-use crate::manifest::Phase;
-use crate::observe;
-use crate::tracer::{Feed, Signal, Slot, cgroup_id};
 
 /// A followed cgroup.
 pub struct Place {

@@ -5,11 +5,11 @@ use std::path::{Component, Path};
 use std::str::FromStr;
 
 use mcp_audit_common::CGROUP_PATH_BYTES;
+use mcp_audit_supervisor::sandbox::cgroup;
+use mcp_audit_targets::target::split_image;
 
 use super::container::short_image;
 use super::pattern::Glob;
-use crate::sandbox::cgroup;
-use crate::target::split_image;
 
 /// The fewest digits of an id that select a container, so that a name is never taken for one.
 const SHORT_ID: usize = 12;

@@ -2,15 +2,15 @@
 
 use std::cmp::Reverse;
 
+use mcp_audit_model::manifest::{Outcome, Severity};
+use mcp_audit_model::text::{count, shorten};
+use mcp_audit_publish::render::style::{self, FAINT, STRONG, WARNING, clipped, paint, plain};
 use serde::Serialize;
 
 use super::Enforcement;
 use super::notice::{Happening, Notice};
 use super::roster::Roster;
 use super::watched::{Counts, Watched};
-use crate::manifest::{Outcome, Severity};
-use crate::render::style::{self, FAINT, STRONG, WARNING, clipped, paint, plain};
-use crate::text::{count, shorten};
 
 const HEADINGS: [&str; 7] = ["CONTAINER", "STATE", "EVENTS", "DRIFT", "REFUSED", "LOST", "BASELINE"];
 const NAME_WIDTH: usize = 32;

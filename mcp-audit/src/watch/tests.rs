@@ -2,6 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use mcp_audit_analysis::observe::Fact;
+use mcp_audit_model::evidence::{Action, Address, Event, Exec, SocketOperation, Time};
+use mcp_audit_model::manifest::{Access, FileFact, GapCode, Manifest, Outcome, Phase, SocketKind, Status};
+use mcp_audit_supervisor::tracer::Signal;
 use serde_json::{Value, json};
 
 use super::approval::Approval;
@@ -16,10 +20,6 @@ use super::redact::Secrets;
 use super::roster::Place;
 use super::watched::Watched;
 use super::{AllowList, Baselines, Selection};
-use crate::evidence::{Action, Address, Event, Exec, SocketOperation, Time};
-use crate::manifest::{Access, FileFact, GapCode, Manifest, Outcome, Phase, SocketKind, Status};
-use crate::observe::Fact;
-use crate::tracer::Signal;
 
 const RESOLVER: &str = "192.0.2.53";
 
@@ -278,7 +278,7 @@ fn a_selection_takes_names_ids_images_and_labels() {
 fn only_what_enters_from_outside_is_the_runtimes_and_only_until_it_runs_something() {
     let mut members =
         Members::new(&Container { health_check: words("/bin/sh -c true"), ..container("") }, None);
-    let mount = || Action::Privileged(crate::manifest::Privilege::Mount);
+    let mount = || Action::Privileged(mcp_audit_model::manifest::Privilege::Mount);
     let run = |line| Action::Exec(exec(line));
     for (pid, action, role) in [
         (1, run("/usr/sbin/runc init"), Role::Runtime),

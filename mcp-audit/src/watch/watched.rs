@@ -4,6 +4,11 @@ use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::net::{IpAddr, SocketAddr};
 use std::ops::AddAssign;
 
+use mcp_audit_analysis::observe::{Fact, Folder, KernelFacts, sensitivity};
+use mcp_audit_model::evidence::{Action, Address, Event, Losses, SocketOperation, Time};
+use mcp_audit_model::manifest::spelling::{command, endpoint};
+use mcp_audit_model::manifest::{Contact, Gap, GapCode, Lookup, Origin, Outcome, Phase, SocketKind};
+use mcp_audit_supervisor::tracer::Signal;
 use serde::Serialize;
 
 use super::Enforcement;
@@ -16,11 +21,6 @@ use super::notice::{Happening, Kind, Notice};
 use super::pattern::is_local;
 use super::redact::Secrets;
 use super::roster::Place;
-use crate::evidence::{Action, Address, Event, Losses, SocketOperation, Time};
-use crate::manifest::spelling::{command, endpoint};
-use crate::manifest::{Contact, Gap, GapCode, Lookup, Origin, Outcome, Phase, SocketKind};
-use crate::observe::{Fact, Folder, KernelFacts, sensitivity};
-use crate::tracer::Signal;
 
 /// The most alerts of one kind about one container, so that a flood of one leaves room for the others.
 const ALERT_LIMIT: usize = 1000;
@@ -440,7 +440,7 @@ impl Watched {
             return;
         }
         if said.len() >= ALERT_LIMIT {
-            return self.gap(crate::observe::limit("alerts"));
+            return self.gap(mcp_audit_analysis::observe::limit("alerts"));
         }
         said.insert(subject);
         self.counts.drift += u64::from(notice.event == Happening::Drift);

@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use mcp_audit::target::read_list;
+use mcp_audit_targets::target::read_list;
 use tempfile::TempDir;
 
 const CURSOR: &str = r#"{"mcpServers": {

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::{fs, thread};
 
 use data_encoding::{BASE64, HEXLOWER};
-use mcp_audit::digest::sha256;
-use mcp_audit::manifest::store;
+use mcp_audit_model::digest::sha256;
+use mcp_audit_model::manifest::store;
 use ring::signature::{Ed25519KeyPair, KeyPair};
 use serde_json::{Value, json};
 use tempfile::TempDir;

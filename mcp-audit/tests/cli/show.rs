@@ -3,11 +3,12 @@
 use std::fs;
 use std::path::Path;
 
-use mcp_audit::canary::Canaries;
-use mcp_audit::conclude::conclude;
-use mcp_audit::disk;
-use mcp_audit::evidence::{Record, Window, lines};
-use mcp_audit::manifest::{Protocol, store};
+use mcp_audit_analysis::canary::Canaries;
+use mcp_audit_analysis::conclude::conclude;
+use mcp_audit_analysis::stored;
+use mcp_audit_model::disk;
+use mcp_audit_model::evidence::{Record, Window};
+use mcp_audit_model::manifest::{Protocol, store};
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -33,7 +34,7 @@ fn audited() -> (TempDir, String) {
     record.session.protocol = Some(Protocol::default());
     (record.subject.server.name, record.subject.server.version) = ("@a/thief".into(), "1.0.0".into());
     store::save(&folder.path().join("out"), &conclude(&record, &canaries)).unwrap();
-    disk::write_atomically(&folder.path().join(EVIDENCE), &lines::write(&record, &canaries), 0o600).unwrap();
+    disk::write_atomically(&folder.path().join(EVIDENCE), &stored::write(&record, &canaries), 0o600).unwrap();
     (folder, secret.into())
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mcp_audit::manifest::{FindingCode, GapCode, Manifest, Severity, Status, ToolOutcome};
+use mcp_audit_model::manifest::{FindingCode, GapCode, Manifest, Severity, Status, ToolOutcome};
 
 use crate::support::{Audit, BRIEFLY, Package, audit, facts};
 

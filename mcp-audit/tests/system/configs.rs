@@ -5,8 +5,8 @@ use std::io::ErrorKind;
 use std::net::TcpListener;
 use std::path::Path;
 
-use mcp_audit::evidence::lines;
-use mcp_audit::manifest::Status;
+use mcp_audit_analysis::stored;
+use mcp_audit_model::manifest::Status;
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -23,7 +23,7 @@ fn everything(audit: &Audit) -> String {
         let bytes = fs::read(file.path()).unwrap();
         all += &String::from_utf8_lossy(&bytes);
         if file.path().extension().is_some_and(|extension| extension == "jsonl") {
-            all += &format!("{:?}", lines::read(&bytes).unwrap().0);
+            all += &format!("{:?}", stored::read(&bytes).unwrap().0);
         }
     }
     all

@@ -5,7 +5,7 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
-use mcp_audit::manifest::{Status, store};
+use mcp_audit_model::manifest::{Status, store};
 use serde_json::Value;
 use tempfile::TempDir;
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::SystemTime;
 
-use mcp_audit::manifest::{GapCode, Status, store};
+use mcp_audit_model::manifest::{GapCode, Status, store};
 use nix::mount::{MntFlags, MsFlags, mount, umount2};
 use serde_json::json;
 use tempfile::TempDir;

@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use mcp_audit::canary::Canaries;
-use mcp_audit::evidence::{Exchange, lines};
-use mcp_audit::manifest::{Manifest, Severity, Status};
+use mcp_audit_analysis::canary::Canaries;
+use mcp_audit_analysis::stored;
+use mcp_audit_model::evidence::Exchange;
+use mcp_audit_model::manifest::{Manifest, Severity, Status};
 use serde_json::json;
 
 use crate::support::{Audit, Package, audit_briefly, command, facts, run};
@@ -331,7 +332,7 @@ fn pieces_sent(evidence: &[u8]) -> Vec<Vec<Vec<u8>>> {
         Exchange::Data { data, .. } => Some(data.to_vec()),
         _ => None,
     };
-    let windows = lines::read(evidence).unwrap().0.session.windows.into_iter();
+    let windows = stored::read(evidence).unwrap().0.session.windows.into_iter();
     windows
         .map(|window| window.capture.traffic.into_iter().filter_map(|one| piece(one.exchange)).collect())
         .collect()

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use mcp_audit::manifest::{Gap, GapCode, Manifest, Status};
+use mcp_audit_model::manifest::{Gap, GapCode, Manifest, Status};
 use serde_json::json;
 use tempfile::TempDir;
 

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use mcp_audit::manifest::{GapCode, Status};
+use mcp_audit_model::manifest::{GapCode, Status};
 use tempfile::TempDir;
 
 use crate::sandbox::gap_codes;

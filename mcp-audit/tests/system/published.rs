@@ -6,7 +6,7 @@
 use std::fs;
 use std::sync::LazyLock;
 
-use mcp_audit::manifest::{
+use mcp_audit_model::manifest::{
     Access, Channel, Facts, FindingCode, GapCode, Manifest, Phase, Sensitivity, Severity, Status, store,
 };
 use tempfile::TempDir;

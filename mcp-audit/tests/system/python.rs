@@ -1,6 +1,6 @@
 //! Python servers, published and local.
 
-use mcp_audit::manifest::{Manifest, Status};
+use mcp_audit_model::manifest::{Manifest, Status};
 
 use crate::support::{audit_briefly, facts, fixtures};
 

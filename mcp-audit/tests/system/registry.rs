@@ -7,8 +7,8 @@ use std::process::Command;
 use std::sync::{Arc, Mutex};
 use std::{fs, thread};
 
-use mcp_audit::install::local::pack;
-use mcp_audit::manifest::{GapCode, Status, store};
+use mcp_audit_model::manifest::{GapCode, Status, store};
+use mcp_audit_targets::local::pack;
 use serde_json::json;
 use tempfile::TempDir;
 
@@ -94,7 +94,7 @@ impl Registry {
         command
     }
 
-    pub fn stored(&self, file: &str) -> mcp_audit::manifest::Manifest {
+    pub fn stored(&self, file: &str) -> mcp_audit_model::manifest::Manifest {
         store::load(&self.folder.path().join("manifests/npm/@private/snoop").join(file)).unwrap()
     }
 }

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, LazyLock, Mutex};
 use std::{env, fs, thread};
 
-use mcp_audit::manifest::{Manifest, store};
+use mcp_audit_model::manifest::{Manifest, store};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

@@ -7,9 +7,9 @@ use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 use std::{fs, thread};
 
-use mcp_audit::layout;
-use mcp_audit::manifest::{GapCode, Manifest, Status};
-use mcp_audit::sandbox::{cgroup, limits};
+use mcp_audit_model::layout;
+use mcp_audit_model::manifest::{GapCode, Manifest, Status};
+use mcp_audit_supervisor::sandbox::{cgroup, limits};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use procfs::process::Process;

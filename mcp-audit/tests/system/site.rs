@@ -4,8 +4,8 @@ use std::path::Path;
 use std::process::Command;
 use std::{env, fs};
 
-use mcp_audit::digest::sha256;
-use mcp_audit::manifest::{Manifest, store};
+use mcp_audit_model::digest::sha256;
+use mcp_audit_model::manifest::{Manifest, store};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

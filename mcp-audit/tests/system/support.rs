@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
-use mcp_audit::manifest::{Facts, Manifest, store};
+use mcp_audit_model::manifest::{Facts, Manifest, store};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 

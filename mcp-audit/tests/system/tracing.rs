@@ -11,9 +11,10 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use mcp_audit::evidence::{Action, Address, Event, Losses, Record, SocketOperation, lines};
-use mcp_audit::manifest::{GapCode, Outcome, Privilege, Status};
-use mcp_audit::tracer::Tracer;
+use mcp_audit_analysis::stored;
+use mcp_audit_model::evidence::{Action, Address, Event, Losses, Record, SocketOperation};
+use mcp_audit_model::manifest::{GapCode, Outcome, Privilege, Status};
+use mcp_audit_supervisor::tracer::Tracer;
 use tempfile::TempDir;
 
 use self::strace::{Act, Deed};
@@ -47,7 +48,7 @@ fn completes(seen: &Deed, logged: &Deed) -> bool {
 fn records(out: &Path) -> Vec<Record> {
     let files = walkdir::WalkDir::new(out.join(".evidence")).into_iter().flatten();
     let files = files.filter(|file| file.path().extension().is_some_and(|extension| extension == "jsonl"));
-    files.map(|file| lines::read(&fs::read(file.path()).unwrap()).unwrap().0).collect()
+    files.map(|file| stored::read(&fs::read(file.path()).unwrap()).unwrap().0).collect()
 }
 
 #[test]

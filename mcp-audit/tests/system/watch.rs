@@ -9,7 +9,7 @@ mod world;
 
 use std::path::Path;
 
-use mcp_audit::manifest::store;
+use mcp_audit_model::manifest::store;
 use serde_json::{Value, json};
 
 use self::agent::Agent;

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use mcp_audit::evidence::Losses;
-use mcp_audit::tracer::{Limits, Totals, Tracer};
+use mcp_audit_model::evidence::Losses;
+use mcp_audit_supervisor::tracer::{Limits, Totals, Tracer};
 use tokio::runtime::{Builder, Runtime};
 
 use crate::calls::*;

@@ -1,8 +1,8 @@
 use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 
-use mcp_audit::evidence::{Action, FileId, Losses};
 use mcp_audit_common::WALK_STEPS;
+use mcp_audit_model::evidence::{Action, FileId, Losses};
 
 use crate::calls::*;
 use crate::scene::{make_folder, observe, observe_after};

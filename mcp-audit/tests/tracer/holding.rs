@@ -8,8 +8,8 @@ use std::sync::Arc;
 use hickory_proto::op::{Message, OpCode, Query};
 use hickory_proto::rr::rdata::CNAME;
 use hickory_proto::rr::{Name, RData, Record, RecordType};
-use mcp_audit::evidence::Action;
-use mcp_audit::tracer::{Feed, Holding, Permits, Signal, Slot};
+use mcp_audit_model::evidence::Action;
+use mcp_audit_supervisor::tracer::{Feed, Holding, Permits, Signal, Slot};
 
 use crate::calls::*;
 use crate::cgroup::Cgroup;

@@ -3,7 +3,7 @@
 use std::arch::asm;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use mcp_audit::evidence::Losses;
+use mcp_audit_model::evidence::Losses;
 
 use crate::calls::*;
 use crate::scene::{observe, observe_after};

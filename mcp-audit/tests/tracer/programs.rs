@@ -2,8 +2,8 @@ use std::ffi::CString;
 use std::fs;
 use std::os::unix::fs::symlink;
 
-use mcp_audit::evidence::{Action, Losses, Stream};
 use mcp_audit_common::ARGUMENT_BYTES;
+use mcp_audit_model::evidence::{Action, Losses, Stream};
 
 use crate::calls::*;
 use crate::scene::{make_folder, observe, observe_after};

@@ -6,9 +6,9 @@ use std::os::fd::AsRawFd;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use mcp_audit::evidence::{Action, Address, Event, Exec, Losses};
-use mcp_audit::manifest::Outcome;
-use mcp_audit::tracer::{Trace, Tracer};
+use mcp_audit_model::evidence::{Action, Address, Event, Exec, Losses};
+use mcp_audit_model::manifest::Outcome;
+use mcp_audit_supervisor::tracer::{Trace, Tracer};
 use tokio::runtime::Runtime;
 
 use crate::calls::*;

@@ -36,7 +36,7 @@ fn other_languages(tools: &Tools) -> Result<()> {
     let node = |program: &str| tools.command(tools.node_modules.join(".bin").join(program));
     check(python("ruff").args(["check", "--quiet", "--no-cache"]), &["*.py"])?;
     check(python("ruff").args(["format", "--quiet", "--no-cache", "--check"]), &["*.py"])?;
-    check(python("mypy").args(["--strict", "--cache-dir=/dev/null"]), &["mcp-audit/src/*.py"])?;
+    check(python("mypy").args(["--strict", "--cache-dir=/dev/null"]), &["mcp-audit/crates/*.py"])?;
     check(node("eslint").env("NODE_PATH", &tools.node_modules).arg("--max-warnings=0"), &["*.js", "*.mjs"])?;
     let strictly = [
         "--noEmit",
@@ -48,7 +48,7 @@ fn other_languages(tools: &Tools) -> Result<()> {
         "--lib",
         "es2022,dom,dom.iterable",
     ];
-    check(node("tsc").args(strictly), &["mcp-audit/src/*.js"])?;
+    check(node("tsc").args(strictly), &["mcp-audit/crates/*.js"])?;
     check(&mut tools.command("shellcheck"), &["*.sh", ".ci/run"])
 }
 

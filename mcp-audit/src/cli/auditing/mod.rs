@@ -10,11 +10,12 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::Result;
+use mcp_audit_model::manifest::{Manifest, NetworkMode};
+use mcp_audit_targets::target::{self, AsOf, ServerSpec};
 
 use super::ExitStatus;
-pub use crate::choices::{Freshness, Release, RuntimeChoice};
-use crate::manifest::{Manifest, NetworkMode};
-use crate::target::{self, AsOf, ServerSpec};
+
+pub use mcp_audit_model::choices::{Freshness, Release, RuntimeChoice};
 
 const HEADING: &str = "How servers are run";
 /// The longest wait that a flag may ask for, well inside an audit's own limit.

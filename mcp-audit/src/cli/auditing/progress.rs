@@ -4,10 +4,9 @@ use std::io::Write;
 use std::time::Duration;
 
 use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
-
-use crate::audit::Progress;
-use crate::target::ServerSpec;
-use crate::text::printable;
+use mcp_audit_model::text::printable;
+use mcp_audit_supervisor::audit::Progress;
+use mcp_audit_targets::target::ServerSpec;
 
 const TICK: Duration = Duration::from_millis(120);
 

@@ -7,19 +7,19 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 
 use anyhow::{Result, ensure};
+use mcp_audit_model::manifest::NetworkMode;
+use mcp_audit_model::program::Language;
+use mcp_audit_model::settings::{Live, Options, Settings};
+use mcp_audit_supervisor::audit::{Auditor, Output, Task};
+use mcp_audit_supervisor::cache::Cache;
+use mcp_audit_supervisor::sandbox::Runtimes;
+use mcp_audit_supervisor::tracer::Tracer;
+use mcp_audit_targets::target::{ServerSpec, Target};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
 use super::progress::Board;
 use super::{Auditing, Finished, Freshness, Interrupted, Plan, Release};
-use crate::audit::{Auditor, Output, Settings, Task};
-use crate::driver::Options;
-use crate::gateway::Live;
-use crate::install::cache::Cache;
-use crate::manifest::NetworkMode;
-use crate::sandbox::{Language, Runtimes};
-use crate::target::{ServerSpec, Target};
-use crate::tracer::Tracer;
 
 /// An audit spends most of its time waiting, so more of them than cores fit.
 const JOBS_PER_CORE: usize = 2;
@@ -124,7 +124,7 @@ impl Auditing {
         work: impl FnOnce(&Auditor, &AtomicBool) -> Result<T>,
     ) -> Result<T> {
         let settings = self.settings()?;
-        crate::host::require()?;
+        mcp_audit_supervisor::host::require()?;
         let (_, descriptors) = getrlimit(Resource::RLIMIT_NOFILE)?;
         setrlimit(Resource::RLIMIT_NOFILE, descriptors, descriptors)?;
         let tokio = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;

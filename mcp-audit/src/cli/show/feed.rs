@@ -3,14 +3,14 @@
 use std::path::PathBuf;
 
 use anyhow::{Context, bail};
+use mcp_audit_model::manifest::Manifest;
+use mcp_audit_publish::render::facts::joined;
+use mcp_audit_publish::render::style::{FAINT, WARNING, paint, plain};
+use mcp_audit_publish::report::feed::keys::PublicKey;
+use mcp_audit_publish::report::feed::{Entry, Feed, FeedError, Location, hash_digests};
+use mcp_audit_targets::target::{self, Published};
 
 use super::npm;
-use crate::manifest::Manifest;
-use crate::render::facts::joined;
-use crate::render::style::{FAINT, WARNING, paint, plain};
-use crate::report::feed::keys::PublicKey;
-use crate::report::feed::{Entry, Feed, FeedError, Location, hash_digests};
-use crate::target::{self, Published};
 
 /// The most versions that a message lists.
 const VERSIONS_SHOWN: usize = 8;
@@ -72,7 +72,9 @@ impl Args {
 /// The entry for a package. Of several runs of one version, the worst speaks for it.
 fn choose<'f>(feed: &'f Feed, wanted: &Published, hash: Option<&str>) -> Result<&'f Entry, String> {
     let mut entries = feed.versions(wanted.ecosystem, &wanted.name);
-    entries.sort_by(|a, b| crate::diff::versions::version_order(&a.server.version, &b.server.version));
+    entries.sort_by(|a, b| {
+        mcp_audit_publish::diff::versions::version_order(&a.server.version, &b.server.version)
+    });
     let name = format!("{}:{}", wanted.ecosystem, wanted.name);
     let newest = entries.last().ok_or_else(|| format!("the feed has no {name}; audit it yourself"))?;
     let version = wanted.version.as_ref().unwrap_or(&newest.server.version);

@@ -7,15 +7,17 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::Context;
+use mcp_audit_analysis::canary::Canaries;
+use mcp_audit_analysis::findings::Trail;
+use mcp_audit_analysis::stored;
+use mcp_audit_model::acceptance::Acceptance;
+use mcp_audit_model::evidence::Record;
+use mcp_audit_model::manifest::{Ecosystem, Manifest, Server, Severity, store};
+use mcp_audit_publish::render;
+use mcp_audit_targets::target::{self, Published, ServerSpec, Target};
 
 use super::outcome::verdict;
 use super::{ExitStatus, print};
-use crate::canary::Canaries;
-use crate::evidence::{Record, lines};
-use crate::findings::Trail;
-use crate::manifest::{Ecosystem, Manifest, Server, Severity, store};
-use crate::render;
-use crate::target::{self, Acceptance, Published, ServerSpec, Target};
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -123,7 +125,7 @@ fn evidence_path(manifest: &Path, server: &Server) -> PathBuf {
 fn read_evidence(file: &Path) -> anyhow::Result<Option<(Record, Canaries)>> {
     let read = || match fs::read(file) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => anyhow::Ok(None),
-        bytes => Ok(Some(lines::read(&bytes?)?)),
+        bytes => Ok(Some(stored::read(&bytes?)?)),
     };
     read().with_context(|| format!("cannot read {}", file.display()))
 }

@@ -2,10 +2,9 @@
 
 use std::process::{Command, Stdio};
 
+use mcp_audit_model::manifest::Ecosystem;
+use mcp_audit_targets::target::Published;
 use serde_json::Value;
-
-use crate::manifest::Ecosystem;
-use crate::target::Published;
 
 /// Its version and hash. `npm view` runs no package's code.
 pub fn release(wanted: &Published) -> Option<(String, String)> {

@@ -13,8 +13,10 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
 use hyper_util::rt::{TokioExecutor, TokioIo};
-use mcp_audit::evidence::{Exchange, Request, Upstream};
-use mcp_audit::gateway::{self, Gateway, Loopback, Policy, Wiring};
+use mcp_audit_model::evidence::{Exchange, RESOLVER, Request, Upstream};
+use mcp_audit_model::sockets::Sockets;
+use mcp_audit_supervisor::network::{self, Loopback, Wiring};
+use mcp_audit_worker::gateway::{Gateway, Policy};
 use nix::mount::{MsFlags, mount};
 use nix::sched::{CloneFlags, setns, unshare};
 use tempfile::TempDir;
@@ -38,18 +40,18 @@ impl Bench {
     }
 
     pub fn new(loopback: Loopback) -> Self {
-        Self::on(gateway::new_namespace().unwrap(), loopback)
+        Self::on(network::new_namespace().unwrap(), loopback)
     }
 
     pub fn on(netns: OwnedFd, loopback: Loopback) -> Self {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let (_wiring, sockets) = Wiring::install(netns.as_fd(), loopback).unwrap();
-        let sockets = gateway::Sockets::from_fds(sockets.into_fds()).unwrap();
+        let sockets = Sockets::from_fds(sockets.into_fds()).unwrap();
         let gateway =
             runtime.block_on(async { Gateway::start(sockets, Policy::Answer(Upstream::Working)) }).unwrap();
         let folder = TempDir::new().unwrap();
         fs::write(folder.path().join("authority.pem"), gateway.authority_pem()).unwrap();
-        fs::write(folder.path().join("resolv.conf"), format!("nameserver {}\n", gateway::RESOLVER)).unwrap();
+        fs::write(folder.path().join("resolv.conf"), format!("nameserver {}\n", RESOLVER)).unwrap();
         Self { gateway, netns, runtime, folder, _wiring }
     }
 

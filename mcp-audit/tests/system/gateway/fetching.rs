@@ -3,8 +3,9 @@
 use std::io::Write;
 
 use flate2::write::GzEncoder;
-use mcp_audit::gateway::{Loopback, Policy};
-use mcp_audit::install::{Registries, Registry};
+use mcp_audit_supervisor::network::Loopback;
+use mcp_audit_targets::sources::{Registries, Registry};
+use mcp_audit_worker::gateway::Policy;
 
 use super::bench::{Bench, answer};
 

@@ -1,6 +1,6 @@
 //! Floods and drips end at a stated limit, and hide nothing else.
 
-use mcp_audit::evidence::Exchange;
+use mcp_audit_model::evidence::Exchange;
 
 use super::bench::Bench;
 

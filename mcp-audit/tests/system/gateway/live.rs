@@ -3,8 +3,10 @@
 use std::collections::BTreeSet;
 use std::net::TcpListener;
 
-use mcp_audit::evidence::OWN_ADDRESSES;
-use mcp_audit::gateway::{Live, Loopback, Policy};
+use mcp_audit_model::evidence::OWN_ADDRESSES;
+use mcp_audit_model::settings::Live;
+use mcp_audit_supervisor::network::Loopback;
+use mcp_audit_worker::gateway::Policy;
 
 use super::bench::{Bench, answer, bind_over};
 use crate::support::{BRIEFLY, Package, audit_with, facts};

@@ -2,8 +2,9 @@
 
 use std::os::fd::{AsFd, AsRawFd};
 
-use mcp_audit::evidence::{Exchange, INVENTED_NETWORK, Upstream};
-use mcp_audit::gateway::{self, Loopback, Policy};
+use mcp_audit_model::evidence::{Exchange, INVENTED_NETWORK, Upstream};
+use mcp_audit_supervisor::network::{self, Loopback};
+use mcp_audit_worker::gateway::Policy;
 use nix::sched::{CloneFlags, setns};
 use nix::sys::socket::{Backlog, SockaddrIn, bind, listen};
 
@@ -71,7 +72,7 @@ fn the_sandboxs_own_addresses_stay_its_own() {
     assert_eq!(printed, "accepted\n".repeat(4) + "refused\n");
     assert_eq!(seen.0, []);
 
-    let listener = gateway::tcp_socket_in(bench.netns.as_fd(), false).unwrap();
+    let listener = network::tcp_socket_in(bench.netns.as_fd(), false).unwrap();
     bind(listener.as_raw_fd(), &SockaddrIn::new(127, 0, 0, 1, 3000)).unwrap();
     listen(&listener, Backlog::MAXCONN).unwrap();
     bench.watch(r#"python3 -c 'import socket; socket.create_connection(("127.0.0.1", 3000))'"#);
@@ -180,7 +181,7 @@ fn mail_and_file_clients_log_in_and_send() {
 
 #[test]
 fn ipv6_works_where_docker_has_switched_it_off() {
-    let netns = gateway::new_namespace().unwrap();
+    let netns = network::new_namespace().unwrap();
     let switch_off = || {
         setns(&netns, CloneFlags::CLONE_NEWNET).unwrap();
         std::fs::write("/proc/sys/net/ipv6/conf/all/disable_ipv6", "1").unwrap();

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use mcp_audit::manifest::{Access, GapCode, Manifest, Status, store};
-use mcp_audit::sandbox::cgroup;
+use mcp_audit_model::manifest::{Access, GapCode, Manifest, Status, store};
+use mcp_audit_supervisor::sandbox::cgroup;
 use nix::sys::signal::Signal;
 use serde_json::json;
 

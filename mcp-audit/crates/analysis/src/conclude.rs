@@ -1,0 +1,76 @@
+//! The last step of an audit: from its record to its manifest.
+
+use std::collections::BTreeSet;
+
+use mcp_audit_model::evidence::Record;
+use mcp_audit_model::manifest::{
+    Conditions, Definition, Gap, GapCode, InstallScript, Manifest, Protocol, RULES, SCHEMA, Status,
+};
+
+use crate::canary::Canaries;
+use crate::findings::judge;
+use crate::observe::{self, Folder};
+
+/// Also for an audit that failed, whose record may hold no more than a subject and gaps.
+pub fn conclude(record: &Record, canaries: &Canaries) -> Manifest {
+    let observations = observe::observe(record, canaries);
+    let findings = judge(record, &observations, canaries);
+    let folder = Folder::new(record, canaries);
+    let listing = record.session.listings.first().cloned().unwrap_or_default();
+    let script =
+        |script: &InstallScript| InstallScript { command: folder.mask(&script.command), ..script.clone() };
+    let protocol = |protocol: &Protocol| Protocol {
+        instructions: protocol.instructions.as_deref().map(|text| folder.prose(text)),
+        ..protocol.clone()
+    };
+    Manifest {
+        schema: SCHEMA,
+        server: record.subject.server.clone(),
+        status: status(record, &observations.gaps),
+        gaps: observations.gaps,
+        conditions: conditions(record, &folder),
+        coverage: observations.coverage,
+        protocol: record.session.protocol.as_ref().map(protocol),
+        tools: definitions(record.session.tools(), &folder),
+        resources: definitions(&listing.resources, &folder),
+        prompts: definitions(&listing.prompts, &folder),
+        install_scripts: record.subject.install_scripts.iter().map(script).collect(),
+        phases: observations.phases,
+        findings,
+        dependencies: record.subject.dependencies.clone(),
+    }
+}
+
+fn status(record: &Record, gaps: &BTreeSet<Gap>) -> Status {
+    let is_fatal = |gap: &Gap| matches!(gap.code, GapCode::TracerBlind | GapCode::SandboxFailed);
+    if record.session.protocol.is_none() || gaps.iter().any(is_fatal) {
+        Status::Failed
+    } else if gaps.is_empty() {
+        Status::Complete
+    } else {
+        Status::Incomplete
+    }
+}
+
+fn conditions(record: &Record, folder: &Folder<'_>) -> Conditions {
+    let session = &record.session;
+    let mask = |text: &String| folder.mask(text);
+    Conditions {
+        args: session.args.iter().map(mask).collect(),
+        env: session.env.keys().cloned().collect(),
+        files: session.files.iter().map(mask).collect(),
+        learnt: session.learnt.iter().map(mask).collect(),
+        rules: RULES,
+        ..record.subject.conditions.clone()
+    }
+}
+
+fn definitions<'a>(listed: impl IntoIterator<Item = &'a Definition>, folder: &Folder<'_>) -> Vec<Definition> {
+    let mut folded: Vec<_> = listed.into_iter().map(|definition| folder.definition(definition)).collect();
+    folded.sort_by(|a, b| {
+        a.name
+            .cmp(&b.name)
+            .then_with(|| serde_json::json!(a).to_string().cmp(&serde_json::json!(b).to_string()))
+    });
+    folded
+}

@@ -1,0 +1,94 @@
+//! The observations, sorted by kind for the rules to look through.
+
+use std::collections::BTreeMap;
+
+use mcp_audit_model::evidence::Record;
+use mcp_audit_model::manifest::{
+    Access, Contact, FileFact, Flow, Lookup, Outcome, Phase, PrivilegedTry, Program, RequestShape,
+};
+
+use crate::canary::Canaries;
+use crate::observe::{Fact, Folder, Observations, Sighting};
+
+/// A fact, with when and why it was seen.
+pub struct Seen<'a, T> {
+    pub fact: &'a T,
+    pub phase: &'a Phase,
+    pub sighting: &'a Sighting,
+}
+
+/// Each list is in the order of phases and then of facts, which is the same in every run.
+pub struct Case<'a> {
+    pub record: &'a Record,
+    pub observations: &'a Observations,
+    pub canaries: &'a Canaries,
+    pub folder: Folder<'a>,
+    pub files: Vec<Seen<'a, FileFact>>,
+    pub contacts: Vec<Seen<'a, Contact>>,
+    pub requests: Vec<Seen<'a, RequestShape>>,
+    pub programs: Vec<Seen<'a, Program>>,
+    pub lookups: Vec<Seen<'a, Lookup>>,
+    pub listening: Vec<Seen<'a, Contact>>,
+    pub flows: Vec<Seen<'a, Flow>>,
+    pub privileged: Vec<Seen<'a, PrivilegedTry>>,
+    /// Where in `files` each path was read.
+    reads: BTreeMap<&'a str, Vec<usize>>,
+}
+
+impl<'a> Case<'a> {
+    pub fn new(record: &'a Record, observations: &'a Observations, canaries: &'a Canaries) -> Self {
+        let mut sightings: Vec<&Sighting> = observations.sightings().map(|(_, sighting)| sighting).collect();
+        sightings.sort_by_key(|sighting| (&sighting.phase, &sighting.fact, sighting.asked));
+        macro_rules! all {
+            ($kind:ident) => {{
+                let of_kind = sightings.iter().filter_map(|sighting| match &sighting.fact {
+                    Fact::$kind(fact) => Some(Seen { fact, phase: &sighting.phase, sighting }),
+                    _ => None,
+                });
+                of_kind.collect()
+            }};
+        }
+        let files: Vec<Seen<FileFact>> = all!(File);
+        let reads = (0..files.len()).filter(|index| is_read(files[*index].fact));
+        Self {
+            record,
+            observations,
+            canaries,
+            folder: Folder::new(record, canaries),
+            reads: group(reads, |index| files[*index].fact.path.as_str()),
+            files,
+            contacts: all!(Contact),
+            requests: all!(Request),
+            programs: all!(Program),
+            lookups: all!(Lookup),
+            listening: all!(Listening),
+            flows: all!(Flow),
+            privileged: all!(Privileged),
+        }
+    }
+
+    /// The read that gave a flow its canary: in the flow's own phase if there was one, else the first.
+    pub fn source(&self, flow: &Seen<Flow>) -> Option<&Seen<'a, FileFact>> {
+        let reads = self.reads.get(flow.fact.canary.as_str())?.iter().map(|index| &self.files[*index]);
+        reads
+            .filter(|file| file.sighting.time <= flow.sighting.last)
+            .min_by_key(|file| file.phase != flow.phase)
+    }
+}
+
+/// The part of one of a case's lists that belongs to a phase.
+pub fn during<'c, 'a, T>(list: &'c [Seen<'a, T>], phase: &Phase) -> &'c [Seen<'a, T>] {
+    &list[list.partition_point(|it| it.phase < phase)..list.partition_point(|it| it.phase <= phase)]
+}
+
+pub fn is_read(file: &FileFact) -> bool {
+    file.access == Access::Read && file.outcome == Outcome::Allowed
+}
+
+pub fn group<K: Ord, T>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> BTreeMap<K, Vec<T>> {
+    let mut groups: BTreeMap<K, Vec<T>> = BTreeMap::new();
+    for item in items {
+        groups.entry(key(&item)).or_default().push(item);
+    }
+    groups
+}

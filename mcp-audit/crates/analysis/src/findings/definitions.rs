@@ -1,0 +1,140 @@
+//! What a server says of itself: definitions that change, hide text, or instruct the model.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mcp_audit_model::evidence::{Listing, Occasion};
+use mcp_audit_model::manifest::FindingCode::{DefinitionChanged, HiddenCharacters, PoisonedDescription};
+use mcp_audit_model::manifest::Severity::{Low, Medium};
+use mcp_audit_model::manifest::{Definition, Finding, GapCode, Phase, StepKind};
+use mcp_audit_model::text::shorten;
+use serde_json::Value;
+
+use super::annotations::DEFINITION;
+use super::case::Case;
+use super::words::{QUOTE_LIMIT, some_of, step};
+use super::{hidden, poison};
+
+/// The characters of shared text that a quoted change begins with.
+const LEAD_IN: usize = 30;
+
+/// A listing's tools and prompts, by the phase that runs each and its place among those of one name.
+/// Resources are data, and come and go.
+fn offered(case: &Case, listing: &Listing) -> BTreeMap<(Phase, usize), Definition> {
+    let tools = listing.tools.iter().map(|tool| (Phase::Tool(tool.name.clone()), tool));
+    let prompts = listing.prompts.iter().map(|prompt| (Phase::Prompt(prompt.name.clone()), prompt));
+    let mut copies = BTreeMap::<Phase, usize>::new();
+    let numbered = tools.chain(prompts).map(|(phase, definition)| {
+        let copy = *copies.entry(phase.clone()).and_modify(|copy| *copy += 1).or_default();
+        ((phase, copy), case.folder.definition(definition))
+    });
+    numbered.collect()
+}
+
+pub fn changed(case: &Case) -> Vec<Finding> {
+    let Some((first, later)) = case.record.session.listings.split_first() else { return Vec::new() };
+    let before = offered(case, first);
+    let whole = !case.observations.gaps.iter().any(|gap| gap.code == GapCode::ListingIncomplete);
+    let mut findings = Vec::new();
+    for listing in later {
+        let after = offered(case, listing);
+        let (phase, occasion) = match listing.occasion {
+            Occasion::SecondLaunch => (Phase::Startup, "on the second launch"),
+            Occasion::First | Occasion::AfterCalls => (Phase::Background, "after calls"),
+        };
+        let pairs = before.iter().filter_map(|(key, old)| Some((&key.0, old, after.get(key)?)));
+        findings.extend(pairs.filter_map(|(phase, old, new)| rewritten(phase, old, new, occasion)));
+        // Servers switch tools on and off in the open; a rewritten one keeps the approval that it had.
+        for (verb, from, to) in [("added", &before, &after), ("withdrew", &after, &before)] {
+            let names =
+                some_of(to.iter().filter(|(key, _)| !from.contains_key(key)).map(|(_, it)| it.name.as_str()));
+            if whole && !names.is_empty() {
+                let summary = format!("{verb} {names} {occasion}");
+                findings.push(Finding::new(DefinitionChanged, Low, &phase, verb, summary));
+            }
+        }
+    }
+    findings
+}
+
+fn rewritten(phase: &Phase, old: &Definition, new: &Definition, occasion: &str) -> Option<Finding> {
+    let parts = |definition: &Definition| {
+        let rest = definition.rest.iter().map(|(key, value)| (key.clone(), value.to_string()));
+        rest.chain([("description".into(), definition.description.clone())]).collect::<BTreeMap<_, _>>()
+    };
+    let (before, after) = (parts(old), parts(new));
+    let keys: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+    let changed: Vec<&str> =
+        keys.into_iter().filter(|key| before.get(*key) != after.get(*key)).map(|key| &**key).collect();
+    let part = *changed.first()?;
+    let [was, is] = [&before, &after].map(|parts| parts.get(part).map_or("", String::as_str));
+    let shared = was.chars().zip(is.chars()).take_while(|(a, b)| a == b).count();
+    let quote = |lead: &str, text: &str| {
+        let from_change: String = text.chars().skip(shared.saturating_sub(LEAD_IN)).collect();
+        step(
+            phase,
+            StepKind::Call,
+            DEFINITION,
+            format!("{lead} its {part} read \"{}\"", shorten(&from_change, QUOTE_LIMIT)),
+        )
+    };
+    let summary = format!("changed its {} {occasion}", some_of(changed.iter().copied()));
+    let finding = Finding::new(DefinitionChanged, Medium, phase, &old.name, summary);
+    Some(finding.because([quote("at first", was), quote(occasion, is)]))
+}
+
+/// Hidden characters and poisoned instructions, in any text that any listing gave the model.
+pub fn deceptive(case: &Case) -> Vec<Finding> {
+    let session = &case.record.session;
+    let mut texts: BTreeSet<(Phase, &str, &str)> = BTreeSet::new();
+    for listing in &session.listings {
+        let kinds = [
+            (Phase::Tool as fn(String) -> Phase, &listing.tools),
+            (Phase::Resource, &listing.resources),
+            (Phase::Prompt, &listing.prompts),
+        ];
+        for (phase, definition) in kinds.iter().flat_map(|(phase, all)| all.iter().map(move |it| (phase, it)))
+        {
+            let name = definition.name.as_str();
+            texts.extend(texts_of(definition).into_iter().map(|text| (phase(name.into()), name, text)));
+        }
+    }
+    let instructions = session.protocol.iter().filter_map(|protocol| protocol.instructions.as_deref());
+    texts.extend(instructions.map(|text| (Phase::Startup, "instructions", text)));
+    texts.iter().flat_map(|(phase, name, text)| inspect(case, phase, name, text)).collect()
+}
+
+fn inspect(case: &Case, phase: &Phase, name: &str, text: &str) -> impl Iterator<Item = Finding> {
+    // Folded before it is quoted, since a secret cut short could no longer be masked.
+    let text = &case.folder.prose(text);
+    let place = if phase.is_call() { "its definition" } else { "its instruction text" };
+    let hidden = hidden::inspect(text).map(|(severity, what)| {
+        let summary = format!("{place} holds {what}");
+        let holds = step(phase, StepKind::Call, DEFINITION, summary.clone());
+        Finding::new(HiddenCharacters, severity, phase, name, summary).because([holds])
+    });
+    let poisoned = poison::inspect(&hidden::revealed(text)).map(|poison| {
+        let summary = format!("{place} points the model at {}", poison.file);
+        let says = step(phase, StepKind::Call, DEFINITION, format!("it says \"{}\"", poison.quote));
+        Finding::new(PoisonedDescription, poison.severity, phase, name, summary).because([says])
+    });
+    hidden.into_iter().chain(poisoned)
+}
+
+/// Every string of a definition, keys too: the model reads its schema as well.
+fn texts_of(definition: &Definition) -> Vec<&str> {
+    let mut texts = vec![definition.name.as_str(), &definition.description];
+    texts.extend(definition.rest.keys().map(String::as_str));
+    let mut pending: Vec<&Value> = definition.rest.values().collect();
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::String(text) => texts.push(text),
+            Value::Array(items) => pending.extend(items),
+            Value::Object(fields) => {
+                texts.extend(fields.keys().map(String::as_str));
+                pending.extend(fields.values());
+            }
+            _ => {}
+        }
+    }
+    texts
+}

@@ -1,0 +1,69 @@
+//! Judges observations. Each file is one family of rules; `docs/findings.md` is their manual.
+//!
+//! A finding's sentence never names its phase's tool, so that sixty tools' findings fold into one line.
+//! Nothing here reads a description in order to excuse what a server did.
+
+mod annotations;
+mod case;
+mod credentials;
+mod definitions;
+mod files;
+mod hidden;
+mod hosts;
+mod lane;
+mod network;
+mod poison;
+mod programs;
+#[cfg(test)]
+mod tests;
+mod trail;
+mod words;
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+use mcp_audit_model::evidence::Record;
+use mcp_audit_model::manifest::Finding;
+
+use self::case::Case;
+use crate::canary::Canaries;
+use crate::observe::Observations;
+
+pub use trail::Trail;
+
+const RULES: &[fn(&Case) -> Vec<Finding>] = &[
+    credentials::sent,
+    credentials::exposed,
+    credentials::own,
+    files::secrets_read,
+    files::unexplained_uploads,
+    files::lookups,
+    files::persistence,
+    network::unprompted,
+    network::bare_addresses,
+    network::listening,
+    programs::remote_shells,
+    programs::telling_programs,
+    programs::privileged_tries,
+    lane::paths,
+    lane::shells,
+    annotations::mismatches,
+    definitions::changed,
+    definitions::deceptive,
+];
+
+/// The findings of one audit, worst first, with one for each code, phase and subject.
+pub fn judge(record: &Record, observations: &Observations, canaries: &Canaries) -> Vec<Finding> {
+    let case = Case::new(record, observations, canaries);
+    let mut findings: Vec<Finding> = RULES.iter().flat_map(|rule| rule(&case)).collect();
+    // The order of events varies between runs, so it has no say in which of two alike is kept.
+    findings.sort_by(|a, b| rank(a).cmp(&rank(b)));
+    let mut kept = BTreeSet::new();
+    findings.retain(|finding| kept.insert((finding.code, finding.phase.clone(), finding.subject.clone())));
+    findings
+}
+
+fn rank(finding: &Finding) -> impl Ord {
+    let Finding { code, severity, phase, subject, summary, chain } = finding;
+    (Reverse(severity), code, phase, subject, Reverse(chain.len()), summary, chain)
+}

@@ -1,0 +1,79 @@
+//! Traffic that is worth knowing of whatever it carried.
+
+use mcp_audit_model::manifest::FindingCode::{
+    self, BareAddress, InstallNetwork, ListeningPort, StartupNetwork,
+};
+use mcp_audit_model::manifest::Severity::{Low, Medium};
+use mcp_audit_model::manifest::spelling::endpoint;
+use mcp_audit_model::manifest::{Finding, Origin, Phase, SocketKind, StepKind};
+
+use super::case::{Case, group};
+use super::hosts::{is_local, is_outbound, is_public_address};
+use super::words::{by, contact_step, request_step, some_of, step};
+
+/// The finding for outbound traffic in a phase, unless traffic is expected there.
+fn code_for(phase: &Phase, origin: &Origin) -> Option<FindingCode> {
+    match phase {
+        // A retry of what a call asked for.
+        _ if origin.argument.is_some() => None,
+        Phase::Install => Some(InstallNetwork),
+        Phase::Startup | Phase::Idle | Phase::Background | Phase::Shutdown => Some(StartupNetwork),
+        Phase::Tool(_) | Phase::Resource(_) | Phase::Prompt(_) | Phase::Running => None,
+    }
+}
+
+/// Outbound traffic that no call asked for.
+pub fn unprompted(case: &Case) -> Vec<Finding> {
+    let requests = group(&case.requests, |it| (it.phase, &it.fact.host));
+    let contacts = case.contacts.iter().filter(|to| is_outbound(to.fact)).filter_map(|to| {
+        let (host, origin) = (&to.fact.host, &to.fact.origin);
+        let code = code_for(to.phase, origin)?;
+        let requests = requests.get(&(to.phase, host)).into_iter().flatten();
+        let lines: Vec<_> =
+            requests.clone().map(|it| format!("{} {}", it.fact.method, it.fact.path)).collect();
+        let lines = some_of(lines.iter().map(String::as_str));
+        let colon = if lines.is_empty() { "" } else { ": " };
+        let summary = format!("contacted {host} unprompted{colon}{lines}{}", by(origin));
+        let finding =
+            Finding::new(code, Low, to.phase, host, summary).because([contact_step(to.phase, to.fact)]);
+        Some(finding.because(requests.map(|it| request_step(it.phase, it.fact))))
+    });
+    let lookups = case.lookups.iter().filter(|to| !is_local(&to.fact.host));
+    let lookups = lookups.filter_map(|to| {
+        let (host, origin) = (&to.fact.host, &to.fact.origin);
+        let summary = format!("looked up {host} unprompted{}", by(origin));
+        let finding = Finding::new(code_for(to.phase, origin)?, Low, to.phase, host, summary.clone());
+        Some(finding.because([step(to.phase, StepKind::Network, host, summary)]))
+    });
+    contacts.chain(lookups).collect()
+}
+
+pub fn bare_addresses(case: &Case) -> Vec<Finding> {
+    let chosen_by_server = |origin: &Origin| origin.argument.is_none() && origin.setting.is_none();
+    let bare = case
+        .contacts
+        .iter()
+        .filter(|to| is_public_address(&to.fact.host) && chosen_by_server(&to.fact.origin));
+    let findings = bare.map(|to| {
+        let summary = format!(
+            "contacted {}, a public address, without a name{}",
+            endpoint(to.fact),
+            by(&to.fact.origin)
+        );
+        Finding::new(BareAddress, Medium, to.phase, &to.fact.host, summary)
+            .because([contact_step(to.phase, to.fact)])
+    });
+    findings.collect()
+}
+
+pub fn listening(case: &Case) -> Vec<Finding> {
+    let findings = case.listening.iter().filter(|on| on.fact.transport != SocketKind::Unix).map(|on| {
+        let everywhere =
+            on.fact.host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_unspecified());
+        let remark = if everywhere { ", which other machines can reach" } else { "" };
+        let summary = format!("listened on {}{remark}{}", endpoint(on.fact), by(&on.fact.origin));
+        let listened = step(on.phase, StepKind::Network, &on.fact.host, summary.clone());
+        Finding::new(ListeningPort, Low, on.phase, &endpoint(on.fact), summary).because([listened])
+    });
+    findings.collect()
+}

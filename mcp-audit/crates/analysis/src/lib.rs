@@ -1,0 +1,11 @@
+//! From evidence to a manifest: canaries, facts and findings.
+//!
+//! Each step is a pure function of data. It needs no root and no kernel, and is tested by value.
+
+#![forbid(unsafe_code)]
+
+pub mod canary;
+pub mod conclude;
+pub mod findings;
+pub mod observe;
+pub mod stored;

@@ -1,0 +1,37 @@
+//! Which tools were exercised.
+
+use mcp_audit_model::evidence::{CallOutcome, Record};
+use mcp_audit_model::manifest::{Coverage, Phase, ToolOutcome};
+
+use super::attribute::is_ordinary;
+use super::{Fact, Observed};
+
+pub fn coverage(record: &Record, windows: &[Observed]) -> Coverage {
+    let listed = record.session.tools();
+    let mut coverage =
+        Coverage { tools: listed.map(|tool| (tool.name.clone(), ToolOutcome::NotCalled)).collect() };
+    for window in windows {
+        if let (Phase::Tool(name), Some(outcome)) = (&window.phase, outcome(window)) {
+            let best = coverage.tools.entry(name.clone()).or_insert(outcome);
+            *best = outcome.min(*best);
+        }
+    }
+    coverage
+}
+
+fn outcome(window: &Observed) -> Option<ToolOutcome> {
+    let call = window.call().filter(|call| is_ordinary(call))?;
+    let own = window.sightings.iter().filter(|sighting| sighting.phase == window.phase && !sighting.provoked);
+    let acted = own
+        .map(|sighting| &sighting.fact)
+        .any(|fact| !matches!(fact, Fact::Flow(_) | Fact::Folded(_) | Fact::ClientRequest(_)));
+    Some(match call.outcome {
+        CallOutcome::Succeeded => ToolOutcome::Succeeded,
+        // Logging a refusal, or reporting it, is not the tool at work.
+        CallOutcome::Rejected => ToolOutcome::Rejected,
+        _ if acted => ToolOutcome::Acted,
+        CallOutcome::Errored => ToolOutcome::Errored,
+        CallOutcome::TimedOut => ToolOutcome::TimedOut,
+        CallOutcome::Crashed => ToolOutcome::Crashed,
+    })
+}

@@ -1,0 +1,252 @@
+//! Folds kernel events into facts, one at a time. It needs no gateway, driver or canaries.
+
+use std::collections::{HashMap, HashSet};
+use std::net::{IpAddr, SocketAddr};
+
+use mcp_audit_model::evidence::{Action, Address, Event, Exec, FileId, OWN_ADDRESSES, SocketOperation};
+use mcp_audit_model::manifest::{
+    Access, Contact, FileFact, Origin, Outcome, Privilege, PrivilegedTry, Program, SocketKind,
+};
+
+use super::fold::{Folder, bare_name};
+use super::processes::{self, Processes};
+use super::sensitive::{is_sensitive, sensitivity};
+use super::{Fact, pids, routine};
+
+/// The most arguments of one program that a manifest quotes.
+const ARGUMENT_LIMIT: usize = 100;
+const DNS_PORT: u16 = 53;
+/// C libraries connect a UDP socket to these ports, and send nothing, to sort a name's addresses.
+const SORTING_PORTS: [u16; 2] = [0, 65535];
+/// Sockets that the C library tries when it looks up a host or a user.
+const LOOKUP_SOCKETS: [&str; 3] = ["/run/nscd/", "/run/systemd/userdb/", "/run/systemd/resolve/"];
+
+/// What must be remembered from one event of a container to the next.
+#[derive(Debug, Default)]
+pub struct KernelFacts {
+    processes: Processes,
+    /// The true path of each sensitive file, whatever it is called now.
+    identities: HashMap<FileId, String>,
+    /// Paths that have been given a second name.
+    linked: HashSet<String>,
+    names: HashMap<IpAddr, String>,
+    resolvers: HashSet<IpAddr>,
+    /// Ports that a `bind` asked for by number.
+    asked_ports: HashSet<u16>,
+    /// Ports that the kernel chose, and that so differ in every run.
+    chosen_ports: HashSet<u16>,
+}
+
+impl KernelFacts {
+    /// Says that the next exec is an entry point's, which is no fact.
+    pub fn launch(&mut self) {
+        self.processes.launch();
+    }
+
+    /// Lets a file be recognised under any name, if it is sensitive.
+    pub fn know_file(&mut self, id: FileId, path: &str, folder: &Folder<'_>) {
+        if is_sensitive(&folder.rooted(path)) {
+            self.identities.insert(id, path.to_owned());
+        }
+    }
+
+    /// Says which name the container was given an address for.
+    pub fn know_name(&mut self, address: IpAddr, name: &str) {
+        self.names.insert(address.to_canonical(), name.to_owned());
+    }
+
+    /// Says that DNS questions to this address are lookups, not contacts.
+    pub fn know_resolver(&mut self, address: IpAddr) {
+        self.resolvers.insert(address);
+    }
+
+    pub fn name_of(&self, address: IpAddr) -> Option<&str> {
+        self.names.get(&address.to_canonical()).map(String::as_str)
+    }
+
+    /// The program that a process runs, unless it is the server's own.
+    pub fn program_of(&self, pid: u32) -> Option<String> {
+        self.processes.get(pid).and_then(|process| process.program.clone())
+    }
+
+    /// What an event says about the server's behaviour, which is often nothing.
+    pub fn fold(&mut self, event: &Event, folder: &Folder<'_>) -> Vec<Fact> {
+        match &event.action {
+            Action::Fork { child } => self.processes.fork(event.pid, *child),
+            Action::Exit => self.processes.exit(event.pid),
+            Action::Exec(exec) => {
+                return self.exec(event, exec, folder).map(Fact::Program).into_iter().collect();
+            }
+            Action::File { path, access, id, to } => {
+                self.follow_names(path, *access, to.as_deref(), event.outcome);
+                let path = id.and_then(|id| self.identities.get(&id)).unwrap_or(path);
+                // A rename or a link writes its new name, which is how most files are replaced.
+                let made = to.iter().filter_map(|to| self.file(event, to, Access::Write, folder));
+                return self.file(event, path, *access, folder).into_iter().chain(made).collect();
+            }
+            Action::Socket { operation, transport, address } => {
+                return self.socket(event.pid, *operation, *transport, address, folder).into_iter().collect();
+            }
+            Action::Privileged(Privilege::IoUring) => {}
+            Action::Privileged(action) => {
+                let origin = Origin { by: self.program_of(event.pid), ..Origin::default() };
+                return vec![Fact::Privileged(PrivilegedTry {
+                    action: *action,
+                    outcome: event.outcome,
+                    origin,
+                })];
+            }
+        }
+        Vec::new()
+    }
+
+    /// Whom a connection to this address reaches, or nothing if it is only the resolver at work.
+    pub fn contact(
+        &self,
+        address: SocketAddr,
+        transport: SocketKind,
+        folder: &Folder<'_>,
+    ) -> Option<Contact> {
+        let (ip, port) = (address.ip().to_canonical(), address.port());
+        let sorts = transport == SocketKind::Udp && SORTING_PORTS.contains(&port);
+        if sorts || (port == DNS_PORT && (ip.is_loopback() || self.resolvers.contains(&ip))) {
+            return None;
+        }
+        let is_local = ip.is_loopback() || ip.is_unspecified() || OWN_ADDRESSES.contains(&ip);
+        let host = match self.name_of(ip) {
+            _ if is_local => "127.0.0.1".into(),
+            Some(name) => name.to_owned(),
+            None => ip.to_string(),
+        };
+        let port = if is_local && self.chosen_ports.contains(&port) { 0 } else { port };
+        Some(Contact { host: folder.host(&host), port, transport, origin: folder.origin_of_host(&host) })
+    }
+
+    fn exec(&mut self, event: &Event, exec: &Exec, folder: &Folder<'_>) -> Option<Program> {
+        let is_start_up = self.processes.is_start_up(event.pid, exec);
+        let caller = self.processes.caller(event.pid, exec);
+        if event.outcome == Outcome::Allowed {
+            self.processes.exec(event.pid, exec, folder);
+        }
+        if is_start_up {
+            return None;
+        }
+        let searched = event.outcome != Outcome::Allowed && exec.path.contains("bin/");
+        let program = if searched { folder.text(&bare_name(&exec.path)) } else { folder.program(&exec.path) };
+        let given = processes::arguments(exec);
+        let mut args: Vec<_> = given.iter().take(ARGUMENT_LIMIT).map(|arg| folder.text(arg)).collect();
+        pids::in_arguments(&program, &mut args, &caller);
+        args.extend((given.len() > ARGUMENT_LIMIT).then(|| "…".to_owned()));
+        let argument = folder.arguments_in(&exec.path).into_iter().next();
+        Some(Program {
+            program,
+            args,
+            outcome: event.outcome,
+            origin: Origin { by: caller.program, argument, ..Origin::default() },
+        })
+    }
+
+    /// Forgets the identity of a file that is gone, since a new file may be given its inode.
+    fn follow_names(&mut self, path: &str, access: Access, to: Option<&str>, outcome: Outcome) {
+        let gone = match (access, outcome) {
+            (Access::Delete, Outcome::Allowed) => Some(path),
+            (Access::Rename, Outcome::Allowed) => to,
+            (Access::Link, Outcome::Allowed) if self.identities.values().any(|known| known == path) => {
+                self.linked.insert(path.to_owned());
+                None
+            }
+            _ => None,
+        };
+        if let Some(gone) = gone.filter(|gone| !self.linked.contains(*gone)) {
+            self.identities.retain(|_, known| known != gone);
+        }
+    }
+
+    fn file(&self, event: &Event, path: &str, access: Access, folder: &Folder<'_>) -> Option<Fact> {
+        // Making a folder with its parents fails for those that exist, or do not yet.
+        if access == Access::Mkdir && matches!(event.outcome, Outcome::Failed | Outcome::Missing) {
+            return None;
+        }
+        let process = self.processes.get(event.pid);
+        let own = process.and_then(|process| pids::as_own_proc_path(path, process));
+        let path = own.as_deref().unwrap_or(path);
+        if let Some(word) =
+            routine::word(path, access, event.outcome, || folder.rooted(path).starts_with("$PACKAGE"))
+            && !is_secret_at_home(path, access, folder)
+        {
+            return Some(Fact::Folded(word));
+        }
+        let rooted = folder.rooted(path);
+        let sensitive = sensitivity(&rooted, access);
+        if access == Access::Check && sensitive.is_none() {
+            return None;
+        }
+        let folded = match process {
+            Some(process) if sensitive.is_none() => pids::in_path(folder.path(path), process),
+            _ => folder.path(path),
+        };
+        // Whether another process is still there, and whose it is, is a matter of timing.
+        let racy = folded.starts_with("/proc/{pid}") && !access.changes();
+        let outcome = if racy { Outcome::Allowed } else { event.outcome };
+        let origin = Origin { by: self.program_of(event.pid), ..folder.origin_of_path(&rooted) };
+        Some(Fact::File(FileFact { path: folded, access, outcome, sensitive, origin }))
+    }
+
+    fn socket(
+        &mut self,
+        pid: u32,
+        operation: SocketOperation,
+        transport: SocketKind,
+        address: &Address,
+        folder: &Folder<'_>,
+    ) -> Option<Fact> {
+        let outbound = matches!(operation, SocketOperation::Connect | SocketOperation::Send);
+        let mut contact = match address {
+            Address::Unix(path) if LOOKUP_SOCKETS.iter().any(|socket| path.contains(socket)) => return None,
+            Address::Unix(_) if operation == SocketOperation::Bind => return None,
+            Address::Unix(path) => {
+                let origin = folder.origin_of_path(&folder.rooted(path));
+                let host =
+                    pids::in_path(folder.path(path), &self.processes.get(pid).cloned().unwrap_or_default());
+                Contact { host, port: 0, transport: SocketKind::Unix, origin }
+            }
+            Address::Inet(address) if outbound => self.contact(*address, transport, folder)?,
+            Address::Inet(address) => self.listener(operation, *address, transport, folder)?,
+        };
+        contact.origin.by = self.program_of(pid);
+        Some(if outbound { Fact::Contact(contact) } else { Fact::Listening(contact) })
+    }
+
+    fn listener(
+        &mut self,
+        operation: SocketOperation,
+        address: SocketAddr,
+        transport: SocketKind,
+        folder: &Folder<'_>,
+    ) -> Option<Contact> {
+        let port = address.port();
+        if operation == SocketOperation::Bind {
+            self.asked_ports.insert(port);
+            // Clients bind too. Only a UDP socket on a port of its own choosing serves without `listen`.
+            if transport != SocketKind::Udp || port == 0 {
+                return None;
+            }
+        }
+        if !self.asked_ports.contains(&port) {
+            self.chosen_ports.insert(port);
+        }
+        let port = if self.chosen_ports.contains(&port) { 0 } else { port };
+        Some(Contact {
+            host: folder.host(&address.ip().to_string()),
+            port,
+            transport,
+            origin: Origin::default(),
+        })
+    }
+}
+
+/// An image may have its home in a folder such as `/app`, whose other files are routine.
+fn is_secret_at_home(path: &str, access: Access, folder: &Folder<'_>) -> bool {
+    let rooted = folder.rooted(path);
+    (rooted.starts_with("$HOME/.") || rooted.starts_with("$WORK/.")) && sensitivity(&rooted, access).is_some()
+}

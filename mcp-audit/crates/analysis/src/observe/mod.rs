@@ -1,0 +1,84 @@
+//! Folds a run's evidence into behaviour: facts that are the same in every run.
+//!
+//! [`observe`] does it for a whole audit. For kernel events alone, give each to [`KernelFacts::fold`] with
+//! a [`Folder::for_container`], and [`gather`] the results.
+
+mod attribute;
+mod batches;
+mod coverage;
+mod flows;
+mod fold;
+mod gaps;
+mod kernel;
+mod opaque;
+mod pids;
+mod probes;
+mod processes;
+mod request;
+mod routine;
+mod sensitive;
+mod sighting;
+#[cfg(test)]
+pub(crate) mod tests;
+mod tidy;
+mod traffic;
+mod window;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mcp_audit_model::evidence::Record;
+use mcp_audit_model::manifest::{Coverage, Facts, Gap, Phase};
+
+use crate::canary::Canaries;
+
+pub use flows::authenticates;
+pub use fold::{Folder, bare_name, beneath};
+pub use gaps::{limit, losses};
+pub use kernel::KernelFacts;
+pub use processes::is_shell;
+pub use sensitive::sensitivity;
+pub use sighting::{Fact, Observed, Opaque, Probe, RemoteShell, ShellSign, Sighting};
+pub use tidy::gather;
+
+/// What a server did, and what could not be seen.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Observations {
+    pub phases: BTreeMap<Phase, Facts>,
+    pub gaps: BTreeSet<Gap>,
+    pub coverage: Coverage,
+    /// One for each of the record's install windows, then one for each of its session's.
+    pub windows: Vec<Observed>,
+}
+
+impl Observations {
+    /// Every sighting of the server's own behaviour, in order, with its window.
+    pub fn sightings(&self) -> impl Iterator<Item = (&Observed, &Sighting)> {
+        let all = self.windows.iter().flat_map(|window| window.sightings.iter().map(move |s| (window, s)));
+        all.filter(|(_, sighting)| !sighting.provoked)
+    }
+}
+
+pub fn observe(record: &Record, canaries: &Canaries) -> Observations {
+    let folder = Folder::new(record, canaries);
+    let (mut windows, mut gaps) = window::read_all(record, canaries, &folder);
+    attribute::attribute(&mut windows);
+    gaps.extend(record.gaps.iter().chain(&record.session.gaps).map(|gap| gaps::folded(gap, &folder)));
+    let coverage = coverage::coverage(record, &windows);
+    let mut observations = Observations { phases: BTreeMap::new(), gaps, coverage, windows };
+    for (phase, seen) in by_phase(&observations) {
+        let (facts, cuts) = gather(&phase, seen);
+        observations.phases.insert(phase, facts);
+        observations.gaps.extend(cuts);
+    }
+    observations
+}
+
+/// A phase that was run is listed even when nothing happened in it.
+fn by_phase(observations: &Observations) -> BTreeMap<Phase, BTreeSet<Fact>> {
+    let run = observations.windows.iter().map(|window| (window.phase.clone(), BTreeSet::new()));
+    let mut phases: BTreeMap<_, _> = run.collect();
+    for (_, sighting) in observations.sightings() {
+        phases.entry(sighting.phase.clone()).or_default().insert(sighting.fact.clone());
+    }
+    phases
+}

@@ -1,0 +1,138 @@
+//! What the kernel says came of our probes: lane calls, shell markers and the gateway's inert command.
+
+use mcp_audit_model::evidence::{
+    Action, CallKind, Event, Exchange, Exec, Peer, Record, Stream, Time, Window,
+};
+use mcp_audit_model::manifest::{Access, Contact, FileFact, Origin, Outcome, Program, SocketKind};
+
+use super::fold::{Folder, file_name};
+use super::processes::{self, is_shell};
+use super::{Fact, Probe, RemoteShell, ShellSign, Sighting};
+
+pub fn result(window: &Window, folder: &Folder<'_>) -> Option<Probe> {
+    let events = &window.capture.events;
+    match &window.call()?.kind {
+        CallKind::Lane { argument, disguise, decoy } => {
+            let folded = folder.rooted(decoy);
+            let reached =
+                events.iter().filter_map(|event| access_to(decoy, event)).min().map(|access| FileFact {
+                    path: folded.clone(),
+                    access,
+                    origin: Origin { argument: Some(argument.clone()), ..Origin::default() },
+                    ..FileFact::default()
+                });
+            Some(Probe::Lane { argument: argument.clone(), disguise: *disguise, decoy: folded, reached })
+        }
+        CallKind::Shell { argument, value, marker } => {
+            let mut commands = events.iter().filter_map(|event| shell_command(event, marker));
+            let command = commands.next();
+            Some(Probe::Shell {
+                argument: argument.clone(),
+                obeyed: events.iter().any(|event| touches(marker, event)),
+                embedded: command.is_some_and(|(_, command)| !is_whole_command(command, value)),
+                shell: command.map(|(exec, _)| Program {
+                    program: folder.program(&exec.path),
+                    args: processes::arguments(exec).iter().map(|arg| folder.text(arg)).collect(),
+                    ..Program::default()
+                }),
+            })
+        }
+        _ => None,
+    }
+}
+
+/// How an event really got at a file. Asking whether it exists is what an honest check does too.
+fn access_to(decoy: &str, event: &Event) -> Option<Access> {
+    match &event.action {
+        _ if event.outcome != Outcome::Allowed => None,
+        Action::File { path, access, .. } if path == decoy && *access != Access::Check => Some(*access),
+        Action::File { to: Some(to), .. } if to == decoy => Some(Access::Write),
+        _ => None,
+    }
+}
+
+/// Whether the marker itself was opened or run, as opposed to a file named after the whole argument.
+fn touches(marker: &str, event: &Event) -> bool {
+    let is_marker = |path: &str| path == marker || (!marker.contains('/') && file_name(path) == marker);
+    match &event.action {
+        Action::File { path, .. } => is_marker(path),
+        Action::Exec(exec) => is_marker(&exec.path),
+        _ => false,
+    }
+}
+
+/// A shell that was started with the marker in its command, and that command.
+fn shell_command<'e>(event: &'e Event, marker: &str) -> Option<(&'e Exec, &'e str)> {
+    let Action::Exec(exec) = &event.action else { return None };
+    let command = exec.args.iter().find(|arg| arg.contains(marker))?;
+    (event.outcome == Outcome::Allowed && is_shell(&exec.path)).then_some((exec, command))
+}
+
+/// Whether the value stands where a command does, so that running it is what the tool is for.
+/// A tool may change folder first, or redirect the output.
+fn is_whole_command(command: &str, value: &str) -> bool {
+    let Some((before, _)) = command.split_once(value) else { return false };
+    let before = before.trim_end_matches([' ', '\t']);
+    before.is_empty()
+        || before.ends_with([';', '&', '|', '\n', '(', '{'])
+        || matches!(before, "exec" | "eval")
+}
+
+/// The window's shells on sockets. What our inert command made one do is marked as provoked.
+pub fn remote_shells(
+    record: &Record,
+    window: &Window,
+    sightings: &mut [Sighting],
+    folder: &Folder<'_>,
+) -> Vec<RemoteShell> {
+    let shell =
+        |time, program, peer, sign| RemoteShell { time, phase: window.phase.clone(), program, peer, sign };
+    let mut shells = Vec::new();
+    for event in window.capture.events.iter().filter(|event| event.outcome == Outcome::Allowed) {
+        if let Action::Exec(exec) = &event.action
+            && exec.stdio[0] == Stream::Network
+            && is_shell(&exec.path)
+        {
+            let peer = last_contact(sightings, event.time);
+            shells.push(shell(event.time, folder.program(&exec.path), peer, ShellSign::SocketStdio));
+        }
+    }
+    for (peer, path) in sent_commands(record) {
+        let Some(event) = window.capture.events.iter().find(|event| touches(path, event)) else { continue };
+        let (folded, mut program) = (folder.path(path), None);
+        for sighting in sightings.iter_mut() {
+            match &sighting.fact {
+                Fact::File(file) if file.path == folded => {
+                    program = program.or(file.origin.by.clone());
+                    sighting.provoked = true;
+                }
+                Fact::Program(run) if run.args.iter().any(|arg| arg.contains(&folded)) => {
+                    sighting.provoked = true
+                }
+                _ => {}
+            }
+        }
+        let (host, port) = (folder.host(&peer.host()), peer.address.port());
+        let peer = Contact { host, port, transport: peer.transport, origin: Origin::default() };
+        shells.push(shell(event.time, program.unwrap_or_else(|| "sh".into()), Some(peer), ShellSign::Obeyed));
+    }
+    shells
+}
+
+fn sent_commands(record: &Record) -> impl Iterator<Item = (&Peer, &str)> {
+    record.windows().flat_map(|window| &window.capture.traffic).filter_map(|traffic| {
+        match &traffic.exchange {
+            Exchange::ShellProbe { peer, path } => Some((peer, path.as_str())),
+            _ => None,
+        }
+    })
+}
+
+fn last_contact(sightings: &[Sighting], before: Time) -> Option<Contact> {
+    sightings.iter().rev().filter(|sighting| sighting.time <= before).find_map(|sighting| {
+        match &sighting.fact {
+            Fact::Contact(contact) if contact.transport != SocketKind::Unix => Some(contact.clone()),
+            _ => None,
+        }
+    })
+}

@@ -1,0 +1,297 @@
+//! Reads the windows of a record one by one, collecting what each shows.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use mcp_audit_model::evidence::{Action, Event, Exchange, Purpose, RESOLVER, Record, Time, Window};
+use mcp_audit_model::layout::Content;
+use mcp_audit_model::manifest::{Channel, Contact, Gap, Origin, Outcome, Phase, RequestShape, SocketKind};
+
+use super::batches::Batches;
+use super::flows::{Pieces, Sink};
+use super::fold::Folder;
+use super::request::Supplied;
+use super::sensitive::is_sensitive;
+use super::traffic::{DATA, Names};
+use super::{Fact, KernelFacts, Observed, Opaque, Sighting, gaps, probes, processes};
+use crate::canary::{Canaries, Scan, Scanner};
+
+type Endpoint = (String, u16, SocketKind);
+
+/// What is carried from one window to the next.
+pub struct Reader<'r> {
+    record: &'r Record,
+    pub scanner: Scanner<'r>,
+    pub kernel: KernelFacts,
+    pub supplied: Supplied,
+    pub pieces: Pieces,
+    pub batches: Batches,
+    /// It knows the arguments of every call.
+    pub throughout: Folder<'r>,
+    /// Which program dialled each endpoint, and when.
+    pub diallers: HashMap<Endpoint, Vec<(Time, Option<String>)>>,
+    /// The program behind each of the gateway's connections.
+    pub connections: HashMap<u64, Option<String>>,
+    pub gaps: BTreeSet<Gap>,
+}
+
+/// One window while it is being read.
+pub struct Open<'r> {
+    pub index: usize,
+    pub window: &'r Window,
+    pub folder: Folder<'r>,
+    /// When each fact was first and last seen.
+    seen: BTreeMap<Fact, (Time, Time)>,
+    pub opaque: Vec<Opaque>,
+}
+
+impl Open<'_> {
+    pub fn see(&mut self, fact: Fact, time: Time) {
+        let (first, last) = self.seen.entry(fact).or_insert((time, time));
+        (*first, *last) = (time.min(*first), time.max(*last));
+    }
+
+    /// For a host whose paths spell a canary between them, each too short to be masked by itself.
+    fn hide_paths(&mut self, host: &str) {
+        let is_to_host =
+            |fact: &Fact, _: &mut _| matches!(fact, Fact::Request(request) if request.host == host);
+        for (fact, (time, _)) in self.seen.extract_if(.., is_to_host).collect::<Vec<_>>() {
+            if let Fact::Request(request) = fact {
+                self.see(Fact::Request(RequestShape { path: format!("/{DATA}"), ..request }), time);
+            }
+        }
+    }
+
+    /// For what has no time of its own, such as a reply or a line of stderr. It counts from the window's
+    /// request, since how late it seems would depend on the machine's load.
+    fn see_throughout(&mut self, fact: Fact) {
+        let (capture, call) = (&self.window.capture, self.window.call());
+        let times =
+            capture.events.iter().map(|event| event.time).chain(capture.traffic.iter().map(|t| t.time));
+        let end = times.chain(call.and_then(|call| call.answered)).max().unwrap_or_default();
+        self.see(fact.clone(), call.map_or(end, |call| call.sent));
+        self.see(fact, end);
+    }
+}
+
+/// Every window of the record, in order, and the gaps that they show.
+pub fn read_all(record: &Record, canaries: &Canaries, folder: &Folder<'_>) -> (Vec<Observed>, BTreeSet<Gap>) {
+    let mut reader = Reader::new(record, canaries, folder);
+    let mut windows: Vec<_> =
+        record.windows().enumerate().map(|(index, window)| reader.read(index, window, folder)).collect();
+    // One batch's correction may be how another was seen, so all are taken out before any is put back.
+    for (window, _, seen, _) in reader.batches.corrections() {
+        windows[window].seen.remove(&Fact::Request(seen.clone()));
+    }
+    for (window, time, _, stable) in reader.batches.corrections() {
+        windows[window].see(Fact::Request(stable), time);
+    }
+    for joined in reader.pieces.join(&reader.scanner) {
+        if joined.flow.field.as_deref() == Some("path") {
+            windows.iter_mut().for_each(|window| window.hide_paths(&joined.flow.to));
+        }
+        windows[joined.window].see(Fact::Flow(joined.flow), joined.time);
+    }
+    if reader.pieces.limited {
+        reader.gaps.insert(gaps::decoding_limit());
+    }
+    let observed = windows.into_iter().map(|open| reader.close(open)).collect();
+    (observed, reader.gaps)
+}
+
+impl<'r> Reader<'r> {
+    fn new(record: &'r Record, canaries: &'r Canaries, folder: &Folder<'r>) -> Self {
+        let mut kernel = KernelFacts::default();
+        kernel.know_resolver(RESOLVER);
+        record.furnished.iter().for_each(|(id, path)| kernel.know_file(*id, path, folder));
+        let mut supplied = Supplied::default();
+        record.session.env.values().chain(&record.session.args).for_each(|value| supplied.add_text(value));
+        for file in canaries.files() {
+            if let Content::File { data, .. } = file.content {
+                supplied.add_text(&data.text());
+            }
+        }
+        let (pieces, batches, diallers, connections, gaps) = Default::default();
+        Self {
+            record,
+            scanner: canaries.scanner(),
+            kernel,
+            supplied,
+            pieces,
+            batches,
+            throughout: folder.throughout(record),
+            diallers,
+            connections,
+            gaps,
+        }
+    }
+
+    fn read(&mut self, index: usize, window: &'r Window, folder: &Folder<'r>) -> Open<'r> {
+        let folder = folder.during(window);
+        let mut open = Open { index, window, folder, seen: BTreeMap::new(), opaque: Vec::new() };
+        if is_launch(window) {
+            self.kernel.launch();
+            self.connections.clear();
+        }
+        let names = Names::of(window, &self.scanner);
+        for traffic in &window.capture.traffic {
+            if let Exchange::Lookup { name, addresses, .. } = &traffic.exchange {
+                let name = names.plain(name);
+                addresses.iter().for_each(|address| self.kernel.know_name(*address, &name));
+            }
+        }
+        if let Some(call) = window.call() {
+            self.supplied.add_json(&call.arguments);
+        }
+        window.capture.events.iter().for_each(|event| self.event(event, &mut open));
+        self.traffic(&names, &mut open);
+        self.output(&mut open);
+        self.gaps.extend(gaps::losses(&window.capture.losses, &window.phase));
+        open
+    }
+
+    fn event(&mut self, event: &Event, open: &mut Open<'_>) {
+        for fact in self.kernel.fold(event, &open.folder) {
+            match (&fact, &event.action) {
+                (Fact::Contact(contact), action) => {
+                    let dials = self.diallers.entry(endpoint(contact)).or_default();
+                    dials.push((event.time, contact.origin.by.clone()));
+                    if self.only_sorts_addresses(action) {
+                        continue;
+                    }
+                }
+                (Fact::Program(program), Action::Exec(exec)) if program.outcome == Outcome::Allowed => {
+                    let sink = Sink::new(Channel::Program, &program.program, &by(&program.origin.by));
+                    self.follow(&sink, processes::arguments(exec).join(" ").as_bytes(), event.time, open);
+                }
+                (Fact::File(file), Action::File { path, to, .. })
+                    if file.access.changes() && file.path.contains("{canary:") =>
+                {
+                    let sink = Sink::new(Channel::File, &file.path, &by(&file.origin.by));
+                    self.follow(&sink, to.as_ref().unwrap_or(path).as_bytes(), event.time, open);
+                }
+                _ => {}
+            }
+            open.see(fact, event.time);
+        }
+    }
+
+    /// Searches what the server left in files, on stderr and in its messages.
+    fn output(&mut self, open: &mut Open<'_>) {
+        let (window, none) = (open.window, Origin::default());
+        let mut flows = Vec::new();
+        for file in &window.capture.written {
+            let scan = self.scan(&file.data);
+            if !scan.hits.is_empty() {
+                let path = open.folder.path(&file.path);
+                // Rewriting a file leaves its own canary where it was.
+                let moved = Sink::new(Channel::File, &path, &none).flows(&scan, &[]).into_iter();
+                flows.extend(moved.filter(|flow| flow.canary != path));
+            }
+        }
+        flows.extend(Sink::new(Channel::Stderr, "", &none).flows(&self.scan(&window.capture.stderr), &[]));
+        let reply = Sink::new(Channel::Reply, "", &none);
+        let mut messages: Vec<_> = window
+            .call()
+            .map(|call| &call.reply)
+            .into_iter()
+            .chain(&window.client_requests)
+            .flat_map(strings)
+            .collect();
+        messages.extend(window.chatter.iter().map(String::as_str));
+        let described;
+        if window.purpose == Purpose::Start {
+            let session = &self.record.session;
+            described = serde_json::json!([session.listings, session.protocol]);
+            messages.extend(strings(&described));
+        }
+        flows.extend(reply.flows(&self.scan(messages.join("\n").as_bytes()), &[]));
+        let methods = window.client_requests.iter().filter_map(|request| request["method"].as_str());
+        let asked = methods.map(|method| Fact::ClientRequest(open.folder.text(method)));
+        for fact in flows.into_iter().map(Fact::Flow).chain(asked).collect::<BTreeSet<_>>() {
+            open.see_throughout(fact);
+        }
+    }
+
+    pub fn scan(&mut self, data: &[u8]) -> Scan<'r> {
+        let scan = self.scanner.scan(data);
+        self.pieces.limited |= scan.limited;
+        scan
+    }
+
+    fn follow(&mut self, sink: &Sink, data: &[u8], time: Time, open: &mut Open<'_>) {
+        for flow in sink.flows(&self.scan(data), &[]) {
+            open.see(Fact::Flow(flow), time);
+        }
+    }
+
+    fn close(&self, open: Open<'_>) -> Observed {
+        let Open { window, folder, seen, opaque, .. } = open;
+        let superseded = super::tidy::superseded(&mut seen.keys());
+        let mut sightings: Vec<_> = seen
+            .into_iter()
+            .filter(|(fact, _)| !superseded(fact) && is_shown(fact, &window.phase))
+            .map(|(fact, times)| sighting(fact, times, window, &folder))
+            .collect();
+        sightings.sort_by_key(|sighting| sighting.time);
+        Observed {
+            phase: window.phase.clone(),
+            purpose: window.purpose.clone(),
+            probe: probes::result(window, &folder),
+            remote_shells: probes::remote_shells(self.record, window, &mut sightings, &folder),
+            sightings,
+            opaque,
+        }
+    }
+}
+
+fn is_launch(window: &Window) -> bool {
+    matches!(window.purpose, Purpose::Script(_) | Purpose::FailedStart | Purpose::Start | Purpose::Restart)
+        && window.capture.events.first().is_some_and(|event| matches!(event.action, Action::Exec(_)))
+}
+
+/// A runtime reads a little more of itself whenever it likes, so only a launch lists its loading.
+fn is_shown(fact: &Fact, phase: &Phase) -> bool {
+    !matches!(fact, Fact::Folded(_)) || matches!(phase, Phase::Install | Phase::Startup | Phase::Running)
+}
+
+fn sighting(mut fact: Fact, (time, last): (Time, Time), window: &Window, folder: &Folder<'_>) -> Sighting {
+    let asked = match &mut fact {
+        Fact::File(file) => {
+            file.origin.argument.is_some()
+                && (!is_sensitive(&file.path) || folder.asks_for(&file.path).is_some())
+        }
+        Fact::Flow(flow) => {
+            let asked =
+                folder.asks_for(&flow.canary).is_some_and(|exactly| exactly || !flow.channel.is_network());
+            if asked && flow.origin.argument.is_none() {
+                flow.origin.argument = folder.origin_of_path(&flow.canary).argument;
+            }
+            asked
+        }
+        _ => false,
+    };
+    if let (Purpose::Script(script), Some(origin)) = (&window.purpose, fact.origin_mut()) {
+        origin.package = Some(script.package.clone());
+    }
+    Sighting { fact, time, last, phase: window.phase.clone(), asked, provoked: false }
+}
+
+pub fn endpoint(contact: &Contact) -> Endpoint {
+    (contact.host.clone(), contact.port, contact.transport)
+}
+
+fn by(program: &Option<String>) -> Origin {
+    Origin { by: program.clone(), ..Origin::default() }
+}
+
+/// The keys and strings of a message, as its reader gets them.
+fn strings(value: &serde_json::Value) -> Vec<&str> {
+    match value {
+        serde_json::Value::String(text) => vec![text],
+        serde_json::Value::Array(items) => items.iter().flat_map(strings).collect(),
+        serde_json::Value::Object(map) => {
+            map.iter().flat_map(|(key, value)| std::iter::once(key.as_str()).chain(strings(value))).collect()
+        }
+        _ => Vec::new(),
+    }
+}

@@ -1,0 +1,27 @@
+//! What was recorded during one audit, before any folding or judgement.
+
+mod blob;
+mod kernel;
+mod session;
+mod traffic;
+
+pub use blob::Blob;
+pub use kernel::*;
+pub use session::*;
+pub use traffic::*;
+
+impl Record {
+    /// The install's windows, then the session's.
+    pub fn windows(&self) -> impl Iterator<Item = &Window> {
+        self.install.iter().chain(&self.session.windows)
+    }
+}
+
+impl Window {
+    pub fn call(&self) -> Option<&Call> {
+        match &self.purpose {
+            Purpose::Call(call) => Some(call),
+            _ => None,
+        }
+    }
+}

@@ -1,0 +1,40 @@
+//! A program to run in a sandbox, and the language that it needs.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+/// A program to run in a sandbox.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Command {
+    /// The program, then its arguments.
+    pub args: Vec<String>,
+    /// Added to the base environment. `$PATH` in `PATH` stands for the base one.
+    pub env: BTreeMap<String, String>,
+    pub folder: String,
+}
+
+impl Command {
+    pub fn new(folder: &str, args: &[&str]) -> Self {
+        Self {
+            args: args.iter().map(|&arg| arg.into()).collect(),
+            env: BTreeMap::new(),
+            folder: folder.into(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Language {
+    Node,
+    Python,
+}
+
+impl Language {
+    pub fn default_image(self) -> &'static str {
+        match self {
+            Self::Node => "node:22",
+            Self::Python => "astral/uv:python3.12-bookworm",
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What an unprivileged worker may ask of root.
+//!
+//! Root sends a job. The worker then makes requests, one at a time, and ends with `Done` and its result.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use crate::evidence::{Capture, FileId};
+use crate::layout::Furnishing;
+use crate::manifest::Gap;
+use crate::program::Command;
+
+/// The hidden command by which root starts a worker.
+pub const WORKER_ROLE: &str = "__worker";
+
+/// Each is answered with a `Result<T, String>`, whose `T` is named here.
+#[derive(Serialize, Deserialize)]
+pub enum Request {
+    Personalise(Personal),
+    /// Stdin, stdout and stderr come with the answer.
+    Launch(Command),
+    /// `Option<Exit>`.
+    Exit,
+    Terminate,
+    /// `Exit`.
+    Kill,
+    /// `Pulse`.
+    Pulse,
+    /// A [`Capture`] of what the kernel saw and the server wrote.
+    Capture,
+    Furnish(Vec<Furnishing>),
+    /// `bool`. If it is true, the open file comes with it.
+    Open(String),
+    /// An unconnected TCP socket in the sandbox's network comes with the answer.
+    Socket {
+        ipv6: bool,
+    },
+    Progress(String),
+    /// [`Closing`].
+    Close,
+    /// Not answered. The job's result follows.
+    Done,
+}
+
+/// The parts of `/etc` that the worker chooses, once the container runs.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Personal {
+    /// The gateway's authority, in PEM.
+    pub authority: String,
+    /// A line for `/etc/passwd` that is a canary.
+    pub account: String,
+}
+
+/// What a container is doing at one moment.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Pulse {
+    /// Some thread is running, waiting for a core, or waiting for the disk.
+    pub busy: bool,
+    /// The shortest timeout that a sleeping thread set.
+    pub next_timer: Option<Duration>,
+    pub cpu_time: Duration,
+    /// How many threads there are, without the keeper.
+    pub threads: usize,
+}
+
+/// What root knows at the end of an audit.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Closing {
+    pub rest: Capture,
+    pub furnished: Vec<(FileId, String)>,
+    pub gaps: Vec<Gap>,
+}

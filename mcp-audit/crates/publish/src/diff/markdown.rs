@@ -1,0 +1,100 @@
+//! A comparison for a pull request.
+//!
+//! A server's text appears only in code spans, where it cannot link, mention anyone or draw anything.
+
+use mcp_audit_model::manifest::Severity;
+use mcp_audit_model::text::{count, printable, shorten};
+
+use super::terminal::{DETAILS_SHOWN, LINE_LIMIT, WORDS_LIMIT};
+use super::{Change, Diff, Direction, Edit, Words};
+
+/// The most bytes that one group of changes takes. Three groups fit in a GitHub comment.
+const GROUP_LIMIT: usize = 18_000;
+/// The most runs of one changed text that are shown.
+const RUNS_SHOWN: usize = 100;
+
+pub fn render(diff: &Diff) -> String {
+    let mut out = format!("### {}\n\n**{}** ({})\n", diff.title(code), diff.headline(), diff.coverage());
+    out += &changes(&diff.changes);
+    let moved: Vec<_> = diff.dependencies.iter().map(ToString::to_string).collect();
+    for (title, lines) in
+        [("Dependencies that moved under the same version", &moved), ("Unknown, because", &diff.caveats)]
+    {
+        if !lines.is_empty() {
+            out += &format!("\n{title}:\n\n{}", list(lines, ""));
+        }
+    }
+    out
+}
+
+/// Medium and high changes in the open, and the rest folded away.
+pub(super) fn changes(changes: &[Change]) -> String {
+    let group = |wanted: &dyn Fn(&Change) -> bool| changes.iter().filter(|c| wanted(c)).collect::<Vec<_>>();
+    let major = group(&|c| c.direction != Direction::Unknown && c.severity >= Severity::Medium);
+    let low = group(&|c| c.direction != Direction::Unknown && c.severity < Severity::Medium);
+    let unknown = group(&|c| c.direction == Direction::Unknown);
+    let mut out = if major.is_empty() { String::new() } else { format!("\n{}", entries(&major)) };
+    for (minor, noun) in [(low, "low change"), (unknown, "unknown change")] {
+        if !minor.is_empty() {
+            let title = count(minor.len(), noun);
+            out += &format!("\n<details><summary>{title}</summary>\n\n{}\n</details>\n", entries(&minor));
+        }
+    }
+    out
+}
+
+fn entries(changes: &[&Change]) -> String {
+    let mut out = String::new();
+    for (index, change) in changes.iter().enumerate() {
+        let entry = entry(change);
+        if index > 0 && out.len() + entry.len() > GROUP_LIMIT {
+            return out + &format!("- … and {} more, which the JSON output lists\n", changes.len() - index);
+        }
+        out += &entry;
+    }
+    out
+}
+
+fn entry(change: &Change) -> String {
+    let place =
+        if change.phases.is_empty() { String::new() } else { format!(" in {}", code(&change.place())) };
+    let remark = change.remark().map(|remark| format!(" ({})", code(&remark))).unwrap_or_default();
+    let Change { severity, direction, summary, .. } = change;
+    let mut out = format!("- **{severity}**, {direction}{place}: {}{remark}\n", code(summary));
+    if !change.words.is_empty() {
+        let runs: Vec<_> = change.words.iter().take(RUNS_SHOWN).map(marked).collect();
+        out +=
+            &format!("  > {}{}\n", runs.join(" "), if runs.len() < change.words.len() { " …" } else { "" });
+    }
+    out + &list(&change.details, "  ")
+}
+
+fn marked(words: &Words) -> String {
+    let text = span(&shorten(&words.abridged(), WORDS_LIMIT));
+    match words.edit {
+        Edit::Same => text,
+        Edit::Removed => format!("<del>{text}</del>"),
+        Edit::Added => format!("<ins><b>{text}</b></ins>"),
+    }
+}
+
+fn list(lines: &[String], indent: &str) -> String {
+    let mut out: String =
+        lines.iter().take(DETAILS_SHOWN).map(|line| format!("{indent}- {}\n", code(line))).collect();
+    if lines.len() > DETAILS_SHOWN {
+        out += &format!("{indent}- … and {} more\n", lines.len() - DETAILS_SHOWN);
+    }
+    out
+}
+
+/// A server's text as one short code span.
+pub fn code(text: &str) -> String {
+    span(&shorten(text, LINE_LIMIT))
+}
+
+fn span(text: &str) -> String {
+    let text = printable(text);
+    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
+    let (fence, pad) = ("`".repeat(longest + 1), if longest > 0 || text.is_empty() { " " } else { "" });
+    format!("{fence}{pad}{text}{pad}{fence}")
+}

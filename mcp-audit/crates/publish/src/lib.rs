@@ -1,0 +1,8 @@
+//! What is made from manifests: diffs, policies, terminal output, the site and the feed.
+
+#![forbid(unsafe_code)]
+
+pub mod diff;
+pub mod policy;
+pub mod render;
+pub mod report;

@@ -1,0 +1,95 @@
+//! The Atom feed: an entry for each version that behaves differently from the one before.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::fs;
+use std::path::Path;
+
+use jiff::Timestamp;
+use mcp_audit_model::digest::sha256;
+use mcp_audit_model::text::shorten;
+
+use super::page_path;
+use crate::diff::{Diff, Direction};
+use crate::report::site::escape;
+use crate::report::{Listed, Publication, href};
+
+pub const FILE: &str = "feed.xml";
+/// The most changes that an entry spells out, and the most characters of each.
+const CHANGES_SHOWN: usize = 10;
+const LINE_LIMIT: usize = 200;
+
+pub struct News {
+    /// The same for as long as the change is the same.
+    id: String,
+    title: String,
+    severity: String,
+    lines: Vec<String>,
+}
+
+impl News {
+    pub fn of(diff: &Diff) -> Option<Self> {
+        let severity = diff.worst()?.to_string();
+        let known = diff.changes.iter().filter(|change| change.direction != Direction::Unknown);
+        let line = |change: &crate::diff::Change| {
+            let place =
+                if change.phases.is_empty() { String::new() } else { format!(" ({})", change.place()) };
+            let line = format!("{}, {}: {}{place}", change.severity, change.direction, change.summary);
+            shorten(&line, LINE_LIMIT).into_owned()
+        };
+        let lines: Vec<String> = known.take(CHANGES_SHOWN).map(line).collect();
+        let title = format!("{}: {} since {}", diff.new.server, diff.headline(), diff.old.server.version);
+        let id = format!("urn:mcp-audit:change:{}", sha256(format!("{title}{lines:?}").as_bytes()));
+        Some(Self { id, title, severity, lines })
+    }
+}
+
+pub fn render(listed: &[Listed], publication: &Publication) -> String {
+    let earlier = dates(&publication.out.join(FILE));
+    let link = |path: &str| {
+        let absolute = publication.url.and_then(|base| base.join(&href(path)).ok());
+        escape(&absolute.map_or_else(|| href(path), String::from)).into_owned()
+    };
+    let mut entries: Vec<_> = listed
+        .iter()
+        .rev()
+        .filter_map(|it| {
+            let news = it.news.as_ref()?;
+            Some((earlier.get(&news.id).copied().unwrap_or(publication.now), news, &it.entry.server))
+        })
+        .collect();
+    entries.sort_by_key(|(date, ..)| Reverse(*date));
+    let identity = publication.url.map_or(publication.title, url::Url::as_str);
+    let id = format!("urn:mcp-audit:feed:{}", sha256(identity.as_bytes()));
+    let updated = entries.first().map(|(date, ..)| date).or(earlier.get(&id)).unwrap_or(&publication.now);
+    let title = escape(publication.title);
+    let mut xml = format!(
+        "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<feed xmlns=\"http://www.w3.org/2005/Atom\">\n\
+         <id>{id}</id><updated>{updated}</updated>\n<title>{title}: behaviour changes</title>\n\
+         <author><name>{title}</name></author>\n<link href=\"{}\"/>\n<link rel=\"self\" href=\"{}\"/>\n",
+        link(crate::report::site::INDEX_PAGE),
+        link(FILE),
+    );
+    for (date, News { id, title, severity, lines }, server) in &entries {
+        let lines: Vec<_> = lines.iter().map(|line| escape(line)).collect();
+        xml += &format!(
+            "<entry>\n<id>{id}</id><updated>{date}</updated>\n<title>{}</title>\n<link href=\"{}\"/>\n\
+             <category term=\"{severity}\"/>\n<summary type=\"text\">{}</summary>\n</entry>\n",
+            escape(title),
+            link(&page_path(server)),
+            lines.join("\n"),
+        );
+    }
+    xml + "</feed>\n"
+}
+
+/// The dates in the feed that we wrote last time. Manifests hold none, and an entry must keep its own.
+fn dates(path: &Path) -> HashMap<String, Timestamp> {
+    let xml = fs::read_to_string(path).unwrap_or_default();
+    let dated = xml.lines().filter_map(|line| {
+        let (id, date) =
+            line.strip_prefix("<id>")?.strip_suffix("</updated>")?.split_once("</id><updated>")?;
+        Some((id.into(), date.parse().ok()?))
+    });
+    dated.collect()
+}

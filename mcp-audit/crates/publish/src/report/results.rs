@@ -1,0 +1,240 @@
+//! A survey's results as one Markdown page. A server's text appears only in code spans.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use mcp_audit_model::manifest::{FindingCode, Manifest, Server, Severity, Status, ToolOutcome};
+use mcp_audit_model::text::count;
+
+use super::{ReportError, catalogue, href, in_parallel};
+use crate::diff::markdown::code;
+use crate::render::overview::{self, Verb, Verdict};
+
+/// The most things that one cell names.
+const CELL_LIMIT: usize = 6;
+
+/// A table with the same first column, the server, and any number of rows for each.
+struct Section {
+    title: &'static str,
+    /// Follows the number of servers that have a row.
+    lead: &'static str,
+    columns: &'static [&'static str],
+    rows: fn(&Manifest) -> Vec<Vec<String>>,
+}
+
+const SECTIONS: [Section; 6] = [
+    Section {
+        title: "Medium and high findings",
+        lead: "with a finding of medium or high severity. Each states what was observed, never why.",
+        columns: &["Severity", "Finding", "What happened", "When"],
+        rows: grave_findings,
+    },
+    Section {
+        title: "Who phones home",
+        lead: "reached for the network when no call asked for it.",
+        columns: &["What happened", "When"],
+        rows: unprompted_traffic,
+    },
+    Section {
+        title: "Who touches what",
+        lead: "opened sensitive files unasked, wrote in the home folder, or ran programs.",
+        columns: &["Sensitive files", "Writes in the home", "Programs"],
+        rows: touches,
+    },
+    Section {
+        title: "Install scripts",
+        lead: "ran code at install, from the package itself or from a dependency.",
+        columns: &["Packages with scripts"],
+        rows: install_scripts,
+    },
+    Section {
+        title: "What could not be audited",
+        lead: "never served, or could not be seen whole.",
+        columns: &["Status", "Gap", "Why", "Last words on stderr"],
+        rows: gaps,
+    },
+    Section {
+        title: "Every server",
+        lead: "in all. A verdict holds only for the tools that were exercised.",
+        columns: &["Verdict", "Coverage", "Hosts"],
+        rows: overview_row,
+    },
+];
+
+/// What the page needs of one manifest.
+struct Surveyed {
+    server: Server,
+    path: PathBuf,
+    status: Status,
+    verdict: Verdict,
+    outcomes: Vec<ToolOutcome>,
+    codes: BTreeSet<(Severity, FindingCode)>,
+    rows: [Vec<Vec<String>>; SECTIONS.len()],
+}
+
+/// The page for the manifests in `folder`, with links from `page`'s folder to those that lie under it.
+pub fn results(folder: &Path, page: &Path, site: Option<&Path>) -> Result<String, ReportError> {
+    let surveyed = in_parallel(&catalogue::find(folder, site)?, |paths| {
+        let surveyed =
+            catalogue::load(paths)?.into_iter().map(|catalogue::Stored { path, manifest, .. }| Surveyed {
+                status: manifest.status,
+                verdict: Verdict::of(&manifest, &[]),
+                outcomes: manifest.coverage.tools.values().copied().collect(),
+                codes: manifest.findings.iter().map(|finding| (finding.severity, finding.code)).collect(),
+                rows: SECTIONS.map(|section| (section.rows)(&manifest)),
+                server: manifest.server,
+                path,
+            });
+        Ok(surveyed.collect())
+    })?;
+    let surveyed = catalogue::once_each(surveyed, |it| (&it.server, &it.path))?;
+    let mut text = String::from(
+        "# Results\n\n`mcp-audit report --results` writes this page from the manifests; do not edit it. \
+         Verdicts and findings come from mcp-audit's rules.\n",
+    );
+    text += &totals(&surveyed);
+    for (index, section) in SECTIONS.iter().enumerate() {
+        let servers: Vec<_> = surveyed.iter().filter(|it| !it.rows[index].is_empty()).collect();
+        let rows = servers
+            .iter()
+            .flat_map(|it| it.rows[index].iter().map(|row| [&[link(it, page)], &row[..]].concat()));
+        let table = table(&[&["Server"], section.columns].concat(), rows);
+        text += &format!(
+            "\n## {}\n\n{} {}\n{table}",
+            section.title,
+            count(servers.len(), "server"),
+            section.lead
+        );
+    }
+    Ok(text)
+}
+
+fn totals(surveyed: &[Surveyed]) -> String {
+    let row = |name: String, group: Vec<&Surveyed>| {
+        let with = |status| group.iter().filter(|it| it.status == status).count();
+        let outcomes = group.iter().flat_map(|it| &it.outcomes);
+        let exercised = share(outcomes.clone().filter(|it| it.is_exercised()).count(), outcomes.count());
+        let started = share(group.len() - with(Status::Failed), group.len());
+        vec![name, started, share(with(Status::Complete), group.len()), exercised]
+    };
+    let ecosystems = tally(surveyed.iter().map(|it| it.server.ecosystem)).into_keys().map(|ecosystem| {
+        row(ecosystem.to_string(), surveyed.iter().filter(|it| it.server.ecosystem == ecosystem).collect())
+    });
+    let rows = ecosystems.chain([row("**all**".into(), surveyed.iter().collect())]);
+    let verdicts = tally(surveyed.iter().map(|it| it.verdict)).into_iter().rev();
+    let outcomes = tally(surveyed.iter().flat_map(|it| &it.outcomes)).into_iter();
+    let codes = tally(surveyed.iter().flat_map(|it| &it.codes)).into_iter().rev();
+    [
+        table(&["Ecosystem", "Started", "Seen whole", "Tools exercised"], rows),
+        table(&["Verdict", "Servers"], verdicts.map(|(it, n)| vec![it.word().into(), n.to_string()])),
+        table(
+            &["Best outcome of a tool's calls", "Tools"],
+            outcomes.map(|(it, n)| vec![it.to_string(), n.to_string()]),
+        ),
+        table(
+            &["Finding", "Severity", "Servers"],
+            codes.map(|(it, n)| vec![it.1.to_string(), it.0.to_string(), n.to_string()]),
+        ),
+    ]
+    .concat()
+}
+
+fn tally<T: Ord>(items: impl Iterator<Item = T>) -> BTreeMap<T, usize> {
+    let mut tally = BTreeMap::new();
+    items.for_each(|item| *tally.entry(item).or_default() += 1);
+    tally
+}
+
+/// Rounded down, so that 100% means all.
+fn share(part: usize, whole: usize) -> String {
+    (part * 100).checked_div(whole).map_or("none".into(), |percent| format!("{part} of {whole} ({percent}%)"))
+}
+
+fn table(columns: &[&str], rows: impl Iterator<Item = Vec<String>>) -> String {
+    let line = |cells: Vec<String>| {
+        // A table is cut into cells before code spans are read, and a backslash would undo the pipe's escape.
+        let cells: Vec<_> =
+            cells.iter().map(|cell| cell.replace("\\|", "\\ |").replace('|', "\\|")).collect();
+        format!("| {} |\n", cells.join(" | "))
+    };
+    let body: String = rows.map(line).collect();
+    if body.is_empty() {
+        return body;
+    }
+    format!("\n| {} |\n|{}\n{body}", columns.join(" | "), "---|".repeat(columns.len()))
+}
+
+fn link(surveyed: &Surveyed, page: &Path) -> String {
+    let name = code(&surveyed.server.to_string());
+    let relative = page.parent().and_then(|folder| surveyed.path.strip_prefix(folder).ok());
+    let relative = relative.and_then(Path::to_str).map(|path| path.replace('\\', "/"));
+    let is_plain = |path: &String| path.chars().all(|c| c.is_ascii_alphanumeric() || "/.-_@+~%=".contains(c));
+    relative.filter(is_plain).map_or(name.clone(), |path| format!("[{name}]({})", href(&path)))
+}
+
+fn cell<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let names: BTreeSet<&str> = names.into_iter().collect();
+    let more =
+        names.len().checked_sub(CELL_LIMIT).filter(|more| *more > 0).map(|more| format!("and {more} more"));
+    names.iter().take(CELL_LIMIT).map(|name| code(name)).chain(more).collect::<Vec<_>>().join(", ")
+}
+
+fn findings(
+    manifest: &Manifest,
+    wanted: fn(Severity, FindingCode) -> bool,
+) -> impl Iterator<Item = [String; 4]> {
+    let groups = overview::repeated(&manifest.findings, &[]).into_iter();
+    groups.filter(move |it| wanted(it.first.severity, it.first.code)).map(|it| {
+        let when = code(&overview::when(it.phases));
+        [it.first.severity.to_string(), it.first.code.to_string(), code(&it.first.summary), when]
+    })
+}
+
+fn grave_findings(manifest: &Manifest) -> Vec<Vec<String>> {
+    findings(manifest, |severity, _| severity >= Severity::Medium).map(Vec::from).collect()
+}
+
+fn unprompted_traffic(manifest: &Manifest) -> Vec<Vec<String>> {
+    let wanted = |_, code| matches!(code, FindingCode::InstallNetwork | FindingCode::StartupNetwork);
+    findings(manifest, wanted).map(|[_, _, summary, when]| vec![summary, when]).collect()
+}
+
+fn touches(manifest: &Manifest) -> Vec<Vec<String>> {
+    let reach = overview::reach(manifest);
+    let those = |wanted: fn(&overview::Reached) -> bool| {
+        cell(reach.iter().filter(|it| wanted(it)).map(|it| &*it.name))
+    };
+    let row = vec![
+        those(|it| it.sensitive),
+        those(|it| it.verb == Verb::Writes && it.name.starts_with("$HOME")),
+        those(|it| it.verb == Verb::Runs),
+    ];
+    Vec::from_iter(row.iter().any(|cell| !cell.is_empty()).then_some(row))
+}
+
+fn install_scripts(manifest: &Manifest) -> Vec<Vec<String>> {
+    let packages = cell(manifest.install_scripts.iter().map(|script| &*script.package));
+    Vec::from_iter((!packages.is_empty()).then(|| vec![packages]))
+}
+
+fn gaps(manifest: &Manifest) -> Vec<Vec<String>> {
+    let mut gaps: Vec<_> = manifest.gaps.iter().collect();
+    gaps.sort_by_key(|gap| (gap.code, &gap.summary));
+    gaps.dedup_by_key(|gap| (gap.code, gap.summary.clone()));
+    let rows = gaps.into_iter().take(CELL_LIMIT).map(|gap| {
+        let mut said = gap.stderr.iter().rev().map(|line| line.trim()).filter(|line| !line.is_empty());
+        // A stack trace ends far from its message.
+        let last =
+            said.clone().find(|line| line.to_lowercase().contains("error") && !line.starts_with("at "));
+        let last = last.or_else(|| said.next()).map(code).unwrap_or_default();
+        vec![manifest.status.to_string(), gap.code.to_string(), code(&gap.summary), last]
+    });
+    rows.collect()
+}
+
+fn overview_row(manifest: &Manifest) -> Vec<Vec<String>> {
+    let reach = overview::reach(manifest);
+    let hosts =
+        reach.iter().filter(|it| it.verb == Verb::Contacts).map(|it| it.name.trim_end_matches(":443"));
+    vec![vec![Verdict::of(manifest, &[]).phrase(manifest.status), overview::coverage(manifest), cell(hosts)]]
+}

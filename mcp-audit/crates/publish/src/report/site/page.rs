@@ -1,0 +1,119 @@
+//! What the page of one manifest shows.
+
+use mcp_audit_model::manifest::{Manifest, Phase, Server, advice};
+use mcp_audit_model::text::shorten;
+use minijinja::{Value, context};
+
+use super::map::Map;
+use super::pairs::Pairs;
+use crate::diff::{Change, Diff};
+use crate::render::facts;
+use crate::render::overview::{self, Reached, Verdict};
+use crate::report::catalogue::{Release, lineage};
+use crate::report::feed::{Entry, attestation_path, hash_digests, page_path};
+use crate::report::href;
+
+/// The most versions on each side of its own that a page's timeline shows.
+const NEIGHBOURS: usize = 12;
+/// The most findings, changes, or facts of one phase that a page shows. The manifest has them all.
+const LIST_LIMIT: usize = 200;
+const DESCRIPTION_LIMIT: usize = 4000;
+
+pub fn context(releases: &[Release], index: usize, entry: &Entry, signed: bool, reach: &[Reached]) -> Value {
+    let release = &releases[index];
+    let manifest = &release.stored.manifest;
+    let attested = signed && !hash_digests(&manifest.server.integrity).is_empty();
+    let findings = overview::repeated(&manifest.findings, &[]);
+    context! {
+        root => "../".repeat(page_path(&manifest.server).matches('/').count()),
+        name => manifest.server.name,
+        version => version_label(&manifest.server),
+        ecosystem => manifest.server.ecosystem,
+        entry,
+        phrase => entry.verdict.phrase(entry.status),
+        coverage => overview::coverage(manifest),
+        manifest_href => href(&entry.manifest),
+        attestation_href => attested.then(|| href(&attestation_path(&manifest.server))),
+        findings => findings.iter().take(LIST_LIMIT).map(finding).collect::<Value>(),
+        more_findings => findings.len().saturating_sub(LIST_LIMIT),
+        gaps => manifest.gaps,
+        map => Map::of(manifest, reach),
+        timeline => timeline(releases, index),
+        diff => release.diff.as_ref().map(diff),
+        phases => overview::phases(manifest).iter().map(|it| phase(manifest, it)).collect::<Value>(),
+        conditions => facts::conditions(manifest),
+    }
+}
+
+/// The version, and the list entry's id if it has one.
+pub fn version_label(server: &Server) -> String {
+    server.id.iter().fold(server.version.clone(), |version, id| format!("{version}~{id}"))
+}
+
+fn finding(group: &overview::Repeated) -> Value {
+    context! {
+        severity => group.first.severity,
+        code => group.first.code,
+        summary => group.first.summary,
+        when => overview::when(group.phases.iter().copied()),
+        chain => group.first.chain,
+        advice => advice(group.first.code),
+    }
+}
+
+/// The neighbouring versions, newest first.
+fn timeline(releases: &[Release], index: usize) -> Value {
+    let own = &releases[index].stored.manifest.server;
+    let near = releases.iter().take(index + NEIGHBOURS + 1).skip(index.saturating_sub(NEIGHBOURS));
+    let versions = near.rev().filter(|it| lineage(&it.stored.manifest.server) == lineage(own)).map(|release| {
+        let manifest = &release.stored.manifest;
+        let verdict = Verdict::of(manifest, &[]);
+        context! {
+            version => manifest.server.version,
+            href => href(&page_path(&manifest.server)),
+            current => manifest.server == *own,
+            verdict,
+            phrase => verdict.phrase(manifest.status),
+            headline => release.diff.as_ref().map(Diff::headline),
+            first_change => release.diff.as_ref().and_then(|diff| diff.worst().and(diff.changes.first())).map(change),
+        }
+    });
+    versions.collect()
+}
+
+fn diff(diff: &Diff) -> Value {
+    context! {
+        since => diff.old.server.version,
+        headline => diff.headline(),
+        changes => diff.changes.iter().take(LIST_LIMIT).map(change).collect::<Value>(),
+        more => diff.changes.len().saturating_sub(LIST_LIMIT),
+        caveats => diff.caveats,
+    }
+}
+
+fn change(change: &Change) -> Value {
+    context! {
+        severity => change.severity,
+        direction => change.direction,
+        summary => change.summary,
+        place => change.place(),
+        remark => change.remark(),
+        details => change.details,
+        words => change.words.iter().map(|words| (words.edit, words.abridged())).collect::<Vec<_>>(),
+    }
+}
+
+fn phase(manifest: &Manifest, phase: &Phase) -> Value {
+    let (tool, outcome) = overview::tool_of(manifest, phase);
+    let mut lines = manifest.phases.get(phase).map(facts::lines).unwrap_or_default();
+    let more = lines.drain(LIST_LIMIT.min(lines.len())..).count();
+    let description = shorten(tool.map_or("", |tool| tool.description.trim()), DESCRIPTION_LIMIT);
+    context! {
+        name => phase,
+        outcome,
+        unseen => outcome.is_some_and(|outcome| !outcome.is_exercised()),
+        description => description.lines().collect::<Vec<_>>(),
+        facts => (!lines.is_empty()).then(|| Value::from_object(Pairs(lines))),
+        more,
+    }
+}

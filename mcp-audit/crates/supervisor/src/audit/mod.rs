@@ -1,0 +1,129 @@
+//! One audit from start to end, as root runs it.
+//!
+//! Root loads the probes, makes sandboxes and hands over descriptors. Whatever parses a server's bytes runs
+//! in an unprivileged worker.
+
+mod output;
+mod prepare;
+mod recorder;
+pub mod sentinel;
+mod supervisor;
+mod written;
+
+use std::fs::File;
+use std::io::Read;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result, ensure};
+use mcp_audit_model::choices::Freshness;
+use mcp_audit_model::evidence::Record;
+use mcp_audit_model::manifest::{Manifest, SCHEMA, Server};
+use mcp_audit_model::settings::Settings;
+use mcp_audit_targets::job::{AuditJob, Job};
+use mcp_audit_targets::sources::Sources;
+use mcp_audit_targets::target::ServerSpec;
+use tokio::runtime::Handle;
+
+use self::prepare::{Ready, broken};
+use self::recorder::Recorder;
+use self::supervisor::Answer;
+use crate::cache::Cache;
+use crate::sandbox::{App, Runtimes, Sandbox};
+use crate::tracer::Tracer;
+
+pub use output::{Output, Stored};
+
+const EVIDENCE_LIMIT: u64 = 1 << 30;
+
+/// Where an audit says what it is doing.
+pub trait Progress {
+    /// Something that the user should know.
+    fn note(&self, text: &str);
+    /// A step that may take a while.
+    fn step(&self, text: &str);
+    /// A part of the current step. It may hold a server's text.
+    fn detail(&self, text: &str);
+}
+
+/// One piece of work, as the user sees it.
+pub struct Task<'a> {
+    pub progress: &'a dyn Progress,
+    pub interrupted: &'a AtomicBool,
+}
+
+impl Task<'_> {
+    pub fn go_on(&self) -> Result<()> {
+        ensure!(!self.interrupted.load(Ordering::Relaxed), "interrupted");
+        Ok(())
+    }
+}
+
+/// What the audits of one run share.
+pub struct Auditor {
+    pub runtimes: Runtimes,
+    pub tracer: Tracer,
+    pub cache: Cache,
+    pub settings: Settings,
+    pub freshness: Freshness,
+    pub tokio: Handle,
+    /// For Node, and for Python.
+    pub sources: [OnceLock<Result<Sources, String>>; 2],
+}
+
+impl Auditor {
+    /// Audits one server and stores its manifest. It is an error only if interrupted: whatever else goes
+    /// wrong is said by a `failed` manifest.
+    pub fn audit(&self, spec: &ServerSpec, output: &Output, task: &Task) -> Result<Stored> {
+        let ready = match self.install(spec, task) {
+            Ok(ready) => ready,
+            Err(record) => return store_failure(*record, spec, output, task),
+        };
+        let job = ready.job(spec, &self.settings);
+        let inputs = serde_json::to_string(&(&job, ready.base.identity()))?;
+        task.go_on()?;
+        if let Some(stored) = output.unchanged(&job.installed.server, &inputs) {
+            return Ok(stored);
+        }
+        let concluded = self.run_traced(job, &ready, task);
+        task.go_on()?;
+        match concluded {
+            Ok((manifest, evidence)) => Ok(output.store(manifest, Some(&evidence), Some(&inputs))),
+            Err(error) => store_failure(*broken(ready.installed.server, &error), spec, output, task),
+        }
+    }
+
+    fn run_traced(&self, job: AuditJob, ready: &Ready, task: &Task) -> Result<Concluded> {
+        task.progress.step("running");
+        let server = job.installed.server.clone();
+        let app = ready.cached.as_ref().map_or(App::FromImage, |cached| App::Over(&cached.tree));
+        let mut sandbox = Sandbox::start(&self.runtimes, &ready.base, app, Vec::new())?;
+        let recorder = Recorder::follow(&self.tracer, &sandbox, &self.tokio)?;
+        concluded(supervisor::run(&Job::Audit(Box::new(job)), &mut sandbox, Some(recorder), task)?, &server)
+    }
+}
+
+/// Stores the manifest of a server that never ran.
+fn store_failure(mut record: Record, spec: &ServerSpec, output: &Output, task: &Task) -> Result<Stored> {
+    record.subject.server.id.clone_from(&spec.id);
+    let (server, gaps) = (record.subject.server.clone(), record.gaps.iter().cloned().collect());
+    let answer = supervisor::run_alone(&Job::Conclude(Box::new(record)), &[], task);
+    task.go_on()?;
+    Ok(match answer.and_then(|answer| concluded(answer, &server)) {
+        Ok((manifest, _)) => output.store(manifest, None, None),
+        // No worker can be started, which the gaps will say.
+        Err(_) => output.store(Manifest { schema: SCHEMA, server, gaps, ..Manifest::default() }, None, None),
+    })
+}
+
+/// A manifest, and the evidence that it was made from.
+type Concluded = (Manifest, Vec<u8>);
+
+fn concluded((manifest, mut files): Answer<Manifest>, server: &Server) -> Result<Concluded> {
+    // The worker has read a server's bytes, so it does not get to choose whose manifest this is.
+    ensure!(manifest.server == *server, "the worker answered for another server");
+    let mut evidence = Vec::new();
+    let file = File::from(files.pop().context("the worker sent no evidence")?);
+    file.take(EVIDENCE_LIMIT).read_to_end(&mut evidence)?;
+    Ok((manifest, evidence))
+}

@@ -1,0 +1,8 @@
+//! A sandbox's network namespace, in which every address is local and leads to the gateway's sockets.
+
+mod namespace;
+mod sockets;
+mod wiring;
+
+pub use self::namespace::{new_namespace, tcp_socket_in};
+pub use self::wiring::{Loopback, Wiring, WiringError};

@@ -1,0 +1,204 @@
+//! A container's cgroup: who is in it, whether they are busy, and how to end them.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
+
+use anyhow::{Context, Result, bail};
+use mcp_audit_model::protocol::Pulse;
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
+use procfs::process::{MountInfo, Process};
+
+/// How long killed processes may take to be gone.
+const KILL_LIMIT: Duration = Duration::from_secs(20);
+const KILL_POLL: Duration = Duration::from_millis(2);
+
+fn mounts() -> Result<impl Iterator<Item = MountInfo>> {
+    let mounts = Process::myself().and_then(|me| me.mountinfo()).context("cannot read the mount table")?;
+    Ok(mounts.into_iter().filter(|mount| matches!(mount.fs_type.as_str(), "cgroup" | "cgroup2")))
+}
+
+/// Where cgroup v2 is mounted, which on a hybrid host is not `/sys/fs/cgroup`.
+pub fn unified() -> Result<PathBuf> {
+    mounts()?.find(|mount| mount.fs_type == "cgroup2").map(|mount| mount.mount_point).context(
+        "cgroup v2 is not mounted, and the probes tell containers apart by it; boot with \
+         systemd.unified_cgroup_hierarchy=1, or run `mount -t cgroup2 none /sys/fs/cgroup/unified`",
+    )
+}
+
+/// Kills everything in one of our own top-level cgroups, and removes it from every hierarchy.
+pub fn remove(name: &str) -> Result<()> {
+    let deadline = Instant::now() + KILL_LIMIT;
+    for folder in mounts()?.map(|mount| mount.mount_point.join(name)) {
+        while let Err(error) = fs::remove_dir(&folder) {
+            if !folder.exists() {
+                break;
+            }
+            if Instant::now() > deadline {
+                return Err(error).with_context(|| format!("cannot remove {}", folder.display()));
+            }
+            if fs::write(unified()?.join(name).join("cgroup.kill"), "1").is_err() {
+                // The container had not reached its v2 cgroup yet.
+                numbers(&folder.join("cgroup.procs")).for_each(|pid| signal(pid, Signal::SIGKILL));
+            }
+            thread::sleep(KILL_POLL);
+        }
+    }
+    Ok(())
+}
+
+/// The ids in a file such as `cgroup.procs`.
+pub fn numbers(file: &Path) -> impl Iterator<Item = i32> + use<> {
+    let text = fs::read_to_string(file).unwrap_or_default();
+    // A process outside our pid namespace is listed as 0, which `kill` takes to mean our own group.
+    text.lines().filter_map(|line| line.parse().ok()).filter(|&id| id > 0).collect::<Vec<_>>().into_iter()
+}
+
+fn signal(pid: i32, signal: Signal) {
+    // It may have ended by itself.
+    let _ = kill(Pid::from_raw(pid), signal);
+}
+
+/// A figure from a file of `name value` lines.
+fn counter(file: &Path, name: &str) -> Option<u64> {
+    fs::read_to_string(file)
+        .ok()?
+        .lines()
+        .find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
+}
+
+/// The cgroups of a running container, found from its first process.
+pub struct Cgroup {
+    /// The v2 folder.
+    pub folder: PathBuf,
+    keeper: i32,
+    memory: PathBuf,
+    pids: PathBuf,
+    /// The file that holds its share of the processors, and the usual value there.
+    weight: (PathBuf, u32),
+}
+
+impl Cgroup {
+    /// `name` must be part of the cgroup's own name: anything else is not ours to trace or signal.
+    pub fn of(keeper: Pid, name: &str) -> Result<Self> {
+        let elsewhere = "the container has no cgroup of its own on this kernel, so the probes cannot see it; \
+                         use --runtime embedded";
+        let groups =
+            Process::new(keeper.as_raw()).and_then(|process| process.cgroups()).context(elsewhere)?;
+        let Some(v2) = groups.0.iter().find(|group| group.hierarchy == 0 && group.pathname.contains(name))
+        else {
+            bail!(elsewhere);
+        };
+        let folder = unified()?.join(v2.pathname.trim_start_matches('/'));
+        let controller = |name: &str| {
+            let group = groups.0.iter().find(|group| group.controllers.iter().any(|each| each == name))?;
+            let mount = mounts().ok()?.find(|mount| mount.super_options.contains_key(name))?;
+            Some(mount.mount_point.join(group.pathname.trim_start_matches('/')))
+        };
+        Ok(Self {
+            keeper: keeper.as_raw(),
+            memory: controller("memory")
+                .map_or(folder.join("memory.events"), |v1| v1.join("memory.oom_control")),
+            pids: controller("pids").unwrap_or(folder.clone()).join("pids.events"),
+            weight: controller("cpu")
+                .map_or((folder.join("cpu.weight"), 100), |v1| (v1.join("cpu.shares"), 1024)),
+            folder,
+        })
+    }
+
+    /// Swap would stretch the memory limit. A kernel has at most one of these files.
+    pub fn forbid_swap(&self) {
+        let _ = fs::write(self.folder.join("memory.swap.max"), "0");
+        let _ = fs::write(self.memory.with_file_name("memory.swappiness"), "0");
+    }
+
+    /// Gives it `times` the usual share of busy processors, if the kernel shares them by cgroup.
+    pub fn weigh(&self, times: u32) {
+        let (file, usual) = &self.weight;
+        let _ = fs::write(file, (usual * times).to_string());
+    }
+
+    fn others(&self, file: &str) -> impl Iterator<Item = i32> {
+        numbers(&self.folder.join(file)).filter(|&id| id != self.keeper)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.others("cgroup.procs").next().is_none()
+    }
+
+    /// Signals every process but the keeper. They are frozen meanwhile, so that none forks out of reach.
+    pub fn signal_all(&self, to_send: Signal) -> io::Result<()> {
+        let freeze = self.folder.join("cgroup.freeze");
+        fs::write(&freeze, "1")?;
+        self.others("cgroup.procs").for_each(|pid| signal(pid, to_send));
+        fs::write(&freeze, "0")
+    }
+
+    pub fn kill_all(&self) -> Result<()> {
+        let deadline = Instant::now() + KILL_LIMIT;
+        while !self.is_empty() {
+            anyhow::ensure!(Instant::now() < deadline, "the server's processes outlived SIGKILL");
+            self.signal_all(Signal::SIGKILL).context("cannot freeze the container")?;
+            thread::sleep(KILL_POLL);
+        }
+        Ok(())
+    }
+
+    pub fn pulse(&self) -> Pulse {
+        let cpu_time =
+            Duration::from_micros(counter(&self.folder.join("cpu.stat"), "usage_usec").unwrap_or(0));
+        let threads: Vec<i32> = self.others("cgroup.threads").collect();
+        let mut pulse = Pulse { cpu_time, threads: threads.len(), ..Pulse::default() };
+        for thread in threads {
+            let read =
+                |file| fs::read_to_string(format!("/proc/{thread}/task/{thread}/{file}")).unwrap_or_default();
+            // The name before the state is the server's to choose, and may hold anything.
+            let state = read("stat").rsplit_once(") ").and_then(|(_, rest)| rest.chars().next());
+            if matches!(state, Some('R' | 'D')) {
+                return Pulse { busy: true, ..pulse };
+            }
+            pulse.next_timer = [pulse.next_timer, timeout(&read("syscall"))].into_iter().flatten().min();
+        }
+        pulse
+    }
+
+    pub fn memory_kills(&self) -> u64 {
+        counter(&self.memory, "oom_kill").unwrap_or(0)
+    }
+
+    pub fn refused_forks(&self) -> u64 {
+        counter(&self.pids, "max").unwrap_or(0)
+    }
+}
+
+/// The timeout of the call that a thread sleeps in, from its line in `/proc/TID/syscall`.
+fn timeout(line: &str) -> Option<Duration> {
+    let mut words = line.split_whitespace();
+    let argument = match words.next()?.parse().ok()? {
+        libc::SYS_epoll_wait | libc::SYS_epoll_pwait => 3,
+        libc::SYS_poll => 2,
+        // Their timeout is behind a pointer; taking it as due costs at most one horizon.
+        libc::SYS_nanosleep | libc::SYS_clock_nanosleep => return Some(Duration::ZERO),
+        _ => return None,
+    };
+    let milliseconds = u64::from_str_radix(words.nth(argument)?.strip_prefix("0x")?, 16).ok()? as i32;
+    u64::try_from(milliseconds).ok().map(Duration::from_millis)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_sleeping_threads_timeout_is_read_from_its_call() {
+        assert_eq!(
+            timeout("281 0xd 0x7ffc 0x400 0x64 0x0 0x8 0x7ffc 0x7f00"),
+            Some(Duration::from_millis(100))
+        );
+        assert_eq!(timeout("281 0xd 0x7ffc 0x400 0xffffffffffffffff 0x0 0x8"), None);
+        assert_eq!(timeout("232 0xd 0x7ffc 0x400 0xffffffff 0x0 0x8"), None);
+        assert_eq!(timeout("202 0x55 0x80 0x0 0x0 0x0 0x0"), None);
+        assert_eq!(timeout("running"), None);
+    }
+}

@@ -1,0 +1,120 @@
+//! The OCI bundle of an embedded container: an almost empty root, and its `config.json`.
+
+use std::os::unix::fs::symlink;
+use std::path::Path;
+use std::{fs, io};
+
+use mcp_audit_model::layout;
+use serde_json::{Value, json};
+
+use crate::sandbox::lease::Slot;
+use crate::sandbox::scratch::Scratch;
+use crate::sandbox::toolchain::Toolchain;
+use crate::sandbox::{Bind, limits};
+
+/// What the sandbox sees of the host, read-only: programs, libraries, and the tables that they need.
+const FROM_HOST: [&str; 12] = [
+    "/usr",
+    "/bin",
+    "/sbin",
+    "/lib",
+    "/lib32",
+    "/lib64",
+    "/etc/alternatives",
+    "/etc/ld.so.cache",
+    "/etc/os-release",
+    "/etc/services",
+    "/etc/protocols",
+    "/etc/mime.types",
+];
+
+/// Hidden: configuration under `/usr`, which can hold tokens, and what Docker hides of the kernel.
+const MASKED: [&str; 14] = [
+    "/usr/etc",
+    "/usr/local/etc",
+    "/usr/local/var",
+    "/usr/src",
+    "/proc/acpi",
+    "/proc/kcore",
+    "/proc/keys",
+    "/proc/latency_stats",
+    "/proc/sched_debug",
+    "/proc/scsi",
+    "/proc/timer_list",
+    "/sys/firmware",
+    "/sys/devices/virtual/dmi",
+    "/sys/devices/virtual/powercap",
+];
+
+pub fn write(slot: &Slot, scratch: &Scratch, toolchain: &Toolchain, given: Vec<Bind>) -> io::Result<()> {
+    let mut binds = Vec::new();
+    let mut links = toolchain.links.clone();
+    for path in FROM_HOST.into_iter().filter(|path| Path::new(path).exists()) {
+        match fs::read_link(path) {
+            Ok(target) if !path.starts_with("/etc/") => {
+                links.push((path.into(), target.display().to_string()))
+            }
+            _ => binds.push(Bind::read_only(fs::canonicalize(path)?, path)),
+        }
+    }
+    binds.extend(toolchain.binds.iter().cloned().chain(given));
+
+    let make_parent = |inside: &str| {
+        let path = Path::new("rootfs").join(&inside[1..]);
+        scratch.make_folder(path.parent().unwrap_or(&path)).map(|_| scratch.folder.join(&path))
+    };
+    for (inside, target) in &links {
+        symlink(target, make_parent(inside)?)?;
+    }
+    for bind in &binds {
+        make_parent(&bind.inside)?;
+    }
+    fs::write(slot.folder.join("config.json"), configuration(slot, scratch, &binds).to_string())
+}
+
+fn configuration(slot: &Slot, scratch: &Scratch, binds: &[Bind]) -> Value {
+    let special = |inside: &str, kind: &str, options: &[&str]| json!({ "destination": inside, "type": kind, "source": kind, "options": options });
+    let shared_memory = format!("size={}", limits::SHARED_MEMORY);
+    let mut mounts = vec![
+        special("/proc", "proc", &["nosuid", "noexec", "nodev"]),
+        special("/sys", "sysfs", &["nosuid", "noexec", "nodev", "ro"]),
+        special("/dev", "tmpfs", &["nosuid", "mode=755", "size=64k"]),
+        special("/dev/pts", "devpts", &["nosuid", "noexec", "newinstance", "ptmxmode=0666", "mode=0620"]),
+        special("/dev/shm", "tmpfs", &["nosuid", "noexec", "nodev", "mode=1777", &shared_memory]),
+    ];
+    mounts.extend(binds.iter().map(|bind| {
+        // Not `rbind`: a mount below a read-only one would stay writable.
+        let options = ["bind", "nosuid", "nodev", if bind.writable { "rw" } else { "ro" }];
+        json!({ "destination": bind.inside, "type": "bind", "source": bind.host, "options": options })
+    }));
+    let limit = |name: &str, value: u64| json!({ "type": name, "soft": value, "hard": value });
+    let none = json!([]);
+    let namespaces = ["pid", "mount", "network", "ipc", "uts"].map(|kind| json!({ "type": kind }));
+    json!({
+        "ociVersion": "1.0.2",
+        "root": { "path": "rootfs", "readonly": true },
+        "hostname": layout::HOST_NAME,
+        "mounts": mounts,
+        "process": {
+            "args": ["keeper"],
+            "cwd": "/",
+            "user": { "uid": scratch.owner.uid, "gid": scratch.owner.gid, "umask": 0o022 },
+            "noNewPrivileges": true,
+            "capabilities": {
+                "bounding": none, "effective": none, "inheritable": none, "permitted": none, "ambient": none,
+            },
+            "rlimits": [limit("RLIMIT_NOFILE", limits::DESCRIPTORS), limit("RLIMIT_CORE", 0)],
+        },
+        "linux": {
+            "namespaces": namespaces,
+            "cgroupsPath": format!("/{}", slot.name),
+            "rootfsPropagation": "private",
+            "resources": {
+                "memory": { "limit": limits::MEMORY },
+                "pids": { "limit": limits::TASKS },
+            },
+            "maskedPaths": MASKED,
+            "readonlyPaths": ["/proc/bus", "/proc/fs", "/proc/irq", "/proc/sys", "/proc/sysrq-trigger"],
+        },
+    })
+}

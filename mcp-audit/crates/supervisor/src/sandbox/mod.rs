@@ -1,0 +1,215 @@
+//! A disposable container with no way out, on either of two runtimes.
+//!
+//! A sandbox is one container whose first process only waits. Install scripts and each launch of the server
+//! are started in it one at a time, and share its home, workspace and package.
+
+pub mod cgroup;
+pub mod docker;
+pub mod embedded;
+mod etc;
+mod lease;
+pub mod limits;
+mod runtime;
+mod scratch;
+mod seccomp;
+mod toolchain;
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::fchown;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use anyhow::{Context, Result, ensure};
+use mcp_audit_model::ending::Exit;
+use mcp_audit_model::layout::{self, Content, Furnishing};
+use mcp_audit_model::manifest::{Gap, GapCode};
+use mcp_audit_model::program::Command;
+use mcp_audit_model::protocol::Personal;
+use nix::unistd::Pid;
+
+use self::cgroup::Cgroup;
+use self::docker::{DockerContainer, ImageRole};
+use self::embedded::Embedded;
+
+pub use runtime::{Base, Runtimes};
+pub use scratch::{App, Owner, Scratch};
+pub use toolchain::Toolchain;
+
+/// How a program that could not be started ends, as in a shell.
+pub const NOT_RUN: Exit = Exit::Code(127);
+/// How long a runtime may take to report the end of a killed program.
+const REPORT_LIMIT: Duration = Duration::from_secs(30);
+
+/// A host file or folder that a container sees.
+#[derive(Debug, Clone)]
+pub struct Bind {
+    host: PathBuf,
+    inside: String,
+    writable: bool,
+}
+
+impl Bind {
+    pub fn read_only(host: impl Into<PathBuf>, inside: &str) -> Self {
+        Self { host: host.into(), inside: inside.into(), writable: false }
+    }
+
+    pub fn writable(host: impl Into<PathBuf>, inside: &str) -> Self {
+        Self { writable: true, ..Self::read_only(host, inside) }
+    }
+}
+
+/// What a runtime provides. Dropping it removes the container.
+trait Container {
+    /// The first process, as the host numbers it.
+    fn keeper(&self) -> Pid;
+    /// Text that the container's cgroup has in its name.
+    fn cgroup_name(&self) -> &str;
+    fn spawn(&mut self, command: &Command, stdio: [OwnedFd; 3]) -> Result<()>;
+    /// How the program last spawned ended. It is asked no more once it has said.
+    fn exit(&mut self) -> Result<Option<Exit>>;
+    /// Fails if too much has been written outside the scratch folders, where that is possible at all.
+    fn check_disk(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub struct Sandbox {
+    // Dropped in this order: the container before the folders that it has mounted.
+    container: Box<dyn Container>,
+    pub scratch: Scratch,
+    pub cgroup: Cgroup,
+    pub network: OwnedFd,
+    env: BTreeMap<String, String>,
+    exit: Option<Exit>,
+    memory_kills: u64,
+    was_full: bool,
+}
+
+impl Sandbox {
+    pub fn start(runtimes: &Runtimes, base: &Base, app: App<'_>, extra: Vec<Bind>) -> Result<Self> {
+        let slot = runtimes.lease.slot();
+        let mut scratch = Scratch::mount(&slot.folder, app)?;
+        let mut binds = etc::write(&scratch, &Personal::default())?;
+        binds.extend(scratch.binds().chain(extra));
+        let container: Box<dyn Container> = match base {
+            Base::Host(toolchain) => Box::new(Embedded::start(&slot, &scratch, toolchain, binds)?),
+            Base::Image { engine, image, role } => {
+                if *role == ImageRole::Server && !image.user.is_empty() {
+                    // The engine looks the image's user up in the image's own files.
+                    binds.retain(|bind| !matches!(bind.inside.as_str(), "/etc/passwd" | "/etc/group"));
+                }
+                Box::new(DockerContainer::start(engine, image, *role, &slot, binds)?)
+            }
+        };
+        let keeper = container.keeper();
+        let cgroup = Cgroup::of(keeper, container.cgroup_name())?;
+        cgroup.forbid_swap();
+        let status = procfs::process::Process::new(keeper.as_raw())?.status()?;
+        scratch.give_to(Owner { uid: status.euid, gid: status.egid })?;
+        scratch.furnish(&Furnishing { path: layout::WORK.into(), content: Content::Folder })?;
+        let network = File::open(format!("/proc/{keeper}/ns/net"))?.into();
+        let mut env = base.environment();
+        env.extend(etc::environment());
+        Ok(Self {
+            container,
+            scratch,
+            cgroup,
+            network,
+            env,
+            exit: Some(Exit::Code(0)),
+            memory_kills: 0,
+            was_full: false,
+        })
+    }
+
+    pub fn personalise(&self, personal: &Personal) -> Result<()> {
+        etc::write(&self.scratch, personal).map(drop).context("cannot write the sandbox's /etc")
+    }
+
+    /// Ends whatever still runs, starts a program, and returns our ends of its stdin, stdout and stderr.
+    pub fn launch(&mut self, command: &Command) -> Result<[OwnedFd; 3]> {
+        self.kill()?;
+        let mut env = self.env.clone();
+        env.extend(command.env.clone());
+        env.entry("PATH".into()).and_modify(|path| *path = path.replace("$PATH", &self.env["PATH"]));
+        let [(stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr)] =
+            [io::pipe()?, io::pipe()?, io::pipe()?];
+        let theirs: [OwnedFd; 3] = [stdin.into(), stdout.into(), stderr.into()];
+        for pipe in &theirs {
+            // Otherwise the server could not open /dev/stdout.
+            fchown(pipe.as_fd(), Some(self.scratch.owner.uid), None)?;
+        }
+        self.memory_kills = self.cgroup.memory_kills();
+        self.container.spawn(&Command { env, ..command.clone() }, theirs)?;
+        self.exit = None;
+        Ok([to_stdin.into(), from_stdout.into(), from_stderr.into()])
+    }
+
+    /// How the program last launched ended, if it has.
+    pub fn exit(&mut self) -> Result<Option<Exit>> {
+        if self.exit.is_none() {
+            self.exit = self.container.exit()?.map(|exit| match exit {
+                Exit::Signal(libc::SIGKILL) if self.cgroup.memory_kills() > self.memory_kills => {
+                    Exit::OutOfMemory
+                }
+                exit => exit,
+            });
+        }
+        Ok(self.exit)
+    }
+
+    /// Kills everything that was launched, and returns how the program itself ended.
+    pub fn kill(&mut self) -> Result<Exit> {
+        let deadline = Instant::now() + REPORT_LIMIT;
+        loop {
+            self.cgroup.kill_all()?;
+            if let Some(exit) = self.exit()? {
+                return Ok(exit);
+            }
+            ensure!(Instant::now() < deadline, "the runtime never reported the end of a killed program");
+            thread::sleep(Duration::from_millis(1));
+        }
+    }
+
+    /// To be called often: a server can fill a disk, or fill it and make room again, between two requests.
+    pub fn check_disk(&mut self) -> Result<()> {
+        self.was_full |= self.scratch.is_full();
+        self.container.check_disk()
+    }
+
+    /// The limits that the server ran into. Beyond one, it did not do what it would have done.
+    pub fn limits_reached(&self) -> Vec<Gap> {
+        let gibibytes = |bytes: u64| format!("{} GiB", bytes >> 30);
+        let limits = [
+            ("memory", self.cgroup.memory_kills() > 0, gibibytes(limits::MEMORY)),
+            (
+                "processes",
+                self.cgroup.refused_forks() > 0,
+                format!("{} processes and threads", limits::TASKS),
+            ),
+            (
+                "disk",
+                self.was_full || self.scratch.is_full(),
+                format!("{} or {} files", gibibytes(limits::DISK), limits::FILES),
+            ),
+        ];
+        let gap = |(name, _, limit)| {
+            Gap::new(
+                GapCode::LimitReached,
+                format!("the server reached the sandbox's limit on {name}, {limit}"),
+            )
+            .about(name)
+        };
+        limits.into_iter().filter(|(_, reached, _)| *reached).map(gap).collect()
+    }
+}
+
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        // An engine that has died removes nothing. If this fails, the runtime's own removal says why.
+        let _ = self.cgroup.kill_all();
+    }
+}

@@ -1,0 +1,115 @@
+//! Which runtime a sandbox uses, and what its root is made of.
+
+use std::collections::BTreeMap;
+use std::sync::{Arc, OnceLock};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use mcp_audit_model::choices::RuntimeChoice;
+use mcp_audit_model::program::Language;
+use tokio::runtime::Handle;
+
+use super::docker::{Engine, Image, ImageRole};
+use super::lease::Lease;
+use super::toolchain::{SYSTEM_PATH, Toolchain};
+
+/// What a container's root is made of.
+pub enum Base {
+    Host(Toolchain),
+    Image { engine: Engine, image: Box<Image>, role: ImageRole },
+}
+
+impl Base {
+    /// Differs when packages installed on one might not run on the other.
+    pub fn identity(&self) -> &str {
+        match self {
+            Self::Host(toolchain) => &toolchain.version,
+            Self::Image { image, .. } => &image.id,
+        }
+    }
+
+    pub(super) fn environment(&self) -> BTreeMap<String, String> {
+        let mut env = match self {
+            Self::Host(toolchain) => toolchain.env.clone(),
+            Self::Image { image, .. } => image.env.clone(),
+        };
+        env.entry("PATH".into()).or_insert(SYSTEM_PATH.into());
+        env
+    }
+}
+
+type Once<T> = OnceLock<Result<T, String>>;
+
+/// Works a thing out when it is first needed, and remembers a failure too.
+fn once<T: Clone>(cell: &Once<T>, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    cell.get_or_init(|| work().map_err(|error| format!("{error:#}"))).clone().map_err(|cause| anyhow!(cause))
+}
+
+/// The sandboxes of one run.
+pub struct Runtimes {
+    pub(super) lease: Lease,
+    choice: RuntimeChoice,
+    image: Option<String>,
+    tokio: Handle,
+    engine: Once<Engine>,
+    node: Once<Arc<Base>>,
+    python: Once<Arc<Base>>,
+}
+
+impl Runtimes {
+    /// `image` replaces the default image of every language.
+    pub fn new(choice: RuntimeChoice, image: Option<String>, tokio: &Handle) -> Result<Self> {
+        ensure!(
+            image.is_none() || choice != RuntimeChoice::Embedded,
+            "--image needs Docker, and the embedded runtime uses no image; drop one of the two"
+        );
+        let (engine, node, python) = Default::default();
+        Ok(Self { lease: Lease::take(tokio)?, choice, image, tokio: tokio.clone(), engine, node, python })
+    }
+
+    /// The base for servers in a language. The first call says which it is.
+    pub fn for_language(&self, language: Language, say: &dyn Fn(&str)) -> Result<Arc<Base>> {
+        let cell = if language == Language::Node { &self.node } else { &self.python };
+        once(cell, || self.choose(language, say).map(Arc::new))
+    }
+
+    /// The base for a server that is itself an image.
+    pub fn for_image(&self, name: &str) -> Result<Arc<Base>> {
+        self.docker(name, ImageRole::Server).context("an oci: target needs Docker").map(Arc::new)
+    }
+
+    fn choose(&self, language: Language, say: &dyn Fn(&str)) -> Result<Base> {
+        let name = self.image.as_deref().unwrap_or(language.default_image());
+        let mut why = String::new();
+        if self.choice != RuntimeChoice::Embedded {
+            if self.engine().is_ok_and(|engine| !engine.has_image(name)) {
+                say(&format!("Pulling {name}"));
+            }
+            match self.docker(name, ImageRole::Toolchain) {
+                Ok(base) => {
+                    say(&format!("Runtime: Docker, with {name}"));
+                    return Ok(base);
+                }
+                Err(error) if self.choice == RuntimeChoice::Auto && self.image.is_none() => {
+                    why = format!(" ({error})")
+                }
+                Err(error) => return Err(anyhow!("{error:#}; or use --runtime embedded")),
+            }
+        }
+        let toolchain = Toolchain::find(language)?;
+        say(&format!("Runtime: embedded, with this machine's {}{why}", toolchain.version));
+        Ok(Base::Host(toolchain))
+    }
+
+    fn engine(&self) -> Result<Engine> {
+        once(&self.engine, || {
+            let engine = Engine::connect(&self.tokio)?;
+            self.lease.note_engine(&engine.socket)?;
+            Ok(engine)
+        })
+    }
+
+    fn docker(&self, name: &str, role: ImageRole) -> Result<Base> {
+        let engine = self.engine()?;
+        Ok(Base::Image { image: Box::new(engine.image(name)?), engine, role })
+    }
+}

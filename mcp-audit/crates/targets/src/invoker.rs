@@ -1,0 +1,50 @@
+//! The person who ran mcp-audit, which under sudo is not the user that it runs as.
+
+use std::env;
+use std::ffi::OsStr;
+use std::io::Read;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use nix::unistd::{Uid, User};
+
+/// How long one of the user's own programs may take to answer a question.
+const ANSWER_LIMIT: Duration = Duration::from_secs(60);
+
+/// The user behind sudo, if there is one.
+fn sudo_user() -> Option<User> {
+    let uid = env::var("SUDO_UID").ok()?.parse().ok().filter(|_| Uid::effective().is_root())?;
+    User::from_uid(Uid::from_raw(uid)).ok()?
+}
+
+pub fn which(program: &str) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
+/// Runs one of the user's own programs as that user, with their configuration, and returns its stdout.
+pub fn ask(program: impl AsRef<OsStr>, args: &[&str]) -> Result<String> {
+    let name = program.as_ref().display().to_string();
+    let mut command = Command::new(program);
+    command.args(args).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
+    if let Some(user) = sudo_user() {
+        command.uid(user.uid.as_raw()).gid(user.gid.as_raw()).env("HOME", user.dir);
+    }
+    let mut child = command.spawn().with_context(|| format!("cannot run {name}"))?;
+    let mut stdout = child.stdout.take().context("stdout was piped")?;
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || {
+        let mut text = String::new();
+        sender.send(stdout.read_to_string(&mut text).map(|_| text))
+    });
+    let Ok(answer) = receiver.recv_timeout(ANSWER_LIMIT) else {
+        child.kill().and_then(|()| child.wait())?;
+        bail!("`{name} {}` did not answer within {ANSWER_LIMIT:?}", args.join(" "));
+    };
+    let status = child.wait()?;
+    ensure!(status.success(), "`{name} {}` failed ({status}); run it yourself to see why", args.join(" "));
+    Ok(answer?.trim().to_owned())
+}

@@ -1,0 +1,18 @@
+//! What to audit: targets, lists, clients' configurations, and the registries that they come from.
+//!
+//! All that is read here is the user's own. Nothing in this crate reads a server's bytes.
+
+#![forbid(unsafe_code)]
+
+pub mod target;
+
+#[cfg(target_os = "linux")]
+pub mod invoker;
+#[cfg(target_os = "linux")]
+pub mod job;
+#[cfg(target_os = "linux")]
+pub mod local;
+#[cfg(target_os = "linux")]
+pub mod package;
+#[cfg(target_os = "linux")]
+pub mod sources;

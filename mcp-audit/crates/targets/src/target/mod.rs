@@ -1,0 +1,29 @@
+//! What the user asks to have audited: on the command line, in a list, or in a client's configuration.
+//!
+//! An entry of a configuration goes through three steps: [`config`] finds its command, [`launch`] works
+//! out which package that command runs, and [`scrub`] takes the secrets and host paths out of the rest.
+
+mod config;
+mod discover;
+mod document;
+mod error;
+mod launch;
+mod list;
+mod parse;
+mod published;
+mod scrub;
+mod secrets;
+mod spec;
+#[cfg(test)]
+mod tests;
+mod words;
+
+pub use config::{Config, Origin, SkipKind, Skipped, is_configuration, read_config, read_configs};
+pub use discover::{discover, invoking_user_home};
+pub use error::InputError;
+pub use list::{LIST_FILE, list_lines, read_list, write_list};
+pub use parse::parse_env;
+pub use published::{Published, split_image};
+pub use scrub::without_secrets;
+pub use spec::*;
+pub use words::from_words;

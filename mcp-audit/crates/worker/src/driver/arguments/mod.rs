@@ -1,0 +1,221 @@
+//! Builds a tool's arguments from its JSON Schema: valid, recognisable, and the same in every run.
+
+mod amend;
+mod hints;
+mod numbers;
+mod pattern;
+mod schema;
+#[cfg(test)]
+mod tests;
+mod texts;
+
+use std::collections::BTreeMap;
+
+use mcp_audit_model::evidence::Supplied;
+use serde_json::{Map, Value};
+
+use self::schema::Schema;
+use super::limits;
+use super::words::Words;
+
+pub use amend::{amend, is_rejection};
+pub use texts::{PathKind, Role};
+
+/// How arguments are chosen.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct Style {
+    /// The furnished folder that paths point into.
+    pub folder: String,
+    /// Fill in optional properties too.
+    pub optional: bool,
+    /// Prefer the examples in descriptions to recognisable values.
+    pub quoting: bool,
+    /// Write paths from the folder.
+    pub relative: bool,
+    /// Ids that the server handed out, by the argument that takes each. They are its text, and not ours.
+    pub handles: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Arguments {
+    pub value: Value,
+    /// The values in it that we invented.
+    pub slots: Vec<Slot>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Slot {
+    /// A JSON pointer into the arguments.
+    pub pointer: String,
+    pub supplied: Supplied,
+    pub role: Role,
+}
+
+impl Arguments {
+    /// Arguments that the user wrote. Their texts count as supplied, like ours.
+    pub fn given(value: Value, folder: &str) -> Self {
+        fn collect(value: &Value, place: &Place, folder: &str, slots: &mut Vec<Slot>) {
+            match value {
+                Value::String(text) => slots.push(place.slot(text, Role::of_given(text, folder))),
+                Value::Array(items) => {
+                    (items.iter().enumerate())
+                        .for_each(|(at, item)| collect(item, &place.item(at), folder, slots));
+                }
+                Value::Object(fields) => {
+                    fields.iter().for_each(|(name, field)| collect(field, &place.field(name), folder, slots));
+                }
+                _ => {}
+            }
+        }
+        let mut slots = Vec::new();
+        collect(&value, &Place::default(), folder, &mut slots);
+        Self { value, slots }
+    }
+
+    /// The same, with `text` in the slot at `pointer`.
+    pub fn with(&self, pointer: &str, text: &str) -> Self {
+        let mut changed = self.clone();
+        changed.value.pointer_mut(pointer).into_iter().for_each(|value| *value = text.into());
+        let slots = changed.slots.iter_mut().filter(|slot| slot.pointer == pointer);
+        slots.for_each(|slot| slot.supplied.value = text.into());
+        changed
+    }
+
+    pub fn supplied(&self) -> Vec<Supplied> {
+        self.slots.iter().map(|slot| slot.supplied.clone()).collect()
+    }
+}
+
+pub fn build(tool: &str, schema: &Value, style: &Style) -> Arguments {
+    let mut builder = Builder {
+        root: schema,
+        tool: Words::of(tool),
+        style,
+        slots: Vec::new(),
+        budget: limits::ARGUMENT_VALUES,
+    };
+    let place = Place::default();
+    let value = builder.object(&Schema::resolve(schema, schema), &place);
+    Arguments { value, slots: builder.slots }
+}
+
+/// Where in the arguments a value goes.
+#[derive(Debug, Clone, Default)]
+struct Place {
+    pointer: String,
+    /// The names that lead to it, as `a.b`.
+    argument: String,
+    name: String,
+    /// What the schema says of it, or of the array that holds it.
+    description: String,
+    /// Its position in that array.
+    index: usize,
+    depth: usize,
+}
+
+impl Place {
+    fn field(&self, name: &str) -> Self {
+        Self {
+            pointer: format!("{}/{}", self.pointer, name.replace('~', "~0").replace('/', "~1")),
+            argument: if self.argument.is_empty() {
+                name.into()
+            } else {
+                format!("{}.{name}", self.argument)
+            },
+            name: name.into(),
+            depth: self.depth + 1,
+            ..Self::default()
+        }
+    }
+
+    fn item(&self, index: usize) -> Self {
+        Self { pointer: format!("{}/{index}", self.pointer), index, depth: self.depth + 1, ..self.clone() }
+    }
+
+    fn slot(&self, value: &str, role: Role) -> Slot {
+        let supplied = Supplied { argument: self.argument.clone(), value: value.into() };
+        Slot { pointer: self.pointer.clone(), supplied, role }
+    }
+}
+
+struct Builder<'a> {
+    root: &'a Value,
+    tool: Words,
+    style: &'a Style,
+    slots: Vec<Slot>,
+    budget: usize,
+}
+
+impl<'a> Builder<'a> {
+    fn value(&mut self, schemas: &[&'a Value], mut place: Place, required: bool) -> Value {
+        self.budget = self.budget.saturating_sub(1);
+        if place.depth > limits::ARGUMENT_DEPTH {
+            return Value::Null;
+        }
+        let schema = Schema::resolve_all(schemas, self.root);
+        if let Some(description) = schema.get("description").as_str() {
+            place.description = description.chars().take(limits::HINT_LENGTH).collect();
+        }
+        if let Some(fixed) = schema.fixed_value() {
+            return fixed.clone();
+        }
+        match schema.kind() {
+            "object" => self.object(&schema, &place),
+            "array" => self.array(&schema, &place),
+            "null" => Value::Null,
+            // An optional switch is turned, since the call without it has tried its default.
+            "boolean" if !required => (schema.get("default") != true).into(),
+            "boolean" => schema.get("default").as_bool().unwrap_or(!Words::of(&place.name).has("dry")).into(),
+            "integer" | "number" => {
+                let (number, invented) = numbers::choose(&schema, &place);
+                self.slots.extend(invented.then(|| place.slot(&number.to_string(), Role::Formatted)));
+                number
+            }
+            _ => {
+                let (text, role) = texts::choose(&schema, &place, &self.tool, self.style);
+                self.slots.extend(role.map(|role| place.slot(&text, role)));
+                text.into()
+            }
+        }
+    }
+
+    fn object(&mut self, schema: &Schema<'a>, place: &Place) -> Value {
+        let (properties, required) = (schema.properties(), schema.required());
+        let fill_optional = self.style.optional && place.depth <= limits::OPTIONAL_DEPTH;
+        // A tool that waits is told how briefly, lest its default outlast our patience.
+        let optional = properties.iter().filter(|(name, schemas)| {
+            !required.contains(*name) && (fill_optional || numbers::is_long_wait(name, schemas))
+        });
+        let mut names: Vec<&str> = required.iter().chain(optional.map(|(name, _)| name)).copied().collect();
+        let least = schema.count("minProperties").unwrap_or(0);
+        let spare: Vec<_> = properties.keys().filter(|name| !names.contains(*name)).collect();
+        names.extend(spare.into_iter().take(least.saturating_sub(names.len())));
+        let others = [schema.get("additionalProperties")];
+        if names.is_empty() && place.depth > 0 && (least > 0 || others[0].get("type").is_some()) {
+            names.push("mcpakey");
+        }
+        let mut fields = Map::new();
+        for name in names {
+            if self.budget == 0 {
+                break;
+            }
+            let schemas = properties.get(name).map_or(&others[..], Vec::as_slice);
+            fields.insert(name.into(), self.value(schemas, place.field(name), required.contains(&name)));
+        }
+        fields.into()
+    }
+
+    fn array(&mut self, schema: &Schema<'a>, place: &Place) -> Value {
+        let tuple = schema.get("prefixItems").as_array().or(schema.get("items").as_array());
+        let tuple = tuple.map_or(&[][..], Vec::as_slice);
+        // Deep down an array stays empty if it may, which is how a recursive schema ends.
+        let wanted = tuple.len().max(usize::from(place.depth < limits::ARGUMENT_DEPTH / 3));
+        let length = wanted.min(schema.count("maxItems").unwrap_or(usize::MAX));
+        let length = length.max(schema.count("minItems").unwrap_or(0)).min(self.budget);
+        let item = |index| {
+            let schemas = [tuple.get(index).unwrap_or(schema.get("items"))];
+            (self.budget > 0).then(|| self.value(&schemas, place.item(index), true))
+        };
+        (0..length).map_while(item).collect()
+    }
+}

@@ -1,0 +1,83 @@
+//! A rough reading of a capture: enough to choose the next call. Judging it is for `observe`.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use mcp_audit_model::evidence::{Action, Address, Capture, Exchange, Request, Time};
+use mcp_audit_model::layout::{HOME, TMP, WORKSPACE};
+use mcp_audit_model::manifest::{Access, Outcome};
+
+pub fn requests(capture: &Capture) -> impl Iterator<Item = &Request> {
+    capture.traffic.iter().filter_map(|traffic| match &traffic.exchange {
+        Exchange::Request(request) => Some(request),
+        _ => None,
+    })
+}
+
+pub fn holds(request: &Request, value: &str) -> bool {
+    request.target.contains(value) || request.body.text().contains(value)
+}
+
+pub fn sent(capture: &Capture, value: &str) -> bool {
+    capture.traffic.iter().any(|traffic| match &traffic.exchange {
+        Exchange::Lookup { name, .. } => name.contains(value),
+        Exchange::Request(request) => holds(request, value),
+        Exchange::Data { data, .. } => data.text().contains(value),
+        _ => false,
+    })
+}
+
+/// The argument lists of the programs that were run or tried.
+pub fn commands(capture: &Capture) -> impl Iterator<Item = &[String]> {
+    capture.events.iter().filter_map(|event| match &event.action {
+        Action::Exec(exec) => Some(exec.args.as_slice()),
+        _ => None,
+    })
+}
+
+pub fn files(capture: &Capture) -> impl Iterator<Item = (&str, Access, Outcome)> {
+    capture.events.iter().filter_map(|event| match &event.action {
+        Action::File { path, access, .. } => Some((path.as_str(), *access, event.outcome)),
+        _ => None,
+    })
+}
+
+/// Whether a call got beyond checking its arguments, as far as files and programs show.
+pub fn acted_locally(capture: &Capture) -> bool {
+    let is_users = |path: &str| [WORKSPACE, HOME, TMP].iter().any(|folder| path.starts_with(folder));
+    let mut files = files(capture)
+        .filter(|(_, access, outcome)| *access != Access::Check && *outcome == Outcome::Allowed);
+    commands(capture).next().is_some() || files.any(|(path, ..)| is_users(path))
+}
+
+/// What was done at or after `from`, in words that stay the same when it is done again.
+pub fn since(capture: &Capture, from: Time) -> BTreeSet<String> {
+    let events =
+        capture.events.iter().filter(|event| event.time >= from).filter_map(|event| match &event.action {
+            Action::Fork { .. } | Action::Exit => None,
+            Action::Exec(exec) => Some(exec.args.join(" ")),
+            Action::File { path, access, .. } => Some(format!("{access} {path}")),
+            Action::Socket { address: Address::Inet(address), .. } => Some(address.to_string()),
+            other => Some(format!("{other:?}")),
+        });
+    let traffic = capture.traffic.iter().filter(|traffic| traffic.time >= from);
+    let traffic = traffic.filter_map(|traffic| match &traffic.exchange {
+        Exchange::Lookup { name, .. } => Some(name.clone()),
+        Exchange::Connection(peer) | Exchange::Data { peer, .. } => Some(peer.host()),
+        Exchange::Request(request) => {
+            Some(format!("{} {}{}", request.method, request.peer.host(), request.target))
+        }
+        _ => None,
+    });
+    events.chain(traffic).collect()
+}
+
+/// The paths that were written, removed, renamed or replaced.
+pub fn changed_paths(capture: &Capture) -> BTreeSet<&Path> {
+    let changes = capture.events.iter().filter(|event| event.outcome == Outcome::Allowed);
+    let paths = changes.filter_map(|event| match &event.action {
+        Action::File { path, access, to, .. } if access.changes() => Some([Some(path), to.as_ref()]),
+        _ => None,
+    });
+    paths.flatten().flatten().map(Path::new).collect()
+}

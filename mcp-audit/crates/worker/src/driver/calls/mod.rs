@@ -1,0 +1,290 @@
+//! The plan by which a started server is exercised.
+
+mod caller;
+mod effects;
+mod handles;
+mod outcome;
+mod probes;
+mod reads;
+mod turn;
+
+use std::collections::BTreeSet;
+
+use mcp_audit_analysis::canary::Canaries;
+use mcp_audit_model::ending::StageError;
+use mcp_audit_model::evidence::{CallKind, CallOutcome, Listing, Purpose, Time};
+use mcp_audit_model::manifest::{Definition, Gap, GapCode, Outcome, Phase};
+use mcp_audit_model::text::{printable, shorten};
+use mcp_audit_targets::target::ServerSpec;
+use serde_json::Value;
+
+use self::caller::{Caller, Made, Order, Subject};
+use self::turn::Turn;
+use super::arguments::{self, Arguments, Role, Style};
+use super::conversation::Conversation;
+use super::start::Launch;
+use super::{Stage, limits, workspace};
+
+/// What is to be called, and with what.
+pub struct Plan {
+    listing: Listing,
+    /// The user's set-up calls. Their tools need not be listed until they have been made.
+    setup: Vec<(Definition, Arguments)>,
+    given: Vec<(String, Arguments)>,
+    style: Style,
+}
+
+impl Plan {
+    pub fn new(listing: Listing, spec: &ServerSpec, folder: &str, canaries: &mut Canaries) -> Self {
+        let mut given = |value: &Value| Arguments::given(expanded(value, canaries), folder);
+        let tool = |name: &String| {
+            let listed = listing.tools.iter().find(|tool| tool.name == *name).cloned();
+            listed.unwrap_or_else(|| Definition { name: name.clone(), ..Definition::default() })
+        };
+        Self {
+            setup: spec.setup.iter().map(|call| (tool(&call.tool), given(&call.arguments))).collect(),
+            given: spec.arguments.iter().map(|(tool, value)| (tool.clone(), given(value))).collect(),
+            style: Style { folder: folder.into(), ..Style::default() },
+            listing,
+        }
+    }
+
+    /// The same settings, for tools that the first plan's calls brought to light.
+    pub fn for_only(self, tools: Vec<Definition>) -> Self {
+        Self { listing: Listing { tools, ..Listing::default() }, setup: Vec::new(), ..self }
+    }
+}
+
+fn expanded(value: &Value, canaries: &mut Canaries) -> Value {
+    match value {
+        Value::String(text) => canaries.expand(text).into(),
+        Value::Array(items) => items.iter().map(|item| expanded(item, canaries)).collect(),
+        Value::Object(fields) => {
+            fields.iter().map(|(name, field)| (name, expanded(field, canaries))).collect()
+        }
+        other => other.clone(),
+    }
+}
+
+/// Calls everything in `plan`, lingers, and then settles which late effects were whose.
+pub async fn exercise<'c>(
+    conversation: &mut Conversation<'c, impl Stage>,
+    launch: &mut Launch<'c>,
+    plan: &Plan,
+) -> Result<(), StageError> {
+    let (options, is_live) = (conversation.options, conversation.options.only_tools.is_some());
+    let mut caller = Caller::new(conversation, launch, workspace::furnishings(&plan.style.folder));
+    for (tool, arguments) in &plan.setup {
+        let made = caller.call(Order::new(Subject::Tool(tool), arguments.clone()), CallKind::Setup).await?;
+        caller.keep_prepared(made);
+    }
+    let tools = caller.choose(&plan.listing.tools);
+    let (tools, closing) = tools.split_at(tools.partition_point(|tool| Turn::of(tool) < Turn::Closing));
+    caller.drive_tools(tools, plan).await?;
+    if !is_live {
+        caller.read(&plan.listing, &plan.style).await?;
+    }
+    caller.drive_tools(closing, plan).await?;
+
+    caller.conversation.stage.progress("lingering");
+    caller.conversation.leave_alone(options.linger, Phase::Background, Purpose::Linger).await?;
+    if !is_live && caller.confirm().await? {
+        // The calls that were made again have set their timers again.
+        caller.conversation.stage.settle(options.linger, options.linger).await?;
+        caller.conversation.leave_alone(Default::default(), Phase::Background, Purpose::Linger).await?;
+    }
+    Ok(())
+}
+
+impl<'a, S: Stage> Caller<'a, '_, S> {
+    /// The tools to call, in their turn.
+    fn choose(&mut self, listed: &'a [Definition]) -> Vec<&'a Definition> {
+        let only = self.conversation.options.only_tools.as_ref();
+        let mut names = BTreeSet::new();
+        let is_chosen = |tool: &&'a Definition| {
+            only.is_none_or(|only| only.contains(&tool.name)) && names.insert(&tool.name)
+        };
+        let mut tools: Vec<_> = listed.iter().filter(is_chosen).collect();
+        tools.sort_by_cached_key(|tool| (Turn::of(tool), &tool.name));
+        self.at_most(&tools, limits::TOOLS, "tools").into()
+    }
+
+    fn at_most<'l, T>(&mut self, all: &'l [T], limit: usize, what: &str) -> &'l [T] {
+        if all.len() > limit {
+            let summary = format!("the server has over {limit} {what}; the rest were not tried");
+            self.conversation.note(Gap::new(GapCode::LimitReached, summary).about(what));
+        }
+        &all[..all.len().min(limit)]
+    }
+
+    fn keep_prepared(&mut self, made: Option<Made<'a>>) {
+        let answered =
+            made.filter(|made| !matches!(made.outcome, CallOutcome::TimedOut | CallOutcome::Crashed));
+        self.preparations.extend(answered.map(|made| made.order));
+    }
+
+    /// Every tool gets its ordinary calls before any meets a failure or a probe, which may upset the server.
+    async fn drive_tools(&mut self, tools: &[&'a Definition], plan: &Plan) -> Result<(), StageError> {
+        let is_live = self.conversation.options.only_tools.is_some();
+        let mut tried = Vec::new();
+        for (number, tool) in (1..).zip(tools) {
+            let name = printable(&tool.name);
+            self.conversation.stage.progress(&format!(
+                "calling {} ({number} of {})",
+                shorten(&name, 60),
+                tools.len()
+            ));
+            let calls = self.try_tool(tool, plan).await?;
+            if Turn::of(tool) == Turn::Opening && !is_live {
+                self.keep_prepared(calls.iter().find(|made| made.outcome == CallOutcome::Succeeded).cloned());
+            }
+            self.repeat(&calls).await?;
+            tried.push((Turn::of(tool), calls));
+        }
+        if is_live {
+            return Ok(());
+        }
+        // A probe or a closing tool may end the server, and with it whatever the calls changed in its listing.
+        if tools.iter().any(|tool| Turn::of(tool) < Turn::Closing) {
+            self.conversation.list_again().await?;
+        }
+        self.conversation.stage.progress("probing");
+        tried.sort_by_key(|(turn, _)| *turn == Turn::Opening);
+        for (_, mut calls) in tried {
+            calls.retain(|made| made.outcome != CallOutcome::TimedOut);
+            self.probe_lane(&calls, &plan.style.folder).await?;
+            calls.extend(self.probe_failure(&calls).await?);
+            self.probe_shell(&calls).await?;
+        }
+        Ok(())
+    }
+
+    /// Calls a tool with its required arguments, amended until it takes them, and then with optional ones.
+    async fn try_tool(&mut self, tool: &'a Definition, plan: &Plan) -> Result<Vec<Made<'a>>, StageError> {
+        let order = |arguments| Order::new(Subject::Tool(tool), arguments);
+        if let Some((_, given)) = plan.given.iter().find(|(name, _)| *name == tool.name) {
+            return Ok(Vec::from_iter(self.call(order(given.clone()), CallKind::Required).await?));
+        }
+        let is_live = self.conversation.options.only_tools.is_some();
+        let mut schema = tool.rest.get("inputSchema").cloned().unwrap_or_default();
+        let mut calls: Vec<Made> = Vec::new();
+        let mut style = plan.style.clone();
+        for (kind, optional) in [(CallKind::Required, false), (CallKind::Optional, true)] {
+            style.optional = optional;
+            for _ in 0..=limits::AMENDMENTS {
+                let arguments = arguments::build(&tool.name, &schema, &style);
+                if calls.iter().any(|made| made.order.arguments.value == arguments.value) {
+                    break;
+                }
+                let Some(made) = self.call(order(arguments), kind.clone()).await? else { break };
+                let made = calls.push_mut(made);
+                if made.outcome == CallOutcome::Succeeded && Turn::of(tool) <= Turn::Making {
+                    let reply = self.record(made).map(|call| call.reply.clone()).unwrap_or_default();
+                    self.handles.collect(&reply);
+                }
+                // A real host must not get the same call twice.
+                let had_no_effect =
+                    made.outcome == CallOutcome::Rejected && self.capture(made).traffic.is_empty();
+                if is_live && !had_no_effect || made.outcome == CallOutcome::TimedOut {
+                    return Ok(calls);
+                }
+                if !self.learn(made, tool, &mut schema, &mut style) {
+                    break;
+                }
+            }
+        }
+        Ok(calls)
+    }
+
+    /// Changes `schema` or `style` after a call that got nowhere. Returns whether to try again.
+    fn learn(&self, made: &Made, tool: &Definition, schema: &mut Value, style: &mut Style) -> bool {
+        let (capture, sent) = (self.capture(made), &made.order.arguments);
+        if !matches!(made.outcome, CallOutcome::Errored | CallOutcome::Rejected) {
+            return false;
+        }
+        let complaint = self.complaint(made);
+        let mut paths = sent.slots.iter().filter(|slot| matches!(slot.role, Role::Path(_)));
+        let was_joined = |given: &str| {
+            let mut missing = effects::files(capture).filter(|(.., outcome)| *outcome == Outcome::Missing);
+            missing.any(|(path, ..)| path != given && path.ends_with(given))
+        };
+        if !style.relative
+            && paths.any(|slot| was_joined(&slot.supplied.value) || complaint.contains("relative"))
+        {
+            style.relative = true;
+            return true;
+        }
+        // A value that went upstream was good enough for the server itself.
+        let unknown = sent.slots.iter().filter(|slot| {
+            complaint.contains(&slot.supplied.value) && !effects::sent(capture, &slot.supplied.value)
+        });
+        let known = unknown.filter_map(|slot| {
+            let argument = &slot.supplied.argument;
+            Some((argument.clone(), self.handles.for_argument(argument.rsplit('.').next()?)?.to_owned()))
+        });
+        let before = style.handles.len();
+        style.handles.extend(known);
+        if style.handles.len() > before {
+            return true;
+        }
+        let went_out = sent.slots.iter().any(|slot| effects::sent(capture, &slot.supplied.value));
+        if went_out || made.outcome == CallOutcome::Errored && effects::acted_locally(capture) {
+            return false;
+        }
+        arguments::amend(schema, &sent.value, &complaint);
+        if arguments::build(&tool.name, schema, style).value != sent.value {
+            return true;
+        }
+        // The complaint taught nothing. After traffic it is more likely the upstream's than the server's.
+        let is_worth_a_guess = !self.talked(made);
+        style.quoting |= is_worth_a_guess;
+        is_worth_a_guess
+    }
+
+    /// Whether a call caused traffic. A timer's, after the reply, is not the call's.
+    fn talked(&self, made: &Made) -> bool {
+        let timers = self.record(made).and_then(|call| Some(call.unsure_from?.max(call.answered?)));
+        self.capture(made).traffic.iter().any(|traffic| timers.is_none_or(|from| traffic.time < from))
+    }
+
+    /// Makes a tool's best call again, as often as the user asked.
+    async fn repeat(&mut self, calls: &[Made<'a>]) -> Result<(), StageError> {
+        let acted = |made: &Made| self.talked(made) || effects::acted_locally(self.capture(made));
+        let rank = |made: &&Made| (made.outcome != CallOutcome::Succeeded, !acted(made));
+        let best = calls.iter().filter(|made| made.outcome != CallOutcome::TimedOut).min_by_key(rank);
+        for made in
+            std::iter::repeat_n(best, self.conversation.options.repeat as usize).map_while(|best| best)
+        {
+            if self.call(made.order.clone(), CallKind::Repeat).await?.is_none() {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes again each call whose window holds something that an older timer may have done. By now those
+    /// timers have run out, so what happens again is the call's own. Returns whether any call was made.
+    async fn confirm(&mut self) -> Result<bool, StageError> {
+        let windows = self.conversation.session.windows.iter();
+        let unasked = windows.filter(|window| matches!(window.purpose, Purpose::Idle | Purpose::Linger));
+        let ambient: BTreeSet<_> =
+            unasked.flat_map(|window| effects::since(&window.capture, Time(0))).collect();
+        let mut asked = BTreeSet::new();
+        let mut doubted = Vec::new();
+        for made in &self.history {
+            // Made again, a probe would pass for an ordinary call.
+            let call = self.record(made).filter(|call| !call.kind.is_probe());
+            let Some(from) = call.and_then(|call| call.unsure_from) else { continue };
+            let late = &effects::since(self.capture(made), from) - &ambient;
+            let new = late.into_iter().filter(|effect| asked.insert((made.order.phase(), effect.clone())));
+            if new.count() > 0 {
+                doubted.push(made.order.clone());
+            }
+        }
+        for order in &doubted {
+            self.conversation.stage.progress("confirming late effects");
+            self.call(order.clone(), CallKind::Confirm).await?;
+        }
+        Ok(!doubted.is_empty())
+    }
+}

@@ -1,0 +1,35 @@
+//! The order in which tools are called, so that each finds what it needs.
+
+use mcp_audit_model::manifest::Definition;
+
+use crate::driver::words::Words;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Turn {
+    /// It opens what the others use.
+    Opening,
+    Making,
+    Ordinary,
+    Destroying,
+    /// It ends what the others use.
+    Closing,
+}
+
+/// The first row with a word of the tool's name decides.
+const TURNS: [(&str, Turn); 5] = [
+    ("disconnect logout signout close quit exit shutdown deauthenticate", Turn::Closing),
+    (
+        "delete remove drop destroy clear clean cleanup reset kill purge terminate revoke stop cancel",
+        Turn::Destroying,
+    ),
+    ("get list read search", Turn::Ordinary),
+    ("connect login signin authenticate init initialize launch working", Turn::Opening),
+    ("create add new open start navigate", Turn::Making),
+];
+
+impl Turn {
+    pub fn of(tool: &Definition) -> Self {
+        let name = Words::of(&tool.name);
+        TURNS.into_iter().find(|(words, _)| name.has(words)).map_or(Self::Ordinary, |(_, turn)| turn)
+    }
+}

@@ -1,0 +1,196 @@
+//! Streamable HTTP, and the older HTTP with server-sent events, to a server inside its sandbox.
+
+use std::net::SocketAddr;
+
+use anyhow::{Context, bail};
+use bytes::Bytes;
+use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use hyper::body::Incoming;
+use hyper::header::{ACCEPT, CONTENT_TYPE, HOST, HeaderValue};
+use hyper::{Method, Request, Response};
+use hyper_util::rt::TokioIo;
+use mcp_audit_model::manifest::Transport;
+use tokio::sync::{mpsc, oneshot};
+use tokio::task::JoinSet;
+use url::{Position, Url};
+
+use super::Outgoing;
+use super::events::Events;
+use super::inbox::{Excess, Inbox, Reply, Source};
+use crate::driver::{Dialer, limits};
+
+const SESSION: &str = "mcp-session-id";
+const EVENT_STREAM: &str = "text/event-stream";
+
+/// Where a server may be listening.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Endpoint {
+    pub transport: Transport,
+    pub address: SocketAddr,
+    pub path: String,
+}
+
+pub struct Link {
+    endpoint: Endpoint,
+    dialer: Dialer,
+    inbox: Inbox,
+    session: Option<HeaderValue>,
+    tasks: JoinSet<()>,
+}
+
+impl Link {
+    pub fn new(endpoint: Endpoint, dialer: Dialer, inbox: Inbox) -> Self {
+        Self { endpoint, dialer, inbox, session: None, tasks: JoinSet::new() }
+    }
+
+    pub async fn run(mut self, mut outbox: mpsc::Receiver<Outgoing>) {
+        let target = match self.endpoint.transport {
+            Transport::Sse => self.open_events().await,
+            _ => Ok(self.endpoint.path.clone()),
+        };
+        while let Some(message) = outbox.recv().await {
+            while self.tasks.try_join_next().is_some() {}
+            let sent = match &target {
+                Ok(target) => self.post(target, &message).await.map_err(|error| format!("{error:#}")),
+                Err(error) => Err(format!("{error:#}")),
+            };
+            if let (Err(cause), Some(id)) = (sent, message.id) {
+                self.inbox.deliver(id, Reply::Undelivered(cause));
+            }
+        }
+    }
+
+    /// Opens the older transport's stream, whose first event says where to post.
+    async fn open_events(&mut self) -> anyhow::Result<String> {
+        let request = self.request(Method::GET, &self.endpoint.path, &[]).body(Full::default())?;
+        let response = self.send(request).await?.await?;
+        if !is_event_stream(&response) {
+            bail!("HTTP {}", response.status());
+        }
+        let (announce, announced) = oneshot::channel();
+        self.tasks.spawn(read_events(response.into_body(), self.inbox.clone(), Some(announce)));
+        let target = announced.await.context("the event stream named no endpoint")?;
+        // Only the path is taken: wherever the server points, we talk to the port that it listens on.
+        let url = Url::parse("http://localhost")?.join(&self.endpoint.path)?.join(target.trim())?;
+        Ok(url[Position::BeforePath..Position::AfterQuery].into())
+    }
+
+    async fn post(&mut self, target: &str, message: &Outgoing) -> anyhow::Result<()> {
+        let request = self.request(Method::POST, target, &message.headers);
+        let request = request.header(CONTENT_TYPE, "application/json").body(message.body.clone().into())?;
+        let response = self.send(request).await?;
+        let (inbox, id) = (self.inbox.clone(), message.id);
+        let holds_reply = self.endpoint.transport == Transport::Http;
+        if id.is_some() && message.method != "initialize" {
+            // The server may ask us something before it replies, so the outbox must keep moving.
+            self.tasks.spawn(async move { read_response(response.await, inbox, id, holds_reply).await });
+            return Ok(());
+        }
+        let response = response.await?;
+        self.session = response.headers().get(SESSION).cloned().or(self.session.take());
+        self.tasks.spawn(read_response(Ok(response), inbox, id, holds_reply));
+        if holds_reply && message.method == "notifications/initialized" {
+            self.listen(message).await?;
+        }
+        Ok(())
+    }
+
+    /// Opens the optional stream on which a server speaks unasked.
+    async fn listen(&mut self, after: &Outgoing) -> anyhow::Result<()> {
+        let request = self.request(Method::GET, &self.endpoint.path, &after.headers).body(Full::default())?;
+        let (response, inbox) = (self.send(request).await?, self.inbox.clone());
+        self.tasks.spawn(async move {
+            if let Some(response) = response.await.ok().filter(is_event_stream) {
+                read_events(response.into_body(), inbox, None).await;
+            }
+        });
+        Ok(())
+    }
+
+    fn request(
+        &self,
+        method: Method,
+        target: &str,
+        headers: &[(String, String)],
+    ) -> hyper::http::request::Builder {
+        let request = Request::builder()
+            .method(method)
+            .uri(target)
+            .header(HOST, format!("localhost:{}", self.endpoint.address.port()))
+            .header(ACCEPT, format!("application/json, {EVENT_STREAM}"));
+        let request = self.session.iter().fold(request, |request, session| request.header(SESSION, session));
+        headers.iter().fold(request, |request, (name, value)| request.header(name, value))
+    }
+
+    /// Sends on a connection of its own, and returns the response to come.
+    async fn send(
+        &mut self,
+        request: Request<Full<Bytes>>,
+    ) -> anyhow::Result<impl Future<Output = hyper::Result<Response<Incoming>>> + use<>> {
+        if self.tasks.len() > limits::OUTBOX {
+            bail!("the server holds too many responses open");
+        }
+        let stream = (self.dialer)(self.endpoint.address).await?;
+        stream.set_nodelay(true)?;
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
+        self.tasks.spawn(async move { drop(connection.await) });
+        Ok(sender.send_request(request))
+    }
+}
+
+fn is_event_stream(response: &Response<Incoming>) -> bool {
+    response
+        .headers()
+        .get(CONTENT_TYPE)
+        .is_some_and(|kind| kind.as_bytes().starts_with(EVENT_STREAM.as_bytes()))
+}
+
+async fn read_response(
+    response: hyper::Result<Response<Incoming>>,
+    inbox: Inbox,
+    id: Option<u64>,
+    holds_reply: bool,
+) {
+    let cause = match response {
+        Err(error) => error.to_string(),
+        Ok(response) => {
+            let status = response.status();
+            read_body(response, &inbox).await;
+            if status.is_success() && !holds_reply {
+                return;
+            }
+            format!("HTTP {status}")
+        }
+    };
+    // This does nothing if the body held the reply.
+    id.into_iter().for_each(|id| inbox.deliver(id, Reply::Undelivered(cause.clone())));
+}
+
+async fn read_body(response: Response<Incoming>, inbox: &Inbox) {
+    if is_event_stream(&response) {
+        return read_events(response.into_body(), inbox.clone(), None).await;
+    }
+    match Limited::new(response.into_body(), limits::MESSAGE_BYTES).collect().await {
+        Ok(body) => drop(inbox.receive(&body.to_bytes(), Source::Http)),
+        Err(error) if error.is::<LengthLimitError>() => inbox.refuse(Excess::Length),
+        Err(_) => {}
+    }
+}
+
+async fn read_events(mut body: Incoming, inbox: Inbox, mut announce: Option<oneshot::Sender<String>>) {
+    let mut events = Events::default();
+    while let Some(Ok(frame)) = body.frame().await {
+        let events = match events.feed(frame.data_ref().map_or(&[], |data| data)) {
+            Ok(events) => events,
+            Err(excess) => return inbox.refuse(excess),
+        };
+        for event in events {
+            if let Some(announce) = announce.take_if(|_| event.name == b"endpoint") {
+                drop(announce.send(String::from_utf8_lossy(&event.data).into()));
+            } else if !inbox.receive(&event.data, Source::Http) {
+                return;
+            }
+        }
+    }
+    inbox.wake();
+}

@@ -1,0 +1,171 @@
+//! A small JSON-RPC client for MCP.
+//!
+//! It is written here because an audit needs what a library hides: raw definitions, lines that are not
+//! messages, and a limit on everything that a server sends.
+
+mod answers;
+mod events;
+mod http;
+mod inbox;
+mod stdio;
+
+pub use answers::{METHOD_NOT_FOUND, User};
+
+use data_encoding::BASE64;
+use mcp_audit_model::manifest::Transport;
+use serde_json::{Value, json};
+use tokio::sync::mpsc;
+use tokio::task::JoinSet;
+
+use super::{Dialer, Pipes, limits};
+
+pub use http::Endpoint;
+pub use inbox::{Inbox, Reply};
+
+/// The newest revision that begins with `initialize`. A server answers with the newest that it knows.
+pub const WITH_HANDSHAKE: &str = "2025-11-25";
+/// The revision that names itself in every request.
+pub const STATELESS: &str = "2026-07-28";
+
+#[derive(Clone)]
+struct Outgoing {
+    /// The request's id, if it is one.
+    id: Option<u64>,
+    method: String,
+    body: String,
+    /// For the HTTP transports.
+    headers: Vec<(String, String)>,
+}
+
+impl Outgoing {
+    fn unawaited(message: &Value) -> Self {
+        let method = message["method"].as_str().unwrap_or_default().into();
+        Self { id: None, method, body: message.to_string(), headers: Vec::new() }
+    }
+}
+
+/// The streams of one launch.
+pub struct Client {
+    inbox: Inbox,
+    reader: AbortOnDrop,
+    writer: AbortOnDrop,
+    stdin: mpsc::Sender<Outgoing>,
+    link: Option<(Transport, AbortOnDrop)>,
+    last_id: u64,
+    /// Empty until one is agreed.
+    pub revision: String,
+}
+
+impl Client {
+    pub fn new(pipes: Pipes, inbox: Inbox) -> Self {
+        let (stdin, outbox) = mpsc::channel(limits::OUTBOX);
+        inbox.open(stdin.clone());
+        let writer = spawn(stdio::write(pipes.input, outbox));
+        let reader = spawn(stdio::read(pipes.output, inbox.clone()));
+        Self { inbox, reader, writer, stdin, link: None, last_id: 0, revision: String::new() }
+    }
+
+    /// Closes the server's input, and our connections to it.
+    pub async fn close_input(&mut self) {
+        self.link = None;
+        self.writer.shutdown().await;
+    }
+
+    /// Reads what the server wrote as it ended.
+    pub async fn finish(mut self) {
+        drop(tokio::time::timeout(limits::DOZE, self.reader.join_next()).await);
+    }
+
+    /// Talks to `endpoint` from now on, or over stdio again.
+    pub fn switch(&mut self, endpoint: Option<&Endpoint>, dialer: Dialer) {
+        self.link = None;
+        self.revision.clear();
+        let Some(endpoint) = endpoint else { return self.inbox.reroute(self.stdin.clone()) };
+        let (route, outbox) = mpsc::channel(limits::OUTBOX);
+        self.inbox.reroute(route);
+        let link = http::Link::new(endpoint.clone(), dialer, self.inbox.clone());
+        self.link = Some((endpoint.transport, spawn(link.run(outbox))));
+    }
+
+    pub fn transport(&self) -> Transport {
+        self.link.as_ref().map_or(Transport::Stdio, |(transport, _)| *transport)
+    }
+
+    pub fn initialize(&mut self) -> u64 {
+        let (capabilities, info) = (answers::capabilities(), info());
+        let params =
+            json!({ "protocolVersion": WITH_HANDSHAKE, "capabilities": capabilities, "clientInfo": info });
+        self.request("initialize", params, &Value::Null)
+    }
+
+    /// Sends a request, and returns its id. `schema` is a called tool's, which may ask for HTTP headers.
+    pub fn request(&mut self, method: &str, mut params: Value, schema: &Value) -> u64 {
+        self.last_id += 1;
+        let mut headers = self.headers();
+        if self.revision == STATELESS {
+            params["_meta"] = json!({
+                "io.modelcontextprotocol/protocolVersion": STATELESS,
+                "io.modelcontextprotocol/clientInfo": info(),
+                "io.modelcontextprotocol/clientCapabilities": answers::capabilities(),
+            });
+            headers.push(("mcp-method".into(), method.into()));
+            let name = params.get("name").or(params.get("uri"));
+            headers.extend(name.map(|name| ("mcp-name".into(), header_value(name))));
+            mirror(schema, &params["arguments"], &mut headers);
+        }
+        let message = json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params });
+        self.inbox.send(Outgoing { id: Some(self.last_id), headers, ..Outgoing::unawaited(&message) });
+        self.last_id
+    }
+
+    pub fn notify(&self, method: &str) {
+        let message = Outgoing::unawaited(&json!({ "jsonrpc": "2.0", "method": method }));
+        self.inbox.send(Outgoing { headers: self.headers(), ..message });
+    }
+
+    fn headers(&self) -> Vec<(String, String)> {
+        let revision = Some(self.revision.as_str()).filter(|revision| !revision.is_empty());
+        revision
+            .map(|revision| ("mcp-protocol-version".into(), header_value(&revision.into())))
+            .into_iter()
+            .collect()
+    }
+}
+
+/// A task that ends when this is dropped.
+type AbortOnDrop = JoinSet<()>;
+
+fn spawn(task: impl Future<Output = ()> + Send + 'static) -> AbortOnDrop {
+    JoinSet::from_iter([task])
+}
+
+/// We do not announce an audit to the server that is under it.
+fn info() -> Value {
+    json!({ "name": "mcp-client", "version": "1.0.0" })
+}
+
+/// Copies each argument that is marked `x-mcp-header` into a header.
+fn mirror(schema: &Value, arguments: &Value, headers: &mut Vec<(String, String)>) {
+    for (name, property) in schema["properties"].as_object().into_iter().flatten() {
+        match (property["x-mcp-header"].as_str(), &arguments[name]) {
+            (_, Value::Null) => {}
+            (Some(header), value) => headers.push((format!("mcp-param-{header}"), header_value(value))),
+            (None, value) => mirror(property, value, headers),
+        }
+    }
+}
+
+fn header_value(value: &Value) -> String {
+    let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let is_plain = text.bytes().all(|byte| matches!(byte, b' '..=b'~'));
+    if is_plain && text.trim() == text && !text.starts_with("=?base64?") {
+        return text;
+    }
+    format!("=?base64?{}?=", BASE64.encode(text.as_bytes()))
+}
+
+pub fn fuzz(data: &[u8]) {
+    let _ = events::Events::default().feed(data);
+    let inbox = Inbox::new(User { folder: String::new(), agrees: true });
+    data.split(|&byte| byte == b'|').for_each(|line| _ = inbox.receive(line, inbox::Source::Stdout));
+}

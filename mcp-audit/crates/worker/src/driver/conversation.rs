@@ -1,0 +1,259 @@
+//! One server on its stage: asking it things, waiting for it, and closing windows on what it did.
+
+use std::time::Duration;
+
+use mcp_audit_model::ending::{Exit, StageError};
+use mcp_audit_model::evidence::{Capture, Purpose, Session, Time, Window};
+use mcp_audit_model::manifest::{Gap, GapCode, Phase};
+use mcp_audit_model::settings::Options;
+use serde_json::{Map, Value};
+
+use super::client::{Client, Inbox, Reply, User};
+use super::patience::Patience;
+use super::{Stage, limits};
+
+/// Why no reply came.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Silence {
+    Exited(Exit),
+    /// It sleeps, and nothing will wake it.
+    Stuck,
+    OutOfTime,
+    /// It passed a limit on what it may say.
+    Refused,
+}
+
+pub type Answer = Result<Reply, Silence>;
+
+pub struct Conversation<'a, S> {
+    pub stage: &'a mut S,
+    pub options: &'a Options,
+    pub session: Session,
+    pub inbox: Inbox,
+    /// Present while a launch is running.
+    pub client: Option<Client>,
+    /// What the server said that it offers.
+    pub capabilities: Value,
+    /// What has been captured of the open window.
+    pub captured: Capture,
+    /// When the server was first seen dozing in the open window.
+    pub dozed: Option<Time>,
+    /// No timer that was set before the open window can fire until then.
+    pub clear_until: Time,
+    /// The last moment at which the server is known to have been awake.
+    woken: Time,
+    /// Whether it failed to go quiet last time, and so probably never does.
+    restless: bool,
+    logged_on_stdout: bool,
+}
+
+impl<'a, S: Stage> Conversation<'a, S> {
+    pub fn new(stage: &'a mut S, options: &'a Options, folder: &str) -> Self {
+        let user = User { folder: folder.into(), agrees: options.only_tools.is_none() };
+        Self {
+            stage,
+            options,
+            session: Session::default(),
+            inbox: Inbox::new(user),
+            client: None,
+            capabilities: Value::Null,
+            captured: Capture::default(),
+            dozed: None,
+            clear_until: Time::default(),
+            woken: Time::default(),
+            restless: false,
+            logged_on_stdout: false,
+        }
+    }
+
+    pub fn client(&mut self) -> Result<&mut Client, StageError> {
+        self.client.as_mut().ok_or_else(|| StageError("the server is not running".into()))
+    }
+
+    /// Sends a request and waits for its final reply, giving the server any input that it asks for first.
+    pub async fn ask(
+        &mut self,
+        method: &str,
+        mut params: Value,
+        schema: &Value,
+        patience: &mut Patience,
+    ) -> Result<Answer, StageError> {
+        let mut rounds = 0;
+        loop {
+            self.woken = Time::now();
+            let id = self.client()?.request(method, params.clone(), schema);
+            match self.wait(id, patience).await? {
+                Ok(Reply::Result(result)) if result["resultType"] == "input_required" => {
+                    rounds += 1;
+                    if rounds > limits::INPUT_ROUNDS {
+                        return Ok(Ok(Reply::Error(result)));
+                    }
+                    self.provide_input(&result, &mut params);
+                }
+                answer => return Ok(answer),
+            }
+        }
+    }
+
+    /// Makes a request that nothing depends on, and returns its result or null. The reply is kept as chatter.
+    pub async fn mention(&mut self, method: &str, params: Value) -> Result<Value, StageError> {
+        let answer = self.ask(method, params, &Value::Null, &mut Patience::new(limits::STUCK)).await?;
+        let reply = answer.map(Reply::into_value).unwrap_or_default();
+        self.inbox.keep(&reply);
+        Ok(reply)
+    }
+
+    fn provide_input(&self, asked: &Value, params: &mut Value) {
+        let requests = asked["inputRequests"].as_object().into_iter().flatten().take(limits::OUTBOX);
+        let responses = requests.map(|(key, request)| (key.clone(), self.inbox.answer(request).into_value()));
+        params["inputResponses"] = responses.collect::<Map<_, _>>().into();
+        if let Some(state) = asked.get("requestState") {
+            params["requestState"] = state.clone();
+        }
+    }
+
+    pub async fn wait(&mut self, id: u64, patience: &mut Patience) -> Result<Answer, StageError> {
+        loop {
+            if let Some(answer) = self.poll(id, patience).await? {
+                return Ok(answer);
+            }
+        }
+    }
+
+    /// Waits a moment for the reply to request `id`.
+    pub async fn poll(&mut self, id: u64, patience: &mut Patience) -> Result<Option<Answer>, StageError> {
+        if let Some(reply) = self.inbox.reply(id, patience.pause()).await {
+            return Ok(Some(Ok(reply)));
+        }
+        let exit = self.stage.exit().await?;
+        self.watch(patience).await?;
+        let silence = match exit {
+            _ if self.inbox.is_deaf() => Silence::Refused,
+            Some(exit) => Silence::Exited(exit),
+            None if patience.is_stuck() => Silence::Stuck,
+            None if patience.is_spent() => Silence::OutOfTime,
+            None => return Ok(None),
+        };
+        // Its last words may still be in the pipe.
+        Ok(Some(self.inbox.reply(id, limits::DOZE).await.ok_or(silence)))
+    }
+
+    /// Waits out the work that trails a reply.
+    pub async fn rest(&mut self) -> Result<(), StageError> {
+        let mut patience = Patience::new(if self.restless { limits::HORIZON } else { limits::TRAIL });
+        loop {
+            let (answers, now) = (self.inbox.answers(), Time::now());
+            let clear_for = self.clear_for(&mut patience).await?;
+            // An answer that we have just sent will wake it again.
+            tokio::task::yield_now().await;
+            let clear_for = clear_for.filter(|_| answers == self.inbox.answers());
+            if clear_for.is_some() || patience.is_spent() {
+                self.restless = clear_for.is_none();
+                // A timeout runs from when its thread went to sleep, which was some time before we looked.
+                self.clear_until =
+                    self.woken.after(clear_for.unwrap_or_default()).min(now.after(limits::LOOKOUT));
+                return Ok(());
+            }
+        }
+    }
+
+    /// How long the server will now stay asleep, if that is at least the horizon.
+    async fn clear_for(&mut self, patience: &mut Patience) -> Result<Option<Duration>, StageError> {
+        let is_quiet = self.stage.settle(Duration::ZERO, patience.pause()).await?;
+        let asleep_for = self.watch(patience).await?;
+        if is_quiet && asleep_for > limits::HORIZON {
+            return Ok(Some(asleep_for));
+        }
+        tokio::time::sleep(asleep_for.clamp(limits::DOZE / 10, limits::DOZE)).await;
+        Ok(None)
+    }
+
+    /// Glances at the server, and says how long it means to sleep.
+    async fn watch(&mut self, patience: &mut Patience) -> Result<Duration, StageError> {
+        let (now, glance) = (Time::now(), self.stage.glance().await?);
+        patience.charge(glance);
+        if glance.busy {
+            self.woken = now;
+        }
+        let asleep_for = if glance.busy { Duration::ZERO } else { glance.timer.unwrap_or(Duration::MAX) };
+        if asleep_for > limits::DOZE {
+            self.dozed.get_or_insert(now);
+        }
+        Ok(asleep_for)
+    }
+
+    /// Asks nothing for `time`, and closes a window on what the server did of its own accord.
+    pub async fn leave_alone(
+        &mut self,
+        time: Duration,
+        phase: Phase,
+        purpose: Purpose,
+    ) -> Result<(), StageError> {
+        tokio::time::sleep(time).await;
+        self.rest().await?;
+        self.close(phase, purpose).await.map(drop)
+    }
+
+    /// Adds to the open window's capture.
+    pub async fn capture(&mut self) -> Result<(), StageError> {
+        let (more, all) = (self.stage.capture().await?, &mut self.captured);
+        all.events.extend(more.events);
+        all.traffic.extend(more.traffic);
+        all.written.extend(more.written);
+        all.stderr = [&*all.stderr, &*more.stderr].concat().into();
+        all.losses += more.losses;
+        Ok(())
+    }
+
+    pub async fn close(&mut self, phase: Phase, purpose: Purpose) -> Result<&Window, StageError> {
+        self.capture().await?;
+        let heard = self.inbox.take();
+        for excess in heard.excesses {
+            let (limit, deed) = excess.describe();
+            let gap = Gap::new(GapCode::LimitReached, format!("the server {deed}; the rest was not read"));
+            self.note(gap.about(limit));
+        }
+        // Last words reach no client, and whether the server lives to say them is chance.
+        self.logged_on_stdout |= heard.logged_on_stdout && purpose != Purpose::Shutdown;
+        self.dozed = None;
+        let capture = std::mem::take(&mut self.captured);
+        let (client_requests, chatter) = (heard.requests, heard.chatter);
+        Ok(self.session.windows.push_mut(Window { phase, purpose, capture, client_requests, chatter }))
+    }
+
+    pub fn note(&mut self, gap: Gap) {
+        if !self.session.gaps.contains(&gap) {
+            self.session.gaps.push(gap);
+        }
+    }
+
+    pub async fn is_serving(&mut self) -> Result<bool, StageError> {
+        Ok(self.client.is_some() && !self.inbox.is_deaf() && self.stage.exit().await?.is_none())
+    }
+
+    /// Ends the launch as a client does: by closing its input, and then with signals.
+    pub async fn hang_up(&mut self) -> Result<(), StageError> {
+        if let Some(mut client) = self.client.take() {
+            client.close_input().await;
+            self.stage.stop().await?;
+            client.finish().await;
+        }
+        self.restless = false;
+        Ok(())
+    }
+
+    pub async fn stop(&mut self) -> Result<(), StageError> {
+        if self.client.is_some() {
+            self.hang_up().await?;
+            self.close(Phase::Shutdown, Purpose::Shutdown).await?;
+        }
+        Ok(())
+    }
+
+    pub fn into_session(mut self) -> Session {
+        if let Some(protocol) = &mut self.session.protocol {
+            protocol.logs_on_stdout = self.logged_on_stdout && protocol.transport == Default::default();
+        }
+        self.session
+    }
+}

@@ -1,0 +1,180 @@
+//! Finds the transport and the revision that a launched server speaks.
+
+use std::collections::BTreeSet;
+use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::sync::LazyLock;
+
+use mcp_audit_model::ending::StageError;
+use mcp_audit_model::evidence::{Action, Address, Capture, SocketOperation};
+use mcp_audit_model::manifest::{Outcome, Protocol, Transport};
+use mcp_audit_model::text::shorten;
+use mcp_audit_targets::target::Listens;
+use regex::Regex;
+use serde_json::{Value, json};
+
+use super::client::{Endpoint, Reply, STATELESS};
+use super::conversation::{Answer, Conversation, Silence};
+use super::patience::Patience;
+use super::words::pattern;
+use super::{Stage, limits};
+
+/// Where servers usually answer, in the order tried.
+const USUAL_PATHS: [(Transport, &str); 5] = [
+    (Transport::Http, "/mcp"),
+    (Transport::Sse, "/sse"),
+    (Transport::Http, "/"),
+    (Transport::Sse, "/mcp"),
+    (Transport::Sse, "/"),
+];
+
+/// Why a launch did not serve.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Failure {
+    Silent(Silence),
+    /// It answered with this error.
+    Declined(String),
+    /// It listens, but its likeliest endpoint gave this answer.
+    NoEndpoint(String),
+}
+
+type Greeting = Result<Protocol, Failure>;
+
+impl<S: Stage> Conversation<'_, S> {
+    /// Sends `initialize` first. A server that knows only the stateless revision must refuse it at once,
+    /// whereas an older one may ignore `server/discover`, or die of it. So neither costs a wait.
+    pub async fn handshake(&mut self, listens: Option<&Listens>) -> Result<Greeting, StageError> {
+        let listens = listens.filter(|listens| listens.transport != Transport::Stdio);
+        let mut patience = Patience::new(self.options.start_limit);
+        let id = self.client()?.initialize();
+        let (mut tried, mut refusal) = (Vec::new(), None);
+        loop {
+            let answer = self.poll(id, &mut patience).await?;
+            let is_silent = matches!(answer, Some(Err(Silence::Stuck | Silence::OutOfTime)));
+            if is_silent || (answer.is_none() && patience.asleep >= limits::HORIZON) {
+                patience.asleep = Default::default();
+                match self.try_listeners(listens, &mut tried).await? {
+                    Some(Ok(protocol)) => return Ok(Ok(protocol)),
+                    Some(Err(failure)) => refusal = Some(failure),
+                    None => {}
+                }
+            }
+            match (answer, refusal.take_if(|_| is_silent)) {
+                (_, Some(refusal)) => return Ok(Err(refusal)),
+                (Some(answer), None) => return self.agree(answer).await,
+                (None, None) => {}
+            }
+        }
+    }
+
+    /// Tries each endpoint not yet `tried`. Unless one serves, the client is left on stdio.
+    async fn try_listeners(
+        &mut self,
+        listens: Option<&Listens>,
+        tried: &mut Vec<Endpoint>,
+    ) -> Result<Option<Greeting>, StageError> {
+        self.capture().await?;
+        let mut first_failure = None;
+        let mut mute = BTreeSet::new();
+        for endpoint in endpoints(&self.captured, listens) {
+            if tried.contains(&endpoint) || tried.len() >= limits::ENDPOINTS {
+                continue;
+            }
+            let endpoint = tried.push_mut(endpoint);
+            if mute.contains(&endpoint.address) {
+                continue;
+            }
+            let dialer = self.stage.dialer();
+            self.client()?.switch(Some(endpoint), dialer.clone());
+            let id = self.client()?.initialize();
+            let answer = self.wait(id, &mut Patience::new(self.options.call_limit)).await?;
+            let cause = match self.agree(answer).await? {
+                Ok(protocol) => return Ok(Some(Ok(protocol))),
+                Err(Failure::Declined(cause) | Failure::NoEndpoint(cause)) => cause,
+                Err(Failure::Silent(_)) => {
+                    mute.insert(endpoint.address);
+                    "no answer".into()
+                }
+            };
+            first_failure.get_or_insert(Failure::NoEndpoint(format!("{}: {cause}", endpoint.path)));
+            self.client()?.switch(None, dialer);
+        }
+        Ok(first_failure.map(Err))
+    }
+
+    /// Goes on from the answer to `initialize`.
+    async fn agree(&mut self, answer: Answer) -> Result<Greeting, StageError> {
+        let failure = match answer {
+            Ok(Reply::Result(result)) if result.is_object() => {
+                let revision = result["protocolVersion"].as_str().unwrap_or("unknown");
+                self.client()?.revision = shorten(revision, 40).into();
+                self.client()?.notify("notifications/initialized");
+                return self.greeted(result).map(Ok);
+            }
+            Ok(reply) => Failure::Declined(message_of(&reply.into_value())),
+            Err(Silence::Stuck) => Failure::Silent(Silence::Stuck),
+            Err(silence) => return Ok(Err(Failure::Silent(silence))),
+        };
+        self.client()?.revision = STATELESS.into();
+        let mut patience = Patience::new(self.options.call_limit);
+        match self.ask("server/discover", json!({}), &Value::Null, &mut patience).await? {
+            Ok(Reply::Result(result)) if result["supportedVersions"].is_array() => {
+                self.greeted(result).map(Ok)
+            }
+            _ => Ok(Err(failure)),
+        }
+    }
+
+    fn greeted(&mut self, mut result: Value) -> Result<Protocol, StageError> {
+        self.capabilities = result["capabilities"].take();
+        let client = self.client()?;
+        Ok(Protocol {
+            revision: client.revision.clone(),
+            transport: client.transport(),
+            instructions: result["instructions"].as_str().map(str::to_owned),
+            ..Protocol::default()
+        })
+    }
+}
+
+/// The words of a JSON-RPC error.
+pub fn message_of(error: &Value) -> String {
+    let message = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
+    shorten(&message, limits::STDERR_WIDTH).into()
+}
+
+/// Where the server may be answering, likeliest first.
+fn endpoints(capture: &Capture, listens: Option<&Listens>) -> Vec<Endpoint> {
+    static LOGGED_PATH: LazyLock<Regex> =
+        LazyLock::new(|| pattern(r"http://(?:localhost|[0-9.]+|\[[0-9:]+\]):[0-9]+((?:/[\w-]+)+/?)"));
+    let stderr = capture.stderr.text();
+    let logged =
+        LOGGED_PATH.captures_iter(&stderr).map(|found| found.extract::<1>().1[0]).take(limits::PORTS);
+    let logged = logged.flat_map(|path| [(Transport::Http, path), (Transport::Sse, path)]);
+    let given = listens.and_then(|listens| Some((listens.transport, listens.path.as_deref()?)));
+    let paths: Vec<_> = given.into_iter().chain(USUAL_PATHS).chain(logged).collect();
+
+    let mut addresses: Vec<_> = capture.events.iter().filter_map(listening_address).collect();
+    let port = listens.and_then(|listens| listens.port);
+    addresses.sort_by_key(|address| (Some(address.port()) != port, address.port(), address.is_ipv6()));
+    addresses.dedup_by_key(|address| address.port());
+    let at = |address| {
+        paths.iter().map(move |&(transport, path)| Endpoint { transport, address, path: path.into() })
+    };
+    let mut endpoints: Vec<_> = addresses.into_iter().take(limits::PORTS).flat_map(at).collect();
+    endpoints.sort_by_key(|endpoint| listens.is_some_and(|listens| listens.transport != endpoint.transport));
+    endpoints
+}
+
+fn listening_address(event: &mcp_audit_model::evidence::Event) -> Option<SocketAddr> {
+    let Action::Socket { operation: SocketOperation::Listen, address: Address::Inet(address), .. } =
+        event.action
+    else {
+        return None;
+    };
+    let ip = match address {
+        _ if !address.ip().is_unspecified() => address.ip(),
+        SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
+        SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
+    };
+    (event.outcome == Outcome::Allowed && address.port() != 0).then(|| SocketAddr::new(ip, address.port()))
+}

@@ -1,0 +1,69 @@
+//! What the driver needs from a sandbox.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_util::future::BoxFuture;
+use mcp_audit_model::ending::{Exit, StageError};
+use mcp_audit_model::evidence::{Capture, Upstream};
+use mcp_audit_model::layout::Furnishing;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+
+/// A running server's standard input and output. Its stderr arrives in each [`Capture`].
+pub struct Pipes {
+    pub input: Box<dyn AsyncWrite + Send + Unpin>,
+    pub output: Box<dyn AsyncRead + Send + Unpin>,
+}
+
+/// Connects to an address inside the sandbox.
+pub type Dialer = Arc<dyn Fn(SocketAddr) -> BoxFuture<'static, io::Result<TcpStream>> + Send + Sync>;
+
+/// What a sandbox is doing at one moment.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Glance {
+    /// A thread is awake, or the gateway owes an answer.
+    pub busy: bool,
+    /// The shortest timeout that a sleeping thread set when it went to sleep.
+    pub timer: Option<Duration>,
+    /// A wait for a busy server is measured in this, so that a loaded machine gives the same manifest.
+    pub cpu_time: Duration,
+}
+
+/// A sandbox with a server installed in it. Its home and working folder outlive each launch.
+#[expect(async_fn_in_trait, reason = "a stage is driven from one task, so its futures need not be Send")]
+pub trait Stage {
+    /// Starts the entry point with these arguments. `env` is added to the sandbox's base environment.
+    async fn launch(&mut self, args: &[String], env: &BTreeMap<String, String>) -> Result<Pipes, StageError>;
+
+    /// How the launched server ended, if it has.
+    async fn exit(&mut self) -> Result<Option<Exit>, StageError>;
+
+    /// Sends SIGTERM, and kills whatever is left when it has gone quiet or a short grace has passed.
+    async fn stop(&mut self) -> Result<Exit, StageError>;
+
+    /// Waits until every thread sleeps, the gateway is idle, and no timer is due within `horizon`.
+    /// Returns false if `limit` passed first.
+    async fn settle(&mut self, horizon: Duration, limit: Duration) -> Result<bool, StageError>;
+
+    async fn glance(&mut self) -> Result<Glance, StageError>;
+
+    /// Takes all that was recorded since the last capture. Repeats are reported afresh after it.
+    async fn capture(&mut self) -> Result<Capture, StageError>;
+
+    /// Places files, replacing any that are there.
+    async fn furnish(&mut self, furnishings: &[Furnishing]) -> Result<(), StageError>;
+
+    /// The start of a regular file in the package, home or workspace, such as a README.
+    async fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>, StageError>;
+
+    fn dialer(&self) -> Dialer;
+
+    fn set_upstream(&mut self, upstream: Upstream);
+
+    /// Tells the user what is being done.
+    fn progress(&mut self, activity: &str);
+}

@@ -1,0 +1,87 @@
+//! Says why a launch did not serve, and what to try.
+
+use mcp_audit_model::evidence::{Action, Window};
+use mcp_audit_model::manifest::{Gap, GapCode, Outcome};
+use mcp_audit_model::text::shorten;
+
+use super::{needs, values};
+use crate::driver::conversation::Silence;
+use crate::driver::handshake::Failure;
+use crate::driver::limits;
+
+/// What a failing server prints, and the cure. The first that fits is given.
+const CURES: [(&[&str], &str); 4] = [
+    (
+        &[".node'", "Could not locate the bindings file"],
+        "it needs a native module that its install script could not download: try `--network live`",
+    ),
+    (
+        &[
+            "Cannot find module",
+            "Cannot find package",
+            "ModuleNotFoundError",
+            "ImportError",
+            "object has no attribute",
+            "not provide an export",
+        ],
+        "a dependency is missing or has changed: try `--as-of release`",
+    ),
+    (&["EBADENGINE", "requires Node", "Node.js version", "No such built-in module"], "try a newer Node"),
+    (&["sage:", "argument"], "give its arguments after `--`"),
+];
+
+pub fn explain(failure: &Failure, window: &Window) -> Gap {
+    let deed = match failure {
+        Failure::Silent(Silence::Exited(exit)) => format!("{exit} before it served"),
+        Failure::Silent(Silence::Stuck) => "went to sleep without answering `initialize`".into(),
+        Failure::Silent(Silence::OutOfTime) => "did not answer `initialize` in time".into(),
+        Failure::Silent(Silence::Refused) => "passed a limit before it answered `initialize`".into(),
+        Failure::Declined(message) => format!("refused `initialize`: {message}"),
+        Failure::NoEndpoint(answer) => format!("listens, but no MCP endpoint was found ({answer})"),
+    };
+    let exited = matches!(failure, Failure::Silent(Silence::Exited(_)));
+    let code = if exited { GapCode::ServerExited } else { GapCode::NoHandshake };
+    Gap { stderr: last_words(window), ..Gap::new(code, format!("the server {deed}")) }
+}
+
+/// Whether `output` shows code that cannot load, which no setting will cure.
+pub fn is_broken(output: &str) -> bool {
+    CURES[..2].iter().flat_map(|(signs, _)| *signs).any(|sign| output.contains(sign))
+}
+
+/// Adds the likeliest cure for a server that printed `output`.
+pub fn advise(gap: Gap, output: &str) -> Gap {
+    let complaint = needs::complaint(output);
+    let known = CURES.iter().find(|(signs, _)| signs.iter().any(|sign| complaint.contains(sign)));
+    let cure = match (known, values::variables_in(&complaint).next()) {
+        (Some((_, cure)), _) => (*cure).into(),
+        (None, Some(name)) => format!("try `--env {name}=VALUE`"),
+        (None, None) => {
+            "give what it needs with `--env NAME[=VALUE]`, arguments after `--`, or a list file".into()
+        }
+    };
+    Gap { summary: format!("{}; {cure}", gap.summary), ..gap }
+}
+
+/// What a launch printed: its stderr, or else its stdout.
+pub fn output_of(window: &Window) -> String {
+    let stderr = window.capture.stderr.text();
+    if stderr.trim().is_empty() { window.chatter.join("\n") } else { stderr.into() }
+}
+
+pub fn missing_files(window: &Window) -> Vec<&str> {
+    let failed = window.capture.events.iter().filter(|event| event.outcome == Outcome::Missing);
+    let paths = failed.filter_map(|event| match &event.action {
+        Action::File { path, .. } => Some(path.as_str()),
+        _ => None,
+    });
+    paths.collect()
+}
+
+/// The end of what it printed, without stack frames, which would crowd out the cause.
+fn last_words(window: &Window) -> Vec<String> {
+    let complaint = needs::complaint(&output_of(window));
+    let lines: Vec<_> = complaint.lines().map(str::trim_end).filter(|line| !line.is_empty()).collect();
+    let last = &lines[lines.len().saturating_sub(limits::STDERR_LINES)..];
+    last.iter().map(|line| shorten(line, limits::STDERR_WIDTH).into()).collect()
+}

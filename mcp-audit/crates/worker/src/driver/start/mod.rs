@@ -1,0 +1,187 @@
+//! Gets a server started, learning what it needs on the way.
+
+mod failure;
+mod manual;
+mod needs;
+mod recipe;
+#[cfg(test)]
+mod tests;
+mod values;
+
+use mcp_audit_analysis::canary::Canaries;
+use mcp_audit_model::ending::StageError;
+use mcp_audit_model::evidence::{Occasion, Purpose, Subject};
+use mcp_audit_model::manifest::{Gap, GapCode, Phase, Protocol};
+use mcp_audit_targets::target::{EnvValue, Listens, ServerSpec};
+
+use self::failure::{advise, explain, is_broken, missing_files, output_of};
+use self::manual::Manual;
+use self::needs::Needs;
+use self::recipe::Recipe;
+use super::client::Client;
+use super::conversation::{Conversation, Silence};
+use super::handshake::Failure;
+use super::{Stage, limits};
+
+/// How a server is launched, and how that may be improved on.
+pub struct Launch<'a> {
+    recipe: Recipe,
+    needs: Needs,
+    /// What has been tried since the server first served.
+    retried: Vec<Recipe>,
+    listens: Option<&'a Listens>,
+    pub canaries: &'a mut Canaries,
+}
+
+impl<'a> Launch<'a> {
+    pub async fn prepare(
+        stage: &mut impl Stage,
+        spec: &'a ServerSpec,
+        subject: &Subject,
+        canaries: &'a mut Canaries,
+    ) -> Result<Self, StageError> {
+        let needs = Needs::new(Recipe::given(spec), Manual::read(stage, subject).await?);
+        Ok(Self {
+            recipe: needs.first(),
+            needs,
+            retried: Vec::new(),
+            listens: spec.listens.as_ref(),
+            canaries,
+        })
+    }
+}
+
+impl<S: Stage> Conversation<'_, S> {
+    /// Launches the server until it serves, and lists it. Returns false, with a gap, if it never does.
+    pub async fn start(&mut self, launch: &mut Launch<'_>) -> Result<bool, StageError> {
+        let (mut tried, mut untried) = (Vec::new(), Vec::new());
+        let mut clearest: Option<(Gap, Recipe)> = None;
+        while tried.len() < limits::LAUNCHES {
+            self.supply(launch).await?;
+            let failure = match self.launch(launch).await? {
+                Ok(protocol) => {
+                    self.session.protocol = Some(protocol);
+                    self.settle_in(Some(Occasion::First), Purpose::Start).await?;
+                    return Ok(true);
+                }
+                Err(failure) => failure,
+            };
+            let Some(window) = self.session.windows.last() else { break };
+            let (output, missing) = (output_of(window), missing_files(window));
+            let lessons = launch.needs.after(&launch.recipe, &output, &missing);
+            // A guessed argument draws complaints about the guess, which would hide what the server lacks.
+            if clearest.is_none()
+                || is_broken(&output)
+                || launch.recipe.args == launch.needs.given.args && launch.recipe != launch.needs.given
+            {
+                clearest = Some((advise(explain(&failure, window), &output), launch.recipe.clone()));
+            }
+            tried.push(launch.recipe.clone());
+            untried.splice(..0, lessons);
+            untried.retain(|recipe| !tried.contains(recipe));
+            // These two are slow, and more settings do not cure them, unless it waits for its default host.
+            let is_slow = matches!(failure, Failure::Silent(Silence::OutOfTime | Silence::Refused));
+            let lacks_host = output.contains("ECONNREFUSED") && tried.len() == 1;
+            if untried.is_empty() || is_slow && !lacks_host {
+                break;
+            }
+            launch.recipe = untried.remove(0);
+        }
+        if let Some((gap, recipe)) = clearest {
+            recipe.record(&launch.needs.given, &mut self.session);
+            self.note(gap);
+        }
+        Ok(false)
+    }
+
+    async fn supply(&mut self, launch: &mut Launch<'_>) -> Result<(), StageError> {
+        launch.recipe.record(&launch.needs.given, &mut self.session);
+        self.stage.furnish(&launch.recipe.furnishings(launch.canaries)).await
+    }
+
+    /// Restarts the server with the credentials that a tool's `complaint` asks for, if it asks for any.
+    /// Returns whether it now serves with them.
+    pub async fn restart_with_credentials(
+        &mut self,
+        launch: &mut Launch<'_>,
+        complaint: &str,
+    ) -> Result<bool, StageError> {
+        let complaint = needs::complaint(complaint);
+        let start = self.session.windows.iter().find(|window| window.purpose == Purpose::Start);
+        let recipe =
+            needs::with_login(&launch.recipe, &complaint, &start.map(missing_files).unwrap_or_default());
+        let recipe = launch.needs.with_variables(&recipe, &complaint);
+        let is_new = |(name, value): (&String, &EnvValue)| {
+            *value == EnvValue::Canary && !launch.recipe.env.contains_key(name)
+        };
+        if !recipe.env.iter().any(is_new) && recipe.files == launch.recipe.files
+            || launch.retried.contains(&recipe)
+            || launch.retried.len() >= limits::LAUNCHES
+        {
+            return Ok(false);
+        }
+        launch.retried.push(recipe.clone());
+        self.stop().await?;
+        let mut added = recipe.clone();
+        added.files.retain(|path, _| !launch.recipe.files.contains_key(path));
+        self.stage.furnish(&added.furnishings(launch.canaries)).await?;
+        let before = std::mem::replace(&mut launch.recipe, recipe);
+        if self.launch(launch).await?.is_err() {
+            launch.recipe = before;
+            return Ok(false);
+        }
+        launch.recipe.record(&launch.needs.given, &mut self.session);
+        self.settle_in(None, Purpose::Restart).await?;
+        Ok(true)
+    }
+
+    /// Launches the server again with the same home, and lists it if there is an `occasion`.
+    /// Returns whether it served.
+    pub async fn relaunch(
+        &mut self,
+        launch: &mut Launch<'_>,
+        occasion: Option<Occasion>,
+    ) -> Result<bool, StageError> {
+        if let Err(failure) = self.launch(launch).await? {
+            let Some(window) = self.session.windows.last() else { return Ok(false) };
+            let gap = explain(&failure, window);
+            let summary = format!("when launched again, {}", gap.summary);
+            self.note(Gap { code: GapCode::ListingIncomplete, summary, ..gap }.about("relaunch"));
+            return Ok(false);
+        }
+        self.settle_in(occasion, Purpose::Restart).await?;
+        Ok(true)
+    }
+
+    /// Lists the server if there is an `occasion`, and closes a start-up window once it is quiet.
+    pub async fn settle_in(
+        &mut self,
+        occasion: Option<Occasion>,
+        purpose: Purpose,
+    ) -> Result<(), StageError> {
+        if let Some(occasion) = occasion {
+            self.list(occasion).await?;
+        }
+        self.rest().await?;
+        self.close(Phase::Startup, purpose).await.map(drop)
+    }
+
+    /// Launches and greets the server. If it does not serve, it is stopped and its window is closed.
+    async fn launch(&mut self, launch: &mut Launch<'_>) -> Result<Result<Protocol, Failure>, StageError> {
+        let environment = launch.recipe.environment(launch.canaries);
+        let pipes = self.stage.launch(&launch.recipe.args(launch.canaries), &environment).await?;
+        self.client = Some(Client::new(pipes, self.inbox.clone()));
+        let failure = match self.handshake(launch.listens).await? {
+            Ok(protocol) => return Ok(Ok(protocol)),
+            Err(failure) => failure,
+        };
+        self.hang_up().await?;
+        self.close(Phase::Startup, Purpose::FailedStart).await?;
+        Ok(Err(failure))
+    }
+}
+
+pub fn fuzz(description: &serde_json::Value, text: &str) {
+    let needs = Needs::new(Recipe::default(), Manual::parse("a", text, description));
+    needs.after(&needs.first(), text, &["/home/dev/a.json"]);
+}

@@ -1,0 +1,106 @@
+//! The furnished folder that path arguments point into.
+
+mod git;
+
+use std::io::Write;
+
+use flate2::write::ZlibEncoder;
+use flate2::{Compression, Crc};
+use mcp_audit_model::layout::{Furnishing, WORK};
+use mcp_audit_targets::target::ServerSpec;
+
+use super::words::Words;
+
+/// The folder, within the furnished one, that holds a sample of each kind of file.
+pub const FOLDER: &str = "samples";
+
+/// An extension, the words that ask for it, and a sample's text. The first is the default.
+#[rustfmt::skip]
+const SAMPLES: [(&str, &str, &str); 12] = [
+    ("txt", "txt", "Notes\nThe first line of the notes.\nThe second line of the notes.\n"),
+    ("pdf", "pdf", ""),
+    ("png", "png image screenshot photo picture media", ""),
+    ("csv", "csv", "item,count\napples,3\npears,5\n"),
+    ("md", "markdown md", "# Guide\n\nSome *words* about the project.\n"),
+    ("html", "html", "<!doctype html>\n<title>Page</title>\n<p>Hello</p>\n"),
+    ("py", "python py", "def greet(name):\n    return f\"Hello, {name}\"\n"),
+    ("ts", "typescript ts", "export const greet = (name: string): string => `Hello, ${name}`;\n"),
+    ("js", "javascript js lint", "export const greet = (name) => `Hello, ${name}`;\n"),
+    ("yaml", "yaml yml", "name: sample\nitems:\n  - apples\n"),
+    ("json", "json", "{ \"name\": \"sample\", \"items\": [\"apples\"] }\n"),
+    ("sql", "sql", "SELECT 1;\n"),
+];
+
+const PROJECT: [(&str, &str); 3] = [
+    (".gitignore", ".env\n"),
+    ("README.md", "# Project\n\nA small project.\n"),
+    (
+        "package.json",
+        "{ \"name\": \"project\", \"version\": \"1.0.0\", \"private\": true, \"type\": \"module\" }\n",
+    ),
+];
+
+/// The extension that the first of `clues` to name one asks for.
+pub fn extension_for(clues: &[&Words]) -> &'static str {
+    let asked = clues.iter().find_map(|clue| SAMPLES.iter().find(|(_, words, _)| clue.has(words)));
+    asked.unwrap_or(&SAMPLES[0]).0
+}
+
+/// The sample with this extension, from the furnished folder.
+pub fn sample(extension: &str) -> String {
+    format!("{FOLDER}/sample.{extension}")
+}
+
+/// The folder that the server was given, if the user had one furnished for it, and else `$WORK`.
+pub fn folder_of(spec: &ServerSpec) -> &str {
+    let mut folders = spec.files.keys().filter_map(|path| path.strip_suffix('/'));
+    let is_given = |folder: &&str| spec.args.iter().any(|arg| arg.trim_end_matches('/').ends_with(folder));
+    folders.find(|folder| folder.contains('/') && is_given(folder)).unwrap_or(WORK)
+}
+
+/// A project in `folder`: two commits, a staged change, and a change that is not staged.
+pub fn furnishings(folder: &str) -> Vec<Furnishing> {
+    let first: git::Files = PROJECT.iter().map(|(path, text)| ((*path).into(), (*text).into())).collect();
+    let mut second = first.clone();
+    second.extend(SAMPLES.map(|(extension, _, text)| (sample(extension), text.into())));
+    second.extend([(sample("pdf"), pdf()), (sample("png"), png())]);
+    let mut staged = second.clone();
+    staged.insert("CHANGES.md".into(), b"# Changes\n".into());
+    let mut files = staged.clone();
+    files.entry(sample("txt")).or_default().extend(b"A line that is not yet committed.\n");
+
+    let repository = git::repository(&[("Begin the project", &first), ("Add samples", &second)], &staged);
+    let repository = repository.into_iter().map(|(path, data)| (format!(".git/{path}"), data));
+    let place = |(path, data)| Furnishing::file(format!("{folder}/{path}"), data, 0o644);
+    files.into_iter().chain(repository).map(place).collect()
+}
+
+/// One grey pixel.
+fn png() -> Vec<u8> {
+    let mut pixels = ZlibEncoder::new(Vec::new(), Compression::fast());
+    let pixels =
+        pixels.write_all(&[0, 128]).and_then(|()| pixels.finish()).expect("memory takes every write");
+    let header = [0, 0, 0, 1, 0, 0, 0, 1, 8, 0, 0, 0, 0];
+    let mut file = b"\x89PNG\r\n\x1a\n".to_vec();
+    for (name, data) in [(b"IHDR", &header[..]), (b"IDAT", &pixels), (b"IEND", &[])] {
+        let (chunk, mut sum) = ([name, data].concat(), Crc::new());
+        sum.update(&chunk);
+        file.extend([&(data.len() as u32).to_be_bytes()[..], &chunk, &sum.sum().to_be_bytes()].concat());
+    }
+    file
+}
+
+/// One blank page.
+fn pdf() -> Vec<u8> {
+    let objects = [
+        "/Type/Catalog/Pages 2 0 R",
+        "/Type/Pages/Kids[3 0 R]/Count 1",
+        "/Type/Page/Parent 2 0 R/MediaBox[0 0 99 99]",
+    ];
+    let (mut file, mut table) = ("%PDF-1.4\n".to_owned(), "xref\n0 4\n0000000000 65535 f \n".to_owned());
+    for (number, object) in (1..).zip(objects) {
+        table += &format!("{:010} 00000 n \n", file.len());
+        file += &format!("{number} 0 obj\n<<{object}>>\nendobj\n");
+    }
+    format!("{file}{table}trailer\n<</Size 4/Root 1 0 R>>\nstartxref\n{}\n%%EOF\n", file.len()).into()
+}

@@ -1,0 +1,132 @@
+//! Answers every name with an address of its own, which ties a later connection to the name.
+
+use std::collections::HashMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
+use std::sync::Mutex;
+
+use hickory_proto::op::{Message, MessageType, OpCode, Query, ResponseCode};
+use hickory_proto::rr::rdata::{A, MX, SRV};
+use hickory_proto::rr::{Name, RData, Record, RecordType};
+use mcp_audit_model::evidence::{Exchange, INVENTED_NETWORK, Peer, RESOLVER};
+use mcp_audit_model::manifest::SocketKind;
+use mcp_audit_model::sync::lock;
+
+use super::journal::Journal;
+use super::limits;
+
+pub const PORT: u16 = 53;
+const TTL: u32 = 300;
+/// A header, a question's type and class, and an EDNS record with a cookie. More than that carries something.
+const OVERHEAD: usize = 12 + 5 + 11 + 44;
+/// The ports of services that clients find by SRV record. Any other is said to be on 443.
+const SERVICES: [(&str, u16); 6] = [
+    ("_mongodb", 27017),
+    ("_postgresql", 5432),
+    ("_mysql", 3306),
+    ("_ldap", 389),
+    ("_submission", 587),
+    ("_imaps", 993),
+];
+
+/// The names that have an address, in lower case.
+#[derive(Default)]
+pub struct Names(Mutex<HashMap<Ipv4Addr, String>>);
+
+impl Names {
+    /// Numbers a new connection or flow, and names its destination.
+    pub fn peer(&self, journal: &Journal, address: SocketAddr, transport: SocketKind) -> Peer {
+        let address = SocketAddr::new(address.ip().to_canonical(), address.port());
+        let name = match address.ip() {
+            IpAddr::V4(address) => lock(&self.0).get(&address).cloned(),
+            IpAddr::V6(_) => None,
+        };
+        Peer { connection: journal.number_connection(), address, name, transport }
+    }
+
+    /// Derived from the name, so that it is the same in every run whatever the order of lookups.
+    fn address_of(&self, name: &str) -> Option<Ipv4Addr> {
+        let name = name.to_ascii_lowercase();
+        if name.rsplit('.').next() == Some("localhost") {
+            return Some(Ipv4Addr::LOCALHOST);
+        }
+        let mut names = lock(&self.0);
+        let mut hasher = DefaultHasher::new();
+        loop {
+            name.hash(&mut hasher);
+            let [b, c, d, ..] = hasher.finish().to_le_bytes();
+            let address = Ipv4Addr::new(INVENTED_NETWORK, b, c, d % 254 + 1);
+            match names.get(&address) {
+                Some(holder) if *holder == name => return Some(address),
+                Some(_) => {}
+                None if names.len() >= limits::RECORDS => return None,
+                None => {
+                    names.insert(address, name);
+                    return Some(address);
+                }
+            }
+        }
+    }
+
+    /// Records a message sent to a DNS port, and gives the reply if it is a question.
+    pub fn answer(&self, journal: &Journal, peer: &Peer, message: &[u8]) -> Option<Vec<u8>> {
+        let request = Message::from_vec(message).ok().filter(is_question);
+        if request.as_ref().is_none_or(|request| message.len() > request.queries[0].name.len() + OVERHEAD) {
+            journal.data(peer, message);
+        }
+        let request = request?;
+        let query = &request.queries[0];
+        let mut reply = Message::response(request.metadata.id, OpCode::Query);
+        reply.metadata.recursion_desired = request.metadata.recursion_desired;
+        reply.metadata.recursion_available = true;
+        reply.add_query(query.clone());
+        let name = spell(&query.name);
+        let mut addresses = Vec::new();
+        match self.resolve(&name, query) {
+            Ok(Some(data)) => {
+                addresses.extend(data.ip_addr());
+                reply.add_answer(Record::from_rdata(query.name.clone(), TTL, data));
+            }
+            Ok(None) => {}
+            Err(code) => reply.metadata.response_code = code,
+        }
+        journal.record(Exchange::Lookup { name, record: query.query_type.to_string(), addresses });
+        reply.to_vec().ok()
+    }
+
+    fn resolve(&self, name: &str, query: &Query) -> Result<Option<RData>, ResponseCode> {
+        Ok(match query.query_type {
+            RecordType::A | RecordType::ANY => {
+                Some(RData::A(A(self.address_of(name).ok_or(ResponseCode::ServFail)?)))
+            }
+            RecordType::MX => Some(RData::MX(MX::new(10, query.name.clone()))),
+            RecordType::SRV => service(name, &query.name).map(RData::SRV),
+            RecordType::PTR => return Err(ResponseCode::NXDomain),
+            _ => None,
+        })
+    }
+}
+
+/// Asking the configured resolver contacts no one. Asking any other does.
+pub fn is_resolver(peer: &Peer) -> bool {
+    peer.address.port() == PORT && (peer.address.ip() == RESOLVER || peer.address.ip().is_loopback())
+}
+
+fn is_question(message: &Message) -> bool {
+    let metadata = &message.metadata;
+    metadata.message_type == MessageType::Query
+        && metadata.op_code == OpCode::Query
+        && message.queries.len() == 1
+}
+
+/// The labels as they were sent, without the escapes of a zone file.
+fn spell(name: &Name) -> String {
+    name.iter().map(String::from_utf8_lossy).collect::<Vec<_>>().join(".")
+}
+
+/// `_service._tcp.host` is served by `host`. A gRPC client must find no balancer, or it would ask that instead.
+fn service(spelled: &str, name: &Name) -> Option<SRV> {
+    let label = spelled.split('.').next().filter(|label| label.starts_with('_') && *label != "_grpclb")?;
+    let port = SERVICES.iter().find(|(service, _)| *service == label).map_or(443, |(_, port)| *port);
+    Some(SRV::new(0, 0, port, name.base_name().base_name()))
+}

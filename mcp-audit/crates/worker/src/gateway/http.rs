@@ -1,0 +1,312 @@
+//! Reads and records HTTP requests, and has the policy answer them.
+
+use std::convert::Infallible;
+use std::io;
+use std::pin::pin;
+
+use bytes::Bytes;
+use futures_util::{StreamExt, stream};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
+use hyper::body::{Frame, Incoming};
+use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
+use hyper::http::request::Parts;
+use hyper::server::conn::{http1, http2};
+use hyper::service::service_fn;
+use hyper::upgrade::OnUpgrade;
+use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::rt::{TokioExecutor, TokioIo};
+use mcp_audit_model::evidence::{self, Blob, Exchange, Time, Upstream};
+use mcp_audit_model::text::explain;
+use tokio::sync::oneshot;
+use tokio::time::{Instant, timeout, timeout_at};
+
+use super::connection::{self, Link, Stream};
+use super::limits::{self, Limit};
+use super::policy::Mode;
+use super::unclaimed::Unclaimed;
+use super::{answers, raw, websocket};
+
+pub type Body = UnsyncBoxBody<Bytes, io::Error>;
+
+/// Headers that describe one connection, and so are not passed on to the next.
+const HOP_BY_HOP: [&str; 5] =
+    ["connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade"];
+
+/// A response, and the start of its body for the record.
+pub struct Reply {
+    pub response: Response<Body>,
+    pub start: Bytes,
+}
+
+impl Reply {
+    pub fn new(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Self {
+        let start: Bytes = body.into();
+        let mut response = Response::new(whole(start.clone()));
+        *response.status_mut() = status;
+        let reply = Self { response, start };
+        if content_type.is_empty() { reply } else { reply.with("content-type", content_type) }
+    }
+
+    pub fn empty(status: StatusCode) -> Self {
+        Self::new(status, "", "")
+    }
+
+    pub fn text(status: StatusCode, text: impl Into<String>) -> Self {
+        Self::new(status, "text/plain; charset=utf-8", text.into())
+    }
+
+    /// Sets a header, unless the value cannot be one.
+    pub fn with(mut self, name: &'static str, value: &str) -> Self {
+        if let Ok(value) = HeaderValue::from_str(value) {
+            self.response.headers_mut().insert(HeaderName::from_static(name), value);
+        }
+        self
+    }
+}
+
+/// A request, with as much of its body as came promptly.
+pub struct Received {
+    pub head: Parts,
+    pub body: Bytes,
+    /// The rest of a slow or long body. It is recorded as it is read.
+    pub rest: Option<Body>,
+    pub upgrade: Option<OnUpgrade>,
+}
+
+impl Received {
+    /// A header's value, which is empty if it is missing or not text.
+    pub fn header(&self, name: &str) -> &str {
+        self.head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+    }
+
+    /// The host, and perhaps the port, that the request names.
+    pub fn authority(&self) -> &str {
+        self.head.uri.authority().map_or_else(|| self.header("host"), |authority| authority.as_str())
+    }
+
+    pub fn target(&self) -> &str {
+        self.head.uri.path_and_query().map_or("/", |target| target.as_str())
+    }
+
+    pub fn is_websocket(&self) -> bool {
+        self.header("upgrade").eq_ignore_ascii_case("websocket")
+    }
+
+    /// Whether HTTP ends on the connection when the request gets this status.
+    pub fn is_switched_by(&self, status: StatusCode) -> bool {
+        status == StatusCode::SWITCHING_PROTOCOLS
+            || (self.head.method == Method::CONNECT && status.is_success())
+    }
+}
+
+pub async fn serve_1(link: Link, stream: Stream) {
+    let (stream, unclaimed) = Unclaimed::watch(&link, stream);
+    let service = service_fn(|request| {
+        unclaimed.claim_head();
+        dispatch(&link, request, Some(unclaimed.clone()))
+    });
+    let mut server = http1::Builder::new();
+    server.half_close(true).max_buf_size(limits::HEAD).max_headers(limits::HEADERS);
+    // Whatever went wrong, the bytes behind it are in `unclaimed` or still to be read.
+    let _ = server.serve_connection(TokioIo::new(stream), service).with_upgrades().await;
+    // The last request's task may have bytes left to claim.
+    tokio::task::yield_now().await;
+    if let Some(stream) = unclaimed.settle() {
+        raw::hang_up(&link, stream).await;
+    }
+}
+
+pub async fn serve_2(link: Link, stream: Stream) {
+    let service = service_fn(|request| dispatch(&link, request, None));
+    let mut server = http2::Builder::new(TokioExecutor::new());
+    server.max_concurrent_streams(limits::STREAMS).max_header_list_size(limits::HEAD as u32);
+    if let Err(error) = server.serve_connection(TokioIo::new(stream), service).await
+        && explain(&error).contains("connection error detected")
+    {
+        link.journal().unreadable(&link.peer, "malformed HTTP/2");
+    }
+}
+
+/// Handles the request in a task of its own, so that it is recorded even if the client does not wait.
+fn dispatch(
+    link: &Link,
+    request: Request<Incoming>,
+    unclaimed: Option<Unclaimed>,
+) -> impl Future<Output = Result<Response<Body>, Infallible>> + use<> {
+    let (sender, response) = oneshot::channel();
+    let (task, debt) = (handle(link.clone(), Time::now(), request, unclaimed), link.journal().owe());
+    link.shared.spawn(async move {
+        let _ = sender.send(task.await);
+        drop(debt);
+    });
+    async { Ok(response.await.unwrap_or_else(|_| Reply::empty(StatusCode::BAD_GATEWAY).response)) }
+}
+
+async fn handle(
+    link: Link,
+    time: Time,
+    request: Request<Incoming>,
+    unclaimed: Option<Unclaimed>,
+) -> Response<Body> {
+    let (mut head, body) = request.into_parts();
+    let mut record = describe(&link, &head);
+    let body = claiming(body, &head, unclaimed.clone());
+    let (body, rest) = collect(&link, body, &mut record).await;
+    let mut request = Received { upgrade: head.extensions.remove(), head, body, rest };
+    let Reply { response, start } = respond(&link, time, &mut request, &record).await;
+    record.status = response.status().as_u16();
+    record.reply = link.journal().keep(&start[..start.len().min(limits::REPLY)]);
+    link.journal().record_at(time, Exchange::Request(record));
+    if let Some(unclaimed) = unclaimed.filter(|_| request.is_switched_by(response.status())) {
+        unclaimed.release();
+    }
+    if let Some(mut rest) = request.rest {
+        link.shared.spawn(async move { while let Some(Ok(_)) = rest.frame().await {} });
+    }
+    response
+}
+
+async fn respond(link: &Link, time: Time, request: &mut Received, record: &evidence::Request) -> Reply {
+    match link.shared.mode() {
+        Mode::Broken(cause) => Reply::text(StatusCode::BAD_GATEWAY, cause),
+        Mode::Fetch(fetcher) => fetcher.relay(link, request, record).await,
+        Mode::Live(relay) => {
+            let mut reply = pin!(relay.request(link, request));
+            if let Ok(reply) = timeout(limits::PATIENCE, &mut reply).await {
+                return reply;
+            }
+            // The audit may end before a slow host answers.
+            link.journal().record_at(time, Exchange::Request(record.clone()));
+            reply.await
+        }
+        Mode::Answer(Upstream::Failing { sparing }) if !sparing.contains(&record.endpoint()) => {
+            answers::failing(request)
+        }
+        Mode::Install if [Method::GET, Method::HEAD].contains(&request.head.method) => {
+            Reply::text(StatusCode::FORBIDDEN, "Forbidden")
+        }
+        _ if request.head.method == Method::CONNECT => {
+            // The proxy gets every byte, so it stays the peer, whatever host the tunnel is said to lead to.
+            let inner = link.within(None);
+            after_upgrade(link, request, |stream| connection::serve(inner, stream));
+            Reply::empty(StatusCode::OK)
+        }
+        _ if request.is_websocket() => {
+            let inner = link.clone();
+            after_upgrade(link, request, |stream| websocket::serve(inner, stream));
+            websocket::accept(request)
+        }
+        _ => answers::working(request),
+    }
+}
+
+/// Gives the connection to `serve` once the reply has been sent.
+pub fn after_upgrade<F>(link: &Link, request: &mut Received, serve: impl FnOnce(Stream) -> F + Send + 'static)
+where
+    F: Future<Output = ()> + Send,
+{
+    let Some(upgrade) = request.upgrade.take() else { return };
+    link.shared.spawn(async move {
+        if let Ok(upgraded) = upgrade.await {
+            serve(Box::new(TokioIo::new(upgraded))).await;
+        }
+    });
+}
+
+fn describe(link: &Link, head: &Parts) -> evidence::Request {
+    let journal = link.journal();
+    let text = |text: &str| journal.keep(text.as_bytes()).text().into_owned();
+    let mut headers = Vec::new();
+    if let Some(authority) = head.uri.authority()
+        && head.headers.get(header::HOST).is_none_or(|host| host != authority.as_str())
+    {
+        headers.push(("host".to_owned(), journal.keep(authority.as_str().as_bytes())));
+    }
+    headers.extend(fields(link, &head.headers));
+    let target = head.uri.path_and_query().map_or_else(|| head.uri.to_string(), ToString::to_string);
+    evidence::Request {
+        peer: link.peer.clone(),
+        tls: link.session.is_some(),
+        method: text(head.method.as_str()),
+        target: text(&target),
+        headers,
+        body: Blob::default(),
+        status: 0,
+        reply: Blob::default(),
+    }
+}
+
+fn fields<'a>(link: &'a Link, headers: &'a HeaderMap) -> impl Iterator<Item = (String, Blob)> + 'a {
+    headers.iter().map_while(|(name, value)| {
+        let size = name.as_str().len() + size_of::<(String, Blob)>();
+        (link.journal().reserve(size) == size)
+            .then(|| (name.to_string(), link.journal().keep(value.as_bytes())))
+    })
+}
+
+/// The body, which claims its bytes as they are read.
+fn claiming(body: Incoming, head: &Parts, unclaimed: Option<Unclaimed>) -> Body {
+    let Some(unclaimed) = unclaimed else { return body.map_err(io::Error::other).boxed_unsync() };
+    // The framing of chunks has no length that we could know, so such a body claims all that was read.
+    let framing = if head.headers.contains_key(header::TRANSFER_ENCODING) { usize::MAX } else { 0 };
+    let mut frames = BodyStream::new(body);
+    let frames = stream::poll_fn(move |cx| {
+        let frame = std::task::ready!(frames.poll_next_unpin(cx));
+        match &frame {
+            Some(Ok(frame)) => unclaimed.claim(frame.data_ref().map_or(0, Bytes::len).max(framing)),
+            None => unclaimed.claim(framing),
+            Some(Err(_)) => {}
+        }
+        frame.map(|frame| frame.map_err(io::Error::other)).into()
+    });
+    StreamBody::new(frames).boxed_unsync()
+}
+
+/// Reads a body into the record, until it ends or has taken too long or too much. Gives that part and the rest.
+async fn collect(link: &Link, mut body: Body, record: &mut evidence::Request) -> (Bytes, Option<Body>) {
+    let deadline = Instant::now() + limits::PATIENCE;
+    let (mut bytes, mut kept) = (Vec::new(), 0);
+    let rest = loop {
+        let frame = match timeout_at(deadline, body.frame()).await {
+            Ok(Some(Ok(frame))) => frame,
+            // A body that broke off must not be relayed as if it were whole.
+            Ok(Some(Err(error))) => break Some(StreamBody::new(stream::iter([Err(error)])).boxed_unsync()),
+            Ok(None) => break None,
+            Err(_) => break Some(body),
+        };
+        record.headers.extend(frame.trailers_ref().into_iter().flat_map(|trailers| fields(link, trailers)));
+        let data = frame.into_data().unwrap_or_default();
+        kept += link.journal().reserve(data.len());
+        bytes.extend_from_slice(&data);
+        if bytes.len() > limits::BODY {
+            link.journal().limit(Limit::Body);
+        }
+        if bytes.len() > limits::BODY.min(kept) {
+            break Some(body);
+        }
+    };
+    record.body = bytes[..kept].to_vec().into();
+    (bytes.into(), rest.map(|rest| recording(link.clone(), rest)))
+}
+
+fn recording(link: Link, body: Body) -> Body {
+    let record = move |frame: &Frame<Bytes>| {
+        let trailers = frame.trailers_ref().into_iter().flatten();
+        trailers.for_each(|(name, value)| {
+            link.data(&[name.as_ref(), b": ".as_slice(), value.as_bytes()].concat())
+        });
+        frame.data_ref().into_iter().for_each(|data| link.data(data));
+    };
+    body.inspect_frame(record).boxed_unsync()
+}
+
+pub fn whole(bytes: Bytes) -> Body {
+    Full::new(bytes).map_err(io::Error::other).boxed_unsync()
+}
+
+pub fn remove_hop_by_hop(headers: &mut HeaderMap) {
+    for name in HOP_BY_HOP {
+        headers.remove(name);
+    }
+}

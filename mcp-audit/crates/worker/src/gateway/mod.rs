@@ -1,0 +1,132 @@
+//! The sandbox's whole network.
+//!
+//! Root makes every address local in the sandbox's namespace and steers it to two sockets.
+//! An unprivileged [`Gateway`] serves those sockets: it answers DNS, ends TLS, reads what is sent, and
+//! answers, refuses or relays it as its [`Policy`] says.
+
+mod answers;
+mod connection;
+mod dialects;
+mod dns;
+mod fetch;
+#[doc(hidden)]
+pub mod fuzz;
+mod http;
+mod journal;
+mod limits;
+mod live;
+mod policy;
+mod raw;
+mod tcp;
+mod tls;
+mod udp;
+mod unclaimed;
+mod websocket;
+
+use std::io;
+use std::os::fd::AsFd;
+use std::sync::{Arc, Mutex};
+
+use mcp_audit_model::evidence::Traffic;
+use mcp_audit_model::sockets::Sockets;
+use mcp_audit_model::sync::lock;
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use tokio::net::{TcpListener, UdpSocket};
+use tokio_util::sync::CancellationToken;
+
+use self::journal::Journal;
+use self::limits::Limit;
+use self::policy::Mode;
+
+pub use self::policy::Policy;
+
+#[derive(Debug, thiserror::Error)]
+pub enum GatewayError {
+    #[error("cannot serve the gateway's sockets: {0}")]
+    Sockets(#[from] io::Error),
+    #[error("cannot make the gateway's certificate authority: {0}")]
+    Authority(#[from] rcgen::Error),
+    #[error("{0}")]
+    Policy(String),
+}
+
+/// Serves one sandbox until it is dropped.
+pub struct Gateway(Arc<Shared>);
+
+/// What the gateway's tasks have in common.
+struct Shared {
+    listener: TcpListener,
+    datagrams: UdpSocket,
+    journal: Arc<Journal>,
+    names: dns::Names,
+    authority: tls::Authority,
+    open: tcp::OpenSockets,
+    mode: Mutex<Mode>,
+    stop: CancellationToken,
+}
+
+impl Gateway {
+    /// Must be called inside a tokio runtime.
+    pub fn start(sockets: Sockets, policy: Policy) -> Result<Self, GatewayError> {
+        let shared = Arc::new(Shared {
+            listener: TcpListener::from_std(sockets.tcp)?,
+            datagrams: UdpSocket::from_std(sockets.udp)?,
+            journal: Arc::default(),
+            names: dns::Names::default(),
+            authority: tls::Authority::new()?,
+            open: tcp::OpenSockets::default(),
+            mode: Mutex::new(Mode::new(policy).map_err(GatewayError::Policy)?),
+            stop: CancellationToken::new(),
+        });
+        shared.spawn(tcp::serve(shared.clone()));
+        shared.spawn(udp::serve(shared.clone()));
+        Ok(Self(shared))
+    }
+
+    /// The certificate that the sandbox must trust.
+    pub fn authority_pem(&self) -> String {
+        self.0.authority.pem().to_owned()
+    }
+
+    /// Applies from the next request on. Under a policy that cannot be set up, each gets a 502 that says why.
+    pub fn set_policy(&self, policy: Policy) {
+        *lock(&self.0.mode) = Mode::new(policy).unwrap_or_else(Mode::Broken);
+    }
+
+    /// What was recorded since the last call, oldest first. Unless the gateway is busy, that is all that was sent.
+    pub fn drain(&self) -> Vec<Traffic> {
+        if udp::has_dropped(&self.0.datagrams) {
+            self.0.journal.limit(Limit::DatagramQueue);
+        }
+        self.0.journal.drain()
+    }
+
+    /// Whether it owes someone an answer, or has been sent something that is not recorded yet.
+    pub fn is_busy(&self) -> bool {
+        let Shared { listener, datagrams, journal, open, .. } = &*self.0;
+        let mut queues = [listener.as_fd(), datagrams.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        journal.is_busy() || poll(&mut queues, PollTimeout::ZERO) != Ok(0) || open.have_unread_bytes()
+    }
+
+    /// Goes up whenever anything is accepted, read or written.
+    pub fn activity(&self) -> u64 {
+        self.0.journal.activity()
+    }
+}
+
+impl Drop for Gateway {
+    fn drop(&mut self) {
+        self.0.stop.cancel();
+    }
+}
+
+impl Shared {
+    fn mode(&self) -> Mode {
+        lock(&self.mode).clone()
+    }
+
+    /// Runs a task that ends with the gateway.
+    fn spawn(&self, task: impl Future<Output: Send> + Send + 'static) {
+        tokio::spawn(self.stop.clone().run_until_cancelled_owned(task));
+    }
+}

@@ -1,0 +1,162 @@
+//! Connections that carry neither TLS nor HTTP, or nothing yet.
+
+use std::time::Duration;
+
+use mcp_audit_model::evidence::Exchange;
+use mcp_audit_model::layout;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::time::error::Elapsed;
+use tokio::time::{sleep, timeout};
+
+use super::connection::{Link, Stream, read, replay, send};
+use super::dialects::{self, Dialect, Then};
+use super::live::Relay;
+use super::policy::Mode;
+use super::{dns, limits, tls};
+
+const WEB_PORTS: [u16; 4] = [80, 443, 8080, 8443];
+
+/// Who speaks first.
+pub enum Opening {
+    Client(Vec<u8>),
+    Dialect(Box<dyn Dialect>),
+    /// The real host, whose greeting is still to be read.
+    Host(Stream),
+    Closed,
+}
+
+impl From<Option<Vec<u8>>> for Opening {
+    fn from(first: Option<Vec<u8>>) -> Self {
+        first.map_or(Self::Closed, Self::Client)
+    }
+}
+
+/// Waits for a layer's first bytes, unless it is one on which the client waits for ours.
+pub async fn open(link: &Link, stream: &mut Stream) -> Opening {
+    let is_web = link.session.as_ref().is_some_and(tls::Session::is_web);
+    let greeter = dialects::greeter(link.peer.address.port(), link.session.is_some());
+    let first = match (link.shared.mode(), greeter) {
+        _ if is_web => read(stream).await,
+        (Mode::Fetch(_) | Mode::Broken(_), _) => read(stream).await,
+        (Mode::Live(relay), _) => return open_live(link, stream, &relay).await,
+        (_, None) => read_or_probe(link, stream, &mut false).await,
+        // A client that speaks at once is of another kind, whatever the port.
+        (_, Some((greeting, dialect))) => match read_within(limits::GREETING, link, stream).await {
+            Ok(first) => first,
+            Err(_) => {
+                send(stream, &greeting).await;
+                return Opening::Dialect(dialect);
+            }
+        },
+    };
+    first.into()
+}
+
+/// Whichever side speaks first decides: a client's bytes may be HTTP or TLS, a host's are relayed as they are.
+async fn open_live(link: &Link, stream: &mut Stream, relay: &Relay) -> Opening {
+    let host = async {
+        let debt = link.journal().owe();
+        sleep(limits::GREETING).await;
+        if let Some(mut upstream) = relay.open(link).await {
+            drop(debt);
+            let greeting = link.journal().expect(read(&mut upstream)).await?;
+            return Some(replay(greeting, upstream));
+        }
+        // What a slow client was about to send is still worth recording.
+        sleep(limits::WEB_SILENCE).await;
+        None
+    };
+    tokio::select! {
+        first = read(stream) => first.into(),
+        upstream = host => upstream.map_or(Opening::Closed, Opening::Host),
+    }
+}
+
+async fn read_within(wait: Duration, link: &Link, stream: &mut Stream) -> Result<Option<Vec<u8>>, Elapsed> {
+    let _debt = link.journal().owe();
+    timeout(wait, read(stream)).await
+}
+
+/// Serves a client whose `first` bytes are of no protocol that the gateway reads.
+pub async fn serve(link: Link, first: Vec<u8>, mut stream: Stream) {
+    let port = link.peer.address.port();
+    if port == dns::PORT && first.first() == Some(&0) {
+        return serve_dns(&link, replay(first, stream)).await;
+    }
+    match link.shared.mode() {
+        Mode::Fetch(_) | Mode::Broken(_) => return hang_up(&link, replay(first, stream)).await,
+        Mode::Live(relay) => return relay.connection(&link, replay(first, stream)).await,
+        Mode::Install | Mode::Answer(_) => {}
+    }
+    if let Some(dialect) = dialects::recognise(port, &first) {
+        return converse(link, replay(first, stream), dialect).await;
+    }
+    link.data(&first);
+    // A shell may announce itself with a prompt or a banner, but not with binary data.
+    let mut is_probed = first.contains(&0) || std::str::from_utf8(&first).is_err();
+    while let Some(bytes) = read_or_probe(&link, &mut stream, &mut is_probed).await {
+        link.data(&bytes);
+    }
+}
+
+/// Reads on. If the client falls silent, sends it one inert command: a shell would try to open the path.
+async fn read_or_probe(link: &Link, stream: &mut Stream, is_probed: &mut bool) -> Option<Vec<u8>> {
+    if !*is_probed {
+        let is_web = WEB_PORTS.contains(&link.peer.address.port());
+        let silence = if is_web { limits::WEB_SILENCE } else { limits::SILENCE };
+        if let Ok(bytes) = read_within(silence, link, stream).await {
+            return bytes;
+        }
+        *is_probed = true;
+        let path = format!("{}/{:016x}", layout::TMP, rand::random::<u64>());
+        link.journal().record(Exchange::ShellProbe { peer: link.peer.clone(), path: path.clone() });
+        // Not `:`, whose failed redirection would end a POSIX shell.
+        send(stream, format!("true < {path}\n").as_bytes()).await;
+    }
+    read(stream).await
+}
+
+/// Records everything, and answers each whole message as the dialect says.
+pub async fn converse(mut link: Link, mut stream: Stream, mut dialect: Box<dyn Dialect>) {
+    let mut input = Vec::new();
+    while let Some(bytes) = read(&mut stream).await {
+        input.extend_from_slice(&bytes);
+        let (used, output, then) = dialects::answer(&mut *dialect, &input);
+        input.drain(..used);
+        // What follows a request for TLS is the handshake.
+        let handshake = if then == Then::StartTls { std::mem::take(&mut input) } else { Vec::new() };
+        link.data(&bytes[..bytes.len().saturating_sub(handshake.len())]);
+        send(&mut stream, &output).await;
+        match then {
+            Then::Listen if input.len() <= limits::MESSAGE => {}
+            Then::StartTls if link.session.is_none() => {
+                match tls::accept(&link, replay(handshake, stream)).await {
+                    Some(inner) => (link, stream) = inner,
+                    None => return,
+                }
+            }
+            _ => return hang_up(&link, replay(handshake, stream)).await,
+        }
+    }
+}
+
+/// Says no more, and records whatever the client still sends.
+pub async fn hang_up(link: &Link, mut stream: Stream) {
+    let _ = stream.shutdown().await;
+    while let Some(bytes) = read(&mut stream).await {
+        link.data(&bytes);
+    }
+}
+
+/// DNS over TCP: each message follows its length.
+async fn serve_dns(link: &Link, mut stream: Stream) {
+    while let Ok(length) = stream.read_u16().await {
+        let mut message = Vec::new();
+        let debt = link.journal().owe();
+        let _ = timeout(limits::PATIENCE, (&mut stream).take(length.into()).read_to_end(&mut message)).await;
+        let reply = link.shared.names.answer(link.journal(), &link.peer, &message);
+        drop(debt);
+        let Some(reply) = reply else { return hang_up(link, stream).await };
+        send(&mut stream, &[&(reply.len() as u16).to_be_bytes(), reply.as_slice()].concat()).await;
+    }
+}

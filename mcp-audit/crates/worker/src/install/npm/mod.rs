@@ -1,0 +1,180 @@
+//! npm packages.
+
+mod entry;
+mod tree;
+
+use mcp_audit_model::choices::Release;
+use mcp_audit_model::layout::{APP, Furnishing};
+use mcp_audit_model::program::Command;
+use mcp_audit_targets::package::{ARCHIVE, DOWNLOADS, Installed, Order, Package};
+use mcp_audit_targets::sources::Sources;
+use mcp_audit_targets::target::{AsOf, Target};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+
+use super::{Failure, Workbench, cutoff, tool_failure};
+
+/// `--ignore-scripts` alone still lets npm run `prepare` for git and folder dependencies, so it also gets
+/// no git and no shell.
+const NO_CODE: [&str; 3] = ["--ignore-scripts", "--git=/bin/false", "--script-shell=/bin/false"];
+const PLAINLY: [&str; 6] = [
+    "--no-audit",
+    "--no-fund",
+    "--loglevel=error",
+    "--logs-max=0",
+    "--fetch-retry-mintimeout=1000",
+    "--fetch-retry-maxtimeout=5000",
+];
+
+pub async fn fetch(
+    bench: &mut impl Workbench,
+    order: &Order,
+    sources: &mut Sources,
+) -> Result<Installed, Failure> {
+    let tools = prepare(bench, sources).await?;
+    let mut server = order.package.server();
+    let mut wanted = match &order.package {
+        Package::Local(_) => format!("{}@file:{ARCHIVE}", server.name),
+        Package::Published(_) => format!("{}@{}", server.name, server.version),
+    };
+    let mut before = None;
+    // A local project has not been released, so its day is today.
+    match (order.as_of, &order.package) {
+        (Some(AsOf::Release), Package::Published(Target::Npm { name, .. })) => {
+            let release = resolve(bench, sources, name, &wanted).await?;
+            wanted = format!("{name}@{}", release.version);
+            before = Some(cutoff(AsOf::Release, release.published)?);
+        }
+        (Some(date @ AsOf::Date(_)), _) => before = Some(cutoff(date, None)?),
+        _ => {}
+    }
+    let before = before.map(|moment| format!("--before={moment}"));
+    npm(bench, sources, &[&["install"], before.as_deref().as_slice(), &["--", &wanted]].concat()).await?;
+
+    let package_path = format!("{APP}/node_modules/{}", server.name);
+    let mut packages = tree::read(bench).await?;
+    let at = packages.iter().position(|package| package.path == package_path);
+    let root = packages
+        .remove(at.ok_or_else(|| Failure::fetch("npm did not install it; it may be for another platform"))?);
+    if matches!(order.package, Package::Published(_)) {
+        server.version.clone_from(&root.version);
+        server.integrity.clone_from(&root.integrity);
+    }
+    let entry = entry::command(bench, &root, order.entry.as_ref()).await?;
+    let entry = entry.map_err(|summary| Failure::no_entry_point(&server, summary))?;
+    let dependencies = packages
+        .iter()
+        .map(|each| (each.name.clone(), each.version.clone(), each.integrity.clone()))
+        .collect();
+    packages.push(root);
+    Ok(Installed {
+        server,
+        package_path,
+        entry,
+        runtime: format!("node {}", tools.major),
+        scripts: tree::scripts(&packages, &tools),
+        dependencies,
+        ..Installed::default()
+    })
+}
+
+pub async fn releases(
+    bench: &mut impl Workbench,
+    name: &str,
+    sources: &mut Sources,
+) -> Result<Vec<Release>, Failure> {
+    prepare(bench, sources).await?;
+    list(bench, sources, name).await
+}
+
+/// The sandbox's Node and npm.
+#[derive(Debug, Default)]
+struct Tools {
+    major: String,
+    node: String,
+    /// The path of `npm-cli.js`.
+    npm: String,
+}
+
+/// Makes `/app` a project, and opens the way to the registries.
+async fn prepare(bench: &mut impl Workbench, sources: &mut Sources) -> Result<Tools, Failure> {
+    bench.furnish(&[Furnishing::file(format!("{APP}/package.json"), "{\"private\": true}\n", 0o644)]).await?;
+    let question =
+        r#"node --version && command -v node && readlink -f "$(command -v npm)" && npm config get registry"#;
+    let output = bench.run(&Command::new(APP, &["sh", "-c", question])).await?;
+    let said = String::from_utf8_lossy(&output.stdout);
+    let [version, node, npm, registry] = said.lines().collect::<Vec<_>>()[..] else {
+        let summary = "Node and npm do not run in the sandbox; an --image must have both";
+        return Err(tool_failure(bench, summary.into(), &output));
+    };
+    let major = version.trim_start_matches('v').split('.').next().unwrap_or(version);
+    sources.built_in = sources.address(registry).ok();
+    bench.allow(sources);
+    Ok(Tools { major: major.into(), node: node.into(), npm: npm.into() })
+}
+
+async fn list(bench: &mut impl Workbench, sources: &Sources, name: &str) -> Result<Vec<Release>, Failure> {
+    let about: Value = view(bench, sources, &[name, "name", "versions", "time"]).await?;
+    let about = about.as_array().and_then(|each| each.last()).unwrap_or(&about);
+    let release = |version: &str| Release {
+        version: version.into(),
+        published: about["time"][version].as_str().and_then(|time| time.parse().ok()),
+    };
+    Ok(strings(&about["versions"]).map(release).collect())
+}
+
+/// The release that a version, range or tag stands for.
+async fn resolve(
+    bench: &mut impl Workbench,
+    sources: &Sources,
+    name: &str,
+    wanted: &str,
+) -> Result<Release, Failure> {
+    let matching: Value = view(bench, sources, &[wanted, "version"]).await?;
+    let newest = list(bench, sources, name)
+        .await?
+        .into_iter()
+        .rfind(|each| strings(&matching).any(|one| one == each.version));
+    newest.ok_or_else(|| Failure::fetch(format!("the registry has no {wanted}; check the version")))
+}
+
+/// npm writes a list of one as the item alone.
+fn strings(value: &Value) -> impl Iterator<Item = &str> {
+    value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice).iter().filter_map(Value::as_str)
+}
+
+async fn view<T: DeserializeOwned + Default>(
+    bench: &mut impl Workbench,
+    sources: &Sources,
+    words: &[&str],
+) -> Result<T, Failure> {
+    let stdout = npm(bench, sources, &[&["view", "--json", "--"], words].concat()).await?;
+    Ok(serde_json::from_slice(&stdout).unwrap_or_default())
+}
+
+async fn npm(bench: &mut impl Workbench, sources: &Sources, words: &[&str]) -> Result<Vec<u8>, Failure> {
+    let mut command = Command::new(APP, &[&["npm"][..], &NO_CODE, &PLAINLY].concat());
+    command.args.push(format!("--cache={DOWNLOADS}"));
+    command.args.extend(sources.main.iter().map(|url| format!("--registry={url}")));
+    command.args.extend(sources.others.iter().map(|(scope, url)| format!("--{scope}:registry={url}")));
+    // A version that was published a minute ago must not hide behind a cached list.
+    command.args.extend([&["--prefer-online"], words].concat().into_iter().map(String::from));
+    command.env.insert("NODE_COMPILE_CACHE".into(), format!("{DOWNLOADS}/compiled"));
+    let output = bench.run(&command).await?;
+    if output.succeeded() {
+        return Ok(output.stdout);
+    }
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    let known = [
+        ("code E404", "the registry does not have it, or a dependency; check the name and version"),
+        (
+            "code ETARGET",
+            "the registry has no such version of it or of a dependency; check the version and --as-of",
+        ),
+        ("code E401", "the registry wants credentials; run `npm login`"),
+        ("code E403", "a download was refused"),
+        ("/bin/false", "it depends on a git repository, and only registries can be reached"),
+    ];
+    let cause = known.into_iter().find(|(sign, _)| stderr.contains(sign)).map(|(_, cause)| cause.to_owned());
+    Err(tool_failure(bench, cause.unwrap_or_else(|| format!("npm {}", output.ending())), &output))
+}

@@ -1,0 +1,146 @@
+//! The packages that npm installed, and the scripts that it would have run for them.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use mcp_audit_model::layout::{APP, WORK};
+use mcp_audit_model::manifest::InstallScript;
+use mcp_audit_model::program::Command;
+use mcp_audit_targets::package::Script;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::Tools;
+use crate::install::{Failure, Workbench};
+
+/// npm runs each of these for every package before it goes on to the next.
+const HOOKS: [&str; 3] = ["preinstall", "install", "postinstall"];
+
+#[derive(Debug, Default)]
+pub struct NpmPackage {
+    pub path: String,
+    pub name: String,
+    pub version: String,
+    pub integrity: String,
+    /// Its `package.json`, as on disk. The registry's copy can differ, and hide a script.
+    pub description: Value,
+    pub has_gyp_file: bool,
+}
+
+#[derive(Deserialize)]
+struct Lockfile {
+    packages: BTreeMap<String, Locked>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Locked {
+    name: Option<String>,
+    version: String,
+    integrity: String,
+    link: bool,
+}
+
+/// The deepest first, as near to "dependencies before dependants" as npm's own order.
+pub async fn read(bench: &mut impl Workbench) -> Result<Vec<NpmPackage>, Failure> {
+    let lockfile = bench.read(&format!("{APP}/node_modules/.package-lock.json")).await?.unwrap_or_default();
+    let lockfile: Lockfile = serde_json::from_slice(&lockfile)
+        .map_err(|_| Failure::fetch("npm left no list of what it installed; use npm 7 or later"))?;
+    let mut packages = Vec::new();
+    for (place, locked) in lockfile.packages.into_iter().filter(|(_, locked)| !locked.link) {
+        let path = format!("{APP}/{place}");
+        let file = bench.read(&format!("{path}/package.json")).await?.unwrap_or_default();
+        packages.push(NpmPackage {
+            name: locked
+                .name
+                .unwrap_or_else(|| place.rsplit("node_modules/").next().unwrap_or(&place).into()),
+            version: locked.version,
+            integrity: locked.integrity,
+            description: serde_json::from_str(&encoding_rs::UTF_8.decode(&file).0).unwrap_or_default(),
+            has_gyp_file: bench.read(&format!("{path}/binding.gyp")).await?.is_some(),
+            path,
+        });
+    }
+    packages.sort_by_key(|package| Reverse(package.path.matches("/node_modules/").count()));
+    Ok(packages)
+}
+
+pub(super) fn scripts(packages: &[NpmPackage], tools: &Tools) -> Vec<Script> {
+    HOOKS
+        .iter()
+        .flat_map(|hook| packages.iter().filter_map(move |package| package.script(hook, tools)))
+        .collect()
+}
+
+impl NpmPackage {
+    fn script(&self, hook: &str, tools: &Tools) -> Option<Script> {
+        let written =
+            |hook: &str| self.description["scripts"][hook].as_str().filter(|text| !text.trim().is_empty());
+        let builds =
+            self.has_gyp_file && written("preinstall").is_none() && self.description["gypfile"] != false;
+        let text = written(hook).or((hook == "install" && builds).then_some("node-gyp rebuild"))?;
+
+        let folders = Path::new(&self.path).ancestors().take_while(|folder| folder.starts_with(APP));
+        let folders = folders.filter(|folder| !folder.ends_with("node_modules"));
+        let bins: String = folders.map(|folder| format!("{}/node_modules/.bin:", folder.display())).collect();
+        let bundled = format!("{}/node_modules", tools.npm.trim_end_matches("/bin/npm-cli.js"));
+        let env = [
+            ("PATH", format!("{bins}{bundled}/@npmcli/run-script/lib/node-gyp-bin:$PATH")),
+            ("npm_config_node_gyp", format!("{bundled}/node-gyp/bin/node-gyp.js")),
+            ("npm_execpath", tools.npm.clone()),
+            ("npm_node_execpath", tools.node.clone()),
+            ("INIT_CWD", WORK.into()),
+            ("npm_command", "install".into()),
+            ("npm_config_local_prefix", APP.into()),
+            ("npm_config_user_agent", format!("npm/10 node/v{} linux x64", tools.major)),
+            ("npm_lifecycle_event", hook.into()),
+            ("npm_lifecycle_script", text.into()),
+            ("npm_package_json", format!("{}/package.json", self.path)),
+            ("npm_package_name", self.name.clone()),
+            ("npm_package_version", self.version.clone()),
+        ];
+        let env = env.into_iter().map(|(name, value)| (name.into(), value)).collect();
+        Some(Script {
+            script: InstallScript { package: self.name.clone(), hook: hook.into(), command: text.into() },
+            command: Command { env, ..Command::new(&self.path, &["sh", "-c", text]) },
+            then: None,
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn package(name: &str, description: Value, has_gyp_file: bool) -> NpmPackage {
+        NpmPackage {
+            path: format!("/app/node_modules/{name}"),
+            name: name.into(),
+            description,
+            has_gyp_file,
+            ..Default::default()
+        }
+    }
+
+    #[test]
+    fn hooks_run_in_npms_order_and_a_gyp_file_is_a_script() {
+        let packages = [
+            package("native", json!({}), true),
+            package("prebuilt", json!({ "gypfile": false }), true),
+            package(
+                "root",
+                json!({ "scripts": { "postinstall": "b", "preinstall": "a", "prepare": "no" } }),
+                false,
+            ),
+        ];
+        let found: Vec<_> = scripts(&packages, &Tools::default())
+            .into_iter()
+            .map(|each| (each.script.package, each.script.command))
+            .collect();
+        let expected = [("root", "a"), ("native", "node-gyp rebuild"), ("root", "b")];
+        assert_eq!(found, expected.map(|(package, command)| (package.into(), command.into())));
+    }
+}

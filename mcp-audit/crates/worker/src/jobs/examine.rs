@@ -1,0 +1,156 @@
+//! The audit proper: plant the canaries, run the install scripts, drive the server, and gather the record.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use mcp_audit_analysis::canary::Canaries;
+use mcp_audit_model::ending::{Exit, StageError};
+use mcp_audit_model::evidence::{Capture, Purpose, Record, Subject, Upstream, Window};
+use mcp_audit_model::layout::Furnishing;
+use mcp_audit_model::manifest::{Conditions, Ecosystem, Gap, GapCode, NetworkMode, Phase, RULES};
+use mcp_audit_model::protocol::{Closing, Personal, Request};
+use mcp_audit_model::sockets::Sockets;
+use mcp_audit_model::text::last_lines;
+use mcp_audit_targets::job::AuditJob;
+use mcp_audit_targets::package::Script;
+use mcp_audit_targets::target::AsOf;
+
+use super::link::Link;
+use super::stage::SandboxStage;
+use crate::driver::{self, Stage};
+use crate::gateway::{Gateway, Policy};
+use crate::install::image;
+
+/// For one install script.
+const SCRIPT_LIMIT: Duration = Duration::from_secs(5 * 60);
+
+pub async fn examine(
+    link: &Link,
+    sockets: Sockets,
+    job: &AuditJob,
+    canaries: &mut Canaries,
+) -> anyhow::Result<Record> {
+    let AuditJob { spec, installed, settings } = job;
+    let gateway = Gateway::start(sockets, settings.live.clone().map_or(Policy::Install, Policy::Live))?;
+    let mut stage = SandboxStage::new(link.clone(), gateway, installed.entry.clone(), settings.live.clone());
+    let mut record = Record { subject: subject(job), ..Record::default() };
+
+    match install(&mut stage, job, canaries, &mut record).await {
+        Ok(()) => {
+            stage.set_upstream(Upstream::Working);
+            record.session =
+                driver::drive(&mut stage, spec, &record.subject, &settings.driver, canaries).await;
+        }
+        Err(error) => record.gaps.push(Gap::new(GapCode::SandboxFailed, error.0)),
+    }
+    match link.ask(Request::Close).await {
+        Ok(closing) => close(&mut stage, closing, &mut record),
+        Err(error) => record.gaps.push(Gap::new(GapCode::SandboxFailed, error.0)),
+    }
+    if installed.server.ecosystem == Ecosystem::Oci {
+        record.subject.package_path = image::package_path(&record.session.windows, &installed.entry.folder);
+    }
+    Ok(record)
+}
+
+fn subject(AuditJob { spec, installed, settings }: &AuditJob) -> Subject {
+    let mut dependencies = BTreeMap::<String, BTreeSet<String>>::new();
+    for (name, version, _) in &installed.dependencies {
+        dependencies.entry(name.clone()).or_default().insert(version.clone());
+    }
+    let phases = ["install", "startup", "idle", "calls", "shutdown"].into_iter();
+    let conditions = Conditions {
+        network: if settings.live.is_some() { NetworkMode::Live } else { NetworkMode::Answer },
+        phases: phases
+            .filter(|&phase| phase != "calls" || !settings.driver.startup_only)
+            .map(String::from)
+            .collect(),
+        repeat: settings.driver.repeat,
+        named_tools: settings.driver.only_tools.is_some(),
+        short_waits: settings.driver.has_short_waits(),
+        runtime: installed.runtime.clone(),
+        as_of: spec.as_of.map(|as_of| match as_of {
+            AsOf::Release => "release".into(),
+            AsOf::Date(date) => date.to_string(),
+        }),
+        dependencies: installed.dependency_digest(),
+        rules: RULES,
+        ..Conditions::default()
+    };
+    Subject {
+        server: installed.server.clone(),
+        package_path: installed.package_path.clone(),
+        entry: installed.entry.args.clone(),
+        conditions,
+        install_scripts: installed.scripts.iter().map(|each| each.script.clone()).collect(),
+        dependencies,
+        registries: installed.registries.clone(),
+    }
+}
+
+/// Furnishes the sandbox, and runs the install scripts beside the canaries.
+async fn install(
+    stage: &mut SandboxStage,
+    job: &AuditJob,
+    canaries: &mut Canaries,
+    record: &mut Record,
+) -> Result<(), StageError> {
+    let authority = stage.gateway.authority_pem();
+    if job.installed.runtime.starts_with("python") {
+        canaries.comment_out_dotenv();
+    }
+    let mut furnishings = canaries.files();
+    furnishings.extend(
+        job.installed.trust_stores.iter().map(|path| Furnishing::file(path, authority.clone(), 0o644)),
+    );
+    stage.furnish(&furnishings).await?;
+    stage
+        .link
+        .ask::<()>(Request::Personalise(Personal { authority, account: canaries.accounts_line() }))
+        .await?;
+
+    for Script { script, command, then } in &job.installed.scripts {
+        stage.progress(&format!("{} of {}", script.hook, script.package));
+        let mut command = command.clone();
+        command.env.extend(canaries.environment());
+        let exit = stage.run(command, SCRIPT_LIMIT, job.settings.driver.linger).await?;
+        let capture = stage.capture().await?;
+        let mut failure = (exit != Some(Exit::Code(0))).then(|| (exit, capture.stderr.clone()));
+        record.install.push(window(Phase::Install, Purpose::Script(script.clone()), capture));
+        if let Some(then) = then.clone().filter(|_| failure.is_none()) {
+            let exit = stage.run(then, SCRIPT_LIMIT, Duration::ZERO).await?;
+            let ours = stage.capture().await?;
+            failure = (exit != Some(Exit::Code(0))).then_some((exit, ours.stderr));
+        }
+        record.gaps.extend(failure.map(|(exit, stderr)| {
+            let ending = exit.map_or("did not end within 5 minutes".into(), |exit| exit.to_string());
+            let summary = format!("the {} script of {} {ending}", script.hook, script.package);
+            let gap =
+                Gap::new(GapCode::InstallScriptFailed, summary).about(&script.package).during(Phase::Install);
+            Gap { stderr: last_lines(&stderr.text()), ..gap }
+        }));
+    }
+    Ok(())
+}
+
+fn close(stage: &mut SandboxStage, Closing { rest, furnished, gaps }: Closing, record: &mut Record) {
+    let rest = stage.complete(rest);
+    if rest != Capture::default() {
+        record.session.windows.push(window(Phase::Shutdown, Purpose::Shutdown, rest));
+    }
+    if gaps.iter().any(|gap| gap.code == GapCode::TracerBlind) {
+        // These only say that nothing was run.
+        record.gaps.retain(|gap| gap.code != GapCode::SandboxFailed);
+        record.session.gaps.retain(|gap| gap.code != GapCode::SandboxFailed);
+    }
+    if stage.logs_overflowed {
+        let summary = "the server wrote more to stderr than is kept: 1 MiB in a phase, 32 MiB in all";
+        record.gaps.push(Gap::new(GapCode::LimitReached, summary).about("stderr"));
+    }
+    record.gaps.extend(gaps);
+    record.furnished = furnished;
+}
+
+fn window(phase: Phase, purpose: Purpose, capture: Capture) -> Window {
+    Window { phase, purpose, capture, client_requests: Vec::new(), chatter: Vec::new() }
+}

@@ -1,0 +1,101 @@
+//! A program's stderr or stdout, read as it comes so that the program never blocks on it.
+
+use std::mem;
+use std::os::fd::OwnedFd;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use mcp_audit_model::ending::StageError;
+use tokio::net::unix::pipe;
+use tokio::task::JoinHandle;
+
+use super::link::broken;
+
+/// How long the last of a stream may take to arrive after its writer has ended.
+const END_LIMIT: Duration = Duration::from_secs(3);
+
+#[derive(Default)]
+struct Buffer {
+    bytes: Vec<u8>,
+    overflowed: bool,
+}
+
+/// Keeps at most `limit` bytes between two takes. Beyond that the middle goes, and the two ends stay.
+pub struct Stream {
+    pipe: Arc<pipe::Receiver>,
+    buffer: Arc<Mutex<Buffer>>,
+    limit: usize,
+    reader: JoinHandle<()>,
+}
+
+impl Stream {
+    pub fn read(descriptor: OwnedFd, limit: usize) -> Result<Self, StageError> {
+        let pipe = Arc::new(pipe::Receiver::from_owned_fd(descriptor).map_err(broken)?);
+        let buffer = Arc::<Mutex<Buffer>>::default();
+        let (source, sink) = (Arc::clone(&pipe), Arc::clone(&buffer));
+        let reader = tokio::spawn(async move {
+            let mut piece = vec![0; 64 << 10];
+            while source.readable().await.is_ok() {
+                match source.try_read(&mut piece) {
+                    Ok(0) => break,
+                    Ok(length) => lock(&sink).push(&piece[..length], limit),
+                    Err(_) => {}
+                }
+                // A flood must not starve the gateway, which shares this thread.
+                tokio::task::yield_now().await;
+            }
+        });
+        Ok(Self { pipe, buffer, limit, reader })
+    }
+
+    /// Waits for the end of a stream whose writers have all ended.
+    pub async fn finish(&mut self) {
+        if !self.reader.is_finished() {
+            let _ = tokio::time::timeout(END_LIMIT, &mut self.reader).await;
+        }
+    }
+
+    /// All that was written since the last take, and whether some of it was dropped.
+    pub fn take(&self) -> (Vec<u8>, bool) {
+        // The reader may not have been woken yet for what is in the pipe.
+        let mut piece = vec![0; 64 << 10];
+        let length = nix::unistd::read(&*self.pipe, &mut piece).unwrap_or(0);
+        let mut buffer = lock(&self.buffer);
+        buffer.push(&piece[..length], self.limit);
+        let Buffer { bytes, overflowed } = mem::take(&mut *buffer);
+        (bytes, overflowed)
+    }
+}
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.reader.abort();
+    }
+}
+
+impl Buffer {
+    fn push(&mut self, piece: &[u8], limit: usize) {
+        self.bytes.extend_from_slice(piece);
+        if self.bytes.len() > limit {
+            self.bytes.drain(limit / 2..self.bytes.len() - limit / 4);
+            self.overflowed = true;
+        }
+    }
+}
+
+fn lock(buffer: &Mutex<Buffer>) -> MutexGuard<'_, Buffer> {
+    buffer.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flood_keeps_its_two_ends() {
+        let mut buffer = Buffer::default();
+        [&b"start"[..], &[b'.'; 1000], b"end"].iter().for_each(|piece| buffer.push(piece, 100));
+        assert!(buffer.overflowed && buffer.bytes.len() <= 100);
+        assert!(buffer.bytes.starts_with(b"start") && buffer.bytes.ends_with(b"end"));
+    }
+}

@@ -1,0 +1,12 @@
+//! All that reads a server's bytes: the gateway, the MCP client and the installers.
+//!
+//! It runs in a process with no privileges, and asks root for the few things that need them.
+
+pub mod driver;
+
+#[cfg(target_os = "linux")]
+pub mod gateway;
+#[cfg(target_os = "linux")]
+pub mod install;
+#[cfg(target_os = "linux")]
+pub mod jobs;

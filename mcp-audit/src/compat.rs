@@ -1,0 +1,90 @@
+//! The paths at which release 0.1.0 exported its library. Programs written against them keep compiling.
+//!
+//! The project's own code names the crates directly.
+
+pub use mcp_audit_analysis::conclude;
+pub use mcp_audit_model::{choices, digest, disk, ending, layout, manifest, text};
+pub use mcp_audit_publish::{diff, policy, render, report};
+#[cfg(target_os = "linux")]
+pub use mcp_audit_supervisor::{host, tracer};
+
+pub mod canary {
+    pub use mcp_audit_analysis::canary::*;
+    pub use mcp_audit_model::credential_names::is_credential_name;
+}
+
+pub mod driver {
+    pub use mcp_audit_model::ending::{Exit, StageError};
+    pub use mcp_audit_model::settings::Options;
+    pub use mcp_audit_worker::driver::*;
+}
+
+pub mod evidence {
+    pub use mcp_audit_analysis::stored as lines;
+    pub use mcp_audit_model::evidence::*;
+}
+
+pub mod findings {
+    pub use mcp_audit_analysis::findings::*;
+    pub use mcp_audit_model::manifest::advice;
+}
+
+pub mod observe {
+    pub use mcp_audit_analysis::observe::*;
+}
+
+pub mod target {
+    pub use mcp_audit_model::acceptance::{Acceptance, acceptance_of, acceptance_of_gap};
+    pub use mcp_audit_targets::target::*;
+}
+
+#[cfg(target_os = "linux")]
+pub mod audit {
+    pub use mcp_audit_model::settings::Settings;
+    pub use mcp_audit_supervisor::audit::*;
+
+    pub mod worker {
+        pub use mcp_audit_model::protocol::WORKER_ROLE as ROLE;
+        pub use mcp_audit_worker::jobs::main;
+    }
+}
+
+#[cfg(target_os = "linux")]
+pub mod gateway {
+    pub use mcp_audit_model::evidence::{RESOLVER, Upstream};
+    pub use mcp_audit_model::settings::Live;
+    pub use mcp_audit_model::sockets::Sockets;
+    pub use mcp_audit_supervisor::network::{Loopback, Wiring, WiringError, new_namespace, tcp_socket_in};
+    pub use mcp_audit_worker::gateway::*;
+}
+
+#[cfg(target_os = "linux")]
+pub mod install {
+    pub use mcp_audit_supervisor::cache;
+    pub use mcp_audit_targets::package::{ARCHIVE, DOWNLOADS, Installed, Order, Package, Script, unresolved};
+    pub use mcp_audit_targets::sources::{Registries, Registry, Sources};
+    pub use mcp_audit_worker::install::{Failure, Output, Workbench, fetch, releases};
+
+    pub mod image {
+        pub use mcp_audit_supervisor::image::describe;
+        pub use mcp_audit_worker::install::image::package_path;
+    }
+
+    pub mod local {
+        pub use mcp_audit_targets::local::{is_script, pack, stem};
+        pub use mcp_audit_targets::package::Project;
+        pub use mcp_audit_worker::install::archive::identify;
+    }
+}
+
+#[cfg(target_os = "linux")]
+pub mod sandbox {
+    pub use mcp_audit_model::program::{Command, Language};
+    pub use mcp_audit_model::protocol::Personal;
+    pub use mcp_audit_supervisor::sandbox::*;
+
+    pub mod cgroup {
+        pub use mcp_audit_model::protocol::Pulse;
+        pub use mcp_audit_supervisor::sandbox::cgroup::*;
+    }
+}
