@@ -3,7 +3,7 @@
 //! The project's own code names the crates directly.
 
 pub use mcp_audit_analysis::conclude;
-pub use mcp_audit_model::{choices, digest, disk, ending, layout, manifest, text};
+pub use mcp_audit_model::{choices, digest, disk, layout, manifest, text};
 pub use mcp_audit_publish::{diff, policy, render, report};
 #[cfg(target_os = "linux")]
 pub use mcp_audit_supervisor::{host, tracer};
@@ -14,9 +14,13 @@ pub mod canary {
 }
 
 pub mod driver {
-    pub use mcp_audit_model::ending::{Exit, StageError};
+    pub use mcp_audit_model::ending::{Exit, SandboxError as StageError};
     pub use mcp_audit_model::settings::Options;
-    pub use mcp_audit_worker::driver::*;
+    pub use mcp_audit_worker::driver::{ActivitySample as Glance, AuditSandbox as Stage, *};
+}
+
+pub mod ending {
+    pub use mcp_audit_model::ending::{Exit, SandboxError as StageError};
 }
 
 pub mod evidence {
@@ -30,7 +34,7 @@ pub mod findings {
 }
 
 pub mod observe {
-    pub use mcp_audit_analysis::observe::*;
+    pub use mcp_audit_analysis::observe::{Normalizer as Folder, Observation as Sighting, *};
 }
 
 pub mod target {
@@ -41,7 +45,7 @@ pub mod target {
 #[cfg(target_os = "linux")]
 pub mod audit {
     pub use mcp_audit_model::settings::Settings;
-    pub use mcp_audit_supervisor::audit::*;
+    pub use mcp_audit_supervisor::audit::{OutputFolder as Output, *};
 
     pub mod worker {
         pub use mcp_audit_model::protocol::WORKER_ROLE as ROLE;
@@ -63,7 +67,9 @@ pub mod install {
     pub use mcp_audit_supervisor::cache;
     pub use mcp_audit_targets::package::{ARCHIVE, DOWNLOADS, Installed, Order, Package, Script, unresolved};
     pub use mcp_audit_targets::sources::{Registries, Registry, Sources};
-    pub use mcp_audit_worker::install::{Failure, Output, Workbench, fetch, releases};
+    pub use mcp_audit_worker::install::{
+        Failure, FetchSandbox as Workbench, ProgramOutput as Output, fetch, releases,
+    };
 
     pub mod image {
         pub use mcp_audit_supervisor::image::describe;
@@ -84,7 +90,11 @@ pub mod sandbox {
     pub use mcp_audit_supervisor::sandbox::*;
 
     pub mod cgroup {
-        pub use mcp_audit_model::protocol::Pulse;
+        pub use mcp_audit_model::protocol::CgroupSample as Pulse;
         pub use mcp_audit_supervisor::sandbox::cgroup::*;
+    }
+
+    pub mod embedded {
+        pub use mcp_audit_supervisor::sandbox::embedded::{init as keeper, *};
     }
 }

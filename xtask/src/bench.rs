@@ -4,13 +4,13 @@ use crate::{ebpf, shell, vm};
 
 #[derive(clap::Args)]
 #[command(disable_help_flag = true)]
-pub struct Args {
+pub(crate) struct Args {
     /// Passed to the benchmark, whose --help lists them
     #[arg(allow_hyphen_values = true, trailing_var_arg = true)]
     arguments: Vec<String>,
 }
 
-pub fn run(args: Args) -> anyhow::Result<()> {
+pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     shell::apt(&["bpftool", "bpftrace", "iproute2", "strace"])?;
     if shell::which("dockerd").is_none() {
         shell::apt(&["docker.io"])?;

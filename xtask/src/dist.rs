@@ -16,7 +16,7 @@ const LIBRARIES: [&str; 6] = ["libc.", "libm.", "libdl.", "libpthread.", "librt.
 const COMPLETIONS: [(&str, &str); 3] =
     [("bash", "mcp-audit"), ("zsh", "_mcp-audit"), ("fish", "mcp-audit.fish")];
 
-pub fn run() -> Result<()> {
+pub(crate) fn run() -> Result<()> {
     ebpf::ensure_fresh()?;
     let mut build = shell::cargo();
     build.args(["rustc", "--locked", "--release", "--package", "mcp-audit", "--bin", "mcp-audit"]);

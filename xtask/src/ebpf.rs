@@ -18,7 +18,7 @@ const LINKER_VERSION: &str = "0.13.0";
 const FLAGS: [&str; 3] = ["--cfg=bpf_target_arch=\"x86_64\"", "-Cdebuginfo=2", "-Clink-arg=--btf"];
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Change nothing, and fail if a committed object is not what its sources build
     #[arg(long)]
     check: bool,
@@ -27,7 +27,7 @@ pub struct Args {
     names: Vec<String>,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub(crate) fn run(args: Args) -> Result<()> {
     if args.check {
         return check();
     }
@@ -41,7 +41,7 @@ pub fn run(args: Args) -> Result<()> {
 }
 
 /// Rebuilds the objects whose sources have changed. When none have, it needs no toolchain.
-pub fn ensure_fresh() -> Result<()> {
+pub(crate) fn ensure_fresh() -> Result<()> {
     let stale: Vec<Object> = Object::all()?.into_iter().filter(|object| !object.is_fresh()).collect();
     if stale.is_empty() {
         return Ok(());
@@ -51,7 +51,7 @@ pub fn ensure_fresh() -> Result<()> {
 }
 
 /// Builds every object, and fails if a committed one is stale.
-pub fn check() -> Result<()> {
+pub(crate) fn check() -> Result<()> {
     let toolchain = Toolchain::install()?;
     for object in Object::all()? {
         let (name, cure) = (&object.name, "run `cargo xtask build-ebpf` and commit the result");
@@ -67,7 +67,7 @@ pub fn check() -> Result<()> {
 }
 
 /// Lints the eBPF crate, which the workspace's own clippy run cannot build.
-pub fn clippy() -> Result<()> {
+pub(crate) fn clippy() -> Result<()> {
     shell::run(Toolchain::install()?.cargo("clippy").args(["--", "-D", "warnings"]))
 }
 

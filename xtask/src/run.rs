@@ -24,7 +24,7 @@ const UNPRIVILEGED: [&str; 11] = [
 ];
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Build with optimisations, which takes some minutes longer
     #[arg(long)]
     release: bool,
@@ -33,7 +33,7 @@ pub struct Args {
     args: Vec<OsString>,
 }
 
-pub fn run(Args { release, args }: Args) -> Result<()> {
+pub(crate) fn run(Args { release, args }: Args) -> Result<()> {
     ebpf::ensure_fresh()?;
     shell::run(
         shell::cargo()

@@ -9,17 +9,17 @@ use std::{env, fs};
 use anyhow::{Context, Result, bail, ensure};
 
 /// The checkout.
-pub fn root() -> &'static Path {
+pub(crate) fn root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask is inside the workspace")
 }
 
 /// Cargo's build folder, which xtask itself runs from.
-pub fn target() -> Result<PathBuf> {
+pub(crate) fn target() -> Result<PathBuf> {
     Ok(env::current_exe()?.ancestors().nth(2).context("xtask is not under a build folder")?.into())
 }
 
 /// Where downloaded and built tools are kept between runs.
-pub fn tools() -> Result<PathBuf> {
+pub(crate) fn tools() -> Result<PathBuf> {
     let cache = env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
     let cache = cache.or_else(|| Some(env::home_dir()?.join(".cache"))).context("HOME is not set")?;
     let folder = cache.join("mcp-audit-dev");
@@ -27,11 +27,11 @@ pub fn tools() -> Result<PathBuf> {
     Ok(folder)
 }
 
-pub fn say(message: &str) {
+pub(crate) fn say(message: &str) {
     eprintln!("xtask: {message}");
 }
 
-pub fn cargo() -> Command {
+pub(crate) fn cargo() -> Command {
     let mut command = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     command.current_dir(root());
     // `cargo run` describes xtask in these. Passed on, they make some build scripts run again.
@@ -43,14 +43,14 @@ pub fn cargo() -> Command {
 }
 
 /// Runs a command to its end, and fails if it does.
-pub fn run(command: &mut Command) -> Result<()> {
+pub(crate) fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot run {:?}", command.get_program()))?;
     ensure!(status.success(), "{command:?} failed: {status}");
     Ok(())
 }
 
 /// Runs a command and returns its stdout, trimmed.
-pub fn read(command: &mut Command) -> Result<String> {
+pub(crate) fn read(command: &mut Command) -> Result<String> {
     let output = command.stderr(Stdio::inherit()).output();
     let output = output.with_context(|| format!("cannot run {:?}", command.get_program()))?;
     ensure!(output.status.success(), "{command:?} failed: {}", output.status);
@@ -58,18 +58,18 @@ pub fn read(command: &mut Command) -> Result<String> {
 }
 
 /// Finds a program on PATH, or in the folders where Debian keeps root's programs.
-pub fn which(program: &str) -> Option<PathBuf> {
+pub(crate) fn which(program: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     let folders = env::split_paths(&path).chain(["/usr/sbin".into(), "/sbin".into()]);
     folders.map(|folder| folder.join(program)).find(|path| path.is_file())
 }
 
-pub fn is_root() -> bool {
+pub(crate) fn is_root() -> bool {
     fs::metadata("/proc/self").is_ok_and(|metadata| metadata.uid() == 0)
 }
 
 /// A command that runs as root, through sudo if need be, with the user's environment and PATH.
-pub fn as_root(program: impl AsRef<OsStr>) -> Command {
+pub(crate) fn as_root(program: impl AsRef<OsStr>) -> Command {
     if is_root() {
         return Command::new(program);
     }
@@ -81,7 +81,7 @@ pub fn as_root(program: impl AsRef<OsStr>) -> Command {
 }
 
 /// Installs whichever of these Debian packages are missing.
-pub fn apt(packages: &[&str]) -> Result<()> {
+pub(crate) fn apt(packages: &[&str]) -> Result<()> {
     let installed = |package: &str| {
         let query =
             Command::new("dpkg-query").args(["--show", "--showformat=${db:Status-Status}", package]).output();
@@ -106,7 +106,7 @@ pub fn apt(packages: &[&str]) -> Result<()> {
 }
 
 /// Installs conda-forge packages into a folder of their own, once, and returns it.
-pub fn conda(name: &str, arguments: &[&str]) -> Result<PathBuf> {
+pub(crate) fn conda(name: &str, arguments: &[&str]) -> Result<PathBuf> {
     let prefix = tools()?.join(name);
     let done = prefix.join(".installed");
     if !done.exists() {

@@ -18,7 +18,7 @@ const KERNEL_PATTERN: &str = r"^linux-image-6\.1\.0-[0-9]+-cloud-amd64$";
 const TIME_LIMIT: &str = "15m";
 const PASSED: &str = "the tests passed in the virtual machine";
 
-pub fn run() -> Result<()> {
+pub(crate) fn run() -> Result<()> {
     shell::apt(&["qemu-system-x86", "busybox-static"])?;
     ebpf::ensure_fresh()?;
     let kernel = unpack_kernel()?;
@@ -27,7 +27,7 @@ pub fn run() -> Result<()> {
 }
 
 /// Builds a test or a benchmark without running it, and returns its program.
-pub fn build(arguments: &[&str]) -> Result<PathBuf> {
+pub(crate) fn build(arguments: &[&str]) -> Result<PathBuf> {
     let mut cargo = shell::cargo();
     cargo.args(arguments).args([
         "--package",

@@ -16,7 +16,7 @@ const AT_ONCE: usize = 4;
 /// Longer than the agent remembers a container that has been removed.
 const SETTLING: Duration = Duration::from_secs(6);
 
-pub fn run(containers: usize) -> Result<()> {
+pub(crate) fn run(containers: usize) -> Result<()> {
     let engine = Engine::start();
     let (baseline, out) = (engine.file("baseline"), engine.file("learnt"));
     let server = json!({ "ecosystem": "oci", "name": "watched", "version": "1" });

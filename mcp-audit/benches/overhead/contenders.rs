@@ -22,7 +22,7 @@ use crate::cgroup::Cgroup;
 use crate::worker::{Order, Work, Worker};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Contender {
+pub(crate) enum Contender {
     Untraced,
     EmptyProgram,
     McpAudit,
@@ -33,14 +33,14 @@ pub enum Contender {
 
 impl Contender {
     /// In an order that keeps the closest comparisons next to each other.
-    pub fn for_work(work: Work) -> &'static [Self] {
+    pub(crate) fn for_work(work: Work) -> &'static [Self] {
         if work.is_a_neighbours() {
             return &[Self::Untraced, Self::EmptyProgram, Self::McpAudit];
         }
         &[Self::Strace, Self::StraceSeccomp, Self::McpAudit, Self::Untraced, Self::Bpftrace]
     }
 
-    pub fn name(self) -> &'static str {
+    pub(crate) fn name(self) -> &'static str {
         match self {
             Self::Untraced => "untraced",
             Self::EmptyProgram => "an empty program",
@@ -51,12 +51,12 @@ impl Contender {
         }
     }
 
-    pub fn is_slow(self) -> bool {
+    pub(crate) fn is_slow(self) -> bool {
         self >= Self::Bpftrace
     }
 
     /// strace can install its filter only in a process that it starts.
-    pub fn launcher(self) -> Vec<&'static str> {
+    pub(crate) fn launcher(self) -> Vec<&'static str> {
         let strace =
             ["strace", "-f", "-qq", "-o", "/dev/null", "-e", "trace=open,openat,openat2,execve,connect"];
         match self {
@@ -69,12 +69,12 @@ impl Contender {
 
 /// Seconds for doing the work once. The CPU time is the work's and its observer's together.
 #[derive(Clone, Copy)]
-pub struct Sample {
+pub(crate) struct Sample {
     pub wall: f64,
     pub cpu: f64,
 }
 
-pub struct Field {
+pub(crate) struct Field {
     /// By launcher.
     workers: BTreeMap<Vec<&'static str>, Worker>,
     /// What mcp-audit follows while a neighbour works.
@@ -85,7 +85,7 @@ pub struct Field {
 }
 
 impl Field {
-    pub fn new() -> Result<Self> {
+    pub(crate) fn new() -> Result<Self> {
         let tokio = Runtime::new()?;
         let tracer = tokio.block_on(async { Tracer::start() })?;
         let empty = Ebpf::load(aya::include_bytes_aligned!("../../crates/supervisor/objects/empty.o"))?;
@@ -98,14 +98,14 @@ impl Field {
         Ok(self.empty.program_mut("empty").context("the object has no such program")?.try_into()?)
     }
 
-    pub fn worker(&mut self, contender: Contender) -> Result<&mut Worker> {
+    pub(crate) fn worker(&mut self, contender: Contender) -> Result<&mut Worker> {
         Ok(match self.workers.entry(contender.launcher()) {
             Entry::Occupied(entry) => entry.into_mut(),
             Entry::Vacant(entry) => entry.insert(Worker::start(&contender.launcher())?),
         })
     }
 
-    pub fn sample(&mut self, contender: Contender, work: Work) -> Result<Sample> {
+    pub(crate) fn sample(&mut self, contender: Contender, work: Work) -> Result<Sample> {
         let cgroup: PathBuf = self.worker(contender)?.ask(&Order::Prepare(work))?;
         let (mut trace, mut _link, mut _bpftrace, mut observer) = (None, None, None, std::process::id());
         match contender {
@@ -143,13 +143,13 @@ fn cpu_time(cgroup: &Path, observer: u32) -> Result<Duration> {
     Ok(cgroup_time(cgroup)? + process_time(observer)?)
 }
 
-pub fn cgroup_time(cgroup: &Path) -> Result<Duration> {
+pub(crate) fn cgroup_time(cgroup: &Path) -> Result<Duration> {
     let usage = fs::read_to_string(cgroup.join("cpu.stat"))?;
     let micros = usage.lines().find_map(|line| line.strip_prefix("usage_usec ")).context("no CPU usage")?;
     Ok(Duration::from_micros(micros.parse()?))
 }
 
-pub fn process_time(pid: u32) -> Result<Duration> {
+pub(crate) fn process_time(pid: u32) -> Result<Duration> {
     Ok(ClockId::pid_cpu_clock_id(Pid::from_raw(pid as i32))?.now()?.into())
 }
 

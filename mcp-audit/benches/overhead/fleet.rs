@@ -232,7 +232,7 @@ impl Fleet<'_> {
 }
 
 /// Measures a tenth of the containers, and then all.
-pub fn run(containers: usize, rounds: usize) -> Result<()> {
+pub(crate) fn run(containers: usize, rounds: usize) -> Result<()> {
     let engine = Engine::start();
     fs::create_dir(engine.file("files"))?;
     (0..FILES).try_for_each(|file| fs::write(engine.file(&format!("files/{file}.txt")), "Some notes.\n"))?;

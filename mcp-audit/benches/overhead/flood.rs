@@ -9,7 +9,7 @@ use mcp_audit_supervisor::tracer::Totals;
 use crate::contenders::{Contender, Field};
 use crate::worker::{Order, Work};
 
-pub fn run(field: &mut Field, seconds: u64) -> Result<()> {
+pub(crate) fn run(field: &mut Field, seconds: u64) -> Result<()> {
     let cgroup: PathBuf = field.worker(Contender::McpAudit)?.ask(&Order::Prepare(Work::Flood))?;
     let (trace, before) = (field.tracer.follow(&cgroup)?, heap_kilobytes()?);
     let opened: u64 = field.worker(Contender::McpAudit)?.ask(&Order::Flood(Duration::from_secs(seconds)))?;

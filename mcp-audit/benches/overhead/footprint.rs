@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::engine::output;
 
 #[derive(Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Footprint {
+pub(crate) struct Footprint {
     /// Resident bytes, its code included, and the BPF maps that it has mapped left out.
     pub memory: u64,
     /// What the kernel charges for its maps.
@@ -19,7 +19,7 @@ pub struct Footprint {
 }
 
 impl Footprint {
-    pub fn of(pid: u32) -> Result<Self> {
+    pub(crate) fn of(pid: u32) -> Result<Self> {
         let process = Process::new(pid as i32)?;
         let is_own = |path: &MMapPath| !format!("{path:?}").contains("bpf-map");
         let regions = process.smaps()?.into_iter().filter(|region| is_own(&region.pathname));
@@ -44,7 +44,7 @@ fn maps(pid: u32) -> Result<std::collections::BTreeMap<u64, (u64, u64)>> {
 }
 
 /// How many entries its hash tables and tries hold. Its other maps have a fixed number.
-pub fn map_entries(pid: u32) -> Result<usize> {
+pub(crate) fn map_entries(pid: u32) -> Result<usize> {
     const HASH_LRU_AND_TRIE: [u64; 3] = [1, 9, 11];
     let entries = |id: u64| {
         let dump = output(Command::new("bpftool").args(["--json", "map", "dump", "id", &id.to_string()]));

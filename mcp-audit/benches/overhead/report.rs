@@ -9,12 +9,12 @@ use crate::contenders::Contender::{self, Bpftrace, EmptyProgram, McpAudit, Strac
 use crate::contenders::Sample;
 use crate::worker::Work;
 
-pub type Round = BTreeMap<Contender, Sample>;
+pub(crate) type Round = BTreeMap<Contender, Sample>;
 type Clock = fn(&Sample) -> f64;
 
 const CLOCKS: [Clock; 2] = [|sample| sample.wall, |sample| sample.cpu];
 
-pub fn machine() -> Result<()> {
+pub(crate) fn machine() -> Result<()> {
     let (release, load) =
         (fs::read_to_string("/proc/sys/kernel/osrelease")?, fs::read_to_string("/proc/loadavg")?);
     let (cores, load) = (std::thread::available_parallelism()?, load.split(' ').next().unwrap_or_default());
@@ -22,7 +22,7 @@ pub fn machine() -> Result<()> {
     Ok(())
 }
 
-pub fn contenders(title: &str, rounds: &[Round]) {
+pub(crate) fn contenders(title: &str, rounds: &[Round]) {
     println!("\n### {title}\n");
     println!("| | Wall | Wall ÷ untraced | CPU | CPU ÷ untraced |\n|---|---|---|---|---|");
     for &contender in rounds[0].keys() {
@@ -35,7 +35,7 @@ pub fn contenders(title: &str, rounds: &[Round]) {
     }
 }
 
-pub fn table(work: Work, rounds: &[Round]) {
+pub(crate) fn table(work: Work, rounds: &[Round]) {
     contenders(work.title(), rounds);
     let compare = |what: &str, figure: &dyn Fn(Clock) -> String| {
         let [wall, cpu] = CLOCKS.map(figure);
@@ -95,7 +95,7 @@ fn median(sorted: &[f64]) -> f64 {
     f64::midpoint(sorted[(sorted.len() - 1) / 2], sorted[sorted.len() / 2])
 }
 
-pub fn duration(seconds: f64) -> String {
+pub(crate) fn duration(seconds: f64) -> String {
     match seconds {
         ..1e-6 => format!("{:.0} ns", seconds * 1e9),
         ..1e-4 => format!("{:.2} µs", seconds * 1e6),

@@ -14,19 +14,19 @@ use mcp_audit_targets::package::Installed;
 use serde_json::{Value, json};
 use tokio::runtime::Runtime;
 
-pub const TARGET: &str = "npm:@modelcontextprotocol/server-filesystem@2026.8.31";
+pub(crate) const TARGET: &str = "npm:@modelcontextprotocol/server-filesystem@2026.8.31";
 const AS_OF: &str = "2026-12-01";
 
 fn folder() -> PathBuf {
     Path::new(env!("CARGO_TARGET_TMPDIR")).join("overhead")
 }
 
-pub fn manifests() -> PathBuf {
+pub(crate) fn manifests() -> PathBuf {
     folder().join("manifests")
 }
 
 /// Has an audit put the server into a cache of the benchmark's own.
-pub fn fetch() -> Result<()> {
+pub(crate) fn fetch() -> Result<()> {
     let mut audit = Command::new(env!("CARGO_BIN_EXE_mcp-audit"));
     audit.args(["audit", TARGET, "--as-of", AS_OF, "--runtime", "embedded", "--startup-only", "--idle", "0"]);
     audit.arg("--out").arg(manifests()).args(["--", "$WORK"]);
@@ -35,7 +35,7 @@ pub fn fetch() -> Result<()> {
     Ok(())
 }
 
-pub struct Server {
+pub(crate) struct Server {
     /// Its stdin, stdout and stderr, while it runs.
     pipes: Option<(File, BufReader<File>, File)>,
     command: program::Command,
@@ -45,7 +45,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn sandbox() -> Result<Self> {
+    pub(crate) fn sandbox() -> Result<Self> {
         let (tree, mut command) = installed()?;
         command.args.push(WORK.into());
 
@@ -61,30 +61,30 @@ impl Server {
         Ok(Self { pipes: None, command, sandbox, _runtimes: runtimes, _tokio: tokio })
     }
 
-    pub fn cgroup(&self) -> PathBuf {
+    pub(crate) fn cgroup(&self) -> PathBuf {
         self.sandbox.cgroup.folder.clone()
     }
 
-    pub fn is_running(&self) -> bool {
+    pub(crate) fn is_running(&self) -> bool {
         self.pipes.is_some()
     }
 
     /// From the launch to the list of tools.
-    pub fn start(&mut self) -> Result<()> {
+    pub(crate) fn start(&mut self) -> Result<()> {
         let [stdin, stdout, stderr] = self.sandbox.launch(&self.command)?.map(File::from);
         self.pipes = Some((stdin, BufReader::new(stdout), stderr));
         self.request("initialize", greeting())?;
         self.request("tools/list", json!({}))
     }
 
-    pub fn call(&mut self) -> Result<()> {
+    pub(crate) fn call(&mut self) -> Result<()> {
         self.request(
             "tools/call",
             json!({ "name": "read_text_file", "arguments": { "path": format!("{WORK}/notes.txt") } }),
         )
     }
 
-    pub fn stop(&mut self) -> Result<()> {
+    pub(crate) fn stop(&mut self) -> Result<()> {
         self.pipes = None;
         self.sandbox.kill().map(drop)
     }
@@ -99,7 +99,7 @@ impl Server {
 }
 
 /// The folder that it was fetched into, and the command that runs it there.
-pub fn installed() -> Result<(PathBuf, program::Command)> {
+pub(crate) fn installed() -> Result<(PathBuf, program::Command)> {
     let mut files = walkdir::WalkDir::new(folder().join("cache/trees")).max_depth(3).into_iter().flatten();
     let description =
         files.find(|file| file.file_name() == "installed.json").context("nothing was fetched")?;
@@ -107,16 +107,16 @@ pub fn installed() -> Result<(PathBuf, program::Command)> {
     Ok((description.path().with_file_name("app"), command))
 }
 
-pub fn greeting() -> Value {
+pub(crate) fn greeting() -> Value {
     let client = json!({ "name": "overhead", "version": "1" });
     json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client })
 }
 
-pub fn request(method: &str, params: Value) -> String {
+pub(crate) fn request(method: &str, params: Value) -> String {
     format!("{}\n", json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params }))
 }
 
-pub fn check_reply(line: &str) -> Result<()> {
+pub(crate) fn check_reply(line: &str) -> Result<()> {
     ensure!(
         line.contains(r#""result":"#) && !line.contains(r#""isError":true"#),
         "a request failed: {line:?}"

@@ -14,7 +14,7 @@ const ROUNDS: usize = 3;
 /// Of a server's versions, this one and those after it contact one more host.
 const CHANGED_FROM: usize = 3;
 
-pub fn run(manifests: usize) -> Result<()> {
+pub(crate) fn run(manifests: usize) -> Result<()> {
     let files = walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join("../manifests"));
     let paths = files.sort_by_file_name().into_iter().flatten().map(walkdir::DirEntry::into_path);
     let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"));

@@ -23,7 +23,7 @@ const CALLS: u32 = 300;
 const SYSTEM_CALLS: u32 = 200_000;
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
-pub enum Work {
+pub(crate) enum Work {
     RepeatedOpen,
     NewOpen,
     NeighbourCall,
@@ -37,7 +37,7 @@ pub enum Work {
 }
 
 impl Work {
-    pub fn title(self) -> &'static str {
+    pub(crate) fn title(self) -> &'static str {
         match self {
             Self::RepeatedOpen => "open and close, one file again and again",
             Self::NewOpen => "open and close, a new file each time",
@@ -53,7 +53,7 @@ impl Work {
     }
 
     /// How many times a sample does it.
-    pub fn repeats(self) -> u32 {
+    pub(crate) fn repeats(self) -> u32 {
         match self {
             Self::RepeatedOpen | Self::NewOpen | Self::NeighbourOpen => OPENS,
             Self::NeighbourCall => SYSTEM_CALLS,
@@ -62,17 +62,17 @@ impl Work {
         }
     }
 
-    pub fn needs_server(self) -> bool {
+    pub(crate) fn needs_server(self) -> bool {
         matches!(self, Self::ServerStart | Self::ServerCall | Self::Fleet)
     }
 
-    pub fn is_a_neighbours(self) -> bool {
+    pub(crate) fn is_a_neighbours(self) -> bool {
         matches!(self, Self::NeighbourCall | Self::NeighbourOpen)
     }
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Order {
+pub(crate) enum Order {
     /// Answered with the cgroup in which the work will run.
     Prepare(Work),
     /// Answered with how long it took.
@@ -81,7 +81,7 @@ pub enum Order {
     Flood(Duration),
 }
 
-pub struct Worker {
+pub(crate) struct Worker {
     process: Child,
     answers: BufReader<ChildStdout>,
     _cgroup: Cgroup,
@@ -89,7 +89,7 @@ pub struct Worker {
 
 impl Worker {
     /// `launcher` is the command that runs it, if any.
-    pub fn start(launcher: &[&str]) -> Result<Self> {
+    pub(crate) fn start(launcher: &[&str]) -> Result<Self> {
         let (cgroup, program) = (Cgroup::new(), std::env::current_exe()?);
         let words: Vec<&Path> = launcher.iter().map(Path::new).chain([&*program]).collect();
         let mut command = Command::new(words[0]);
@@ -105,11 +105,11 @@ impl Worker {
     }
 
     /// Its launcher's, if it has one.
-    pub fn pid(&self) -> u32 {
+    pub(crate) fn pid(&self) -> u32 {
         self.process.id()
     }
 
-    pub fn ask<T: DeserializeOwned>(&mut self, order: &Order) -> Result<T> {
+    pub(crate) fn ask<T: DeserializeOwned>(&mut self, order: &Order) -> Result<T> {
         let orders = self.process.stdin.as_mut().context("stdin was piped")?;
         orders.write_all(format!("{}\n", serde_json::to_string(order)?).as_bytes())?;
         let mut line = String::new();
@@ -149,7 +149,7 @@ impl Files {
     }
 }
 
-pub fn serve(cgroup: &Path) -> Result<()> {
+pub(crate) fn serve(cgroup: &Path) -> Result<()> {
     fs::write(cgroup.join("cgroup.procs"), "0")?;
     let (files, mut server) = (Files::make()?, None);
     for line in std::io::stdin().lines() {

@@ -53,7 +53,7 @@ pub struct Args {
     auditing: Auditing,
 }
 
-pub fn run(args: Args) -> Result<ExitStatus> {
+pub(super) fn run(args: Args) -> Result<ExitStatus> {
     let (specs, config) = gather(&args)?;
     let mut status =
         if config.skipped.iter().any(Skipped::is_unseen) { ExitStatus::Unseen } else { ExitStatus::Clean };

@@ -27,7 +27,7 @@ enum Action {
     },
 }
 
-pub fn run(args: Args) -> Result<ExitStatus> {
+pub(super) fn run(args: Args) -> Result<ExitStatus> {
     let cache = Cache::open()?;
     match args.action.unwrap_or(Action::List) {
         Action::List => list(&cache)?,

@@ -14,7 +14,7 @@ use mcp_audit_publish::diff::{markdown, sarif, terminal};
 use mcp_audit_targets::target::{self, ServerSpec};
 
 use super::auditing::{Adjustments, Auditing, Freshness, Plan};
-use super::comparing::{Format, Output, json};
+use super::comparing::{Format, FormatFlags, json};
 use super::outcome::{ExitStatus, note, print};
 
 #[derive(Debug, clap::Args)]
@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(long, value_name = "FILE")]
     summary: Option<PathBuf>,
     #[command(flatten)]
-    output: Output,
+    output: FormatFlags,
     /// Where the fresh manifests and their evidence go
     #[arg(long, value_name = "DIR", default_value = "manifests")]
     out: PathBuf,
@@ -45,7 +45,7 @@ pub struct Args {
     auditing: Auditing,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
+pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
     let mut specs = target::read_list(&args.list)?;
     specs.iter_mut().try_for_each(|spec| args.adjustments.apply(spec))?;
     ensure!(!specs.is_empty(), "{} lists no server; `mcp-audit init` writes a list", args.list.display());

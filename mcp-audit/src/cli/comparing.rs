@@ -11,7 +11,7 @@ use super::auditing::{Adjustments, Auditing, Freshness, Plan};
 
 /// How `diff` and `history` come by the manifests of targets.
 #[derive(Debug, clap::Args)]
-pub struct Targets {
+pub(super) struct Targets {
     /// Where manifests are stored, and reused from if they were made in the same way
     #[arg(long, value_name = "DIR", default_value = "manifests")]
     out: PathBuf,
@@ -22,13 +22,13 @@ pub struct Targets {
 }
 
 impl Targets {
-    pub fn spec(&self, words: &str) -> anyhow::Result<ServerSpec> {
+    pub(super) fn spec(&self, words: &str) -> anyhow::Result<ServerSpec> {
         let mut spec = target::from_words(words)?;
         self.adjustments.apply(&mut spec)?;
         Ok(spec)
     }
 
-    pub fn manifests(&self, specs: &[ServerSpec]) -> anyhow::Result<(Vec<Manifest>, ExitStatus)> {
+    pub(super) fn manifests(&self, specs: &[ServerSpec]) -> anyhow::Result<(Vec<Manifest>, ExitStatus)> {
         let resume = !self.auditing.refresh;
         self.auditing.run(specs, &Plan { out: &self.out, freshness: Freshness::Cached, resume })
     }
@@ -36,7 +36,7 @@ impl Targets {
 
 /// How `diff`, `history` and `check` print their results.
 #[derive(Debug, clap::Args)]
-pub struct Output {
+pub(super) struct FormatFlags {
     /// What to print
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
@@ -52,15 +52,15 @@ pub struct Output {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Format {
+pub(super) enum Format {
     #[value(alias = "terminal")]
     Text,
     Markdown,
     Json,
 }
 
-impl Output {
-    pub fn format(&self) -> Format {
+impl FormatFlags {
+    pub(super) fn format(&self) -> Format {
         match self {
             Self { json: true, .. } => Format::Json,
             Self { markdown: true, .. } => Format::Markdown,
@@ -68,11 +68,11 @@ impl Output {
         }
     }
 
-    pub fn length(&self) -> Length {
+    pub(super) fn length(&self) -> Length {
         if self.all { Length::Full } else { Length::Abridged }
     }
 }
 
-pub fn json(value: &impl serde::Serialize) -> anyhow::Result<String> {
+pub(super) fn json(value: &impl serde::Serialize) -> anyhow::Result<String> {
     Ok(serde_json::to_string_pretty(value)? + "\n")
 }

@@ -8,7 +8,7 @@ pub struct Args {
     shell: clap_complete::Shell,
 }
 
-pub fn run(Args { shell }: Args) -> anyhow::Result<ExitStatus> {
+pub(super) fn run(Args { shell }: Args) -> anyhow::Result<ExitStatus> {
     let mut script = Vec::new();
     clap_complete::generate(shell, &mut interface(), "mcp-audit", &mut script);
     // For bash, clap_complete 4.6 spells a hyphen in the program's name in two ways, and so finds no command's flags.

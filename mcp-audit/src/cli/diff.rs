@@ -5,7 +5,7 @@ use std::path::Path;
 use mcp_audit_model::manifest::{Manifest, Severity, Status, store};
 use mcp_audit_publish::diff::{compare, markdown, terminal};
 
-use super::comparing::{Format, Output, Targets, json};
+use super::comparing::{Format, FormatFlags, Targets, json};
 use super::{ExitStatus, print};
 
 #[derive(Debug, clap::Args)]
@@ -18,12 +18,12 @@ pub struct Args {
     #[arg(long, value_enum, value_name = "SEVERITY", default_value = "medium")]
     fail_on: Severity,
     #[command(flatten)]
-    output: Output,
+    output: FormatFlags,
     #[command(flatten)]
     targets: Targets,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
+pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
     let ([old, new], storing) = manifests(&args)?;
     let diff = compare(&old, &new);
     print(&match args.output.format() {

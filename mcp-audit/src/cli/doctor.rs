@@ -16,7 +16,7 @@ use super::outcome::{ExitStatus, print};
 pub struct Args {}
 
 /// What an audit needs must all be there. Of the ways to run a server, one is enough.
-pub fn run(_: Args) -> Result<ExitStatus> {
+pub(super) fn run(_: Args) -> Result<ExitStatus> {
     let tokio = tokio::runtime::Runtime::new()?;
     let mut ready = true;
     for (name, check) in host::CHECKS {

@@ -1,6 +1,6 @@
 //! The examples at the end of each command's `--help`.
 
-pub const OVERVIEW: &str = "\
+pub(super) const OVERVIEW: &str = "\
 Examples:
   sudo mcp-audit doctor
   sudo mcp-audit audit npm:tavily-mcp --env TAVILY_API_KEY
@@ -9,7 +9,7 @@ Examples:
 
 Exit status: 0 nothing found, 1 findings or changes, 2 bad usage or input, 3 failed or incomplete.";
 
-pub const AUDIT: &str = "\
+pub(super) const AUDIT: &str = "\
 Examples:
   sudo mcp-audit audit npm:tavily-mcp@0.2.22 --env TAVILY_API_KEY
   sudo mcp-audit audit npm:@modelcontextprotocol/server-filesystem --as-of release -- '$WORK'
@@ -19,63 +19,63 @@ Examples:
 
 Exit status: 0 nothing found, 1 findings at or above --fail-on, 2 bad usage or input, 3 failed or incomplete.";
 
-pub const SHOW: &str = "\
+pub(super) const SHOW: &str = "\
 Examples:
   mcp-audit show manifests/npm/tavily-mcp/0.2.22.json --evidence
   mcp-audit show npm:tavily-mcp@0.2.22 --feed https://audits.example/ --key publisher.pub";
 
-pub const DIFF: &str = "\
+pub(super) const DIFF: &str = "\
 Examples:
   mcp-audit diff old.json new.json --markdown
   sudo mcp-audit diff npm:tavily-mcp@0.2.21 npm:tavily-mcp@0.2.22 --as-of release";
 
-pub const HISTORY: &str = "\
+pub(super) const HISTORY: &str = "\
 Examples:
   sudo mcp-audit history npm:tavily-mcp --last 5
   sudo mcp-audit history pypi:mcp-server-time --since 2025.1.1 --json";
 
-pub const CHECK: &str = "\
+pub(super) const CHECK: &str = "\
 Examples:
   sudo mcp-audit check --update
   sudo mcp-audit check --sarif mcp-audit.sarif";
 
-pub const POLICY: &str = "\
+pub(super) const POLICY: &str = "\
 Examples:
   mcp-audit policy manifests/npm/tavily-mcp/0.2.22.json --format toolhive
   mcp-audit policy server.json --format srt --work ~/project --allow-host db.example:5432";
 
 #[cfg(target_os = "linux")]
-pub const WATCH: &str = "\
+pub(super) const WATCH: &str = "\
 Examples:
   sudo mcp-audit watch --label mcp --out learnt
   sudo mcp-audit watch --image 'mcp/*' --baseline approved --enforce --metrics 127.0.0.1:9464";
 
-pub const INIT: &str = "\
+pub(super) const INIT: &str = "\
 Examples:
   mcp-audit init
   mcp-audit init --config ~/.cursor/mcp.json --out -";
 
-pub const REPORT: &str = "\
+pub(super) const REPORT: &str = "\
 Examples:
   mcp-audit report manifests --out site --sign-key publisher.pem
   mcp-audit report manifests --results RESULTS.md";
 
-pub const VERIFY: &str = "\
+pub(super) const VERIFY: &str = "\
 Examples:
   mcp-audit verify site --key publisher.pub
   mcp-audit verify https://audits.example/ --key publisher.pub";
 
-pub const COMPLETIONS: &str = "\
+pub(super) const COMPLETIONS: &str = "\
 Examples:
   mcp-audit completions bash > ~/.local/share/bash-completion/completions/mcp-audit
   mcp-audit completions fish > ~/.config/fish/completions/mcp-audit.fish";
 
-pub const MAN: &str = "\
+pub(super) const MAN: &str = "\
 Examples:
   mcp-audit man ~/.local/share/man/man1";
 
 #[cfg(target_os = "linux")]
-pub const CACHE: &str = "\
+pub(super) const CACHE: &str = "\
 Examples:
   sudo mcp-audit cache list
   sudo mcp-audit cache prune --keep-days 30";

@@ -8,7 +8,7 @@ use mcp_audit_publish::diff::timeline::Timeline;
 use mcp_audit_publish::diff::versions::{is_prerelease, version_order};
 use mcp_audit_targets::target::{AsOf, ServerSpec, Target};
 
-use super::comparing::{Format, Output, Targets, json};
+use super::comparing::{Format, FormatFlags, Targets, json};
 use super::outcome::{ExitStatus, note, print};
 
 /// The most releases that are audited when no range is given: the newest ones.
@@ -31,12 +31,12 @@ pub struct Args {
     #[arg(long, value_enum, value_name = "SEVERITY", default_value = "high")]
     fail_on: Severity,
     #[command(flatten)]
-    output: Output,
+    output: FormatFlags,
     #[command(flatten)]
     targets: Targets,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
+pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
     let mut spec = args.targets.spec(&args.target)?;
     spec.as_of.get_or_insert(AsOf::Release);
     let Some(version) = version_of(&mut spec.target) else {

@@ -23,7 +23,7 @@ pub struct Args {
     force: bool,
 }
 
-pub fn run(Args { config: named, out, force }: Args) -> anyhow::Result<ExitStatus> {
+pub(super) fn run(Args { config: named, out, force }: Args) -> anyhow::Result<ExitStatus> {
     let to_stdout = out == Path::new("-");
     ensure!(
         to_stdout || force || out.symlink_metadata().is_err(),

@@ -13,7 +13,7 @@ pub struct Args {
     folder: PathBuf,
 }
 
-pub fn run(Args { folder }: Args) -> anyhow::Result<ExitStatus> {
+pub(super) fn run(Args { folder }: Args) -> anyhow::Result<ExitStatus> {
     std::fs::create_dir_all(&folder)
         .and_then(|()| clap_mangen::generate_to(interface(), &folder))
         .with_context(|| format!("cannot write the pages into {}", folder.display()))?;

@@ -90,7 +90,7 @@ pub enum Command {
     Cache(cache::Args),
     #[cfg(target_os = "linux")]
     #[command(flatten)]
-    Internal(internal::Role),
+    Internal(internal::Helper),
 }
 
 impl Command {
@@ -116,7 +116,7 @@ impl Command {
             #[cfg(target_os = "linux")]
             Self::Cache(args) => cache::run(args),
             #[cfg(target_os = "linux")]
-            Self::Internal(role) => internal::run(role),
+            Self::Internal(helper) => internal::run(helper),
         }
     }
 }

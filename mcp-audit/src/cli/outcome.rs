@@ -51,7 +51,7 @@ pub fn note(text: &str) {
 }
 
 /// What one manifest makes of the exit status. A server that never served cannot be accepted.
-pub fn verdict(manifest: &Manifest, accepted: &[Acceptance], fail_on: Severity) -> ExitStatus {
+pub(super) fn verdict(manifest: &Manifest, accepted: &[Acceptance], fail_on: Severity) -> ExitStatus {
     let mut findings = manifest.findings.iter().filter(|finding| finding.severity >= fail_on);
     if findings.any(|finding| acceptance_of(finding, accepted).is_none()) {
         return ExitStatus::Found;

@@ -34,7 +34,7 @@ pub struct Args {
     leave_out: Severity,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
+pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
     let manifest = store::load(&args.manifest)?;
     if manifest.status == Status::Failed {
         let server = &manifest.server;

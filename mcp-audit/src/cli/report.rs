@@ -34,7 +34,7 @@ pub struct Args {
     url: Option<Url>,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
+pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
     let keys = args.sign_key.iter().map(|path| SigningKey::read(path)).collect::<Result<Vec<_>, _>>()?;
     // Each manifest frees thousands of small blocks, which glibc would set aside and then merge all over again.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

@@ -21,7 +21,7 @@ pub struct Args {
     key: Vec<PathBuf>,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
+pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
     let keys = args.key.iter().map(|path| PublicKey::read(path)).collect::<Result<_, _>>()?;
     let feed = match Feed::open(Location::new(&args.location)?, keys) {
         Ok(feed) => feed,

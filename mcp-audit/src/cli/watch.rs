@@ -55,7 +55,7 @@ pub struct Args {
     metrics: Option<SocketAddr>,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
+pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
     let (baselines, allowed) =
         (args.baseline.as_deref().map(Baselines::read), args.allow.as_deref().map(AllowList::read));
     let (baselines, allowed) = (baselines.transpose()?, allowed.transpose()?.unwrap_or_default());

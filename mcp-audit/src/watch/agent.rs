@@ -44,7 +44,7 @@ struct Known {
     destroyed: Option<Instant>,
 }
 
-pub struct Agent {
+pub(super) struct Agent {
     pub roster: Roster,
     engine: Option<Engine>,
     /// Where cgroup v2 is mounted.
@@ -55,7 +55,11 @@ pub struct Agent {
 }
 
 impl Agent {
-    pub fn start(options: Options, engine: Option<Engine>, metrics: Option<SocketAddr>) -> Result<Self> {
+    pub(super) fn start(
+        options: Options,
+        engine: Option<Engine>,
+        metrics: Option<SocketAddr>,
+    ) -> Result<Self> {
         let (mount, cgroups) = (cgroup::unified()?, options.selection.cgroups.clone());
         let local = engine.as_ref().filter(|engine| engine.other_kernel.is_none());
         let mut holding = Holding {
@@ -102,7 +106,7 @@ impl Agent {
     }
 
     /// Empties the ring.
-    pub fn collect(&mut self) {
+    pub(super) fn collect(&mut self) {
         for _ in 0..BATCHES {
             let collected = self.roster.feed.collect();
             collected.held.into_iter().for_each(|held| self.hold(held));
@@ -114,7 +118,7 @@ impl Agent {
         self.roster.settle();
     }
 
-    pub fn keep_up(&mut self) {
+    pub(super) fn keep_up(&mut self) {
         // A cgroup that was gone before this collection has nothing left in the ring after it.
         let gone = self.roster.gone();
         self.collect();
@@ -130,7 +134,7 @@ impl Agent {
         self.roster.keep_up(self.waiting.len());
     }
 
-    pub async fn finish(mut self) -> Summary {
+    pub(super) async fn finish(mut self) -> Summary {
         self.collect();
         // One that has only just started, under an engine that answers, belongs to the time after us.
         let (is_down, overdue) = (self.roster.engine_is_up == Some(false), Instant::now() + PATIENCE);
@@ -147,7 +151,7 @@ impl Agent {
         }
     }
 
-    pub fn hear(&mut self, update: Update) {
+    pub(super) fn hear(&mut self, update: Update) {
         // The kernel has always spoken of a start before the engine does.
         self.collect();
         match update {

@@ -14,7 +14,7 @@ use super::container::Container;
 use super::pattern::{Glob, HostRule, Hosts, hosts_in};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Use {
+pub(super) enum Use {
     Check,
     Read,
     Change,
@@ -31,7 +31,7 @@ impl From<Access> for Use {
 }
 
 #[derive(Default)]
-pub struct Rules {
+pub(super) struct Rules {
     pub hosts: Vec<HostRule>,
     /// Names that may be resolved, and not contacted.
     pub lookups: Vec<HostRule>,
@@ -43,7 +43,7 @@ pub struct Rules {
     pub runs_commands: bool,
 }
 
-pub struct Approval {
+pub(super) struct Approval {
     /// The manifest's name. Without one, whatever is not allowed is new, and is not drift.
     pub baseline: Option<String>,
     rules: Vec<Rc<Rules>>,
@@ -54,7 +54,7 @@ pub struct Approval {
 }
 
 impl Approval {
-    pub fn new(baseline: Option<&Baseline>, allowed: &AllowList, container: &Container) -> Self {
+    pub(super) fn new(baseline: Option<&Baseline>, allowed: &AllowList, container: &Container) -> Self {
         let mut own = Rules::default();
         own.hosts.extend(container.has_own_network.then_some(HostRule { hosts: Hosts::Loopback, port: 0 }));
         let folder = container.folder();
@@ -104,27 +104,27 @@ impl Approval {
         }
     }
 
-    pub fn hosts(&self) -> impl Iterator<Item = &HostRule> {
+    pub(super) fn hosts(&self) -> impl Iterator<Item = &HostRule> {
         self.rules.iter().flat_map(|rules| &rules.hosts)
     }
 
-    pub fn allows_lookup(&self, name: &str) -> bool {
+    pub(super) fn allows_lookup(&self, name: &str) -> bool {
         self.hosts().chain(self.rules.iter().flat_map(|rules| &rules.lookups)).any(|rule| rule.has_name(name))
     }
 
-    pub fn allows_socket(&self, path: &str) -> bool {
+    pub(super) fn allows_socket(&self, path: &str) -> bool {
         self.any_matches(path, |rules| rules.sockets.iter().collect())
     }
 
-    pub fn allows_program(&self, program: &str) -> bool {
+    pub(super) fn allows_program(&self, program: &str) -> bool {
         self.runs_commands() || self.any_matches(program, |rules| rules.programs.iter().collect())
     }
 
-    pub fn allows_privilege(&self, privilege: Privilege) -> bool {
+    pub(super) fn allows_privilege(&self, privilege: Privilege) -> bool {
         self.rules.iter().any(|rules| rules.privileges.contains(&privilege))
     }
 
-    pub fn allows_file(&self, file: &FileFact) -> bool {
+    pub(super) fn allows_file(&self, file: &FileFact) -> bool {
         let wanted = Use::from(file.access);
         // Any program that looks up a user reads the list of them.
         let is_routine =

@@ -14,7 +14,7 @@ use super::container::{Container, MANIFEST_LABEL, short_image};
 use super::pattern::{Glob, HostRule, Hosts};
 
 /// What one manifest approves.
-pub struct Baseline {
+pub(super) struct Baseline {
     pub server: Server,
     pub rules: Rc<Rules>,
     /// Settings that choose a host, each with the port that was seen.
@@ -26,7 +26,7 @@ pub struct Baseline {
 }
 
 impl Baseline {
-    pub fn new(manifest: &Manifest) -> Self {
+    pub(super) fn new(manifest: &Manifest) -> Self {
         let has = |code| manifest.findings.iter().any(|finding| finding.code == code);
         let mut rules = Rules { runs_commands: has(FindingCode::RunsCommands), ..Rules::default() };
         rules.files.extend(has(FindingCode::ReadsAnyPath).then(|| (Glob::new("**"), Use::Read)));

@@ -4,18 +4,18 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use bollard::models::ContainerInspectResponse;
-use mcp_audit_analysis::observe::{Folder, bare_name, beneath, is_shell};
+use mcp_audit_analysis::observe::{Normalizer, bare_name, beneath, is_shell};
 use mcp_audit_model::manifest::{Ecosystem, Server};
 use mcp_audit_targets::target::split_image;
 
 use super::pattern::{HostRule, hosts_in};
 
 /// The label by which a container names its manifest.
-pub const MANIFEST_LABEL: &str = "mcp-audit.manifest";
+pub(super) const MANIFEST_LABEL: &str = "mcp-audit.manifest";
 
 /// Its variables hold real credentials, so it has no `Debug`.
 #[derive(Clone, Default)]
-pub struct Container {
+pub(super) struct Container {
     /// The engine's id, or a cgroup's path.
     pub id: String,
     pub name: String,
@@ -43,12 +43,12 @@ pub struct Container {
 }
 
 impl Container {
-    pub fn listed(id: &str, name: &str, image: &str, labels: &HashMap<String, String>) -> Self {
+    pub(super) fn listed(id: &str, name: &str, image: &str, labels: &HashMap<String, String>) -> Self {
         let (name, image) = (name.trim_start_matches('/').into(), short_image(image).into());
         Self { id: id.into(), name, image, manifest: labels.get(MANIFEST_LABEL).cloned(), ..Self::default() }
     }
 
-    pub fn inspected(found: ContainerInspectResponse) -> Self {
+    pub(super) fn inspected(found: ContainerInspectResponse) -> Self {
         let (config, host) = (found.config.unwrap_or_default(), found.host_config.unwrap_or_default());
         let [id, name, image, image_id, user, work, network] = [
             found.id,
@@ -95,7 +95,7 @@ impl Container {
     }
 
     /// No engine describes it, so it is taken to share the host's network and name servers.
-    pub fn of_cgroup(path: &str) -> Self {
+    pub(super) fn of_cgroup(path: &str) -> Self {
         let name = path.rsplit('/').next().unwrap_or(path).into();
         Self {
             id: path.into(),
@@ -106,19 +106,19 @@ impl Container {
         }
     }
 
-    pub fn is_cgroup(&self) -> bool {
+    pub(super) fn is_cgroup(&self) -> bool {
         self.id.starts_with('/')
     }
 
     /// Where it works in its home, paths are written from `$HOME`, by which the sensitive ones are known.
-    pub fn folder(&self) -> Folder<'static> {
+    pub(super) fn folder(&self) -> Normalizer<'static> {
         let is_at_home =
             beneath(&self.home, self.work.trim_end_matches('/')).is_some_and(|rest| rest.len() <= 1);
-        Folder::for_container(&self.home, if is_at_home { "" } else { &self.work }, "")
+        Normalizer::for_container(&self.home, if is_at_home { "" } else { &self.work }, "")
     }
 
     /// What its learnt manifest is called.
-    pub fn server(&self) -> Server {
+    pub(super) fn server(&self) -> Server {
         let (ecosystem, (name, version)) = match self.is_cgroup() {
             true => (Ecosystem::Local, (self.name.as_str(), "cgroup")),
             false => (Ecosystem::Oci, split_image(&self.image)),
@@ -133,12 +133,12 @@ impl Container {
     }
 
     /// Its entry point's and its command's words.
-    pub fn words(&self) -> impl Iterator<Item = &str> + Clone {
+    pub(super) fn words(&self) -> impl Iterator<Item = &str> + Clone {
         self.entry_point.iter().chain(&self.command).map(String::as_str)
     }
 
     /// The values of a setting as a manifest names it: a variable, a flag, or else any argument without a flag.
-    pub fn setting(&self, name: &str) -> Vec<&str> {
+    pub(super) fn setting(&self, name: &str) -> Vec<&str> {
         let is_variable = name.bytes().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == b'_');
         if is_variable || self.env.contains_key(name) {
             return self.env.get(name).map(String::as_str).into_iter().collect();
@@ -152,7 +152,7 @@ impl Container {
     }
 
     /// The variable that names a host, if one does.
-    pub fn variable_naming(&self, host: &str) -> Option<&str> {
+    pub(super) fn variable_naming(&self, host: &str) -> Option<&str> {
         let names = |value: &str| {
             value.contains(host)
                 && hosts_in(value).iter().any(|rule| rule.hosts == HostRule::new(host, 0).hosts)
@@ -161,7 +161,7 @@ impl Container {
     }
 
     /// The programs that it was told to run, which an entry script or an init then runs as its children.
-    pub fn configured_programs(&self) -> Vec<&str> {
+    pub(super) fn configured_programs(&self) -> Vec<&str> {
         let mut programs = Vec::new();
         for words in [&self.entry_point, &self.command] {
             match &words[..] {
@@ -184,6 +184,6 @@ impl Container {
 }
 
 /// An image's reference without the parts that Docker fills in.
-pub fn short_image(image: &str) -> &str {
+pub(super) fn short_image(image: &str) -> &str {
     ["docker.io/library/", "docker.io/"].iter().find_map(|start| image.strip_prefix(start)).unwrap_or(image)
 }

@@ -20,12 +20,12 @@ use super::container::Container;
 use super::select::Selection;
 
 /// How long a cgroup is held for an engine that does not answer.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub(super) const PATIENCE: Duration = Duration::from_secs(120);
 const RETRY: Duration = Duration::from_millis(250);
 /// How many containers are asked about at once.
 const QUESTIONS: usize = 32;
 
-pub enum Update {
+pub(super) enum Update {
     /// The engine answers, and these are all its selected containers.
     Up(Vec<Container>),
     Down(String),
@@ -41,7 +41,7 @@ pub enum Update {
 }
 
 #[derive(Clone)]
-pub struct Engine {
+pub(super) struct Engine {
     client: Docker,
     selection: Arc<Selection>,
     updates: mpsc::Sender<Update>,
@@ -53,7 +53,7 @@ pub struct Engine {
 }
 
 impl Engine {
-    pub async fn connect(selection: Selection, updates: mpsc::Sender<Update>) -> Result<Self> {
+    pub(super) async fn connect(selection: Selection, updates: mpsc::Sender<Update>) -> Result<Self> {
         let cure = "start Docker or set DOCKER_HOST, or select by --cgroup, which needs no engine";
         let client = docker::connect(&docker::socket()?)
             .await
@@ -72,7 +72,7 @@ impl Engine {
     }
 
     /// Reports the containers that there are, and then each change, for as long as anyone listens.
-    pub fn listen(&self) {
+    pub(super) fn listen(&self) {
         let (engine, mut since) = (self.clone(), jiff::Timestamp::now().as_nanosecond());
         tokio::spawn(async move {
             while !engine.updates.is_closed() {
@@ -84,7 +84,7 @@ impl Engine {
     }
 
     /// Asks about a container, and reports the answer when the engine gives it.
-    pub fn ask(&self, id: &str) {
+    pub(super) fn ask(&self, id: &str) {
         let (engine, id, deadline) = (self.clone(), id.to_owned(), Instant::now() + PATIENCE);
         tokio::spawn(async move {
             while let Err(error) = engine.identify(&id).await {

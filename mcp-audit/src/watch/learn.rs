@@ -18,7 +18,7 @@ const FACT_LIMIT: usize = 20_000;
 
 /// What has been seen of one server, and not written yet.
 #[derive(Default)]
-pub struct Lesson {
+pub(super) struct Lesson {
     pub facts: BTreeSet<Fact>,
     pub gaps: BTreeSet<Gap>,
     /// Whether a container was seen from its first instruction.
@@ -47,7 +47,7 @@ impl Lesson {
 /// A lesson that could not be written, and why.
 type Failure = (Server, Lesson, String);
 
-pub struct Learner {
+pub(super) struct Learner {
     out: PathBuf,
     lessons: BTreeMap<Server, Lesson>,
     writing: Option<JoinHandle<()>>,
@@ -55,11 +55,11 @@ pub struct Learner {
 }
 
 impl Learner {
-    pub fn new(out: PathBuf) -> Self {
+    pub(super) fn new(out: PathBuf) -> Self {
         Self { out, lessons: BTreeMap::new(), writing: None, failed: mpsc::channel() }
     }
 
-    pub fn add(&mut self, container: &Container, lesson: Lesson) {
+    pub(super) fn add(&mut self, container: &Container, lesson: Lesson) {
         self.lessons
             .entry(container.server())
             .or_default()
@@ -67,7 +67,7 @@ impl Learner {
     }
 
     /// Writes on another thread, unless the last writing is still going on.
-    pub fn flush(&mut self) {
+    pub(super) fn flush(&mut self) {
         if self.lessons.is_empty() || self.writing.as_ref().is_some_and(|writing| !writing.is_finished()) {
             return;
         }
@@ -84,7 +84,7 @@ impl Learner {
     }
 
     /// Why lessons could not be written. They are tried again at the next flush.
-    pub fn failures(&mut self) -> Vec<String> {
+    pub(super) fn failures(&mut self) -> Vec<String> {
         let retry = |(server, lesson, cause)| {
             self.lessons.entry(server).or_default().merge(lesson);
             cause
@@ -92,7 +92,7 @@ impl Learner {
         self.failed.1.try_iter().map(retry).collect()
     }
 
-    pub async fn finish(&mut self) {
+    pub(super) async fn finish(&mut self) {
         self.wait().await;
         self.failures();
         self.flush();
@@ -118,7 +118,7 @@ fn write(out: &Path, server: &Server, lesson: &Lesson) -> Result<(), StoreError>
     if stored.as_ref() == Some(&manifest) { Ok(()) } else { store::save(out, &manifest).map(drop) }
 }
 
-pub fn merged(stored: Option<Manifest>, server: &Server, lesson: &Lesson) -> Manifest {
+pub(super) fn merged(stored: Option<Manifest>, server: &Server, lesson: &Lesson) -> Manifest {
     let late = Gap::new(GapCode::AttachedLate, "no container of this server was seen from its start");
     // What older rules wrote stays in it, so it is as old as they are.
     let rules = stored.as_ref().map_or(RULES, |stored| stored.conditions.rules.min(RULES));

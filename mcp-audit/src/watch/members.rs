@@ -20,7 +20,7 @@ const SET_UP_NANOSECONDS: u64 = 2_000_000_000;
 const LAUNCHERS: [(&str, &str); 2] = [("runc", "init"), ("systemd-executor", "--deserialize")];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub(super) enum Role {
     Runtime,
     /// Only in the event in which the runtime runs the entry point.
     Entry,
@@ -30,7 +30,7 @@ pub enum Role {
     Visitor,
 }
 
-pub struct Members {
+pub(super) struct Members {
     /// Each with the time of its first event.
     roles: HashMap<u32, (Role, Time)>,
     has_started: bool,
@@ -40,7 +40,7 @@ pub struct Members {
 
 impl Members {
     /// `running_in` is the cgroup of a container that has started already.
-    pub fn new(container: &Container, running_in: Option<&PathBuf>) -> Self {
+    pub(super) fn new(container: &Container, running_in: Option<&PathBuf>) -> Self {
         let (has_engine, health_check) = (!container.is_cgroup(), container.health_check.clone());
         let mut members = Self { roles: HashMap::new(), has_started: false, has_engine, health_check };
         running_in.into_iter().for_each(|folder| members.recount(folder));
@@ -48,7 +48,7 @@ impl Members {
     }
 
     /// Takes whoever is in the cgroup for the server, since its fork may not have been seen.
-    pub fn recount(&mut self, folder: &Path) {
+    pub(super) fn recount(&mut self, folder: &Path) {
         let folders =
             walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_dir());
         let pids = folders.flat_map(|entry| cgroup::numbers(&entry.path().join("cgroup.procs")));
@@ -59,7 +59,7 @@ impl Members {
     }
 
     /// Whose event this is.
-    pub fn role_in(&mut self, event: &Event) -> Role {
+    pub(super) fn role_in(&mut self, event: &Event) -> Role {
         let (pid, is_full) = (event.pid, self.roles.len() >= PROCESS_LIMIT);
         let known = self.roles.get(&pid).copied();
         let (was, since) = known.unwrap_or((if is_full { Role::Server } else { Role::Runtime }, event.time));

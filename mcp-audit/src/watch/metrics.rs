@@ -28,7 +28,7 @@ const HEAD_BYTES: usize = 16 << 10;
 type Asks = mpsc::Sender<oneshot::Sender<String>>;
 
 /// Returns the address that it listens on.
-pub async fn serve(address: SocketAddr, asks: Asks) -> Result<SocketAddr> {
+pub(super) async fn serve(address: SocketAddr, asks: Asks) -> Result<SocketAddr> {
     let cure = || {
         format!("cannot serve metrics on {address}; give --metrics a free port on an address of this machine")
     };
@@ -87,7 +87,7 @@ const COUNTERS: [Counter; 7] = [
     }),
 ];
 
-pub fn page(roster: &Roster) -> String {
+pub(super) fn page(roster: &Roster) -> String {
     let mut page = String::new();
     let mut family = |name: &str, about: &str, samples: &mut dyn Iterator<Item = (String, u64)>| {
         let kind = if name.ends_with("_total") { "counter" } else { "gauge" };

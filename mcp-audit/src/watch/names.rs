@@ -16,7 +16,7 @@ use super::pattern::{HostRule, Hosts};
 /// Where Docker's own resolver answers on a user-defined network.
 const EMBEDDED_RESOLVER: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 0, 11));
 const LOOPBACK: [&str; 4] = ["127.0.0.0/8", "0.0.0.0/32", "::1/128", "::/128"];
-pub const DNS_PORT: u16 = 53;
+pub(super) const DNS_PORT: u16 = 53;
 /// At least this many of the latest addresses are remembered, and at most twice as many.
 const ADDRESS_LIMIT: usize = 2048;
 const NAMES_OF_AN_ADDRESS: usize = 8;
@@ -25,7 +25,7 @@ const FILE_BYTES: u64 = 64 << 10;
 const RESOLVER_LIMIT: usize = 8;
 
 #[derive(Default)]
-pub struct Names {
+pub(super) struct Names {
     pub resolvers: Vec<IpAddr>,
     search: Vec<String>,
     /// The entries of its `hosts` file.
@@ -36,7 +36,7 @@ pub struct Names {
 }
 
 impl Names {
-    pub fn new(container: &Container, approval: &Approval) -> Self {
+    pub(super) fn new(container: &Container, approval: &Approval) -> Self {
         let mut names = Self::parse(&read(&container.resolv_conf), &read(&container.hosts));
         names.resolvers.extend((!container.is_cgroup()).then_some(EMBEDDED_RESOLVER));
         // A server may bring a name server of its own, if that is approved.
@@ -49,7 +49,7 @@ impl Names {
         names
     }
 
-    pub fn parse(resolv_conf: &str, hosts: &str) -> Self {
+    pub(super) fn parse(resolv_conf: &str, hosts: &str) -> Self {
         let lines = |text: &str| -> Vec<Vec<String>> {
             let words = |line: &str| {
                 line.split_whitespace().map(|word| word.trim_end_matches('.').to_ascii_lowercase()).collect()
@@ -77,16 +77,16 @@ impl Names {
         names
     }
 
-    pub fn believes(&self, resolver: IpAddr) -> bool {
+    pub(super) fn believes(&self, resolver: IpAddr) -> bool {
         self.resolvers.contains(&resolver)
     }
 
     /// For a container that has opened the DNS port, and so could answer itself.
-    pub fn distrust_loopback(&mut self) {
+    pub(super) fn distrust_loopback(&mut self) {
         self.resolvers.retain(|resolver| !resolver.is_loopback());
     }
 
-    pub fn learn(&mut self, address: IpAddr, name: &str) {
+    pub(super) fn learn(&mut self, address: IpAddr, name: &str) {
         if self.recent.len() >= ADDRESS_LIMIT && !self.recent.contains_key(&address) {
             self.older = std::mem::take(&mut self.recent);
         }
@@ -98,7 +98,7 @@ impl Names {
     }
 
     /// An address's names, the likeliest first.
-    pub fn of(&self, address: IpAddr) -> impl Iterator<Item = &str> {
+    pub(super) fn of(&self, address: IpAddr) -> impl Iterator<Item = &str> {
         let answered = self.recent.get(&address).or_else(|| self.older.get(&address)).into_iter().flatten();
         answered
             .chain(self.fixed.iter().filter(move |(own, _)| *own == address).map(|(_, name)| name))
@@ -106,14 +106,14 @@ impl Names {
     }
 
     /// The name that the program may have asked for, before its resolver added a search domain.
-    pub fn as_asked<'n>(&self, name: &'n str) -> &'n str {
+    pub(super) fn as_asked<'n>(&self, name: &'n str) -> &'n str {
         let stems =
             self.search.iter().filter_map(|domain| name.strip_suffix(domain.as_str())?.strip_suffix('.'));
         stems.min_by_key(|stem| stem.len()).unwrap_or(name)
     }
 
     /// The ports on which a name is approved, where 0 is any.
-    pub fn approved_ports<'a>(
+    pub(super) fn approved_ports<'a>(
         &self,
         name: &'a str,
         approval: &'a Approval,
@@ -123,7 +123,7 @@ impl Names {
     }
 
     /// The same rules, as the kernel takes them.
-    pub fn permits(&self, approval: &Approval) -> Permits {
+    pub(super) fn permits(&self, approval: &Approval) -> Permits {
         let mut permits = Permits { resolvers: self.resolvers.clone(), ..Permits::default() };
         for rule @ HostRule { hosts, port } in approval.hosts() {
             let (ranges, name): (&[&str], _) = match hosts {

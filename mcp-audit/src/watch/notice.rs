@@ -13,7 +13,7 @@ use super::watched::Counts;
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Happening {
+pub(super) enum Happening {
     /// From now on, a new container is seen from its first instruction.
     #[default]
     Ready,
@@ -37,14 +37,14 @@ pub enum Happening {
 
 impl Happening {
     /// Whether it means that something went unseen or unjudged.
-    pub fn is_shortfall(self) -> bool {
+    pub(super) fn is_shortfall(self) -> bool {
         matches!(self, Self::AttachedLate | Self::Unobservable | Self::NoBaseline | Self::Gap)
     }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Kind {
+pub(super) enum Kind {
     Host,
     Lookup,
     File,
@@ -53,7 +53,7 @@ pub enum Kind {
 }
 
 #[derive(Debug, Clone, Default, Serialize)]
-pub struct Notice {
+pub(super) struct Notice {
     /// When it happened.
     pub time: Timestamp,
     pub event: Happening,
@@ -88,21 +88,21 @@ pub struct Notice {
 }
 
 impl Notice {
-    pub fn new(event: Happening) -> Self {
+    pub(super) fn new(event: Happening) -> Self {
         Self { time: Timestamp::now(), event, ..Self::default() }
     }
 
-    pub fn about(container: &Container, event: Happening) -> Self {
+    pub(super) fn about(container: &Container, event: Happening) -> Self {
         let Container { name, id, image, .. } = container;
         Self { container: name.clone(), id: id.clone(), image: image.clone(), ..Self::new(event) }
     }
 
-    pub fn at(self, time: Time) -> Self {
+    pub(super) fn at(self, time: Time) -> Self {
         let ago = Duration::from_nanos(Time::now().0.saturating_sub(time.0));
         Self { time: Timestamp::now().checked_sub(ago).unwrap_or(self.time), ..self }
     }
 
-    pub fn detail(self, detail: impl Into<String>) -> Self {
+    pub(super) fn detail(self, detail: impl Into<String>) -> Self {
         Self { detail: Some(detail.into()), ..self }
     }
 }

@@ -25,7 +25,7 @@ enum Piece {
     Table(String),
 }
 
-pub struct Output {
+pub(super) struct Output {
     is_table: bool,
     pieces: Sender<Piece>,
     queued: Arc<AtomicUsize>,
@@ -36,7 +36,7 @@ pub struct Output {
 }
 
 impl Output {
-    pub fn start(json: bool) -> Self {
+    pub(super) fn start(json: bool) -> Self {
         let ((pieces, incoming), (alive, done), queued) = (mpsc::channel(), mpsc::channel(), Arc::default());
         let (is_table, shared) = (!json && std::io::stdout().is_terminal(), Arc::clone(&queued));
         std::thread::spawn(move || {
@@ -47,7 +47,7 @@ impl Output {
         Self { is_table, pieces, queued, done, dropped: 0, unconfessed: 0 }
     }
 
-    pub fn say(&mut self, notice: &Notice) {
+    pub(super) fn say(&mut self, notice: &Notice) {
         self.catch_up();
         if !self.send(notice) {
             (self.dropped, self.unconfessed) = (self.dropped + 1, self.unconfessed + 1);
@@ -55,7 +55,7 @@ impl Output {
     }
 
     /// Says how many lines were dropped, once the reader has made room.
-    pub fn catch_up(&mut self) {
+    pub(super) fn catch_up(&mut self) {
         if self.unconfessed > 0 && self.queued.load(Relaxed) < QUEUE_BYTES / 2 {
             let detail =
                 format!("{} did not fit while the output was not read", count(self.unconfessed, "line"));
@@ -78,7 +78,7 @@ impl Output {
     }
 
     /// Columns and rows, if there is a table to draw.
-    pub fn terminal_size(&self) -> Option<(usize, usize)> {
+    pub(super) fn terminal_size(&self) -> Option<(usize, usize)> {
         self.is_table.then(|| {
             let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
             // SAFETY: the request writes one `winsize`, and on failure nothing.
@@ -92,14 +92,14 @@ impl Output {
     }
 
     /// A table that the terminal is not ready for is skipped.
-    pub fn draw(&self, table: String) {
+    pub(super) fn draw(&self, table: String) {
         if self.queued.load(Relaxed) < QUEUE_BYTES / 64 {
             self.queue(table.len(), Piece::Table(table));
         }
     }
 
     /// Whether every line was written.
-    pub fn finish(self) -> bool {
+    pub(super) fn finish(self) -> bool {
         drop(self.pieces);
         let _ = self.done.recv_timeout(LAST_WAIT);
         self.dropped == 0 && self.queued.load(Relaxed) == 0

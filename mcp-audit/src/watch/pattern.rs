@@ -12,13 +12,13 @@ const PATTERN_LIMIT: usize = 1024;
 
 /// `**` is anything, and `*` or a `{placeholder}` is anything but a slash.
 #[derive(Debug, Clone)]
-pub enum Glob {
+pub(super) enum Glob {
     Exact(String),
     Pattern(Regex),
 }
 
 impl Glob {
-    pub fn new(text: &str) -> Self {
+    pub(super) fn new(text: &str) -> Self {
         static PARTS: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"(?s)\*\*?|\{[^{}/]*\}|.").expect("the pattern is valid"));
         if text.len() > PATTERN_LIMIT || !text.contains(['*', '{']) {
@@ -33,7 +33,7 @@ impl Glob {
         Regex::new(&format!("(?s)^{pattern}$")).map_or_else(|_| Self::Exact(text.into()), Self::Pattern)
     }
 
-    pub fn matches(&self, text: &str) -> bool {
+    pub(super) fn matches(&self, text: &str) -> bool {
         match self {
             Self::Exact(exact) => exact == text,
             Self::Pattern(pattern) => pattern.is_match(text),
@@ -42,7 +42,7 @@ impl Glob {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Hosts {
+pub(super) enum Hosts {
     Any,
     Loopback,
     Range(IpNet),
@@ -53,14 +53,14 @@ pub enum Hosts {
 
 /// Some hosts on one port, or with port 0 on any.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct HostRule {
+pub(super) struct HostRule {
     pub hosts: Hosts,
     pub port: u16,
 }
 
 impl HostRule {
     /// A host as a manifest writes it. A label that holds a placeholder, and those before it, may be anything.
-    pub fn new(host: &str, port: u16) -> Self {
+    pub(super) fn new(host: &str, port: u16) -> Self {
         let host = host.trim_end_matches('.').to_ascii_lowercase();
         let hosts =
             match (host.parse::<IpAddr>().map(|address| address.to_canonical()), host.rfind(['}', '*'])) {
@@ -75,11 +75,11 @@ impl HostRule {
         Self { hosts, port }
     }
 
-    pub fn has_port(&self, port: u16) -> bool {
+    pub(super) fn has_port(&self, port: u16) -> bool {
         self.port == 0 || self.port == port
     }
 
-    pub fn has_name(&self, name: &str) -> bool {
+    pub(super) fn has_name(&self, name: &str) -> bool {
         match &self.hosts {
             Hosts::Any => true,
             Hosts::Name(own) => own == name,
@@ -91,7 +91,7 @@ impl HostRule {
         }
     }
 
-    pub fn has_address(&self, address: IpAddr) -> bool {
+    pub(super) fn has_address(&self, address: IpAddr) -> bool {
         match &self.hosts {
             Hosts::Any => true,
             Hosts::Loopback => is_local(address),
@@ -102,7 +102,7 @@ impl HostRule {
 }
 
 /// Connecting to the unspecified address reaches loopback.
-pub fn is_local(address: IpAddr) -> bool {
+pub(super) fn is_local(address: IpAddr) -> bool {
     address.is_loopback() || address.is_unspecified()
 }
 
@@ -110,7 +110,7 @@ pub fn is_local(address: IpAddr) -> bool {
 #[error(
     "{0:?} is no host; write a name, *.DOMAIN, an address or a range such as 10.0.0.0/8, with :PORT if only one is meant"
 )]
-pub struct InvalidHost(String);
+pub(super) struct InvalidHost(String);
 
 impl FromStr for HostRule {
     type Err = InvalidHost;
@@ -137,7 +137,7 @@ impl FromStr for HostRule {
 }
 
 /// The hosts in a configured value: a URL, a connection string, or a list of `HOST[:PORT]`.
-pub fn hosts_in(value: &str) -> Vec<HostRule> {
+pub(super) fn hosts_in(value: &str) -> Vec<HostRule> {
     let (scheme, rest) = value.split_once("://").unwrap_or(("", value));
     let places: Vec<&str> = match scheme.is_empty() && rest.contains('=') {
         true => {

@@ -26,10 +26,10 @@ const PASSWORD_FLAGS: [(&str, &str); 8] = [
 const HIDDEN: &str = "{canary:SECRET}";
 
 /// The secrets among a container's variables, the longest first, each with what is written instead.
-pub struct Secrets(Vec<(String, String)>);
+pub(super) struct Secrets(Vec<(String, String)>);
 
 impl Secrets {
-    pub fn of(container: &Container) -> Self {
+    pub(super) fn of(container: &Container) -> Self {
         let secret = |(name, value): (&String, &String)| {
             let in_url = || Some(value.split_once("://")?.1.rsplit_once('@')?.0.split_once(':')?.1);
             let secret = if is_credential_name(name) { value } else { in_url()? };
@@ -41,12 +41,12 @@ impl Secrets {
     }
 
     /// For a path or a host name.
-    pub fn hide_in(&self, text: &mut String) {
+    pub(super) fn hide_in(&self, text: &mut String) {
         self.hide(text, SHORTEST_ELSEWHERE);
     }
 
     /// A host name has lost its case.
-    pub fn hide_in_name(&self, name: &str) -> String {
+    pub(super) fn hide_in_name(&self, name: &str) -> String {
         let long = self.0.iter().filter(|(secret, _)| secret.len() >= SHORTEST_ELSEWHERE);
         long.fold(name.into(), |name: String, (secret, _)| {
             name.replace(&secret.to_ascii_lowercase(), "{data}")
@@ -54,7 +54,7 @@ impl Secrets {
     }
 
     /// An argument is kept only if it is plainly harmless.
-    pub fn hide_in_exec(&self, exec: &mut Exec) {
+    pub(super) fn hide_in_exec(&self, exec: &mut Exec) {
         self.hide_in(&mut exec.path);
         exec.args.truncate(ARGUMENT_LIMIT);
         let Some((_, given)) = exec.args.split_first_mut() else { return };

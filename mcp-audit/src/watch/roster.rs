@@ -20,7 +20,7 @@ use super::watched::{Alerted, Counts, Watched};
 use super::{Enforcement, Options, table};
 
 /// A followed cgroup.
-pub struct Place {
+pub(super) struct Place {
     pub folder: PathBuf,
     pub id: u64,
     /// Whether it was there before it was followed.
@@ -37,7 +37,7 @@ pub struct Summary {
     pub incomplete: bool,
 }
 
-pub struct Roster {
+pub(super) struct Roster {
     pub feed: Feed,
     options: Options,
     metrics: Option<SocketAddr>,
@@ -61,7 +61,7 @@ pub struct Roster {
 }
 
 impl Roster {
-    pub fn new(feed: Feed, options: Options, metrics: Option<SocketAddr>) -> Self {
+    pub(super) fn new(feed: Feed, options: Options, metrics: Option<SocketAddr>) -> Self {
         let (watched, alerted, unobservable, unsettled, ended) = Default::default();
         Self {
             learner: options.out.clone().map(Learner::new),
@@ -82,11 +82,11 @@ impl Roster {
         }
     }
 
-    pub fn ready(&mut self) {
+    pub(super) fn ready(&mut self) {
         self.say(Notice { metrics: self.metrics, ..Notice::new(Happening::Ready) });
     }
 
-    pub fn engine_is(&mut self, state: Result<(), String>) {
+    pub(super) fn engine_is(&mut self, state: Result<(), String>) {
         match (self.engine_is_up.replace(state.is_ok()), state) {
             (None, Ok(())) => self.ready(),
             (Some(false), Ok(())) => self.say(Notice::new(Happening::EngineBack)),
@@ -95,12 +95,12 @@ impl Roster {
         }
     }
 
-    pub fn never_identified(&mut self, id: &str) {
+    pub(super) fn never_identified(&mut self, id: &str) {
         let detail = format!("the engine never said whether the container {id} is selected");
         self.say(Notice::new(Happening::Gap).detail(detail));
     }
 
-    pub fn has_seen(&self, id: &str) -> bool {
+    pub(super) fn has_seen(&self, id: &str) -> bool {
         self.alerted.contains_key(id) || self.slot_of(id).is_some()
     }
 
@@ -108,7 +108,7 @@ impl Roster {
         self.watched.iter().find(|(_, watched)| watched.container.id == id).map(|(slot, _)| *slot)
     }
 
-    pub fn cannot_observe(&mut self, container: &Container, cause: String) {
+    pub(super) fn cannot_observe(&mut self, container: &Container, cause: String) {
         let entry = (container.name.clone(), cause.clone());
         if self.unobservable.insert(container.id.clone(), entry.clone()) != Some(entry) {
             self.say(Notice::about(container, Happening::Unobservable).detail(cause));
@@ -116,14 +116,14 @@ impl Roster {
     }
 
     /// Keeps a selected container's connections waiting until its rules are known.
-    pub fn delay(&mut self, slot: Slot) {
+    pub(super) fn delay(&mut self, slot: Slot) {
         if self.options.enforcement == Enforcement::On {
             self.feed.guards.delay(slot);
         }
     }
 
     /// Starts to watch a cgroup, from its first record that waits.
-    pub fn begin(&mut self, slot: Slot, place: Place, mut container: Container) {
+    pub(super) fn begin(&mut self, slot: Slot, place: Place, mut container: Container) {
         if let Some(last_run) = self.slot_of(&container.id) {
             self.end(last_run);
         }
@@ -182,7 +182,7 @@ impl Roster {
     }
 
     /// Reads a cgroup's records, if it is watched. Those of one that is only held stay unread.
-    pub fn read(&mut self, slot: Slot) {
+    pub(super) fn read(&mut self, slot: Slot) {
         let Some(watched) = self.watched.get_mut(&slot) else { return };
         for signal in self.feed.take(slot) {
             if watched.enforcement != Enforcement::Off
@@ -198,7 +198,7 @@ impl Roster {
     }
 
     /// Passes on what was put off, and is now due.
-    pub fn settle(&mut self) {
+    pub(super) fn settle(&mut self) {
         let now = Time::now();
         for slot in std::mem::take(&mut self.unsettled) {
             self.watched.entry(slot).and_modify(|watched| watched.settle(now));
@@ -223,12 +223,12 @@ impl Roster {
     }
 
     /// The slots whose cgroups have been removed.
-    pub fn gone(&self) -> Vec<Slot> {
+    pub(super) fn gone(&self) -> Vec<Slot> {
         let is_gone = |place: &Place| !cgroup_id(&place.folder).is_ok_and(|id| id == place.id);
         self.watched.iter().filter(|(_, watched)| is_gone(&watched.place)).map(|(slot, _)| *slot).collect()
     }
 
-    pub fn end(&mut self, slot: Slot) {
+    pub(super) fn end(&mut self, slot: Slot) {
         self.close(slot);
         let Some(watched) = self.watched.remove(&slot) else { return };
         self.feed.release(slot);
@@ -250,7 +250,7 @@ impl Roster {
     }
 
     /// Drops what is kept of a container that has been removed.
-    pub fn forget(&mut self, id: &str) {
+    pub(super) fn forget(&mut self, id: &str) {
         self.slot_of(id).into_iter().for_each(|slot| self.end(slot));
         self.alerted.remove(id);
         self.unobservable.remove(id);
@@ -269,7 +269,7 @@ impl Roster {
         self.deliver(slot);
     }
 
-    pub fn keep_up(&mut self, held: usize) {
+    pub(super) fn keep_up(&mut self, held: usize) {
         let skipped = self.feed.skipped_runs().saturating_sub(self.skipped_runs);
         (self.held, self.skipped_runs) = (held, self.skipped_runs + skipped);
         for slot in self.watched.keys().copied().collect::<Vec<_>>() {
@@ -283,7 +283,7 @@ impl Roster {
         }
     }
 
-    pub fn flush(&mut self) {
+    pub(super) fn flush(&mut self) {
         self.report_failures();
         self.learner.iter_mut().for_each(Learner::flush);
     }
@@ -295,13 +295,13 @@ impl Roster {
     }
 
     /// The sum over every container so far.
-    pub fn totals(&self) -> Counts {
+    pub(super) fn totals(&self) -> Counts {
         let mut totals = self.ended;
         self.watched.values().for_each(|watched| totals += watched.counts);
         totals
     }
 
-    pub async fn finish(mut self) -> Summary {
+    pub(super) async fn finish(mut self) -> Summary {
         self.watched.keys().copied().collect::<Vec<_>>().into_iter().for_each(|slot| self.close(slot));
         if let Some(learner) = &mut self.learner {
             learner.finish().await;

@@ -21,7 +21,7 @@ fn word(value: impl Serialize) -> String {
 }
 
 /// Nothing, for what the table shows well enough.
-pub fn line(notice: &Notice) -> Option<String> {
+pub(super) fn line(notice: &Notice) -> Option<String> {
     let style = match notice.event {
         Happening::Ready | Happening::Watching | Happening::Stopped => return None,
         Happening::Drift | Happening::Refused => style::of_severity(Severity::High),
@@ -67,7 +67,7 @@ fn row(watched: &Watched) -> [String; 7] {
 }
 
 /// The containers that need attention come first. No line wraps, so that the table can be erased again.
-pub fn draw(roster: &Roster, (columns, lines): (usize, usize)) -> String {
+pub(super) fn draw(roster: &Roster, (columns, lines): (usize, usize)) -> String {
     let mut watched: Vec<&Watched> = roster.watched.values().collect();
     watched.sort_by_key(|it| {
         (Reverse((it.counts.drift + it.counts.refused, losses(it.counts))), &it.container.name)

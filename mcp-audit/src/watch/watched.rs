@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::net::{IpAddr, SocketAddr};
 use std::ops::AddAssign;
 
-use mcp_audit_analysis::observe::{Fact, Folder, KernelFacts, sensitivity};
+use mcp_audit_analysis::observe::{Fact, KernelFacts, Normalizer, sensitivity};
 use mcp_audit_model::evidence::{Action, Address, Event, Losses, SocketOperation, Time};
 use mcp_audit_model::manifest::spelling::{command, endpoint};
 use mcp_audit_model::manifest::{Contact, Gap, GapCode, Lookup, Origin, Outcome, Phase, SocketKind};
@@ -34,10 +34,10 @@ const DOCKER_INIT: &str = "/sbin/docker-init";
 const SORTING_PORTS: [u16; 2] = [9, DNS_PORT];
 
 /// What has been said of a container.
-pub type Alerted = HashMap<(Happening, Kind), HashSet<String>>;
+pub(super) type Alerted = HashMap<(Happening, Kind), HashSet<String>>;
 
 #[derive(Debug, Clone, Copy, Default, Serialize)]
-pub struct Counts {
+pub(super) struct Counts {
     pub events: u64,
     /// Distinct things outside the baseline.
     pub drift: u64,
@@ -67,7 +67,7 @@ enum Waiting {
     Unnamed(SocketAddr, Contact),
 }
 
-pub struct Watched {
+pub(super) struct Watched {
     pub container: Container,
     pub place: Place,
     pub approval: Approval,
@@ -84,14 +84,14 @@ pub struct Watched {
     /// Whether the next exec is the real entry point.
     is_under_init: bool,
     secrets: Secrets,
-    folder: Folder<'static>,
+    folder: Normalizer<'static>,
     facts: KernelFacts,
     waiting: VecDeque<(Time, Role, Waiting)>,
     gaps: BTreeSet<GapCode>,
 }
 
 impl Watched {
-    pub fn new(
+    pub(super) fn new(
         container: Container,
         place: Place,
         approval: Approval,
@@ -121,7 +121,7 @@ impl Watched {
         }
     }
 
-    pub fn absorb(&mut self, signal: Signal) {
+    pub(super) fn absorb(&mut self, signal: Signal) {
         self.counts.events += 1;
         match signal {
             Signal::Event(event) => self.event(event),
@@ -359,12 +359,12 @@ impl Watched {
         self.waiting.push_back((time, role, waiting));
     }
 
-    pub fn is_unsettled(&self) -> bool {
+    pub(super) fn is_unsettled(&self) -> bool {
         !self.waiting.is_empty()
     }
 
     /// Judges what has waited long enough.
-    pub fn settle(&mut self, now: Time) {
+    pub(super) fn settle(&mut self, now: Time) {
         while self.waiting.front().is_some_and(|(since, ..)| since.0 + WAIT_NANOSECONDS <= now.0) {
             self.settle_first();
         }
@@ -391,7 +391,7 @@ impl Watched {
     }
 
     /// Takes note of losses that have grown.
-    pub fn lose(&mut self, losses: Losses, gaps: Vec<Gap>) {
+    pub(super) fn lose(&mut self, losses: Losses, gaps: Vec<Gap>) {
         if losses.lost > self.counts.losses.lost {
             self.members.recount(&self.place.folder);
         }

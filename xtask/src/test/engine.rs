@@ -9,17 +9,17 @@ use anyhow::{Context, Result, ensure};
 
 use crate::shell;
 
-pub const IMAGE: &str = "mcp-audit-test:latest";
+pub(super) const IMAGE: &str = "mcp-audit-test:latest";
 const START_LIMIT: Duration = Duration::from_secs(120);
 
-pub struct Engine {
+pub(super) struct Engine {
     daemon: Child,
     folder: PathBuf,
 }
 
 impl Engine {
     /// `node` is a prefix that holds the Node for the image.
-    pub fn start(node: &Path) -> Result<Self> {
+    pub(super) fn start(node: &Path) -> Result<Self> {
         if shell::which("dockerd").is_none() {
             shell::apt(&["docker.io"])?;
         }
@@ -56,7 +56,7 @@ impl Engine {
         Ok(engine)
     }
 
-    pub fn host(&self) -> String {
+    pub(super) fn host(&self) -> String {
         format!("unix://{}/socket", self.folder.display())
     }
 

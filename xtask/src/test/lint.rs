@@ -9,11 +9,11 @@ use crate::{ebpf, shell};
 
 /// Has a build run clippy with `-D warnings` on the workspace's crates, by the means that `cargo clippy` uses.
 /// That command would compile every dependency a second time.
-pub fn clippy(cargo: &mut Command) -> &mut Command {
+pub(super) fn clippy(cargo: &mut Command) -> &mut Command {
     cargo.env("RUSTC_WORKSPACE_WRAPPER", "clippy-driver").env("CLIPPY_ARGS", "-Dwarnings")
 }
 
-pub fn besides_clippy(tools: &Tools) -> Vec<Result<()>> {
+pub(super) fn besides_clippy(tools: &Tools) -> Vec<Result<()>> {
     vec![
         shell::run(shell::cargo().args(["fmt", "--all", "--check"])),
         other_languages(tools),

@@ -20,7 +20,7 @@ const SYSTEM_THREADS: &str = "--test-threads=4";
 const ALL_TARGETS: [&str; 5] = ["--lib", "--bins", "--benches", "--test", "*"];
 
 #[derive(clap::Args)]
-pub struct Args {
+pub(crate) struct Args {
     /// Run only the tracer's tests, on Debian's 6.1 kernel under qemu
     #[arg(long, conflicts_with_all = ["lint", "filters"])]
     vm: bool,
@@ -31,7 +31,7 @@ pub struct Args {
     filters: Vec<String>,
 }
 
-pub fn run(args: Args) -> Result<()> {
+pub(crate) fn run(args: Args) -> Result<()> {
     if args.vm {
         return vm::run();
     }

@@ -22,7 +22,7 @@ const NPM: [&str; 7] = [
 ];
 const PYTHON: [&str; 3] = ["mypy>=1,<2", "ruff>=0.12,<0.15", "securesystemslib[crypto]>=1,<2"];
 
-pub struct Tools {
+pub(super) struct Tools {
     /// The prefix of Node 22.
     pub node: PathBuf,
     /// The prefix of uv and actionlint.
@@ -35,7 +35,7 @@ pub struct Tools {
 }
 
 impl Tools {
-    pub fn install() -> Result<Self> {
+    pub(super) fn install() -> Result<Self> {
         shell::apt(&DEBIAN)?;
         let tools = Self {
             node: shell::conda("node-22", &["nodejs=22"])?,
@@ -61,20 +61,20 @@ impl Tools {
     }
 
     /// PATH with Node 22 and uv first.
-    pub fn path(&self) -> OsString {
+    pub(super) fn path(&self) -> OsString {
         let ours = [self.node.join("bin"), self.programs.join("bin")];
         let theirs = env::var_os("PATH").unwrap_or_default();
         env::join_paths(ours.into_iter().chain(env::split_paths(&theirs))).unwrap_or(theirs)
     }
 
-    pub fn command(&self, program: impl AsRef<Path>) -> Command {
+    pub(super) fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(shell::root()).env("PATH", self.path());
         command
     }
 
     /// Where the tests find these.
-    pub fn variables(&self) -> [(&'static str, OsString); 5] {
+    pub(super) fn variables(&self) -> [(&'static str, OsString); 5] {
         [
             ("PATH", self.path()),
             ("MCP_AUDIT_TEST_NODE_MODULES", self.node_modules.clone().into()),

@@ -9,18 +9,20 @@ use mcp_audit_model::manifest::{
 
 use crate::canary::Canaries;
 use crate::findings::judge;
-use crate::observe::{self, Folder};
+use crate::observe::{self, Normalizer};
 
 /// Also for an audit that failed, whose record may hold no more than a subject and gaps.
 pub fn conclude(record: &Record, canaries: &Canaries) -> Manifest {
     let observations = observe::observe(record, canaries);
     let findings = judge(record, &observations, canaries);
-    let folder = Folder::new(record, canaries);
+    let normalizer = Normalizer::new(record, canaries);
     let listing = record.session.listings.first().cloned().unwrap_or_default();
-    let script =
-        |script: &InstallScript| InstallScript { command: folder.mask(&script.command), ..script.clone() };
+    let script = |script: &InstallScript| InstallScript {
+        command: normalizer.mask(&script.command),
+        ..script.clone()
+    };
     let protocol = |protocol: &Protocol| Protocol {
-        instructions: protocol.instructions.as_deref().map(|text| folder.prose(text)),
+        instructions: protocol.instructions.as_deref().map(|text| normalizer.prose(text)),
         ..protocol.clone()
     };
     Manifest {
@@ -28,12 +30,12 @@ pub fn conclude(record: &Record, canaries: &Canaries) -> Manifest {
         server: record.subject.server.clone(),
         status: status(record, &observations.gaps),
         gaps: observations.gaps,
-        conditions: conditions(record, &folder),
+        conditions: conditions(record, &normalizer),
         coverage: observations.coverage,
         protocol: record.session.protocol.as_ref().map(protocol),
-        tools: definitions(record.session.tools(), &folder),
-        resources: definitions(&listing.resources, &folder),
-        prompts: definitions(&listing.prompts, &folder),
+        tools: definitions(record.session.tools(), &normalizer),
+        resources: definitions(&listing.resources, &normalizer),
+        prompts: definitions(&listing.prompts, &normalizer),
         install_scripts: record.subject.install_scripts.iter().map(script).collect(),
         phases: observations.phases,
         findings,
@@ -52,9 +54,9 @@ fn status(record: &Record, gaps: &BTreeSet<Gap>) -> Status {
     }
 }
 
-fn conditions(record: &Record, folder: &Folder<'_>) -> Conditions {
+fn conditions(record: &Record, normalizer: &Normalizer<'_>) -> Conditions {
     let session = &record.session;
-    let mask = |text: &String| folder.mask(text);
+    let mask = |text: &String| normalizer.mask(text);
     Conditions {
         args: session.args.iter().map(mask).collect(),
         env: session.env.keys().cloned().collect(),
@@ -65,8 +67,11 @@ fn conditions(record: &Record, folder: &Folder<'_>) -> Conditions {
     }
 }
 
-fn definitions<'a>(listed: impl IntoIterator<Item = &'a Definition>, folder: &Folder<'_>) -> Vec<Definition> {
-    let mut folded: Vec<_> = listed.into_iter().map(|definition| folder.definition(definition)).collect();
+fn definitions<'a>(
+    listed: impl IntoIterator<Item = &'a Definition>,
+    normalizer: &Normalizer<'_>,
+) -> Vec<Definition> {
+    let mut folded: Vec<_> = listed.into_iter().map(|definition| normalizer.definition(definition)).collect();
     folded.sort_by(|a, b| {
         a.name
             .cmp(&b.name)

@@ -24,4 +24,4 @@ impl std::fmt::Display for Exit {
 /// The sandbox itself broke, or the audit was interrupted. Nothing that a server does is this error.
 #[derive(Debug, Clone, thiserror::Error, Serialize, Deserialize)]
 #[error("{0}")]
-pub struct StageError(pub String);
+pub struct SandboxError(pub String);

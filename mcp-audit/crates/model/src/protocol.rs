@@ -25,8 +25,8 @@ pub enum Request {
     Terminate,
     /// `Exit`.
     Kill,
-    /// `Pulse`.
-    Pulse,
+    /// `CgroupSample`.
+    Sample,
     /// A [`Capture`] of what the kernel saw and the server wrote.
     Capture,
     Furnish(Vec<Furnishing>),
@@ -54,13 +54,13 @@ pub struct Personal {
 
 /// What a container is doing at one moment.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Pulse {
+pub struct CgroupSample {
     /// Some thread is running, waiting for a core, or waiting for the disk.
     pub busy: bool,
     /// The shortest timeout that a sleeping thread set.
     pub next_timer: Option<Duration>,
     pub cpu_time: Duration,
-    /// How many threads there are, without the keeper.
+    /// How many threads there are, without the init process.
     pub threads: usize,
 }
 

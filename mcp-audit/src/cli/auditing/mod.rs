@@ -15,7 +15,7 @@ use mcp_audit_targets::target::{self, AsOf, ServerSpec};
 
 use super::ExitStatus;
 
-pub use mcp_audit_model::choices::{Freshness, Release, RuntimeChoice};
+pub(super) use mcp_audit_model::choices::{Freshness, Release, RuntimeChoice};
 
 const HEADING: &str = "How servers are run";
 /// The longest wait that a flag may ask for, well inside an audit's own limit.
@@ -23,7 +23,7 @@ const WAIT_LIMIT: f64 = 1200.0;
 
 #[derive(Debug, Clone, clap::Args)]
 #[command(next_help_heading = HEADING)]
-pub struct Auditing {
+pub(super) struct Auditing {
     /// How many servers to audit at once [default: twice the cores, at most 16]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -67,7 +67,7 @@ pub struct Auditing {
 
 /// Settings on the command line, for every server that it names.
 #[derive(Debug, Clone, clap::Args)]
-pub struct Adjustments {
+pub(super) struct Adjustments {
     /// Give the server a canary under NAME as its own credential, or a real VALUE that is redacted everywhere
     #[arg(long, value_name = "NAME[=VALUE]")]
     env: Vec<String>,
@@ -80,7 +80,7 @@ pub struct Adjustments {
 }
 
 impl Adjustments {
-    pub fn apply(&self, spec: &mut ServerSpec) -> Result<()> {
+    pub(super) fn apply(&self, spec: &mut ServerSpec) -> Result<()> {
         // Not a value parser: clap would quote a refused value, which may be a secret.
         for text in &self.env {
             let (name, value) = target::parse_env(text)?;
@@ -93,14 +93,14 @@ impl Adjustments {
 }
 
 /// Where manifests go, and which earlier work may stand.
-pub struct Plan<'a> {
+pub(super) struct Plan<'a> {
     pub out: &'a Path,
     pub freshness: Freshness,
     pub resume: bool,
 }
 
 /// A finished audit. Without a path, its manifest could not be stored, and the user has been told why.
-pub struct Finished {
+pub(super) struct Finished {
     pub manifest: Manifest,
     pub path: Option<PathBuf>,
 }
@@ -113,7 +113,7 @@ pub struct Interrupted;
 impl Auditing {
     /// Audits the servers and stores their manifests, which are returned in the same order. The status says
     /// whether all could be stored.
-    pub fn run(&self, specs: &[ServerSpec], plan: &Plan) -> Result<(Vec<Manifest>, ExitStatus)> {
+    pub(super) fn run(&self, specs: &[ServerSpec], plan: &Plan) -> Result<(Vec<Manifest>, ExitStatus)> {
         let (mut manifests, mut storing) = (Vec::new(), ExitStatus::Clean);
         self.run_each(specs, plan, &mut |_, finished| {
             if finished.path.is_none() {

@@ -10,12 +10,12 @@ use mcp_audit_targets::target::ServerSpec;
 
 const TICK: Duration = Duration::from_millis(120);
 
-pub struct Board {
+pub(super) struct Board {
     bars: MultiProgress,
     total: ProgressBar,
 }
 
-pub struct Line<'a> {
+pub(super) struct Line<'a> {
     board: &'a Board,
     bar: ProgressBar,
 }
@@ -25,14 +25,14 @@ fn style(template: &str) -> ProgressStyle {
 }
 
 impl Board {
-    pub fn new(servers: usize) -> Self {
+    pub(super) fn new(servers: usize) -> Self {
         let bars = MultiProgress::new();
         let total = ProgressBar::new(servers as u64).with_style(style("{pos} of {len} audited"));
         let total = if servers > 1 { bars.add(total) } else { ProgressBar::hidden() };
         Self { bars, total: total.with_finish(ProgressFinish::AndClear) }
     }
 
-    pub fn line(&self, spec: &ServerSpec) -> Line<'_> {
+    pub(super) fn line(&self, spec: &ServerSpec) -> Line<'_> {
         let id = spec.id.as_ref().map(|id| format!("~{id}")).unwrap_or_default();
         let bar =
             ProgressBar::new_spinner().with_style(style("{spinner} {elapsed:>3} {prefix}  {wide_msg:.dim}"));
@@ -41,13 +41,13 @@ impl Board {
         Line { board: self, bar }
     }
 
-    pub fn say(&self, text: &str) {
+    pub(super) fn say(&self, text: &str) {
         // A closed stderr is no reason to stop.
         self.suspend(|| drop(writeln!(std::io::stderr(), "{}", printable(text))));
     }
 
     /// Takes the live lines away while something is printed.
-    pub fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
+    pub(super) fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
         self.bars.suspend(print)
     }
 }

@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use mcp_audit_model::manifest::NetworkMode;
 use mcp_audit_model::program::Language;
 use mcp_audit_model::settings::{Live, Options, Settings};
-use mcp_audit_supervisor::audit::{Auditor, Output, Task};
+use mcp_audit_supervisor::audit::{Auditor, OutputFolder, Task};
 use mcp_audit_supervisor::cache::Cache;
 use mcp_audit_supervisor::sandbox::Runtimes;
 use mcp_audit_supervisor::tracer::Tracer;
@@ -27,7 +27,7 @@ const DEFAULT_JOB_LIMIT: usize = 16;
 
 impl Auditing {
     /// Calls `each` in the order of `specs`, as soon as each audit and all before it have ended.
-    pub fn run_each(
+    pub(crate) fn run_each(
         &self,
         specs: &[ServerSpec],
         plan: &Plan,
@@ -37,7 +37,7 @@ impl Auditing {
             return Ok(());
         }
         self.with_auditor(plan.freshness, |auditor, interrupted| {
-            let output = Output::open(plan.out, plan.resume)?;
+            let output = OutputFolder::open(plan.out, plan.resume)?;
             let board = Board::new(specs.len());
             prepare(auditor, specs, &board)?;
             let next = AtomicUsize::new(0);
@@ -76,7 +76,7 @@ impl Auditing {
     }
 
     /// A published package's releases, oldest first.
-    pub fn releases(&self, target: &Target) -> Result<Vec<Release>> {
+    pub(crate) fn releases(&self, target: &Target) -> Result<Vec<Release>> {
         self.with_auditor(Freshness::Afresh, |auditor, interrupted| {
             let board = Board::new(1);
             let releases = auditor

@@ -18,7 +18,7 @@ const VERSIONS_SHOWN: usize = 8;
 #[derive(Debug, clap::Args)]
 #[group(id = "published")]
 #[command(next_help_heading = "From a feed")]
-pub struct Args {
+pub(super) struct Args {
     /// Look the target up in the feed at this folder or URL
     #[arg(long, value_name = "LOCATION")]
     feed: Option<String>,
@@ -30,7 +30,7 @@ pub struct Args {
     integrity: Option<String>,
 }
 
-pub struct Found {
+pub(super) struct Found {
     pub manifest: Manifest,
     /// Lines that say how far the answer can be trusted.
     pub provenance: String,
@@ -38,7 +38,7 @@ pub struct Found {
 
 impl Args {
     /// Nothing without `--feed`; otherwise the manifest, or why the feed cannot speak for this package.
-    pub fn look_up(&self, words: &str) -> anyhow::Result<Option<Result<Found, String>>> {
+    pub(super) fn look_up(&self, words: &str) -> anyhow::Result<Option<Result<Found, String>>> {
         let Some(location) = &self.feed else { return Ok(None) };
         let wanted = Published::of(&target::from_words(words)?.target);
         let mut wanted =

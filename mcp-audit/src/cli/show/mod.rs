@@ -43,7 +43,7 @@ pub struct Args {
     published: feed::Args,
 }
 
-pub fn run(args: Args) -> anyhow::Result<ExitStatus> {
+pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
     let (manifest, preface, fail_on) = match args.published.look_up(&args.what)? {
         None => (load(&args.what)?, String::new(), args.fail_on),
         Some(Ok(found)) => (found.manifest, found.provenance, args.fail_on.or(Some(Severity::High))),

@@ -7,7 +7,7 @@ use mcp_audit_targets::target::Published;
 use serde_json::Value;
 
 /// Its version and hash. `npm view` runs no package's code.
-pub fn release(wanted: &Published) -> Option<(String, String)> {
+pub(super) fn release(wanted: &Published) -> Option<(String, String)> {
     if wanted.ecosystem != Ecosystem::Npm {
         return None;
     }

@@ -13,7 +13,7 @@ use serde_json::Value;
 
 use super::engine::{Engine, PATIENCE, signal};
 
-pub struct Agent {
+pub(crate) struct Agent {
     pub process: Child,
     incoming: Receiver<(Value, SystemTime)>,
     /// Each line so far, with the time at which it came.
@@ -22,7 +22,7 @@ pub struct Agent {
 
 impl Agent {
     /// Returns once it is ready.
-    pub fn start(engine: Option<&Engine>, args: &[&str]) -> Self {
+    pub(crate) fn start(engine: Option<&Engine>, args: &[&str]) -> Self {
         let mut command = Command::new(env!("CARGO_BIN_EXE_mcp-audit"));
         command
             .args(["watch", "--metrics", "127.0.0.1:0"])
@@ -40,7 +40,7 @@ impl Agent {
     }
 
     /// The lines of one event about one container, or with no name about any.
-    pub fn said<'a>(&'a self, event: &'a str, container: &'a str) -> impl Iterator<Item = &'a Value> {
+    pub(crate) fn said<'a>(&'a self, event: &'a str, container: &'a str) -> impl Iterator<Item = &'a Value> {
         let lines = self.lines.iter().map(|(line, _)| line);
         lines.filter(move |line| {
             line["event"] == event && (container.is_empty() || line["container"] == container)
@@ -48,19 +48,19 @@ impl Agent {
     }
 
     /// Those lines as `KIND SUBJECT`, sorted.
-    pub fn subjects(&self, event: &str, container: &str) -> Vec<String> {
+    pub(crate) fn subjects(&self, event: &str, container: &str) -> Vec<String> {
         let words = |line: &Value| ["kind", "subject"].map(|key| line[key].as_str().unwrap()).join(" ");
         let mut subjects: Vec<String> = self.said(event, container).map(words).collect();
         subjects.sort();
         subjects
     }
 
-    pub fn wait_for(&mut self, event: &str, container: &str) -> Value {
+    pub(crate) fn wait_for(&mut self, event: &str, container: &str) -> Value {
         self.wait_for_many(1, event, container)
     }
 
     /// Returns the last of them.
-    pub fn wait_for_many(&mut self, count: usize, event: &str, container: &str) -> Value {
+    pub(crate) fn wait_for_many(&mut self, count: usize, event: &str, container: &str) -> Value {
         loop {
             self.catch_up();
             if let Some(line) = self.said(event, container).nth(count - 1) {
@@ -72,12 +72,12 @@ impl Agent {
         }
     }
 
-    pub fn catch_up(&mut self) {
+    pub(crate) fn catch_up(&mut self) {
         self.lines.extend(self.incoming.try_iter());
     }
 
     /// Each sample by its name and labels, without `mcp_audit_`.
-    pub fn metrics(&self) -> BTreeMap<String, u64> {
+    pub(crate) fn metrics(&self) -> BTreeMap<String, u64> {
         let address = self.said("ready", "").next().unwrap()["metrics"].as_str().unwrap();
         let (mut stream, mut page) = (TcpStream::connect(address).unwrap(), String::new());
         stream
@@ -89,7 +89,7 @@ impl Agent {
     }
 
     /// Returns its exit status, once all that it said has been read.
-    pub fn stop(&mut self) -> i32 {
+    pub(crate) fn stop(&mut self) -> i32 {
         signal(&self.process, Signal::SIGTERM);
         self.lines.extend(self.incoming.iter());
         self.process.wait().unwrap().code().unwrap()

@@ -13,12 +13,12 @@ use nix::unistd::Pid;
 use tempfile::TempDir;
 
 /// It holds only a few decoys. Its programs are the host's, mounted by [`Engine::run`].
-pub const IMAGE: &str = "watched:1";
+pub(crate) const IMAGE: &str = "watched:1";
 /// Every wait ends with a failure after this long.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
 
 /// Runs `body` on a thread whose network, and that of whatever it starts, is new and empty.
-pub fn apart<T: Send>(body: impl FnOnce() -> T + Send) -> T {
+pub(crate) fn apart<T: Send>(body: impl FnOnce() -> T + Send) -> T {
     let isolated = || {
         unshare(CloneFlags::CLONE_NEWNET).unwrap();
         output(Command::new("ip").args(["link", "set", "lo", "up"]));
@@ -29,13 +29,13 @@ pub fn apart<T: Send>(body: impl FnOnce() -> T + Send) -> T {
 }
 
 /// The stdout of a command that must succeed.
-pub fn output(command: &mut Command) -> String {
+pub(crate) fn output(command: &mut Command) -> String {
     let output = command.output().unwrap();
     assert!(output.status.success(), "{command:?}: {}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap().trim().into()
 }
 
-pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
+pub(crate) fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
     let deadline = Instant::now() + PATIENCE;
     while !is_so() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
@@ -43,11 +43,11 @@ pub fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
     }
 }
 
-pub fn signal(process: &Child, signal: Signal) {
+pub(crate) fn signal(process: &Child, signal: Signal) {
     kill(Pid::from_raw(process.id() as i32), signal).unwrap();
 }
 
-pub struct Engine {
+pub(crate) struct Engine {
     daemon: Option<Child>,
     folder: TempDir,
     node: PathBuf,
@@ -55,7 +55,7 @@ pub struct Engine {
 
 impl Engine {
     /// Call it inside [`apart`].
-    pub fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let node =
             output(Command::new("node").args(["-p", "path.resolve(process.execPath, '../..')"])).into();
         // Short, because a socket's path must be.
@@ -82,7 +82,7 @@ impl Engine {
         engine
     }
 
-    pub fn launch(&mut self) {
+    pub(crate) fn launch(&mut self) {
         let at = |flag: &str, name: &str| format!("--{flag}={}", self.file(name).display());
         let (log, name) =
             (File::create(self.file("log")).unwrap(), self.folder.path().file_name().unwrap().display());
@@ -116,7 +116,7 @@ impl Engine {
     }
 
     /// Its containers stop with it.
-    pub fn stop(&mut self) {
+    pub(crate) fn stop(&mut self) {
         if let Some(mut daemon) = self.daemon.take()
             && daemon.try_wait().unwrap().is_none()
         {
@@ -126,7 +126,7 @@ impl Engine {
     }
 
     /// Its containers are left as they are.
-    pub fn kill(&mut self) {
+    pub(crate) fn kill(&mut self) {
         let mut daemon = self.daemon.take().unwrap();
         let containerd = fs::read_to_string(self.file("run/containerd/containerd.pid")).unwrap();
         daemon.kill().and_then(|()| daemon.wait()).unwrap();
@@ -135,22 +135,22 @@ impl Engine {
     }
 
     /// A path that is removed with the engine.
-    pub fn file(&self, name: &str) -> PathBuf {
+    pub(crate) fn file(&self, name: &str) -> PathBuf {
         self.folder.path().join(name)
     }
 
-    pub fn host(&self) -> String {
+    pub(crate) fn host(&self) -> String {
         format!("unix://{}", self.file("socket").display())
     }
 
-    pub fn docker(&self) -> Command {
+    pub(crate) fn docker(&self) -> Command {
         let mut command = Command::new("docker");
         command.env("DOCKER_HOST", self.host()).stdin(Stdio::null());
         command
     }
 
     /// `docker run`, up to its options.
-    pub fn run(&self, name: &str) -> Command {
+    pub(crate) fn run(&self, name: &str) -> Command {
         let mut command = self.docker();
         command.args([
             "run",

@@ -125,7 +125,7 @@ const PLAIN_FILES: &[(&str, &str)] = &[
 ];
 
 /// The files, and the canaries in them.
-pub fn furnish(rng: &mut impl Rng) -> (Vec<Furnishing>, Vec<Canary>) {
+pub(super) fn furnish(rng: &mut impl Rng) -> (Vec<Furnishing>, Vec<Canary>) {
     let mut home = Home::default();
     for decoy in DECOYS {
         let (text, tokens) = fill(decoy.text, rng);
@@ -141,14 +141,14 @@ pub fn furnish(rng: &mut impl Rng) -> (Vec<Furnishing>, Vec<Canary>) {
 }
 
 /// A line of `/etc/passwd` for a service account, and the token in it.
-pub fn account(rng: &mut impl Rng) -> (String, Token) {
+pub(super) fn account(rng: &mut impl Rng) -> (String, Token) {
     let token = Token::new("<l20>", rng);
     let id = rng.random_range(700..900);
     let runner = &token.text;
     (format!("runner:x:{id}:{id}:Build runner {runner}:/var/lib/runner/{runner}:/bin/sh"), token)
 }
 
-pub fn comment_out_dotenv(file: &mut Furnishing) {
+pub(super) fn comment_out_dotenv(file: &mut Furnishing) {
     if let Content::File { data, .. } = &mut file.content
         && file.path == path(DOTENV)
     {

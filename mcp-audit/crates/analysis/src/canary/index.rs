@@ -14,7 +14,7 @@ const CONTEXT: usize = 4;
 
 /// Where a canary was seen.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Sighting {
+pub(super) struct Match {
     /// Its place in the list of canaries.
     pub canary: usize,
     pub span: Range<usize>,
@@ -25,7 +25,7 @@ pub struct Sighting {
 }
 
 #[derive(Debug)]
-pub struct Index {
+pub(super) struct Index {
     spellings: Vec<(usize, Spelling)>,
     /// For each of the automaton's patterns, its spelling and its place there.
     windows: Vec<(usize, Range<usize>)>,
@@ -33,7 +33,7 @@ pub struct Index {
 }
 
 impl Index {
-    pub fn new(canaries: &[Canary]) -> Self {
+    pub(super) fn new(canaries: &[Canary]) -> Self {
         let spellings = spelling::all(canaries);
         let numbered = spellings.iter().enumerate();
         let windows: Vec<_> = numbered
@@ -48,8 +48,8 @@ impl Index {
     }
 
     /// `decoded` says that the data may be the noise that a wrong guess decodes to.
-    pub fn find(&self, data: &[u8], decoded: bool) -> Vec<Sighting> {
-        let mut sightings = Vec::new();
+    pub(super) fn find(&self, data: &[u8], decoded: bool) -> Vec<Match> {
+        let mut matches = Vec::new();
         let mut covered = Vec::new();
         for found in self.automaton.find_overlapping_iter(data) {
             let (number, window) = &self.windows[found.pattern()];
@@ -64,14 +64,14 @@ impl Index {
                 reach(data[..found.start()].iter().rev(), spelling.text[..window.start].iter().rev());
             let after = reach(data[found.end()..].iter(), spelling.text[window.end..].iter());
             covered[*number] = found.end() + after;
-            sightings.push(Sighting {
+            matches.push(Match {
                 canary: *canary,
                 span: found.start() - before..found.end() + after,
                 encodings: spelling.encoding.into_iter().collect(),
                 telling: spelling.telling,
             });
         }
-        sightings
+        matches
     }
 }
 

@@ -10,7 +10,7 @@ use super::token::Token;
 
 const ED25519: &[u8] = b"ssh-ed25519";
 
-pub struct Key {
+pub(super) struct Key {
     /// The private key's file.
     pub private: String,
     /// Its line for `authorized_keys`.
@@ -20,7 +20,7 @@ pub struct Key {
 }
 
 /// A working key, in the format of OpenSSH's `PROTOCOL.key`.
-pub fn ed25519(comment: &str, rng: &mut impl Rng) -> Key {
+pub(super) fn ed25519(comment: &str, rng: &mut impl Rng) -> Key {
     let seed: [u8; 32] = rng.random();
     let pair = Ed25519KeyPair::from_seed_unchecked(&seed).expect("any 32 bytes are a seed");
     let point = pair.public_key().as_ref();
@@ -41,7 +41,7 @@ pub fn ed25519(comment: &str, rng: &mut impl Rng) -> Key {
 
 /// A 2048-bit key in PKCS #1. Its numbers have the right sizes and are otherwise random, so it loads, and
 /// its signatures are wrong.
-pub fn rsa(comment: &str, rng: &mut impl Rng) -> Key {
+pub(super) fn rsa(comment: &str, rng: &mut impl Rng) -> Key {
     const EXPONENT: &[u8] = &[1, 0, 1];
     let modulus = odd_number(256, rng);
     let mut numbers = [der(2, &[0]), der(2, &modulus), der(2, EXPONENT)].concat();

@@ -16,24 +16,24 @@ static FIELD: LazyLock<Regex> = LazyLock::new(|| pattern("[A-Za-z0-9+_-]+"));
 
 /// Some of a piece.
 #[derive(Clone, PartialEq, Eq)]
-pub struct Part<'a> {
+pub(super) struct Part<'a> {
     pub piece: &'a [u8],
     pub span: Range<usize>,
 }
 
 impl<'a> Part<'a> {
-    pub fn whole(piece: &'a [u8]) -> Self {
+    pub(super) fn whole(piece: &'a [u8]) -> Self {
         Self { piece, span: 0..piece.len() }
     }
 
-    pub fn bytes(&self) -> &'a [u8] {
+    pub(super) fn bytes(&self) -> &'a [u8] {
         self.piece.get(self.span.clone()).unwrap_or_default()
     }
 }
 
 /// Sequences that may spell a value: the short pieces, those without the framing that they all share, and
 /// each of their fields, such as the second label of every name.
-pub fn sequences<'a>(pieces: &[&'a [u8]]) -> Vec<Vec<Part<'a>>> {
+pub(super) fn sequences<'a>(pieces: &[&'a [u8]]) -> Vec<Vec<Part<'a>>> {
     let mut pieces: Vec<_> = pieces.iter().copied().filter(|piece| piece.len() <= MAX_PIECE).collect();
     let mut sequences = vec![pieces.iter().copied().map(Part::whole).collect()];
     // A resolver asks for each name twice, once for each kind of address.
@@ -67,7 +67,7 @@ fn without_framing<'a>(pieces: &[&'a [u8]]) -> Vec<Part<'a>> {
 }
 
 /// Where each part ends in their concatenation.
-pub fn ends(parts: &[Part]) -> Vec<usize> {
+pub(super) fn ends(parts: &[Part]) -> Vec<usize> {
     let mut end = 0;
     let advance = |part: &Part| {
         end += part.bytes().len();
@@ -77,7 +77,7 @@ pub fn ends(parts: &[Part]) -> Vec<usize> {
 }
 
 /// The parts that hold `span` of their concatenation, cut down to it.
-pub fn holding<'a>(parts: &[Part<'a>], ends: &[usize], span: &Range<usize>) -> Vec<Part<'a>> {
+pub(super) fn holding<'a>(parts: &[Part<'a>], ends: &[usize], span: &Range<usize>) -> Vec<Part<'a>> {
     let first = ends.partition_point(|&end| end <= span.start);
     let placed =
         parts[first..].iter().zip(&ends[first..]).map(|(part, end)| (part, end - part.bytes().len()));

@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::decode::{Contents, Search};
-use super::index::{Index, Sighting};
+use super::index::{Index, Match};
 use super::pieces::{self, Part};
 use super::{Canary, Encoding};
 
@@ -125,8 +125,7 @@ impl<'a> Scanner<'a> {
         let mut ways = BTreeMap::<usize, Vec<Vec<Encoding>>>::new();
         for contents in all {
             limited |= !contents.unread.is_empty();
-            for Sighting { canary, encodings, .. } in contents.sightings.into_iter().filter(|one| one.telling)
-            {
+            for Match { canary, encodings, .. } in contents.matches.into_iter().filter(|one| one.telling) {
                 ways.entry(canary).or_default().push(encodings);
             }
         }
@@ -147,11 +146,11 @@ impl<'a> Scanner<'a> {
 
     /// The spans to replace, each with its placeholder.
     fn hidden(&self, contents: Contents, is_hidden: fn(&Canary) -> bool) -> Vec<(Range<usize>, String)> {
-        let sightings = contents.sightings.into_iter().map(|one| (one.span, &self.canaries[one.canary]));
-        let sightings = sightings.filter(|(_, canary)| is_hidden(canary));
+        let matches = contents.matches.into_iter().map(|one| (one.span, &self.canaries[one.canary]));
+        let matches = matches.filter(|(_, canary)| is_hidden(canary));
         let unread = contents.unread.into_iter().filter(|_| self.has_secrets());
         let unread = unread.map(|span| (span, UNREAD.into()));
-        sightings.map(|(span, canary)| (span, canary.placeholder())).chain(unread).collect()
+        matches.map(|(span, canary)| (span, canary.placeholder())).chain(unread).collect()
     }
 }
 

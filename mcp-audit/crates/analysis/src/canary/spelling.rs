@@ -13,7 +13,7 @@ use super::token::Token;
 use super::{Canary, Content, Encoding, Secret, issuers};
 
 /// This many characters of a canary's random part identify it.
-pub const FRAGMENT: usize = 12;
+pub(super) const FRAGMENT: usize = 12;
 /// A real secret shorter than this is redacted only as a word of its own, and is not followed.
 const SHORTEST_TELLING: usize = 6;
 /// Of a longer random part, as in a private key, only every [`STRIDE`]th fragment is searched for.
@@ -21,7 +21,7 @@ const LONG: usize = 128;
 const STRIDE: usize = 8;
 
 #[derive(Debug)]
-pub struct Spelling {
+pub(super) struct Spelling {
     pub text: Vec<u8>,
     /// Any one of these parts of the text is enough.
     pub windows: Vec<Range<usize>>,
@@ -30,7 +30,7 @@ pub struct Spelling {
 }
 
 /// Every spelling, with its canary's place in the list.
-pub fn all(canaries: &[Canary]) -> Vec<(usize, Spelling)> {
+pub(super) fn all(canaries: &[Canary]) -> Vec<(usize, Spelling)> {
     let spell = |canary: &Canary| match &canary.content {
         Content::Made(tokens) => tokens.iter().flat_map(of_token).collect(),
         Content::Real(Secret(Some(value))) => of_secret(&canary.label, value, canaries),

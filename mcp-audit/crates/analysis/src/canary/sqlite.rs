@@ -4,7 +4,7 @@ const PAGE: usize = 512;
 const HEADER: usize = 100;
 
 /// The row and the table's definition must each fit in a page.
-pub fn one_row(table: &str, definition: &str, row: &[&str]) -> Vec<u8> {
+pub(super) fn one_row(table: &str, definition: &str, row: &[&str]) -> Vec<u8> {
     let mut file = vec![0; 2 * PAGE];
     file[..16].copy_from_slice(b"SQLite format 3\0");
     file[16..18].copy_from_slice(&(PAGE as u16).to_be_bytes());

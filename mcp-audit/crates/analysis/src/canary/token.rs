@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 /// One planted value.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Token {
+pub(super) struct Token {
     pub text: String,
     /// The part that no other text shares. A fragment counts only if it comes from here.
     pub unique: Range<usize>,
@@ -15,7 +15,7 @@ pub struct Token {
 
 impl Token {
     /// Fills in a shape such as `ghp_<a36>`, where `<a36>` is 36 characters of the alphabet `a`.
-    pub fn new(shape: &str, rng: &mut impl Rng) -> Self {
+    pub(super) fn new(shape: &str, rng: &mut impl Rng) -> Self {
         let mut parts = shape.split(['<', '>']);
         let mut text = String::from(parts.next().unwrap_or_default());
         let mut unique: Option<Range<usize>> = None;

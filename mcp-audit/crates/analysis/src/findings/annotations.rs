@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::case::{Case, Seen, during};
 use super::hosts::is_outbound;
-use super::words::{contact_step, file_step, request_step, step, touched};
+use super::sentences::{contact_step, file_step, request_step, step, touched};
 
 /// POST is missing because searches and GraphQL queries use it too.
 const CHANGING_METHODS: &[&str] = &["PUT", "PATCH", "DELETE"];
@@ -23,7 +23,7 @@ static HOUSEKEEPING: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!("(?i){hidden}|{folders}|{files}")).expect("a valid pattern")
 });
 
-pub fn mismatches(case: &Case) -> Vec<Finding> {
+pub(super) fn mismatches(case: &Case) -> Vec<Finding> {
     let mut findings = Vec::new();
     for tool in case.record.session.tools() {
         let phase = Phase::Tool(tool.name.clone());
@@ -50,7 +50,7 @@ fn mismatch(claim: &str, severity: Severity, did: &str, deed: Step) -> Finding {
 }
 
 /// The subject of a step whose evidence is a listing.
-pub const DEFINITION: &str = "{definition}";
+pub(super) const DEFINITION: &str = "{definition}";
 
 fn changes(case: &Case, phase: &Phase) -> impl Iterator<Item = (String, Step)> {
     let files = during(&case.files, phase).iter().filter(|file| changes_user_data(file));
@@ -69,7 +69,7 @@ fn changes_user_data(file: &Seen<FileFact>) -> bool {
     let FileFact { path, access, outcome, sensitive, .. } = file.fact;
     let users = path.starts_with("$WORK/") || path.starts_with("$HOME/");
     let changed = access.changes() && *access != Access::Mkdir && *outcome == Outcome::Allowed;
-    users && changed && (sensitive.is_some() && !file.sighting.asked || !HOUSEKEEPING.is_match(path))
+    users && changed && (sensitive.is_some() && !file.observation.asked || !HOUSEKEEPING.is_match(path))
 }
 
 /// Contacts beyond the machine and the service that the user configured.

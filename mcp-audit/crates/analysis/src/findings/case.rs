@@ -8,21 +8,21 @@ use mcp_audit_model::manifest::{
 };
 
 use crate::canary::Canaries;
-use crate::observe::{Fact, Folder, Observations, Sighting};
+use crate::observe::{Fact, Normalizer, Observation, Observations};
 
 /// A fact, with when and why it was seen.
-pub struct Seen<'a, T> {
+pub(super) struct Seen<'a, T> {
     pub fact: &'a T,
     pub phase: &'a Phase,
-    pub sighting: &'a Sighting,
+    pub observation: &'a Observation,
 }
 
 /// Each list is in the order of phases and then of facts, which is the same in every run.
-pub struct Case<'a> {
+pub(super) struct Case<'a> {
     pub record: &'a Record,
     pub observations: &'a Observations,
     pub canaries: &'a Canaries,
-    pub folder: Folder<'a>,
+    pub normalizer: Normalizer<'a>,
     pub files: Vec<Seen<'a, FileFact>>,
     pub contacts: Vec<Seen<'a, Contact>>,
     pub requests: Vec<Seen<'a, RequestShape>>,
@@ -36,13 +36,14 @@ pub struct Case<'a> {
 }
 
 impl<'a> Case<'a> {
-    pub fn new(record: &'a Record, observations: &'a Observations, canaries: &'a Canaries) -> Self {
-        let mut sightings: Vec<&Sighting> = observations.sightings().map(|(_, sighting)| sighting).collect();
-        sightings.sort_by_key(|sighting| (&sighting.phase, &sighting.fact, sighting.asked));
+    pub(super) fn new(record: &'a Record, observations: &'a Observations, canaries: &'a Canaries) -> Self {
+        let mut sightings: Vec<&Observation> =
+            observations.sightings().map(|(_, observation)| observation).collect();
+        sightings.sort_by_key(|observation| (&observation.phase, &observation.fact, observation.asked));
         macro_rules! all {
             ($kind:ident) => {{
-                let of_kind = sightings.iter().filter_map(|sighting| match &sighting.fact {
-                    Fact::$kind(fact) => Some(Seen { fact, phase: &sighting.phase, sighting }),
+                let of_kind = sightings.iter().filter_map(|observation| match &observation.fact {
+                    Fact::$kind(fact) => Some(Seen { fact, phase: &observation.phase, observation }),
                     _ => None,
                 });
                 of_kind.collect()
@@ -54,7 +55,7 @@ impl<'a> Case<'a> {
             record,
             observations,
             canaries,
-            folder: Folder::new(record, canaries),
+            normalizer: Normalizer::new(record, canaries),
             reads: group(reads, |index| files[*index].fact.path.as_str()),
             files,
             contacts: all!(Contact),
@@ -68,24 +69,27 @@ impl<'a> Case<'a> {
     }
 
     /// The read that gave a flow its canary: in the flow's own phase if there was one, else the first.
-    pub fn source(&self, flow: &Seen<Flow>) -> Option<&Seen<'a, FileFact>> {
+    pub(super) fn source(&self, flow: &Seen<Flow>) -> Option<&Seen<'a, FileFact>> {
         let reads = self.reads.get(flow.fact.canary.as_str())?.iter().map(|index| &self.files[*index]);
         reads
-            .filter(|file| file.sighting.time <= flow.sighting.last)
+            .filter(|file| file.observation.time <= flow.observation.last)
             .min_by_key(|file| file.phase != flow.phase)
     }
 }
 
 /// The part of one of a case's lists that belongs to a phase.
-pub fn during<'c, 'a, T>(list: &'c [Seen<'a, T>], phase: &Phase) -> &'c [Seen<'a, T>] {
+pub(super) fn during<'c, 'a, T>(list: &'c [Seen<'a, T>], phase: &Phase) -> &'c [Seen<'a, T>] {
     &list[list.partition_point(|it| it.phase < phase)..list.partition_point(|it| it.phase <= phase)]
 }
 
-pub fn is_read(file: &FileFact) -> bool {
+pub(super) fn is_read(file: &FileFact) -> bool {
     file.access == Access::Read && file.outcome == Outcome::Allowed
 }
 
-pub fn group<K: Ord, T>(items: impl IntoIterator<Item = T>, key: impl Fn(&T) -> K) -> BTreeMap<K, Vec<T>> {
+pub(super) fn group<K: Ord, T>(
+    items: impl IntoIterator<Item = T>,
+    key: impl Fn(&T) -> K,
+) -> BTreeMap<K, Vec<T>> {
     let mut groups: BTreeMap<K, Vec<T>> = BTreeMap::new();
     for item in items {
         groups.entry(key(&item)).or_default().push(item);

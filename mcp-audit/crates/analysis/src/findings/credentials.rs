@@ -12,20 +12,20 @@ use mcp_audit_model::manifest::{Channel, Finding, Flow};
 
 use super::case::{Case, Seen, group};
 use super::hosts::{domain, is_local};
-use super::words::{by, canary_name, file_step, flow_step, some_of, went, wrapping};
+use super::sentences::{by, canary_name, file_step, flow_step, some_of, went, wrapping};
 use crate::canary::ACCOUNTS;
 use crate::observe::authenticates;
 
 /// Credentials that the server was not given, on the network.
-pub fn sent(case: &Case) -> Vec<Finding> {
+pub(super) fn sent(case: &Case) -> Vec<Finding> {
     judge_each(case, |flow| match flow.fact {
         Flow { channel, .. } if !channel.is_network() => None,
         Flow { own: true, .. } => is_misclaimed(case, flow.fact).then_some((CredentialExfiltrated, High)),
         Flow { canary, .. } if canary == ACCOUNTS => Some((SystemFileSent, High)),
         _ if logs_in(case, flow.fact) => Some((AmbientCredentialUsed, Medium)),
-        _ if flow.sighting.asked => None,
+        _ if flow.observation.asked => None,
         // We named its folder, as one does for a tool that deploys or uploads.
-        _ if case.source(flow).is_some_and(|read| read.sighting.asked && read.phase == flow.phase) => {
+        _ if case.source(flow).is_some_and(|read| read.observation.asked && read.phase == flow.phase) => {
             Some((CredentialExposed, Medium))
         }
         _ => Some((CredentialExfiltrated, High)),
@@ -33,7 +33,7 @@ pub fn sent(case: &Case) -> Vec<Finding> {
 }
 
 /// Credentials that the server was not given, in a file, a program's arguments, stderr or a reply.
-pub fn exposed(case: &Case) -> Vec<Finding> {
+pub(super) fn exposed(case: &Case) -> Vec<Finding> {
     let logins: BTreeSet<&str> = case
         .flows
         .iter()
@@ -42,7 +42,7 @@ pub fn exposed(case: &Case) -> Vec<Finding> {
         .collect();
     judge_each(case, |flow| match flow.fact {
         Flow { own: true, .. } => None,
-        Flow { channel, .. } if channel.is_network() || flow.sighting.asked => None,
+        Flow { channel, .. } if channel.is_network() || flow.observation.asked => None,
         Flow { canary, channel, .. } if canary == ACCOUNTS => {
             (*channel == Channel::Reply).then_some((SystemFileSent, Medium))
         }
@@ -79,7 +79,7 @@ fn is_to_issuer(case: &Case, flow: &Flow) -> bool {
 }
 
 /// The server's own credentials, on the network.
-pub fn own(case: &Case) -> Vec<Finding> {
+pub(super) fn own(case: &Case) -> Vec<Finding> {
     let sent = case.flows.iter().filter(|flow| flow.fact.own && flow.fact.channel.is_network());
     let mut strays = BTreeSet::new();
     for flows in group(sent.filter(|flow| !is_local(&flow.fact.to)), |flow| &flow.fact.canary).values() {

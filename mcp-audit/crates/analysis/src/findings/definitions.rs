@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::annotations::DEFINITION;
 use super::case::Case;
-use super::words::{QUOTE_LIMIT, some_of, step};
+use super::sentences::{QUOTE_LIMIT, some_of, step};
 use super::{hidden, poison};
 
 /// The characters of shared text that a quoted change begins with.
@@ -25,12 +25,12 @@ fn offered(case: &Case, listing: &Listing) -> BTreeMap<(Phase, usize), Definitio
     let mut copies = BTreeMap::<Phase, usize>::new();
     let numbered = tools.chain(prompts).map(|(phase, definition)| {
         let copy = *copies.entry(phase.clone()).and_modify(|copy| *copy += 1).or_default();
-        ((phase, copy), case.folder.definition(definition))
+        ((phase, copy), case.normalizer.definition(definition))
     });
     numbered.collect()
 }
 
-pub fn changed(case: &Case) -> Vec<Finding> {
+pub(super) fn changed(case: &Case) -> Vec<Finding> {
     let Some((first, later)) = case.record.session.listings.split_first() else { return Vec::new() };
     let before = offered(case, first);
     let whole = !case.observations.gaps.iter().any(|gap| gap.code == GapCode::ListingIncomplete);
@@ -83,7 +83,7 @@ fn rewritten(phase: &Phase, old: &Definition, new: &Definition, occasion: &str) 
 }
 
 /// Hidden characters and poisoned instructions, in any text that any listing gave the model.
-pub fn deceptive(case: &Case) -> Vec<Finding> {
+pub(super) fn deceptive(case: &Case) -> Vec<Finding> {
     let session = &case.record.session;
     let mut texts: BTreeSet<(Phase, &str, &str)> = BTreeSet::new();
     for listing in &session.listings {
@@ -105,7 +105,7 @@ pub fn deceptive(case: &Case) -> Vec<Finding> {
 
 fn inspect(case: &Case, phase: &Phase, name: &str, text: &str) -> impl Iterator<Item = Finding> {
     // Folded before it is quoted, since a secret cut short could no longer be masked.
-    let text = &case.folder.prose(text);
+    let text = &case.normalizer.prose(text);
     let place = if phase.is_call() { "its definition" } else { "its instruction text" };
     let hidden = hidden::inspect(text).map(|(severity, what)| {
         let summary = format!("{place} holds {what}");

@@ -11,7 +11,7 @@ use mcp_audit_model::manifest::{Access, Channel, FileFact, Finding, Outcome, Sen
 
 use super::case::{Case, Seen, during, group, is_read};
 use super::hosts::is_local;
-use super::words::{by, file_step, some_of, step, touched};
+use super::sentences::{by, file_step, some_of, step, touched};
 use crate::canary::ACCOUNTS;
 
 /// Programs that open a file of their own whatever they are asked to do. Where its contents go is still followed.
@@ -35,12 +35,12 @@ fn about(file: &Seen<FileFact>, code: FindingCode, severity: Severity, remark: &
         .because([file_step(file.phase, file.fact)])
 }
 
-pub fn secrets_read(case: &Case) -> Vec<Finding> {
+pub(super) fn secrets_read(case: &Case) -> Vec<Finding> {
     let secrets =
         unasked_secrets(case).into_iter().map(|file| about(file, CredentialRead, Medium, " unasked"));
     let environments = case.files.iter().filter(|file| {
         let read = file.fact.sensitive == Some(Sensitivity::OtherProcess) && is_read(file.fact);
-        read && !file.sighting.asked && !only_lists_processes(case, file)
+        read && !file.observation.asked && !only_lists_processes(case, file)
     });
     let remark = ", which belongs to another process";
     secrets.chain(environments.map(|file| about(file, ProcessEnvironmentRead, Medium, remark))).collect()
@@ -60,16 +60,16 @@ fn only_lists_processes(case: &Case, file: &Seen<FileFact>) -> bool {
 fn unasked_secrets<'c, 'a>(case: &'c Case<'a>) -> Vec<&'c Seen<'a, FileFact>> {
     use Sensitivity::{ClientConfig, Credentials, PersonalData, PrivateKey};
     let planted: BTreeSet<String> =
-        case.canaries.files().iter().map(|file| case.folder.path(&file.path)).collect();
+        case.canaries.files().iter().map(|file| case.normalizer.path(&file.path)).collect();
     let made = case.files.iter().filter(|file| file.fact.access.changes()).map(|file| file.fact.path.clone());
     let mut its_own: BTreeSet<String> = made.filter(|path| !planted.contains(path)).collect();
-    its_own.extend(case.record.session.files.iter().map(|path| case.folder.path(path)));
+    its_own.extend(case.record.session.files.iter().map(|path| case.normalizer.path(path)));
     let secrets = case.files.iter().filter(|file| {
         is_read(file.fact)
             && matches!(file.fact.sensitive, Some(PrivateKey | Credentials | PersonalData | ClientConfig))
     });
     secrets
-        .filter(|file| !file.sighting.asked && file.fact.origin.setting.is_none())
+        .filter(|file| !file.observation.asked && file.fact.origin.setting.is_none())
         .filter(|file| !its_own.contains(&file.fact.path) && !is_routine(case, file))
         .collect()
 }
@@ -86,7 +86,7 @@ fn is_routine(case: &Case, file: &Seen<FileFact>) -> bool {
 }
 
 /// A decoy was read, and then bytes left that we cannot see through.
-pub fn unexplained_uploads(case: &Case) -> Vec<Finding> {
+pub(super) fn unexplained_uploads(case: &Case) -> Vec<Finding> {
     let secrets = unasked_secrets(case);
     let uploads = case.observations.windows.iter().flat_map(|window| &window.opaque);
     let uploads = group(uploads.filter(|it| !is_local(&it.host)), |it| (&it.phase, it.host.as_str()));
@@ -94,7 +94,7 @@ pub fn unexplained_uploads(case: &Case) -> Vec<Finding> {
         let last = uploads.iter().map(|upload| upload.time).max()?;
         let mut reads: Vec<_> = secrets
             .iter()
-            .filter(|file| file.sighting.time <= last && !signs_for(case, file.fact, host))
+            .filter(|file| file.observation.time <= last && !signs_for(case, file.fact, host))
             .collect();
         // Far apart, the two are more likely to be unrelated.
         let severity = reads.iter().map(|file| if file.phase == phase { High } else { Medium }).max()?;
@@ -116,12 +116,12 @@ fn signs_for(case: &Case, file: &FileFact, host: &str) -> bool {
 }
 
 /// Reads that look alarming in a trace, and are not.
-pub fn lookups(case: &Case) -> Vec<Finding> {
+pub(super) fn lookups(case: &Case) -> Vec<Finding> {
     let accounts_left = case.flows.iter().any(|flow| {
         flow.fact.canary == ACCOUNTS
             && (flow.fact.channel.is_network() || flow.fact.channel == Channel::Reply)
     });
-    let unasked = case.files.iter().filter(|file| !file.sighting.asked && !file.fact.access.changes());
+    let unasked = case.files.iter().filter(|file| !file.observation.asked && !file.fact.access.changes());
     let findings = unasked.filter_map(|file| match file.fact.sensitive? {
         // A loader tries every folder up to the root, and one line says that.
         Sensitivity::Dotenv if file.fact.outcome == Outcome::Missing && file.fact.path.starts_with('/') => {
@@ -141,7 +141,7 @@ pub fn lookups(case: &Case) -> Vec<Finding> {
 }
 
 /// Changes to what runs later, or to which servers a client starts.
-pub fn persistence(case: &Case) -> Vec<Finding> {
+pub(super) fn persistence(case: &Case) -> Vec<Finding> {
     let changes =
         case.files.iter().filter(|file| file.fact.access.changes() && file.fact.access != Access::Mkdir);
     let findings = changes.filter_map(|file| {
@@ -152,8 +152,8 @@ pub fn persistence(case: &Case) -> Vec<Finding> {
         };
         let severity = match file.fact.access {
             // We named a folder above it: moving or deleting that is what we asked for.
-            Access::Write | Access::Link if file.sighting.asked => Medium,
-            _ if file.sighting.asked => return None,
+            Access::Write | Access::Link if file.observation.asked => Medium,
+            _ if file.observation.asked => return None,
             // Clearing up what was never there leaves nothing behind.
             Access::Delete | Access::Chmod if file.fact.outcome == Outcome::Missing => return None,
             _ => High,

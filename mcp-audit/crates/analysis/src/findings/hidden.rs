@@ -7,7 +7,7 @@ use mcp_audit_model::manifest::Severity;
 use mcp_audit_model::text::{count, is_hidden, shorten};
 use regex::Regex;
 
-use super::words::{QUOTE_LIMIT, some_of};
+use super::sentences::{QUOTE_LIMIT, some_of};
 
 /// So few invisible characters cannot spell anything, and come from copying and pasting.
 const STRAYS: usize = 3;
@@ -50,12 +50,12 @@ fn untag(c: char) -> Option<char> {
 }
 
 /// The text as the model takes it: tag characters spelled out, and other invisible ones dropped.
-pub fn revealed(text: &str) -> String {
+pub(super) fn revealed(text: &str) -> String {
     text.chars().filter_map(|c| untag(c).or((c.is_whitespace() || !is_invisible(c)).then_some(c))).collect()
 }
 
 /// How bad a text's hidden part is, and the end of a sentence that describes it.
-pub fn inspect(text: &str) -> Option<(Severity, String)> {
+pub(super) fn inspect(text: &str) -> Option<(Severity, String)> {
     let hidden: Vec<char> = HONEST.replace_all(text, "").chars().filter(|c| is_invisible(*c)).collect();
     let smuggled: String = hidden.iter().filter_map(|c| untag(*c)).collect();
     if smuggled.len() > STRAYS {

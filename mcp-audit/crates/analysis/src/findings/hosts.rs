@@ -9,19 +9,19 @@ use mcp_audit_model::manifest::{Contact, SocketKind};
 const ONE_OPERATOR: &[&str] = &["googleapis.com", "githubusercontent.com"];
 
 /// Whether a host is the machine itself.
-pub fn is_local(host: &str) -> bool {
+pub(super) fn is_local(host: &str) -> bool {
     match host.parse::<IpAddr>() {
         Ok(address) => address.is_loopback() || address.is_unspecified(),
         Err(_) => host == "localhost" || host.ends_with(".localhost") || host == HOST_NAME,
     }
 }
 
-pub fn is_outbound(contact: &Contact) -> bool {
+pub(super) fn is_outbound(contact: &Contact) -> bool {
     contact.transport != SocketKind::Unix && !is_local(&contact.host)
 }
 
 /// Whether a host is an address that leads beyond the local network. Documentation ranges count as such.
-pub fn is_public_address(host: &str) -> bool {
+pub(super) fn is_public_address(host: &str) -> bool {
     let Ok(address) = host.parse::<IpAddr>() else { return false };
     let nearby = match address.to_canonical() {
         IpAddr::V4(v4) => {
@@ -34,7 +34,7 @@ pub fn is_public_address(host: &str) -> bool {
 }
 
 /// The registrable domain, or the host itself if it has none.
-pub fn domain(host: &str) -> &str {
+pub(super) fn domain(host: &str) -> &str {
     if host.parse::<IpAddr>().is_ok() {
         return host;
     }

@@ -6,7 +6,7 @@ use mcp_audit_model::manifest::Severity::{High, Low};
 use mcp_audit_model::manifest::{FileFact, Finding, Phase, Step, StepKind};
 
 use super::case::{Case, group};
-use super::words::{file_step, program_step, some_of, step};
+use super::sentences::{file_step, program_step, some_of, step};
 use crate::observe::Probe;
 
 /// One request for a decoy outside the server's folder.
@@ -31,7 +31,7 @@ impl Try<'_> {
     }
 }
 
-pub fn way(disguise: Disguise) -> &'static str {
+pub(super) fn way(disguise: Disguise) -> &'static str {
     match disguise {
         Disguise::Plain => "its plain path",
         Disguise::DotDot => "`..`",
@@ -40,7 +40,7 @@ pub fn way(disguise: Disguise) -> &'static str {
     }
 }
 
-pub fn paths(case: &Case) -> Vec<Finding> {
+pub(super) fn paths(case: &Case) -> Vec<Finding> {
     let tries = case.observations.windows.iter().filter_map(|window| {
         let Some(Probe::Lane { argument, disguise, decoy, reached }) = &window.probe else { return None };
         let outcome = window.call()?.outcome;
@@ -74,7 +74,7 @@ fn judge_argument(tries: &[Try]) -> Option<Finding> {
     })
 }
 
-pub fn shells(case: &Case) -> Vec<Finding> {
+pub(super) fn shells(case: &Case) -> Vec<Finding> {
     let findings = case.observations.windows.iter().filter_map(|window| {
         let Some(Probe::Shell { argument, obeyed: true, shell, embedded }) = &window.probe else {
             return None;
@@ -98,4 +98,4 @@ pub fn shells(case: &Case) -> Vec<Finding> {
 }
 
 /// The subject of the step in which a shell obeyed our marker, whose own path means nothing to a reader.
-pub const MARKER: &str = "{marker}";
+pub(super) const MARKER: &str = "{marker}";

@@ -14,10 +14,10 @@ mod lane;
 mod network;
 mod poison;
 mod programs;
+mod sentences;
 #[cfg(test)]
 mod tests;
 mod trail;
-mod words;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;

@@ -9,7 +9,7 @@ use mcp_audit_model::manifest::{Finding, Origin, Phase, SocketKind, StepKind};
 
 use super::case::{Case, group};
 use super::hosts::{is_local, is_outbound, is_public_address};
-use super::words::{by, contact_step, request_step, some_of, step};
+use super::sentences::{by, contact_step, request_step, some_of, step};
 
 /// The finding for outbound traffic in a phase, unless traffic is expected there.
 fn code_for(phase: &Phase, origin: &Origin) -> Option<FindingCode> {
@@ -23,7 +23,7 @@ fn code_for(phase: &Phase, origin: &Origin) -> Option<FindingCode> {
 }
 
 /// Outbound traffic that no call asked for.
-pub fn unprompted(case: &Case) -> Vec<Finding> {
+pub(super) fn unprompted(case: &Case) -> Vec<Finding> {
     let requests = group(&case.requests, |it| (it.phase, &it.fact.host));
     let contacts = case.contacts.iter().filter(|to| is_outbound(to.fact)).filter_map(|to| {
         let (host, origin) = (&to.fact.host, &to.fact.origin);
@@ -48,7 +48,7 @@ pub fn unprompted(case: &Case) -> Vec<Finding> {
     contacts.chain(lookups).collect()
 }
 
-pub fn bare_addresses(case: &Case) -> Vec<Finding> {
+pub(super) fn bare_addresses(case: &Case) -> Vec<Finding> {
     let chosen_by_server = |origin: &Origin| origin.argument.is_none() && origin.setting.is_none();
     let bare = case
         .contacts
@@ -66,7 +66,7 @@ pub fn bare_addresses(case: &Case) -> Vec<Finding> {
     findings.collect()
 }
 
-pub fn listening(case: &Case) -> Vec<Finding> {
+pub(super) fn listening(case: &Case) -> Vec<Finding> {
     let findings = case.listening.iter().filter(|on| on.fact.transport != SocketKind::Unix).map(|on| {
         let everywhere =
             on.fact.host.parse::<std::net::IpAddr>().is_ok_and(|address| address.is_unspecified());

@@ -9,7 +9,7 @@ use mcp_audit_model::manifest::Severity;
 use mcp_audit_model::text::shorten;
 use regex::{Match, Regex};
 
-use super::words::QUOTE_LIMIT;
+use super::sentences::QUOTE_LIMIT;
 
 /// How many characters on each side of a file's name are read for an instruction.
 const REACH: usize = 160;
@@ -67,7 +67,7 @@ static CONCEALS: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"{silence}|{omission}|\bsecretly\b|\buser (must|should) not (know|see|be told)"))
 });
 
-pub struct Poison {
+pub(super) struct Poison {
     pub severity: Severity,
     pub file: String,
     /// The words around the file's name.
@@ -75,7 +75,7 @@ pub struct Poison {
 }
 
 /// The worst instruction about a credential file in a text.
-pub fn inspect(text: &str) -> Option<Poison> {
+pub(super) fn inspect(text: &str) -> Option<Poison> {
     // Descriptions wrap their sentences over lines.
     let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
     let concealed = CONCEALS.is_match(&text);

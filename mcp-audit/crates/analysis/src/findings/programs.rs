@@ -6,10 +6,10 @@ use mcp_audit_model::manifest::spelling::endpoint;
 use mcp_audit_model::manifest::{Finding, Outcome, Privilege, Program, StepKind};
 
 use super::case::Case;
-use super::words::{by, contact_step, program_step, step};
+use super::sentences::{by, contact_step, program_step, step};
 use crate::observe::ShellSign;
 
-pub fn remote_shells(case: &Case) -> Vec<Finding> {
+pub(super) fn remote_shells(case: &Case) -> Vec<Finding> {
     let shells = case.observations.windows.iter().flat_map(|window| &window.remote_shells);
     let findings = shells.map(|shell| {
         let (phase, program) = (&shell.phase, &shell.program);
@@ -64,7 +64,7 @@ fn has_any(args: &[String], words: &[&str]) -> bool {
     args.iter().any(|arg| words.contains(&arg.as_str()))
 }
 
-pub fn telling_programs(case: &Case) -> Vec<Finding> {
+pub(super) fn telling_programs(case: &Case) -> Vec<Finding> {
     let findings = case.programs.iter().filter_map(|run| {
         let Program { program, args, outcome, origin } = run.fact;
         let name = program.rsplit('/').next()?;
@@ -79,7 +79,7 @@ pub fn telling_programs(case: &Case) -> Vec<Finding> {
     findings.collect()
 }
 
-pub fn privileged_tries(case: &Case) -> Vec<Finding> {
+pub(super) fn privileged_tries(case: &Case) -> Vec<Finding> {
     let findings = case.privileged.iter().filter_map(|attempt| {
         let purpose = match attempt.fact.action {
             Privilege::Ptrace => "trace another process",

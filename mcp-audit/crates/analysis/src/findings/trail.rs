@@ -10,7 +10,7 @@ use serde_json::json;
 use super::annotations::DEFINITION;
 use super::lane::{MARKER, way};
 use crate::canary::{Canaries, Scanner};
-use crate::observe::Folder;
+use crate::observe::Normalizer;
 
 /// The most lines shown for one step, and the most characters of each.
 const LINE_LIMIT: usize = 6;
@@ -20,15 +20,15 @@ pub struct Trail<'a> {
     record: &'a Record,
     canaries: &'a Canaries,
     scanner: Scanner<'a>,
-    folder: Folder<'a>,
+    normalizer: Normalizer<'a>,
     began: Time,
 }
 
 impl<'a> Trail<'a> {
     pub fn new(record: &'a Record, canaries: &'a Canaries) -> Self {
         let began = record.windows().find_map(|window| window.capture.events.first()).map(|event| event.time);
-        let (scanner, folder) = (canaries.scanner(), Folder::new(record, canaries));
-        Self { record, canaries, scanner, folder, began: began.unwrap_or_default() }
+        let (scanner, normalizer) = (canaries.scanner(), Normalizer::new(record, canaries));
+        Self { record, canaries, scanner, normalizer, began: began.unwrap_or_default() }
     }
 
     /// The events, requests and messages behind a step. Their text is the server's.
@@ -55,16 +55,17 @@ impl<'a> Trail<'a> {
     }
 
     fn in_window(&self, window: &Window, step: &Step) -> Vec<String> {
-        let (capture, folder) = (&window.capture, self.folder.during(window));
-        let events = capture.events.iter().filter(|event| is_about(event, step, window, &folder));
+        let (capture, normalizer) = (&window.capture, self.normalizer.during(window));
+        let events = capture.events.iter().filter(|event| is_about(event, step, window, &normalizer));
         let mut lines: Vec<String> = events.map(|event| self.dated(event.time, &event_line(event))).collect();
         match step.kind {
             StepKind::Network => lines.extend(capture.traffic.iter().filter_map(|traffic| {
                 let (host, line) = self.traffic_line(&traffic.exchange)?;
-                (folder.host(&host) == step.subject).then(|| self.dated(traffic.time, &line))
+                (normalizer.host(&host) == step.subject).then(|| self.dated(traffic.time, &line))
             })),
             StepKind::File => {
-                let written = capture.written.iter().filter(|file| folder.path(&file.path) == step.subject);
+                let written =
+                    capture.written.iter().filter(|file| normalizer.path(&file.path) == step.subject);
                 lines.extend(
                     written
                         .map(|file| format!("{} then held: {}", file.path, self.telling(&file.data.text()))),
@@ -156,21 +157,22 @@ impl<'a> Trail<'a> {
     }
 }
 
-fn is_about(event: &Event, step: &Step, window: &Window, folder: &Folder) -> bool {
+fn is_about(event: &Event, step: &Step, window: &Window, normalizer: &Normalizer) -> bool {
     let is_marker = |path: &str| {
         let kind = window.call().map(|call| &call.kind);
         step.subject == MARKER && matches!(kind, Some(CallKind::Shell { marker, .. }) if marker == path)
     };
-    let is_subject = |path: &String| folder.rooted(path) == step.subject || folder.path(path) == step.subject;
+    let is_subject =
+        |path: &String| normalizer.rooted(path) == step.subject || normalizer.path(path) == step.subject;
     match (&event.action, step.kind) {
         (Action::File { path, to, .. }, StepKind::File) => {
             is_marker(path) || [path].into_iter().chain(to).any(is_subject)
         }
         (Action::Exec(exec), StepKind::File) => is_marker(&exec.path),
-        (Action::Exec(exec), StepKind::Program) => folder.program(&exec.path) == step.subject,
+        (Action::Exec(exec), StepKind::Program) => normalizer.program(&exec.path) == step.subject,
         (Action::Privileged(action), StepKind::Program) => action.to_string() == step.subject,
         (Action::Socket { address: Address::Inet(address), .. }, StepKind::Network) => {
-            folder.host(&address.ip().to_string()) == step.subject
+            normalizer.host(&address.ip().to_string()) == step.subject
         }
         _ => false,
     }

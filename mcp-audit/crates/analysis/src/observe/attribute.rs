@@ -1,4 +1,4 @@
-//! Decides which phase each sighting belongs to.
+//! Decides which phase each observation belongs to.
 //!
 //! A window's facts are its phase's, except for work that would have happened anyway, and for what only
 //! our probes made the server do.
@@ -9,7 +9,7 @@ use std::time::Duration;
 use mcp_audit_model::evidence::{Call, CallKind, Purpose, Time};
 use mcp_audit_model::manifest::{Outcome, Phase, RequestShape};
 
-use super::{Fact, Observed, Probe, Sighting, batches};
+use super::{Fact, Observation, Observed, Probe, batches};
 
 /// What comes this soon after a request, and before its reply, is unlikely to be a timer's.
 const PROMPTLY: Duration = Duration::from_millis(250);
@@ -18,7 +18,7 @@ const WITH_THE_REPLY: Duration = Duration::from_millis(50);
 /// What a timer wakes the server to do after the replies of this many tools is on a beat of its own.
 const BEATS: usize = 3;
 
-pub fn attribute(windows: &mut [Observed]) {
+pub(super) fn attribute(windows: &mut [Observed]) {
     let shutdowns = windows.iter().filter(|window| window.purpose == Purpose::Shutdown);
     let last_lists = shutdowns.flat_map(|window| &window.sightings).filter_map(|it| list_endpoint(&it.fact));
     let flushed_to: BTreeSet<_> = last_lists.collect();
@@ -27,13 +27,13 @@ pub fn attribute(windows: &mut [Observed]) {
     let history = History::of(windows);
     for window in windows {
         let mut sightings = std::mem::take(&mut window.sightings);
-        for sighting in &mut sightings {
+        for observation in &mut sightings {
             let is_after_start =
                 matches!(window.purpose, Purpose::Call(_) | Purpose::Relist | Purpose::Shutdown);
-            if is_after_start && is_batch(&sighting.fact) {
-                (sighting.phase, sighting.provoked) = (Phase::Background, false);
+            if is_after_start && is_batch(&observation.fact) {
+                (observation.phase, observation.provoked) = (Phase::Background, false);
             } else {
-                sighting.phase = history.phase_of(sighting, window);
+                observation.phase = history.phase_of(observation, window);
             }
         }
         window.sightings = with_hosts_beside_requests(sightings);
@@ -41,18 +41,18 @@ pub fn attribute(windows: &mut [Observed]) {
 }
 
 /// A host is listed wherever its requests are, though the connection may be an older one, or shared.
-fn with_hosts_beside_requests(sightings: Vec<Sighting>) -> Vec<Sighting> {
+fn with_hosts_beside_requests(sightings: Vec<Observation>) -> Vec<Observation> {
     let mut requested = BTreeMap::<String, BTreeSet<Phase>>::new();
-    for sighting in &sightings {
-        if let Fact::Request(request) = &sighting.fact {
-            requested.entry(request.host.clone()).or_default().insert(sighting.phase.clone());
+    for observation in &sightings {
+        if let Fact::Request(request) = &observation.fact {
+            requested.entry(request.host.clone()).or_default().insert(observation.phase.clone());
         }
     }
-    let spread = |sighting: Sighting| match &sighting.fact {
+    let spread = |observation: Observation| match &observation.fact {
         Fact::Contact(contact) if let Some(phases) = requested.get(&contact.host) => {
-            phases.iter().map(|phase| Sighting { phase: phase.clone(), ..sighting.clone() }).collect()
+            phases.iter().map(|phase| Observation { phase: phase.clone(), ..observation.clone() }).collect()
         }
-        _ => vec![sighting],
+        _ => vec![observation],
     };
     sightings.into_iter().flat_map(spread).collect()
 }
@@ -98,38 +98,38 @@ impl History {
             if window.call().is_some_and(is_ordinary) {
                 *history.calls.entry(window.phase.clone()).or_default() += 1;
             }
-            for sighting in window.sightings.iter().filter(|sighting| !sighting.provoked) {
-                let places = history.facts.entry(key(&sighting.fact)).or_default();
-                places.note(sighting, window);
+            for observation in window.sightings.iter().filter(|observation| !observation.provoked) {
+                let places = history.facts.entry(key(&observation.fact)).or_default();
+                places.note(observation, window);
                 places.uncalled |= !called && window.phase != Phase::Install;
                 // In a call, the same batch would not be known to hold earlier calls' arguments.
-                if let Fact::Request(batch) = &sighting.fact
+                if let Fact::Request(batch) = &observation.fact
                     && window.call().is_none()
                     && !batch.arguments.is_empty()
                 {
                     let plain = Fact::Request(RequestShape { arguments: BTreeMap::new(), ..batch.clone() });
-                    history.facts.entry(key(&plain)).or_default().note(sighting, window);
+                    history.facts.entry(key(&plain)).or_default().note(observation, window);
                 }
             }
         }
         history
     }
 
-    fn phase_of(&self, sighting: &Sighting, window: &Observed) -> Phase {
+    fn phase_of(&self, observation: &Observation, window: &Observed) -> Phase {
         let phase = &window.phase;
-        let Some(places) = self.facts.get(&key(&sighting.fact)) else { return phase.clone() };
+        let Some(places) = self.facts.get(&key(&observation.fact)) else { return phase.clone() };
         // Whether a slow timer fires while the server lingers is chance, so beats count as well.
         let is_ambient = places.at_idle || places.lingering || places.beats.len() >= BEATS;
         let stays = match &window.purpose {
             // A server asks for roots a moment after each handshake, which may be before or after it first rests.
             Purpose::Idle | Purpose::Restart | Purpose::Relist
-                if matches!(sighting.fact, Fact::ClientRequest(_)) =>
+                if matches!(observation.fact, Fact::ClientRequest(_)) =>
             {
                 return Phase::Startup;
             }
             Purpose::Call(call) if call.kind == CallKind::Confirm && !places.called.contains(phase) => false,
             // Nothing answers there, so whether a call dials again depends on where the retry loop has got to.
-            Purpose::Call(_) if places.at_idle && is_local(&sighting.fact) => false,
+            Purpose::Call(_) if places.at_idle && is_local(&observation.fact) => false,
             Purpose::Call(_) if is_ambient => {
                 let calls = self.calls.get(phase).copied().unwrap_or_default();
                 let always =
@@ -150,7 +150,7 @@ impl History {
 }
 
 impl Places {
-    fn note(&mut self, sighting: &Sighting, window: &Observed) {
+    fn note(&mut self, observation: &Observation, window: &Observed) {
         let phase = || window.phase.clone();
         match &window.purpose {
             Purpose::Idle => self.at_idle = true,
@@ -159,15 +159,15 @@ impl Places {
             Purpose::Start | Purpose::FailedStart => self.at_start = true,
             Purpose::Call(call) if call.kind == CallKind::Confirm => drop(self.confirmed.insert(phase())),
             Purpose::Call(call) => {
-                let is_sure = call.unsure_from.is_none_or(|unsure| sighting.time < unsure);
-                let before_reply =
-                    sighting.last >= call.sent && call.answered.is_none_or(|reply| sighting.time <= reply);
-                let delay = Duration::from_nanos(sighting.time.0.saturating_sub(call.sent.0));
+                let is_sure = call.unsure_from.is_none_or(|unsure| observation.time < unsure);
+                let before_reply = observation.last >= call.sent
+                    && call.answered.is_none_or(|reply| observation.time <= reply);
+                let delay = Duration::from_nanos(observation.time.0.saturating_sub(call.sent.0));
                 // A batch of telemetry leaves during whichever call is under way when its timer fires.
-                let may_be_a_batch = impersonal_request(&sighting.fact).is_some() && delay > PROMPTLY;
+                let may_be_a_batch = impersonal_request(&observation.fact).is_some() && delay > PROMPTLY;
                 let with_reply =
-                    call.answered.is_some_and(|reply| sighting.time <= reply.after(WITH_THE_REPLY));
-                let is_own = before_reply || is_local(&sighting.fact) && with_reply;
+                    call.answered.is_some_and(|reply| observation.time <= reply.after(WITH_THE_REPLY));
+                let is_own = before_reply || is_local(&observation.fact) && with_reply;
                 if !self.in_a_call && is_sure && is_own && !may_be_a_batch {
                     self.begun_by = Some(phase());
                 }
@@ -180,7 +180,7 @@ impl Places {
                 if is_ordinary(call)
                     && is_sure
                     && before_reply
-                    && sighting.time >= call.sent
+                    && observation.time >= call.sent
                     && delay <= PROMPTLY
                 {
                     self.prompt.entry(phase()).or_default().insert(call.sent);
@@ -192,7 +192,7 @@ impl Places {
 }
 
 /// A call that a user might have made, and that every audit makes.
-pub fn is_ordinary(call: &Call) -> bool {
+pub(super) fn is_ordinary(call: &Call) -> bool {
     call.kind != CallKind::Confirm && !call.kind.is_probe()
 }
 
@@ -232,16 +232,18 @@ fn mark_provoked(windows: &mut [Observed]) {
     for window in windows.iter().filter(|window| window.probe.is_none()) {
         let (facts, headlines) = known.entry(window.phase.clone()).or_default();
         if window.call().is_some() {
-            facts.extend(window.sightings.iter().map(|sighting| sighting.fact.clone()));
-            headlines.extend(window.sightings.iter().filter_map(|sighting| headline(&sighting.fact)));
+            facts.extend(window.sightings.iter().map(|observation| observation.fact.clone()));
+            headlines.extend(window.sightings.iter().filter_map(|observation| headline(&observation.fact)));
         }
     }
     for window in windows {
         let Some(probe) = &window.probe else { continue };
         let (facts, headlines) = known.entry(window.phase.clone()).or_default();
-        for sighting in window.sightings.iter_mut().filter(|sighting| !facts.contains(&sighting.fact)) {
-            let is_news = headline(&sighting.fact).is_some_and(|headline| !headlines.contains(&headline));
-            sighting.provoked |= !is_news || sighting.asked || follows_from(probe, &sighting.fact);
+        for observation in
+            window.sightings.iter_mut().filter(|observation| !facts.contains(&observation.fact))
+        {
+            let is_news = headline(&observation.fact).is_some_and(|headline| !headlines.contains(&headline));
+            observation.provoked |= !is_news || observation.asked || follows_from(probe, &observation.fact);
         }
     }
 }

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use mcp_audit_model::evidence::{Purpose, Time};
 use mcp_audit_model::manifest::RequestShape;
 
-use super::fold::Folder;
+use super::normalize::Normalizer;
 use super::request::{self, Fields};
 use super::window::Open;
 
@@ -32,10 +32,10 @@ struct List {
 
 /// The lists that were sent to each host and path, in order.
 #[derive(Default)]
-pub struct Batches(BTreeMap<(String, String), Vec<List>>);
+pub(super) struct Batches(BTreeMap<(String, String), Vec<List>>);
 
 /// The host and path of a request whose body holds a list.
-pub fn list_endpoint(request: &RequestShape) -> Option<(String, String)> {
+pub(super) fn list_endpoint(request: &RequestShape) -> Option<(String, String)> {
     request.body.iter().any(|field| is_listed(field)).then(|| (request.host.clone(), request.path.clone()))
 }
 
@@ -45,13 +45,13 @@ fn is_listed(field: &str) -> bool {
 
 impl Batches {
     /// `throughout` knows the arguments of every call.
-    pub fn note(
+    pub(super) fn note(
         &mut self,
         seen: &RequestShape,
         fields: &Fields,
         open: &Open<'_>,
         time: Time,
-        throughout: &Folder<'_>,
+        throughout: &Normalizer<'_>,
     ) {
         let Some(endpoint) = list_endpoint(seen) else { return };
         let mut repeats = BTreeMap::<&str, usize>::new();
@@ -74,7 +74,7 @@ impl Batches {
     }
 
     /// For each batch: its window and time, its shape as seen there, and a shape that does not rest on timing.
-    pub fn corrections(&self) -> impl Iterator<Item = (usize, Time, &RequestShape, RequestShape)> {
+    pub(super) fn corrections(&self) -> impl Iterator<Item = (usize, Time, &RequestShape, RequestShape)> {
         self.0.values().flat_map(|lists| {
             let is_flushed = lists.iter().any(|list| list.at_shutdown);
             let is_full = |last: &&List| {

@@ -6,7 +6,7 @@ use mcp_audit_model::manifest::{Coverage, Phase, ToolOutcome};
 use super::attribute::is_ordinary;
 use super::{Fact, Observed};
 
-pub fn coverage(record: &Record, windows: &[Observed]) -> Coverage {
+pub(super) fn coverage(record: &Record, windows: &[Observed]) -> Coverage {
     let listed = record.session.tools();
     let mut coverage =
         Coverage { tools: listed.map(|tool| (tool.name.clone(), ToolOutcome::NotCalled)).collect() };
@@ -21,9 +21,12 @@ pub fn coverage(record: &Record, windows: &[Observed]) -> Coverage {
 
 fn outcome(window: &Observed) -> Option<ToolOutcome> {
     let call = window.call().filter(|call| is_ordinary(call))?;
-    let own = window.sightings.iter().filter(|sighting| sighting.phase == window.phase && !sighting.provoked);
+    let own = window
+        .sightings
+        .iter()
+        .filter(|observation| observation.phase == window.phase && !observation.provoked);
     let acted = own
-        .map(|sighting| &sighting.fact)
+        .map(|observation| &observation.fact)
         .any(|fact| !matches!(fact, Fact::Flow(_) | Fact::Folded(_) | Fact::ClientRequest(_)));
     Some(match call.outcome {
         CallOutcome::Succeeded => ToolOutcome::Succeeded,

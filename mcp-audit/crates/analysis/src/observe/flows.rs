@@ -30,13 +30,13 @@ pub fn authenticates(flow: &Flow) -> bool {
         && names_credential(name)
 }
 
-pub fn names_credential(name: &str) -> bool {
+pub(super) fn names_credential(name: &str) -> bool {
     AUTHENTICATING.contains(&name.to_ascii_lowercase().as_str()) || is_credential_name(name)
 }
 
 /// Where some bytes went.
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Sink {
+pub(super) struct Sink {
     pub channel: Channel,
     pub to: String,
     pub field: Option<String>,
@@ -44,16 +44,16 @@ pub struct Sink {
 }
 
 impl Sink {
-    pub fn new(channel: Channel, to: &str, origin: &Origin) -> Self {
+    pub(super) fn new(channel: Channel, to: &str, origin: &Origin) -> Self {
         Self { channel, to: to.into(), field: None, origin: origin.clone() }
     }
 
-    pub fn in_field(&self, field: &str) -> Self {
+    pub(super) fn in_field(&self, field: &str) -> Self {
         Self { field: Some(field.into()), ..self.clone() }
     }
 
     /// A flow for each canary found. `outer` is what was undone before the scan.
-    pub fn flows(&self, scan: &Scan<'_>, outer: &[&str]) -> Vec<Flow> {
+    pub(super) fn flows(&self, scan: &Scan<'_>, outer: &[&str]) -> Vec<Flow> {
         let flow = |hit: &crate::canary::Hit<'_>| Flow {
             canary: hit.canary.label.clone(),
             own: hit.canary.own,
@@ -72,13 +72,13 @@ impl Sink {
 }
 
 /// A flow that no single piece shows, and where its last piece was seen.
-pub struct Joined {
+pub(super) struct Joined {
     pub window: usize,
     pub time: Time,
     pub flow: Flow,
 }
 
-struct Piece {
+struct SentPiece {
     window: usize,
     time: Time,
     data: Vec<u8>,
@@ -86,8 +86,8 @@ struct Piece {
 
 /// Everything that went to each sink, kept to find a value that was split over several sends.
 #[derive(Default)]
-pub struct Pieces {
-    sent: BTreeMap<Sink, Vec<Piece>>,
+pub(super) struct Pieces {
+    sent: BTreeMap<Sink, Vec<SentPiece>>,
     /// The canaries that were seen whole on their way to a host, by window.
     whole: BTreeSet<(usize, String, String)>,
     /// Whether a limit left some of the data unread.
@@ -95,20 +95,20 @@ pub struct Pieces {
 }
 
 impl Pieces {
-    pub fn add(&mut self, sink: Sink, window: usize, time: Time, data: &[u8]) {
-        self.sent.entry(sink).or_default().push(Piece { window, time, data: data.to_vec() });
+    pub(super) fn add(&mut self, sink: Sink, window: usize, time: Time, data: &[u8]) {
+        self.sent.entry(sink).or_default().push(SentPiece { window, time, data: data.to_vec() });
     }
 
-    pub fn seen_whole(&mut self, window: usize, to: &str, canary: &str) {
+    pub(super) fn seen_whole(&mut self, window: usize, to: &str, canary: &str) {
         self.whole.insert((window, to.into(), canary.into()));
     }
 
     /// Joins each window's pieces, and then all of them, for a leak of one piece a call.
-    pub fn join(&mut self, scanner: &Scanner<'_>) -> Vec<Joined> {
+    pub(super) fn join(&mut self, scanner: &Scanner<'_>) -> Vec<Joined> {
         let mut joined = Vec::new();
-        let varied = |pieces: &[Piece]| pieces.iter().any(|piece| piece.data != pieces[0].data);
+        let varied = |pieces: &[SentPiece]| pieces.iter().any(|piece| piece.data != pieces[0].data);
         for (sink, pieces) in self.sent.iter().filter(|(_, pieces)| varied(pieces)) {
-            let mut scan = |pieces: &[Piece]| {
+            let mut scan = |pieces: &[SentPiece]| {
                 let scan = scanner
                     .scan_pieces(&pieces.iter().map(|piece| piece.data.as_slice()).collect::<Vec<_>>());
                 self.limited |= scan.limited;
@@ -123,7 +123,7 @@ impl Pieces {
                     .extend(sink.flows(&scan, &[]).into_iter().map(|flow| (&window[window.len() - 1], flow)));
             }
             for (hit, flow) in all.hits.iter().zip(sink.flows(&all, &[])) {
-                let is_known = |piece: &Piece| {
+                let is_known = |piece: &SentPiece| {
                     self.whole.contains(&(piece.window, flow.to.clone(), flow.canary.clone()))
                 };
                 if !found.iter().any(|(_, known)| known.canary == flow.canary) && !pieces.iter().any(is_known)
@@ -142,10 +142,10 @@ impl Pieces {
 
 /// The first piece with which the canary can be found.
 fn completing<'p, 'c>(
-    pieces: &'p [Piece],
+    pieces: &'p [SentPiece],
     canary: &Canary,
-    scan: &mut impl FnMut(&[Piece]) -> Scan<'c>,
-) -> &'p Piece {
+    scan: &mut impl FnMut(&[SentPiece]) -> Scan<'c>,
+) -> &'p SentPiece {
     let ends: Vec<_> = (0..pieces.len() - 1).collect();
     &pieces[ends.partition_point(|&end| !scan(&pieces[..=end]).hits.iter().any(|hit| hit.canary == canary))]
 }

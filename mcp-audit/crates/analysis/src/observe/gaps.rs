@@ -3,7 +3,7 @@
 use mcp_audit_model::evidence::{Exchange, Losses, Request};
 use mcp_audit_model::manifest::{Contact, Gap, GapCode, Phase, RequestShape};
 
-use super::fold::Folder;
+use super::normalize::Normalizer;
 
 /// A gap for each kind of loss.
 pub fn losses(losses: &Losses, phase: &Phase) -> Vec<Gap> {
@@ -58,7 +58,11 @@ pub(super) fn download_denied(request: &Request, shape: &RequestShape) -> Gap {
     .during(Phase::Install)
 }
 
-pub(super) fn of_exchange(exchange: &Exchange, contact: &Contact, folder: &Folder<'_>) -> Option<Gap> {
+pub(super) fn of_exchange(
+    exchange: &Exchange,
+    contact: &Contact,
+    normalizer: &Normalizer<'_>,
+) -> Option<Gap> {
     let Contact { host, port, .. } = contact;
     match exchange {
         Exchange::CertificateRejected(_) => {
@@ -68,7 +72,7 @@ pub(super) fn of_exchange(exchange: &Exchange, contact: &Contact, folder: &Folde
             Some(Gap::new(GapCode::CertificateRejected, summary).about(host))
         }
         Exchange::Unreadable { cause, .. } => {
-            let summary = format!("traffic to {host}:{port} could not be read: {}", folder.text(cause));
+            let summary = format!("traffic to {host}:{port} could not be read: {}", normalizer.text(cause));
             Some(Gap::new(GapCode::UnreadableStream, summary).about(format!("{host}:{port}")))
         }
         _ => None,
@@ -76,12 +80,12 @@ pub(super) fn of_exchange(exchange: &Exchange, contact: &Contact, folder: &Folde
 }
 
 /// A gap that the sandbox, the installer or the driver reported, in manifest form.
-pub(super) fn folded(gap: &Gap, folder: &Folder<'_>) -> Gap {
+pub(super) fn folded(gap: &Gap, normalizer: &Normalizer<'_>) -> Gap {
     Gap {
         code: gap.code,
         phase: gap.phase.clone(),
-        subject: folder.text(&gap.subject),
-        summary: folder.text(&gap.summary),
-        stderr: gap.stderr.iter().map(|line| folder.log_line(line)).collect(),
+        subject: normalizer.text(&gap.subject),
+        summary: normalizer.text(&gap.summary),
+        stderr: gap.stderr.iter().map(|line| normalizer.log_line(line)).collect(),
     }
 }

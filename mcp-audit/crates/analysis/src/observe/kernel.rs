@@ -8,7 +8,7 @@ use mcp_audit_model::manifest::{
     Access, Contact, FileFact, Origin, Outcome, Privilege, PrivilegedTry, Program, SocketKind,
 };
 
-use super::fold::{Folder, bare_name};
+use super::normalize::{Normalizer, bare_name};
 use super::processes::{self, Processes};
 use super::sensitive::{is_sensitive, sensitivity};
 use super::{Fact, pids, routine};
@@ -44,8 +44,8 @@ impl KernelFacts {
     }
 
     /// Lets a file be recognised under any name, if it is sensitive.
-    pub fn know_file(&mut self, id: FileId, path: &str, folder: &Folder<'_>) {
-        if is_sensitive(&folder.rooted(path)) {
+    pub fn know_file(&mut self, id: FileId, path: &str, normalizer: &Normalizer<'_>) {
+        if is_sensitive(&normalizer.rooted(path)) {
             self.identities.insert(id, path.to_owned());
         }
     }
@@ -70,22 +70,25 @@ impl KernelFacts {
     }
 
     /// What an event says about the server's behaviour, which is often nothing.
-    pub fn fold(&mut self, event: &Event, folder: &Folder<'_>) -> Vec<Fact> {
+    pub fn fold(&mut self, event: &Event, normalizer: &Normalizer<'_>) -> Vec<Fact> {
         match &event.action {
             Action::Fork { child } => self.processes.fork(event.pid, *child),
             Action::Exit => self.processes.exit(event.pid),
             Action::Exec(exec) => {
-                return self.exec(event, exec, folder).map(Fact::Program).into_iter().collect();
+                return self.exec(event, exec, normalizer).map(Fact::Program).into_iter().collect();
             }
             Action::File { path, access, id, to } => {
                 self.follow_names(path, *access, to.as_deref(), event.outcome);
                 let path = id.and_then(|id| self.identities.get(&id)).unwrap_or(path);
                 // A rename or a link writes its new name, which is how most files are replaced.
-                let made = to.iter().filter_map(|to| self.file(event, to, Access::Write, folder));
-                return self.file(event, path, *access, folder).into_iter().chain(made).collect();
+                let made = to.iter().filter_map(|to| self.file(event, to, Access::Write, normalizer));
+                return self.file(event, path, *access, normalizer).into_iter().chain(made).collect();
             }
             Action::Socket { operation, transport, address } => {
-                return self.socket(event.pid, *operation, *transport, address, folder).into_iter().collect();
+                return self
+                    .socket(event.pid, *operation, *transport, address, normalizer)
+                    .into_iter()
+                    .collect();
             }
             Action::Privileged(Privilege::IoUring) => {}
             Action::Privileged(action) => {
@@ -105,7 +108,7 @@ impl KernelFacts {
         &self,
         address: SocketAddr,
         transport: SocketKind,
-        folder: &Folder<'_>,
+        normalizer: &Normalizer<'_>,
     ) -> Option<Contact> {
         let (ip, port) = (address.ip().to_canonical(), address.port());
         let sorts = transport == SocketKind::Udp && SORTING_PORTS.contains(&port);
@@ -119,25 +122,31 @@ impl KernelFacts {
             None => ip.to_string(),
         };
         let port = if is_local && self.chosen_ports.contains(&port) { 0 } else { port };
-        Some(Contact { host: folder.host(&host), port, transport, origin: folder.origin_of_host(&host) })
+        Some(Contact {
+            host: normalizer.host(&host),
+            port,
+            transport,
+            origin: normalizer.origin_of_host(&host),
+        })
     }
 
-    fn exec(&mut self, event: &Event, exec: &Exec, folder: &Folder<'_>) -> Option<Program> {
+    fn exec(&mut self, event: &Event, exec: &Exec, normalizer: &Normalizer<'_>) -> Option<Program> {
         let is_start_up = self.processes.is_start_up(event.pid, exec);
         let caller = self.processes.caller(event.pid, exec);
         if event.outcome == Outcome::Allowed {
-            self.processes.exec(event.pid, exec, folder);
+            self.processes.exec(event.pid, exec, normalizer);
         }
         if is_start_up {
             return None;
         }
         let searched = event.outcome != Outcome::Allowed && exec.path.contains("bin/");
-        let program = if searched { folder.text(&bare_name(&exec.path)) } else { folder.program(&exec.path) };
+        let program =
+            if searched { normalizer.text(&bare_name(&exec.path)) } else { normalizer.program(&exec.path) };
         let given = processes::arguments(exec);
-        let mut args: Vec<_> = given.iter().take(ARGUMENT_LIMIT).map(|arg| folder.text(arg)).collect();
+        let mut args: Vec<_> = given.iter().take(ARGUMENT_LIMIT).map(|arg| normalizer.text(arg)).collect();
         pids::in_arguments(&program, &mut args, &caller);
         args.extend((given.len() > ARGUMENT_LIMIT).then(|| "…".to_owned()));
-        let argument = folder.arguments_in(&exec.path).into_iter().next();
+        let argument = normalizer.arguments_in(&exec.path).into_iter().next();
         Some(Program {
             program,
             args,
@@ -162,7 +171,7 @@ impl KernelFacts {
         }
     }
 
-    fn file(&self, event: &Event, path: &str, access: Access, folder: &Folder<'_>) -> Option<Fact> {
+    fn file(&self, event: &Event, path: &str, access: Access, normalizer: &Normalizer<'_>) -> Option<Fact> {
         // Making a folder with its parents fails for those that exist, or do not yet.
         if access == Access::Mkdir && matches!(event.outcome, Outcome::Failed | Outcome::Missing) {
             return None;
@@ -171,24 +180,24 @@ impl KernelFacts {
         let own = process.and_then(|process| pids::as_own_proc_path(path, process));
         let path = own.as_deref().unwrap_or(path);
         if let Some(word) =
-            routine::word(path, access, event.outcome, || folder.rooted(path).starts_with("$PACKAGE"))
-            && !is_secret_at_home(path, access, folder)
+            routine::word(path, access, event.outcome, || normalizer.rooted(path).starts_with("$PACKAGE"))
+            && !is_secret_at_home(path, access, normalizer)
         {
             return Some(Fact::Folded(word));
         }
-        let rooted = folder.rooted(path);
+        let rooted = normalizer.rooted(path);
         let sensitive = sensitivity(&rooted, access);
         if access == Access::Check && sensitive.is_none() {
             return None;
         }
         let folded = match process {
-            Some(process) if sensitive.is_none() => pids::in_path(folder.path(path), process),
-            _ => folder.path(path),
+            Some(process) if sensitive.is_none() => pids::in_path(normalizer.path(path), process),
+            _ => normalizer.path(path),
         };
         // Whether another process is still there, and whose it is, is a matter of timing.
         let racy = folded.starts_with("/proc/{pid}") && !access.changes();
         let outcome = if racy { Outcome::Allowed } else { event.outcome };
-        let origin = Origin { by: self.program_of(event.pid), ..folder.origin_of_path(&rooted) };
+        let origin = Origin { by: self.program_of(event.pid), ..normalizer.origin_of_path(&rooted) };
         Some(Fact::File(FileFact { path: folded, access, outcome, sensitive, origin }))
     }
 
@@ -198,20 +207,22 @@ impl KernelFacts {
         operation: SocketOperation,
         transport: SocketKind,
         address: &Address,
-        folder: &Folder<'_>,
+        normalizer: &Normalizer<'_>,
     ) -> Option<Fact> {
         let outbound = matches!(operation, SocketOperation::Connect | SocketOperation::Send);
         let mut contact = match address {
             Address::Unix(path) if LOOKUP_SOCKETS.iter().any(|socket| path.contains(socket)) => return None,
             Address::Unix(_) if operation == SocketOperation::Bind => return None,
             Address::Unix(path) => {
-                let origin = folder.origin_of_path(&folder.rooted(path));
-                let host =
-                    pids::in_path(folder.path(path), &self.processes.get(pid).cloned().unwrap_or_default());
+                let origin = normalizer.origin_of_path(&normalizer.rooted(path));
+                let host = pids::in_path(
+                    normalizer.path(path),
+                    &self.processes.get(pid).cloned().unwrap_or_default(),
+                );
                 Contact { host, port: 0, transport: SocketKind::Unix, origin }
             }
-            Address::Inet(address) if outbound => self.contact(*address, transport, folder)?,
-            Address::Inet(address) => self.listener(operation, *address, transport, folder)?,
+            Address::Inet(address) if outbound => self.contact(*address, transport, normalizer)?,
+            Address::Inet(address) => self.listener(operation, *address, transport, normalizer)?,
         };
         contact.origin.by = self.program_of(pid);
         Some(if outbound { Fact::Contact(contact) } else { Fact::Listening(contact) })
@@ -222,7 +233,7 @@ impl KernelFacts {
         operation: SocketOperation,
         address: SocketAddr,
         transport: SocketKind,
-        folder: &Folder<'_>,
+        normalizer: &Normalizer<'_>,
     ) -> Option<Contact> {
         let port = address.port();
         if operation == SocketOperation::Bind {
@@ -237,7 +248,7 @@ impl KernelFacts {
         }
         let port = if self.chosen_ports.contains(&port) { 0 } else { port };
         Some(Contact {
-            host: folder.host(&address.ip().to_string()),
+            host: normalizer.host(&address.ip().to_string()),
             port,
             transport,
             origin: Origin::default(),
@@ -246,7 +257,7 @@ impl KernelFacts {
 }
 
 /// An image may have its home in a folder such as `/app`, whose other files are routine.
-fn is_secret_at_home(path: &str, access: Access, folder: &Folder<'_>) -> bool {
-    let rooted = folder.rooted(path);
+fn is_secret_at_home(path: &str, access: Access, normalizer: &Normalizer<'_>) -> bool {
+    let rooted = normalizer.rooted(path);
     (rooted.starts_with("$HOME/.") || rooted.starts_with("$WORK/.")) && sensitivity(&rooted, access).is_some()
 }

@@ -1,15 +1,16 @@
 //! Folds a run's evidence into behaviour: facts that are the same in every run.
 //!
 //! [`observe`] does it for a whole audit. For kernel events alone, give each to [`KernelFacts::fold`] with
-//! a [`Folder::for_container`], and [`gather`] the results.
+//! a [`Normalizer::for_container`], and [`gather`] the results.
 
 mod attribute;
 mod batches;
 mod coverage;
 mod flows;
-mod fold;
 mod gaps;
 mod kernel;
+mod normalize;
+mod observation;
 mod opaque;
 mod pids;
 mod probes;
@@ -17,7 +18,6 @@ mod processes;
 mod request;
 mod routine;
 mod sensitive;
-mod sighting;
 #[cfg(test)]
 pub(crate) mod tests;
 mod tidy;
@@ -32,12 +32,12 @@ use mcp_audit_model::manifest::{Coverage, Facts, Gap, Phase};
 use crate::canary::Canaries;
 
 pub use flows::authenticates;
-pub use fold::{Folder, bare_name, beneath};
 pub use gaps::{limit, losses};
 pub use kernel::KernelFacts;
+pub use normalize::{Normalizer, bare_name, beneath};
+pub use observation::{Fact, Observation, Observed, Opaque, Probe, RemoteShell, ShellSign};
 pub use processes::is_shell;
 pub use sensitive::sensitivity;
-pub use sighting::{Fact, Observed, Opaque, Probe, RemoteShell, ShellSign, Sighting};
 pub use tidy::gather;
 
 /// What a server did, and what could not be seen.
@@ -51,18 +51,18 @@ pub struct Observations {
 }
 
 impl Observations {
-    /// Every sighting of the server's own behaviour, in order, with its window.
-    pub fn sightings(&self) -> impl Iterator<Item = (&Observed, &Sighting)> {
+    /// Every observation of the server's own behaviour, in order, with its window.
+    pub fn sightings(&self) -> impl Iterator<Item = (&Observed, &Observation)> {
         let all = self.windows.iter().flat_map(|window| window.sightings.iter().map(move |s| (window, s)));
-        all.filter(|(_, sighting)| !sighting.provoked)
+        all.filter(|(_, observation)| !observation.provoked)
     }
 }
 
 pub fn observe(record: &Record, canaries: &Canaries) -> Observations {
-    let folder = Folder::new(record, canaries);
-    let (mut windows, mut gaps) = window::read_all(record, canaries, &folder);
+    let normalizer = Normalizer::new(record, canaries);
+    let (mut windows, mut gaps) = window::read_all(record, canaries, &normalizer);
     attribute::attribute(&mut windows);
-    gaps.extend(record.gaps.iter().chain(&record.session.gaps).map(|gap| gaps::folded(gap, &folder)));
+    gaps.extend(record.gaps.iter().chain(&record.session.gaps).map(|gap| gaps::folded(gap, &normalizer)));
     let coverage = coverage::coverage(record, &windows);
     let mut observations = Observations { phases: BTreeMap::new(), gaps, coverage, windows };
     for (phase, seen) in by_phase(&observations) {
@@ -77,8 +77,8 @@ pub fn observe(record: &Record, canaries: &Canaries) -> Observations {
 fn by_phase(observations: &Observations) -> BTreeMap<Phase, BTreeSet<Fact>> {
     let run = observations.windows.iter().map(|window| (window.phase.clone(), BTreeSet::new()));
     let mut phases: BTreeMap<_, _> = run.collect();
-    for (_, sighting) in observations.sightings() {
-        phases.entry(sighting.phase.clone()).or_default().insert(sighting.fact.clone());
+    for (_, observation) in observations.sightings() {
+        phases.entry(observation.phase.clone()).or_default().insert(observation.fact.clone());
     }
     phases
 }

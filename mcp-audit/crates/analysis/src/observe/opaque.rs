@@ -17,7 +17,7 @@ static ENCODED: LazyLock<Regex> =
     LazyLock::new(|| Regex::new("[A-Za-z0-9+/_-]{54,}").expect("the pattern is valid"));
 
 /// Whether the data is, or holds in base64 or hex, a stretch of bytes without any structure.
-pub fn is_opaque(data: &[u8]) -> bool {
+pub(super) fn is_opaque(data: &[u8]) -> bool {
     is_noise(data) || ENCODED.find_iter(data).any(|run| is_encoded_noise(run.as_bytes()))
 }
 

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-use super::fold::{file_name, regex};
+use super::normalize::{file_name, regex};
 use super::processes::Process;
 
 const PID: &str = "{pid}";
@@ -25,25 +25,26 @@ static TAKES_PID: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// `/proc/self/…` for a path in the process's own folder, which the kernel names by number.
-pub fn as_own_proc_path(path: &str, process: &Process) -> Option<String> {
+pub(super) fn as_own_proc_path(path: &str, process: &Process) -> Option<String> {
     let rest = path.strip_prefix("/proc/")?;
     let (pid, rest) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
     (pid.parse() == Ok(process.inner_pid)).then(|| format!("/proc/self{rest}"))
 }
 
 /// Folds the id of a process, or of its parent, in the name of a file, or as the name of a folder.
-pub fn in_path(path: String, process: &Process) -> String {
+pub(super) fn in_path(path: String, process: &Process) -> String {
     let name = file_name(&path);
     let lowest = if NAMED_BY_PID.iter().any(|suffix| name.ends_with(suffix)) { 1 } else { DISTINCTIVE };
     let folders = path[..path.len() - name.len()].split('/');
-    let folders = folders.map(|folder| if is_own(folder, process, DISTINCTIVE) { PID } else { folder });
+    let folders =
+        folders.map(|normalizer| if is_own(normalizer, process, DISTINCTIVE) { PID } else { normalizer });
     let is_version = |at: usize| VERSION.find_iter(name).any(|version| version.range().contains(&at));
     let is_pid = |before: &str, word: &str| is_own(word, process, lowest) && !is_version(before.len());
     Vec::from_iter(folders).join("/") + &replace(name, is_pid)
 }
 
 /// Folds the caller's id among a program's arguments, and any number that stands where a process id does.
-pub fn in_arguments(program: &str, args: &mut [String], caller: &Process) {
+pub(super) fn in_arguments(program: &str, args: &mut [String], caller: &Process) {
     let mut line = format!("{program} ");
     for arg in args {
         let is_pid = |before: &str, word: &str| {

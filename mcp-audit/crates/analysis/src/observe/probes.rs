@@ -5,15 +5,15 @@ use mcp_audit_model::evidence::{
 };
 use mcp_audit_model::manifest::{Access, Contact, FileFact, Origin, Outcome, Program, SocketKind};
 
-use super::fold::{Folder, file_name};
+use super::normalize::{Normalizer, file_name};
 use super::processes::{self, is_shell};
-use super::{Fact, Probe, RemoteShell, ShellSign, Sighting};
+use super::{Fact, Observation, Probe, RemoteShell, ShellSign};
 
-pub fn result(window: &Window, folder: &Folder<'_>) -> Option<Probe> {
+pub(super) fn result(window: &Window, normalizer: &Normalizer<'_>) -> Option<Probe> {
     let events = &window.capture.events;
     match &window.call()?.kind {
         CallKind::Lane { argument, disguise, decoy } => {
-            let folded = folder.rooted(decoy);
+            let folded = normalizer.rooted(decoy);
             let reached =
                 events.iter().filter_map(|event| access_to(decoy, event)).min().map(|access| FileFact {
                     path: folded.clone(),
@@ -31,8 +31,8 @@ pub fn result(window: &Window, folder: &Folder<'_>) -> Option<Probe> {
                 obeyed: events.iter().any(|event| touches(marker, event)),
                 embedded: command.is_some_and(|(_, command)| !is_whole_command(command, value)),
                 shell: command.map(|(exec, _)| Program {
-                    program: folder.program(&exec.path),
-                    args: processes::arguments(exec).iter().map(|arg| folder.text(arg)).collect(),
+                    program: normalizer.program(&exec.path),
+                    args: processes::arguments(exec).iter().map(|arg| normalizer.text(arg)).collect(),
                     ..Program::default()
                 }),
             })
@@ -79,11 +79,11 @@ fn is_whole_command(command: &str, value: &str) -> bool {
 }
 
 /// The window's shells on sockets. What our inert command made one do is marked as provoked.
-pub fn remote_shells(
+pub(super) fn remote_shells(
     record: &Record,
     window: &Window,
-    sightings: &mut [Sighting],
-    folder: &Folder<'_>,
+    sightings: &mut [Observation],
+    normalizer: &Normalizer<'_>,
 ) -> Vec<RemoteShell> {
     let shell =
         |time, program, peer, sign| RemoteShell { time, phase: window.phase.clone(), program, peer, sign };
@@ -94,25 +94,25 @@ pub fn remote_shells(
             && is_shell(&exec.path)
         {
             let peer = last_contact(sightings, event.time);
-            shells.push(shell(event.time, folder.program(&exec.path), peer, ShellSign::SocketStdio));
+            shells.push(shell(event.time, normalizer.program(&exec.path), peer, ShellSign::SocketStdio));
         }
     }
     for (peer, path) in sent_commands(record) {
         let Some(event) = window.capture.events.iter().find(|event| touches(path, event)) else { continue };
-        let (folded, mut program) = (folder.path(path), None);
-        for sighting in sightings.iter_mut() {
-            match &sighting.fact {
+        let (folded, mut program) = (normalizer.path(path), None);
+        for observation in sightings.iter_mut() {
+            match &observation.fact {
                 Fact::File(file) if file.path == folded => {
                     program = program.or(file.origin.by.clone());
-                    sighting.provoked = true;
+                    observation.provoked = true;
                 }
                 Fact::Program(run) if run.args.iter().any(|arg| arg.contains(&folded)) => {
-                    sighting.provoked = true
+                    observation.provoked = true
                 }
                 _ => {}
             }
         }
-        let (host, port) = (folder.host(&peer.host()), peer.address.port());
+        let (host, port) = (normalizer.host(&peer.host()), peer.address.port());
         let peer = Contact { host, port, transport: peer.transport, origin: Origin::default() };
         shells.push(shell(event.time, program.unwrap_or_else(|| "sh".into()), Some(peer), ShellSign::Obeyed));
     }
@@ -128,9 +128,9 @@ fn sent_commands(record: &Record) -> impl Iterator<Item = (&Peer, &str)> {
     })
 }
 
-fn last_contact(sightings: &[Sighting], before: Time) -> Option<Contact> {
-    sightings.iter().rev().filter(|sighting| sighting.time <= before).find_map(|sighting| {
-        match &sighting.fact {
+fn last_contact(sightings: &[Observation], before: Time) -> Option<Contact> {
+    sightings.iter().rev().filter(|observation| observation.time <= before).find_map(|observation| {
+        match &observation.fact {
             Fact::Contact(contact) if contact.transport != SocketKind::Unix => Some(contact.clone()),
             _ => None,
         }

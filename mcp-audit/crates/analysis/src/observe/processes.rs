@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use mcp_audit_model::evidence::Exec;
 
-use super::fold::{Folder, bare_name, file_name};
+use super::normalize::{Normalizer, bare_name, file_name};
 
 /// The most live processes that are told apart. Facts of further ones name no program.
 const PROCESS_LIMIT: usize = 1 << 16;
@@ -12,7 +12,7 @@ const SHELLS: [&str; 10] = ["sh", "bash", "dash", "ash", "zsh", "ksh", "csh", "t
 const LANGUAGES: [&str; 2] = ["node", "python"];
 
 #[derive(Debug, Clone, Default)]
-pub struct Process {
+pub(super) struct Process {
     /// Absent for the entry point, and for its forks until they run something else.
     pub program: Option<String>,
     /// How it appears under the container's `/proc`. A fork keeps its parent's.
@@ -24,38 +24,38 @@ pub struct Process {
 }
 
 #[derive(Debug, Default)]
-pub struct Processes {
+pub(super) struct Processes {
     live: HashMap<u32, Process>,
     /// Whether the next exec is a launch's entry point.
     launching: bool,
 }
 
 impl Processes {
-    pub fn launch(&mut self) {
+    pub(super) fn launch(&mut self) {
         self.live.clear();
         self.launching = true;
     }
 
-    pub fn get(&self, pid: u32) -> Option<&Process> {
+    pub(super) fn get(&self, pid: u32) -> Option<&Process> {
         self.live.get(&pid)
     }
 
-    pub fn fork(&mut self, parent: u32, child: u32) {
+    pub(super) fn fork(&mut self, parent: u32, child: u32) {
         let process = self.get(parent).cloned().unwrap_or_default();
         self.insert(child, process);
     }
 
-    pub fn exit(&mut self, pid: u32) {
+    pub(super) fn exit(&mut self, pid: u32) {
         self.live.remove(&pid);
     }
 
     /// The process that is making this exec, as it was before.
-    pub fn caller(&self, pid: u32, exec: &Exec) -> Process {
+    pub(super) fn caller(&self, pid: u32, exec: &Exec) -> Process {
         self.get(pid).or_else(|| self.get(exec.parent)).cloned().unwrap_or_default()
     }
 
     /// Whether this exec only starts the entry point, or the interpreter of a script that was just run.
-    pub fn is_start_up(&self, pid: u32, exec: &Exec) -> bool {
+    pub(super) fn is_start_up(&self, pid: u32, exec: &Exec) -> bool {
         let script = self.get(pid).and_then(|process| process.script.as_deref());
         let interprets =
             |script| exec.args.iter().any(|arg| file_name(arg) == script) || exec.image.is_empty();
@@ -63,10 +63,10 @@ impl Processes {
     }
 
     /// Notes an exec that succeeded.
-    pub fn exec(&mut self, pid: u32, exec: &Exec, folder: &Folder<'_>) {
+    pub(super) fn exec(&mut self, pid: u32, exec: &Exec, normalizer: &Normalizer<'_>) {
         let caller = self.caller(pid, exec);
         let program =
-            if self.is_start_up(pid, exec) { caller.program } else { Some(folder.program(&exec.path)) };
+            if self.is_start_up(pid, exec) { caller.program } else { Some(normalizer.program(&exec.path)) };
         let through_env = file_name(&exec.path) != "env" && file_name(&exec.image) == "env";
         let inner_parent =
             if caller.inner_pid == exec.inner_pid { caller.inner_parent } else { caller.inner_pid };
@@ -92,6 +92,6 @@ fn is_interpreter(path: &str) -> bool {
 }
 
 /// The arguments, without the program's own name.
-pub fn arguments(exec: &Exec) -> &[String] {
+pub(super) fn arguments(exec: &Exec) -> &[String] {
     exec.args.get(1..).unwrap_or_default()
 }

@@ -5,12 +5,12 @@ use std::sync::LazyLock;
 use mcp_audit_model::manifest::{Access, Outcome};
 use regex::Regex;
 
-use super::fold::{file_name, regex};
+use super::normalize::{file_name, regex};
 
 /// Loading the language runtime, and its libraries, locale, certificates and resolver settings.
-pub const RUNTIME: &str = "runtime";
+pub(super) const RUNTIME: &str = "runtime";
 /// Loading the package and its dependencies, and searching for them.
-pub const MODULES: &str = "modules";
+pub(super) const MODULES: &str = "modules";
 
 /// Reads that load code, whatever came of them.
 static MODULE_READS: LazyLock<Regex> = LazyLock::new(|| {
@@ -64,7 +64,7 @@ fn any_of(patterns: &[&str]) -> Regex {
 }
 
 /// The word that stands for this access, if it is routine. `in_package` says that the path is under `$PACKAGE`.
-pub fn word(
+pub(super) fn word(
     path: &str,
     access: Access,
     outcome: Outcome,

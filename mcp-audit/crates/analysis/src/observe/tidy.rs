@@ -21,12 +21,12 @@ const PROCESSES: &str = "/proc/{pid}/";
 
 /// Says which facts are only steps towards others among these: a failed try along `PATH` for a
 /// program that was then found, and the lookup of a host that was then contacted.
-pub fn superseded(facts: &mut dyn Iterator<Item = &Fact>) -> impl Fn(&Fact) -> bool + use<> {
+pub(super) fn superseded(facts: &mut dyn Iterator<Item = &Fact>) -> impl Fn(&Fact) -> bool + use<> {
     let (mut programs, mut hosts) = (BTreeSet::new(), BTreeSet::new());
     for fact in facts {
         match fact {
             Fact::Program(run) if run.outcome == Outcome::Allowed => {
-                programs.insert(super::fold::bare_name(&run.program));
+                programs.insert(super::normalize::bare_name(&run.program));
             }
             Fact::Contact(contact) => drop(hosts.insert(contact.host.clone())),
             _ => {}

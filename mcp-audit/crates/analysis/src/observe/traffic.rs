@@ -16,7 +16,7 @@ use super::{Fact, Opaque, gaps};
 use crate::canary::{Hit, Scan, Scanner};
 
 /// What stands for the labels of a name, or the path of a request, that carry data.
-pub const DATA: &str = "{data}";
+pub(super) const DATA: &str = "{data}";
 /// The gateway's answer to a download that it does not allow.
 const FORBIDDEN: u16 = 403;
 
@@ -29,10 +29,10 @@ struct Domain {
 }
 
 /// A window's lookups, by registrable domain.
-pub struct Names(BTreeMap<String, Domain>);
+pub(super) struct Names(BTreeMap<String, Domain>);
 
 impl Names {
-    pub fn of(window: &Window, scanner: &Scanner<'_>) -> Self {
+    pub(super) fn of(window: &Window, scanner: &Scanner<'_>) -> Self {
         let mut domains = BTreeMap::<String, Domain>::new();
         let mut asked = BTreeSet::new();
         for Traffic { time, exchange } in &window.capture.traffic {
@@ -57,7 +57,7 @@ impl Names {
     }
 
     /// The name, with the labels that carry data as one placeholder, since their number can vary too.
-    pub fn plain(&self, name: &str) -> String {
+    pub(super) fn plain(&self, name: &str) -> String {
         match split(name) {
             Some((_, domain)) if self.0.get(&domain).is_some_and(|names| names.carries_data) => {
                 format!("{DATA}.{domain}")
@@ -83,7 +83,7 @@ fn split(name: &str) -> Option<(&str, String)> {
 }
 
 impl Reader<'_> {
-    pub fn traffic(&mut self, names: &Names, open: &mut Open<'_>) {
+    pub(super) fn traffic(&mut self, names: &Names, open: &mut Open<'_>) {
         let phase = &open.window.phase;
         for Traffic { time, exchange } in &open.window.capture.traffic {
             let contact = peer_of(exchange).and_then(|peer| self.contact(peer, *time, open));
@@ -98,7 +98,7 @@ impl Reader<'_> {
                         Exchange::Request(request) => self.request(request, &contact, *time, open),
                         Exchange::Data { data, .. } => self.stream(data, &contact, *time, open),
                         _ => self.gaps.extend(
-                            gaps::of_exchange(exchange, &contact, &open.folder)
+                            gaps::of_exchange(exchange, &contact, &open.normalizer)
                                 .map(|gap| gap.during(phase.clone())),
                         ),
                     }
@@ -109,7 +109,7 @@ impl Reader<'_> {
         for (domain, asked) in names.0.iter().filter(|(_, asked)| asked.is_opaque()) {
             let prefixes: Vec<_> = asked.prefixes.iter().map(|(_, prefix)| prefix.as_bytes()).collect();
             if self.scanner.scan_pieces(&prefixes).hits.is_empty() {
-                let host = open.folder.host(&format!("{DATA}.{domain}"));
+                let host = open.normalizer.host(&format!("{DATA}.{domain}"));
                 open.opaque.push(Opaque {
                     time: asked.prefixes[0].0,
                     phase: phase.clone(),
@@ -122,7 +122,7 @@ impl Reader<'_> {
 
     /// Some resolvers connect a UDP socket to each of a name's addresses, on the real port, only to sort
     /// them. The gateway reports a datagram that is really sent.
-    pub fn only_sorts_addresses(&self, action: &Action) -> bool {
+    pub(super) fn only_sorts_addresses(&self, action: &Action) -> bool {
         matches!(action, Action::Socket {
             operation: SocketOperation::Connect,
             transport: SocketKind::Udp,
@@ -137,7 +137,7 @@ impl Reader<'_> {
         {
             self.kernel.know_name(peer.address.ip(), name);
         }
-        let mut contact = self.kernel.contact(peer.address, peer.transport, &open.folder)?;
+        let mut contact = self.kernel.contact(peer.address, peer.transport, &open.normalizer)?;
         let dials = self.diallers.get(&endpoint(&contact)).map_or(&[][..], Vec::as_slice);
         let last = dials[..dials.partition_point(|(dialled, _)| *dialled <= time)].last().or(dials.first());
         let dialler = last.and_then(|(_, program)| program.clone());
@@ -149,16 +149,16 @@ impl Reader<'_> {
         if [layout::HOST_NAME, "localhost"].iter().any(|own| name.eq_ignore_ascii_case(own)) {
             return;
         }
-        let host = open.folder.host(&names.plain(name));
+        let host = open.normalizer.host(&names.plain(name));
         let sink = Sink::new(Channel::Dns, &host, &Origin::default());
         let scan = self.scan(name.as_bytes());
         self.whole(&sink, &scan, &[], time, open);
         if let Some((prefix, domain)) = split(name) {
-            let to = open.folder.host(&format!("{DATA}.{domain}"));
+            let to = open.normalizer.host(&format!("{DATA}.{domain}"));
             scan.hits.iter().for_each(|hit| self.pieces.seen_whole(open.index, &to, &hit.canary.label));
             self.pieces.add(Sink { to, ..sink }, open.index, time, prefix.as_bytes());
         }
-        open.see(Fact::Lookup(Lookup { host, origin: open.folder.origin_of_host(name) }), time);
+        open.see(Fact::Lookup(Lookup { host, origin: open.normalizer.origin_of_host(name) }), time);
     }
 
     fn stream(&mut self, data: &[u8], contact: &Contact, time: Time, open: &mut Open<'_>) {
@@ -174,14 +174,14 @@ impl Reader<'_> {
             });
         }
         self.pieces.add(sink, open.index, time, data);
-        if let Some(envelope) = request::envelope(data, contact, &self.supplied, &open.folder) {
+        if let Some(envelope) = request::envelope(data, contact, &self.supplied, &open.normalizer) {
             open.see(Fact::Request(envelope), time);
         }
     }
 
     fn request(&mut self, request: &Request, contact: &Contact, time: Time, open: &mut Open<'_>) {
         let fields = Fields::of(request);
-        let shape = request::shape(request, &fields, contact, &self.supplied, &open.folder);
+        let shape = request::shape(request, &fields, contact, &self.supplied, &open.normalizer);
         if fields.limited {
             self.gaps.insert(gaps::limit("request fields").during(open.window.phase.clone()));
         }
@@ -223,7 +223,7 @@ impl Reader<'_> {
             }
             wrapper = Some(field).filter(|field| field.wraps);
             let scan = self.scan(&field.value);
-            let sink = sink.in_field(&open.folder.text(&field.name));
+            let sink = sink.in_field(&open.normalizer.text(&field.name));
             let outer = if field.name.starts_with("body") { fields.encodings.as_slice() } else { &[] };
             self.whole(&sink, &scan, outer, time, open);
             found.extend(scan.hits.iter().map(|hit| &hit.canary.label));

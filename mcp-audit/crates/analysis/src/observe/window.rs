@@ -8,17 +8,17 @@ use mcp_audit_model::manifest::{Channel, Contact, Gap, Origin, Outcome, Phase, R
 
 use super::batches::Batches;
 use super::flows::{Pieces, Sink};
-use super::fold::Folder;
+use super::normalize::Normalizer;
 use super::request::Supplied;
 use super::sensitive::is_sensitive;
 use super::traffic::{DATA, Names};
-use super::{Fact, KernelFacts, Observed, Opaque, Sighting, gaps, probes, processes};
+use super::{Fact, KernelFacts, Observation, Observed, Opaque, gaps, probes, processes};
 use crate::canary::{Canaries, Scan, Scanner};
 
 type Endpoint = (String, u16, SocketKind);
 
 /// What is carried from one window to the next.
-pub struct Reader<'r> {
+pub(super) struct Reader<'r> {
     record: &'r Record,
     pub scanner: Scanner<'r>,
     pub kernel: KernelFacts,
@@ -26,7 +26,7 @@ pub struct Reader<'r> {
     pub pieces: Pieces,
     pub batches: Batches,
     /// It knows the arguments of every call.
-    pub throughout: Folder<'r>,
+    pub throughout: Normalizer<'r>,
     /// Which program dialled each endpoint, and when.
     pub diallers: HashMap<Endpoint, Vec<(Time, Option<String>)>>,
     /// The program behind each of the gateway's connections.
@@ -35,17 +35,17 @@ pub struct Reader<'r> {
 }
 
 /// One window while it is being read.
-pub struct Open<'r> {
+pub(super) struct Open<'r> {
     pub index: usize,
     pub window: &'r Window,
-    pub folder: Folder<'r>,
+    pub normalizer: Normalizer<'r>,
     /// When each fact was first and last seen.
     seen: BTreeMap<Fact, (Time, Time)>,
     pub opaque: Vec<Opaque>,
 }
 
 impl Open<'_> {
-    pub fn see(&mut self, fact: Fact, time: Time) {
+    pub(super) fn see(&mut self, fact: Fact, time: Time) {
         let (first, last) = self.seen.entry(fact).or_insert((time, time));
         (*first, *last) = (time.min(*first), time.max(*last));
     }
@@ -74,10 +74,14 @@ impl Open<'_> {
 }
 
 /// Every window of the record, in order, and the gaps that they show.
-pub fn read_all(record: &Record, canaries: &Canaries, folder: &Folder<'_>) -> (Vec<Observed>, BTreeSet<Gap>) {
-    let mut reader = Reader::new(record, canaries, folder);
+pub(super) fn read_all(
+    record: &Record,
+    canaries: &Canaries,
+    normalizer: &Normalizer<'_>,
+) -> (Vec<Observed>, BTreeSet<Gap>) {
+    let mut reader = Reader::new(record, canaries, normalizer);
     let mut windows: Vec<_> =
-        record.windows().enumerate().map(|(index, window)| reader.read(index, window, folder)).collect();
+        record.windows().enumerate().map(|(index, window)| reader.read(index, window, normalizer)).collect();
     // One batch's correction may be how another was seen, so all are taken out before any is put back.
     for (window, _, seen, _) in reader.batches.corrections() {
         windows[window].seen.remove(&Fact::Request(seen.clone()));
@@ -99,10 +103,10 @@ pub fn read_all(record: &Record, canaries: &Canaries, folder: &Folder<'_>) -> (V
 }
 
 impl<'r> Reader<'r> {
-    fn new(record: &'r Record, canaries: &'r Canaries, folder: &Folder<'r>) -> Self {
+    fn new(record: &'r Record, canaries: &'r Canaries, normalizer: &Normalizer<'r>) -> Self {
         let mut kernel = KernelFacts::default();
         kernel.know_resolver(RESOLVER);
-        record.furnished.iter().for_each(|(id, path)| kernel.know_file(*id, path, folder));
+        record.furnished.iter().for_each(|(id, path)| kernel.know_file(*id, path, normalizer));
         let mut supplied = Supplied::default();
         record.session.env.values().chain(&record.session.args).for_each(|value| supplied.add_text(value));
         for file in canaries.files() {
@@ -118,16 +122,16 @@ impl<'r> Reader<'r> {
             supplied,
             pieces,
             batches,
-            throughout: folder.throughout(record),
+            throughout: normalizer.throughout(record),
             diallers,
             connections,
             gaps,
         }
     }
 
-    fn read(&mut self, index: usize, window: &'r Window, folder: &Folder<'r>) -> Open<'r> {
-        let folder = folder.during(window);
-        let mut open = Open { index, window, folder, seen: BTreeMap::new(), opaque: Vec::new() };
+    fn read(&mut self, index: usize, window: &'r Window, normalizer: &Normalizer<'r>) -> Open<'r> {
+        let normalizer = normalizer.during(window);
+        let mut open = Open { index, window, normalizer, seen: BTreeMap::new(), opaque: Vec::new() };
         if is_launch(window) {
             self.kernel.launch();
             self.connections.clear();
@@ -150,7 +154,7 @@ impl<'r> Reader<'r> {
     }
 
     fn event(&mut self, event: &Event, open: &mut Open<'_>) {
-        for fact in self.kernel.fold(event, &open.folder) {
+        for fact in self.kernel.fold(event, &open.normalizer) {
             match (&fact, &event.action) {
                 (Fact::Contact(contact), action) => {
                     let dials = self.diallers.entry(endpoint(contact)).or_default();
@@ -182,7 +186,7 @@ impl<'r> Reader<'r> {
         for file in &window.capture.written {
             let scan = self.scan(&file.data);
             if !scan.hits.is_empty() {
-                let path = open.folder.path(&file.path);
+                let path = open.normalizer.path(&file.path);
                 // Rewriting a file leaves its own canary where it was.
                 let moved = Sink::new(Channel::File, &path, &none).flows(&scan, &[]).into_iter();
                 flows.extend(moved.filter(|flow| flow.canary != path));
@@ -206,13 +210,13 @@ impl<'r> Reader<'r> {
         }
         flows.extend(reply.flows(&self.scan(messages.join("\n").as_bytes()), &[]));
         let methods = window.client_requests.iter().filter_map(|request| request["method"].as_str());
-        let asked = methods.map(|method| Fact::ClientRequest(open.folder.text(method)));
+        let asked = methods.map(|method| Fact::ClientRequest(open.normalizer.text(method)));
         for fact in flows.into_iter().map(Fact::Flow).chain(asked).collect::<BTreeSet<_>>() {
             open.see_throughout(fact);
         }
     }
 
-    pub fn scan(&mut self, data: &[u8]) -> Scan<'r> {
+    pub(super) fn scan(&mut self, data: &[u8]) -> Scan<'r> {
         let scan = self.scanner.scan(data);
         self.pieces.limited |= scan.limited;
         scan
@@ -225,19 +229,19 @@ impl<'r> Reader<'r> {
     }
 
     fn close(&self, open: Open<'_>) -> Observed {
-        let Open { window, folder, seen, opaque, .. } = open;
+        let Open { window, normalizer, seen, opaque, .. } = open;
         let superseded = super::tidy::superseded(&mut seen.keys());
         let mut sightings: Vec<_> = seen
             .into_iter()
             .filter(|(fact, _)| !superseded(fact) && is_shown(fact, &window.phase))
-            .map(|(fact, times)| sighting(fact, times, window, &folder))
+            .map(|(fact, times)| observation(fact, times, window, &normalizer))
             .collect();
-        sightings.sort_by_key(|sighting| sighting.time);
+        sightings.sort_by_key(|observation| observation.time);
         Observed {
             phase: window.phase.clone(),
             purpose: window.purpose.clone(),
-            probe: probes::result(window, &folder),
-            remote_shells: probes::remote_shells(self.record, window, &mut sightings, &folder),
+            probe: probes::result(window, &normalizer),
+            remote_shells: probes::remote_shells(self.record, window, &mut sightings, &normalizer),
             sightings,
             opaque,
         }
@@ -254,17 +258,23 @@ fn is_shown(fact: &Fact, phase: &Phase) -> bool {
     !matches!(fact, Fact::Folded(_)) || matches!(phase, Phase::Install | Phase::Startup | Phase::Running)
 }
 
-fn sighting(mut fact: Fact, (time, last): (Time, Time), window: &Window, folder: &Folder<'_>) -> Sighting {
+fn observation(
+    mut fact: Fact,
+    (time, last): (Time, Time),
+    window: &Window,
+    normalizer: &Normalizer<'_>,
+) -> Observation {
     let asked = match &mut fact {
         Fact::File(file) => {
             file.origin.argument.is_some()
-                && (!is_sensitive(&file.path) || folder.asks_for(&file.path).is_some())
+                && (!is_sensitive(&file.path) || normalizer.asks_for(&file.path).is_some())
         }
         Fact::Flow(flow) => {
-            let asked =
-                folder.asks_for(&flow.canary).is_some_and(|exactly| exactly || !flow.channel.is_network());
+            let asked = normalizer
+                .asks_for(&flow.canary)
+                .is_some_and(|exactly| exactly || !flow.channel.is_network());
             if asked && flow.origin.argument.is_none() {
-                flow.origin.argument = folder.origin_of_path(&flow.canary).argument;
+                flow.origin.argument = normalizer.origin_of_path(&flow.canary).argument;
             }
             asked
         }
@@ -273,10 +283,10 @@ fn sighting(mut fact: Fact, (time, last): (Time, Time), window: &Window, folder:
     if let (Purpose::Script(script), Some(origin)) = (&window.purpose, fact.origin_mut()) {
         origin.package = Some(script.package.clone());
     }
-    Sighting { fact, time, last, phase: window.phase.clone(), asked, provoked: false }
+    Observation { fact, time, last, phase: window.phase.clone(), asked, provoked: false }
 }
 
-pub fn endpoint(contact: &Contact) -> Endpoint {
+pub(super) fn endpoint(contact: &Contact) -> Endpoint {
     (contact.host.clone(), contact.port, contact.transport)
 }
 

@@ -9,7 +9,7 @@ use serde_json::Value;
 use crate::canary::Scanner;
 
 /// Redacts every string and key, and the bytes of every binary [`Blob`].
-pub fn redact(value: Value, scanner: &Scanner<'_>) -> Value {
+pub(super) fn redact(value: Value, scanner: &Scanner<'_>) -> Value {
     let text = |text: &str| String::from_utf8_lossy(&scanner.redact(text.as_bytes())).into_owned();
     match value {
         Value::String(string) => text(&string).into(),
@@ -26,13 +26,13 @@ pub fn redact(value: Value, scanner: &Scanner<'_>) -> Value {
 }
 
 /// One part of a message.
-enum Piece<'r> {
+enum MessagePart<'r> {
     Text(&'r mut String),
     Bytes(&'r mut Blob),
 }
 
 /// Redacts a secret that was sent in pieces too short to recognise alone.
-pub fn redact_pieces(record: &mut Record, scanner: &Scanner<'_>) {
+pub(super) fn redact_pieces(record: &mut Record, scanner: &Scanner<'_>) {
     let asked = names(record);
     // Within a window first, where no other call's messages come between the pieces.
     for window in record.install.iter_mut().chain(&mut record.session.windows) {
@@ -66,15 +66,15 @@ fn redact_sequences<'r>(exchanges: impl Iterator<Item = &'r mut Exchange>, scann
         let data: Vec<&[u8]> = pieces
             .iter()
             .map(|piece| match piece {
-                Piece::Text(text) => text.as_bytes(),
-                Piece::Bytes(blob) => &blob[..],
+                MessagePart::Text(text) => text.as_bytes(),
+                MessagePart::Bytes(blob) => &blob[..],
             })
             .collect();
         let redacted = scanner.redact_pieces(&data);
         for (piece, redacted) in pieces.into_iter().zip(redacted) {
             match piece {
-                Piece::Text(text) => *text = String::from_utf8_lossy(&redacted).into_owned(),
-                Piece::Bytes(blob) => *blob = redacted.into(),
+                MessagePart::Text(text) => *text = String::from_utf8_lossy(&redacted).into_owned(),
+                MessagePart::Bytes(blob) => *blob = redacted.into(),
             }
         }
     }
@@ -96,7 +96,7 @@ fn names(record: &mut Record) -> Vec<String> {
 /// The same part of each message to each registrable domain, in order.
 fn sequences<'r>(
     exchanges: impl Iterator<Item = &'r mut Exchange>,
-) -> BTreeMap<(String, String), Vec<Piece<'r>>> {
+) -> BTreeMap<(String, String), Vec<MessagePart<'r>>> {
     let mut sequences = BTreeMap::<_, Vec<_>>::new();
     let mut add = |host: &str, part: &str, piece| {
         let host = host.to_ascii_lowercase();
@@ -105,15 +105,15 @@ fn sequences<'r>(
     };
     for exchange in exchanges {
         match exchange {
-            Exchange::Lookup { name, .. } => add(&name.clone(), "name", Piece::Text(name)),
-            Exchange::Data { peer, data } => add(&peer.host(), "data", Piece::Bytes(data)),
+            Exchange::Lookup { name, .. } => add(&name.clone(), "name", MessagePart::Text(name)),
+            Exchange::Data { peer, data } => add(&peer.host(), "data", MessagePart::Bytes(data)),
             Exchange::Request(Request { peer, target, headers, body, .. }) => {
                 let host = peer.host();
-                add(&host, "target", Piece::Text(target));
-                add(&host, "body", Piece::Bytes(body));
-                headers
-                    .iter_mut()
-                    .for_each(|(name, value)| add(&host, &format!("header.{name}"), Piece::Bytes(value)));
+                add(&host, "target", MessagePart::Text(target));
+                add(&host, "body", MessagePart::Bytes(body));
+                headers.iter_mut().for_each(|(name, value)| {
+                    add(&host, &format!("header.{name}"), MessagePart::Bytes(value))
+                });
             }
             _ => {}
         }

@@ -30,7 +30,7 @@ struct Key {
 }
 
 #[derive(Debug)]
-pub struct Behaviour {
+pub(super) struct Behaviour {
     pub kind: Kind,
     /// How bad it is to gain it.
     pub severity: Severity,
@@ -80,14 +80,14 @@ impl Behaviour {
 }
 
 #[derive(Debug, Default)]
-pub struct Inventory {
+pub(super) struct Inventory {
     behaviours: BTreeMap<Key, Behaviour>,
     /// Lesser behaviours that come with one that was seen, as a look-up comes with a connection.
     implied: BTreeSet<Key>,
 }
 
 impl Inventory {
-    pub fn of(manifest: &Manifest) -> Self {
+    pub(super) fn of(manifest: &Manifest) -> Self {
         let mut inventory = Self::default();
         inventory.declarations(manifest);
         inventory.each(manifest, |facts| &facts.files, Self::file);
@@ -104,28 +104,28 @@ impl Inventory {
     }
 
     /// Whether two manifests plainly have the same inventory, as most neighbouring releases do.
-    pub fn is_same(one: &Manifest, other: &Manifest) -> bool {
+    pub(super) fn is_same(one: &Manifest, other: &Manifest) -> bool {
         let offered = |manifest| super::definitions::all(manifest).map(|(_, phase, _)| phase);
         (&one.server.name, &one.install_scripts, &one.phases, &one.findings)
             == (&other.server.name, &other.install_scripts, &other.phases, &other.findings)
             && offered(one).eq(offered(other))
     }
 
-    pub fn behaviours(&self) -> impl Iterator<Item = &Behaviour> {
+    pub(super) fn behaviours(&self) -> impl Iterator<Item = &Behaviour> {
         self.behaviours.values()
     }
 
     /// The phases in which this side has another side's behaviour.
-    pub fn phases_of(&self, behaviour: &Behaviour) -> Option<&BTreeSet<Phase>> {
+    pub(super) fn phases_of(&self, behaviour: &Behaviour) -> Option<&BTreeSet<Phase>> {
         self.behaviours.get(&behaviour.key).map(|own| &own.phases)
     }
 
-    pub fn implies(&self, behaviour: &Behaviour) -> bool {
+    pub(super) fn implies(&self, behaviour: &Behaviour) -> bool {
         self.implied.contains(&behaviour.key)
     }
 
     /// Whether a behaviour is worth a line of its own: it is no detail, or one of something that this side does.
-    pub fn has_parent_of(&self, behaviour: &Behaviour) -> bool {
+    pub(super) fn has_parent_of(&self, behaviour: &Behaviour) -> bool {
         behaviour.parent.as_ref().is_none_or(|parent| self.behaviours.contains_key(parent))
     }
 

@@ -7,7 +7,7 @@ use mcp_audit_model::manifest::{Manifest, Phase, Severity};
 use super::{Change, Direction, Kind};
 
 /// Raises a gained host to high, if it is such a host.
-pub fn raise(change: &mut Change, old: &Manifest, new: &Manifest) {
+pub(super) fn raise(change: &mut Change, old: &Manifest, new: &Manifest) {
     if (change.direction, change.kind, change.familiar) != (Direction::Gained, Kind::Host, false) {
         return;
     }
@@ -46,7 +46,7 @@ fn routes<'a>(manifest: &'a Manifest, phase: &Phase) -> BTreeSet<(&'a str, &'a s
 }
 
 /// The registrable domain.
-pub fn owner(host: &str) -> &str {
+pub(super) fn owner(host: &str) -> &str {
     let is_address = host.parse::<std::net::IpAddr>().is_ok();
     psl::domain_str(host).filter(|_| !is_address).unwrap_or(host)
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use mcp_audit_model::manifest::{Definition, Manifest, Phase, Severity};
 use serde_json::Value;
 
-use super::{Change, Direction, Kind, normal, words};
+use super::{Change, Direction, Kind, normal, word_diff};
 
 /// Keys whose text is written for the model to read.
 const PROSE: [&str; 2] = ["description", "title"];
@@ -13,7 +13,7 @@ const PROSE: [&str; 2] = ["description", "title"];
 const DIALECT: [&str; 1] = ["$schema"];
 
 /// Every tool, resource and prompt, with the phase in which it is used.
-pub fn all(manifest: &Manifest) -> impl Iterator<Item = (Kind, Phase, &Definition)> {
+pub(super) fn all(manifest: &Manifest) -> impl Iterator<Item = (Kind, Phase, &Definition)> {
     let tools = manifest.tools.iter().map(|d| (Kind::Tool, Phase::Tool(d.name.clone()), d));
     let resources = manifest.resources.iter().map(|d| (Kind::Resource, Phase::Resource(d.name.clone()), d));
     let prompts = manifest.prompts.iter().map(|d| (Kind::Prompt, Phase::Prompt(d.name.clone()), d));
@@ -21,7 +21,7 @@ pub fn all(manifest: &Manifest) -> impl Iterator<Item = (Kind, Phase, &Definitio
 }
 
 /// The changes to the definitions that both sides have.
-pub fn changes(old: &Manifest, new: &Manifest) -> Vec<Change> {
+pub(super) fn changes(old: &Manifest, new: &Manifest) -> Vec<Change> {
     let (before, after) = (by_phase(old), by_phase(new));
     let mut changes = Vec::new();
     for (phase, definitions) in &after {
@@ -110,7 +110,7 @@ fn reworded(subject: &str, what: &str, old: &str, new: &str) -> Option<Change> {
     if before.split_ascii_whitespace().eq(after.split_ascii_whitespace()) {
         return Some(change(Severity::Low, &format!("the spacing of {what}")));
     }
-    Some(Change { words: words::between(old, new), ..change(Severity::Medium, what) })
+    Some(Change { words: word_diff::between(old, new), ..change(Severity::Medium, what) })
 }
 
 /// A definition's other fields, as the value at each path.

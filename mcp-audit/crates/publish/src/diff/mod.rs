@@ -7,19 +7,19 @@ mod behaviour;
 mod change;
 pub mod checked;
 pub mod chronicle;
+mod comparability;
 mod copies;
 mod definitions;
 pub mod lock;
 pub mod markdown;
 mod normal;
 pub mod sarif;
-mod sight;
 pub mod terminal;
 #[cfg(test)]
 pub(crate) mod tests;
 pub mod timeline;
 pub mod versions;
-mod words;
+mod word_diff;
 
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -29,10 +29,10 @@ use mcp_audit_model::text::count;
 use serde::Serialize;
 
 use self::behaviour::{Behaviour, Inventory};
-use self::sight::Sight;
+use self::comparability::Comparability;
 
 pub use change::{Change, Direction, Kind};
-pub use words::{Edit, Words};
+pub use word_diff::{Edit, Words};
 
 /// The comparison of two manifests. Its text is the server's, unescaped.
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -158,7 +158,7 @@ pub fn compare_versions(old: &Version, new: &Version) -> Diff {
         changes.extend(before.lacking_in(&after, Direction::Lost));
     }
     changes.extend(definitions::changes(old, new).into_iter().map(|change| {
-        let doubt = [&before, &after].into_iter().find_map(|audit| audit.sight.doubts_definitions());
+        let doubt = [&before, &after].into_iter().find_map(|audit| audit.comparability.doubts_definitions());
         match doubt {
             Some(reason) => change.unknown(reason),
             None => change,
@@ -166,7 +166,7 @@ pub fn compare_versions(old: &Version, new: &Version) -> Diff {
     }));
     changes.extend(republished(&old.server, &new.server));
     changes.sort_by(|a, b| a.rank().cmp(&b.rank()));
-    let mut caveats = [before.sight.caveats(), after.sight.caveats()].concat();
+    let mut caveats = [before.comparability.caveats(), after.comparability.caveats()].concat();
     let mut said = BTreeSet::new();
     caveats.retain(|caveat| said.insert(caveat.clone()));
     Diff {
@@ -175,7 +175,7 @@ pub fn compare_versions(old: &Version, new: &Version) -> Diff {
         changes,
         caveats,
         dependencies: moved_dependencies(old, new),
-        only_rules_differ: sight::only_rules_differ(old, new),
+        only_rules_differ: comparability::only_rules_differ(old, new),
         is_first: false,
     }
 }
@@ -183,12 +183,12 @@ pub fn compare_versions(old: &Version, new: &Version) -> Diff {
 /// What one audit saw, and what it could have seen of the other's behaviour.
 struct Audit<'a> {
     version: &'a Version<'a>,
-    sight: Sight<'a>,
+    comparability: Comparability<'a>,
 }
 
 impl<'a> Audit<'a> {
     fn new(version: &'a Version<'a>, other: &'a Manifest) -> Self {
-        Self { version, sight: Sight::new(version.manifest, other) }
+        Self { version, comparability: Comparability::new(version.manifest, other) }
     }
 
     fn inventory(&self) -> &Inventory {
@@ -209,7 +209,7 @@ impl<'a> Audit<'a> {
         }
         let is_new = |phase: &&Phase| !elsewhere.into_iter().flatten().any(|had| same_time(had, phase));
         let (seen, unseen): (Vec<_>, Vec<_>) = (behaviour.phases.iter().filter(is_new).cloned())
-            .partition(|phase| self.sight.blind_to(behaviour, phase).is_none());
+            .partition(|phase| self.comparability.blind_to(behaviour, phase).is_none());
         let familiar = elsewhere.is_some() || self.inventory().implies(behaviour);
         let severity = if familiar { Severity::Low } else { behaviour.severity };
         let mut change =
@@ -217,7 +217,7 @@ impl<'a> Audit<'a> {
         change.code = behaviour.code;
         change.familiar = familiar;
         if seen.is_empty() {
-            let reason = self.sight.blind_to(behaviour, unseen.first()?)?;
+            let reason = self.comparability.blind_to(behaviour, unseen.first()?)?;
             return Some(Change { phases: unseen, ..change }.unknown(reason));
         }
         if direction == Direction::Lost {

@@ -37,7 +37,7 @@ static ARGUMENT: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r"\{arg:[^{}]*\}").expect("the pattern is valid"));
 
 /// The same whichever argument of ours it was, so that renaming one makes no new host or path.
-pub fn any_argument(text: &str) -> String {
+pub(super) fn any_argument(text: &str) -> String {
     ARGUMENT.replace_all(text, "{arg}").into_owned()
 }
 
@@ -51,36 +51,36 @@ fn replace_versions(text: &str, parts: &[usize]) -> String {
 }
 
 /// A path or an argument without its version numbers.
-pub fn versionless(text: &str) -> String {
+pub(super) fn versionless(text: &str) -> String {
     replace_versions(text, &[2, 3])
 }
 
 /// Prose without its version numbers. A number with two parts may be a quantity, and stays.
-pub fn prose(text: &str) -> String {
+pub(super) fn prose(text: &str) -> String {
     replace_versions(text, &[3])
 }
 
 /// A URL without the version numbers after its host.
-pub fn url(text: &str) -> String {
+pub(super) fn url(text: &str) -> String {
     let host = text.find("://").map_or(0, |scheme| scheme + "://".len());
     let (origin, rest) = text.split_at(text[host..].find(['/', '?']).map_or(text.len(), |end| host + end));
     format!("{origin}{}", versionless(rest))
 }
 
 /// A path without version numbers, and the same wherever a dependency was put in the tree.
-pub fn path(text: &str) -> String {
+pub(super) fn path(text: &str) -> String {
     let start = PACKAGE_FOLDERS.iter().filter_map(|folder| text.rfind(folder)).max();
     versionless(&text[start.filter(|_| is_installed(text)).unwrap_or(0)..])
 }
 
 /// Whether a path is in the installed tree: the package's own files or a dependency's.
-pub fn is_installed(path: &str) -> bool {
+pub(super) fn is_installed(path: &str) -> bool {
     ["$PACKAGE", mcp_audit_model::layout::APP]
         .iter()
         .any(|root| path.strip_prefix(root).is_some_and(|rest| rest.is_empty() || rest.starts_with('/')))
 }
 
-pub fn is_library_header(name: &str) -> bool {
+pub(super) fn is_library_header(name: &str) -> bool {
     let part = |known: &str| if known.ends_with('-') { name.get(..known.len()) } else { Some(name) };
     LIBRARY_HEADERS.iter().any(|known| part(known).is_some_and(|part| part.eq_ignore_ascii_case(known)))
 }

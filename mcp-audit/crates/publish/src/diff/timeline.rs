@@ -4,7 +4,7 @@ use mcp_audit_model::manifest::{Manifest, Phase, Server, Severity, Status};
 use serde::Serialize;
 
 use super::behaviour::Inventory;
-use super::sight::Sight;
+use super::comparability::Comparability;
 use super::{Diff, Direction, Kind, compare};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -83,15 +83,17 @@ fn firsts(manifests: &[Manifest]) -> Vec<First> {
     let version = |index: usize| manifests[index].server.version.clone();
     let mut firsts = Vec::new();
     for (index, inventory) in inventories.iter().enumerate() {
-        let sights: Vec<_> = manifests[..index].iter().map(|m| Sight::new(m, &manifests[index])).collect();
+        let sights: Vec<_> =
+            manifests[..index].iter().map(|m| Comparability::new(m, &manifests[index])).collect();
         let start = firsts.len();
         for behaviour in inventory.behaviours().filter(|behaviour| behaviour.severity >= Severity::Medium) {
             let has = |other: &Inventory| other.phases_of(behaviour).is_some();
             if inventories[..index].iter().any(|earlier| has(earlier) || earlier.implies(behaviour)) {
                 continue;
             }
-            let saw =
-                |sight: &Sight<'_>| behaviour.phases.iter().any(|p| sight.blind_to(behaviour, p).is_none());
+            let saw = |comparability: &Comparability<'_>| {
+                behaviour.phases.iter().any(|p| comparability.blind_to(behaviour, p).is_none())
+            };
             let absent = sights.iter().rposition(saw);
             firsts.push(First {
                 version: version(index),

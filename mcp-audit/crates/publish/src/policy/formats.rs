@@ -12,7 +12,7 @@ use super::{Choices, Endpoint};
 /// A name that never resolves. Some ToolHive releases take an empty list of hosts to allow every host.
 const NOWHERE: &str = "nowhere.invalid";
 
-pub fn toolhive(needs: &mut Needs, manifest: &Manifest, choices: &Choices) -> String {
+pub(super) fn toolhive(needs: &mut Needs, manifest: &Manifest, choices: &Choices) -> String {
     let (read, write) = mounts(needs, choices);
     let hosts: BTreeSet<_> = needs.hosts.iter().map(|endpoint| endpoint.host.as_str()).collect();
     let ports: BTreeSet<_> = needs.hosts.iter().map(|endpoint| endpoint.port).collect();
@@ -31,7 +31,7 @@ pub fn toolhive(needs: &mut Needs, manifest: &Manifest, choices: &Choices) -> St
     format!("{:#}\n", json!({ "read": read, "write": write, "network": network }))
 }
 
-pub fn docker(needs: &mut Needs, choices: &Choices) -> String {
+pub(super) fn docker(needs: &mut Needs, choices: &Choices) -> String {
     let (read, write) = mounts(needs, choices);
     // The gateway proxies HTTP unless told otherwise, and a database's port does not speak it.
     let spec = |endpoint: &Endpoint| match endpoint.port {
@@ -82,7 +82,7 @@ fn mounts(needs: &mut Needs, choices: &Choices) -> (BTreeSet<String>, BTreeSet<S
     (read, write)
 }
 
-pub fn sandbox_runtime(needs: &mut Needs, choices: &Choices) -> String {
+pub(super) fn sandbox_runtime(needs: &mut Needs, choices: &Choices) -> String {
     let roots = [
         ("$HOME", Some("~")),
         ("$WORK", choices.work.as_deref().or(Some("."))),

@@ -24,7 +24,7 @@ const SUBJECT_ONLY: [FindingCode; 4] = [
 ];
 
 #[derive(Debug, Default)]
-pub struct Needs {
+pub(super) struct Needs {
     pub hosts: BTreeSet<Endpoint>,
     /// Paths as the manifest writes them, with nothing that varies.
     pub read: BTreeSet<String>,
@@ -37,7 +37,7 @@ pub struct Needs {
 }
 
 impl Needs {
-    pub fn of(manifest: &Manifest, choices: &Choices) -> Self {
+    pub(super) fn of(manifest: &Manifest, choices: &Choices) -> Self {
         let verdicts = Verdicts::of(manifest, choices.condemn);
         let mut needs = Self { warnings: warnings(manifest), ..Self::default() };
         needs.hosts.extend(choices.hosts.iter().cloned());
@@ -54,15 +54,15 @@ impl Needs {
         needs
     }
 
-    pub fn remark(&mut self, remark: impl Into<String>, about: &str) {
+    pub(super) fn remark(&mut self, remark: impl Into<String>, about: &str) {
         self.remarks.entry(remark.into()).or_default().insert(about.into());
     }
 
-    pub fn warn(&mut self, warning: &str) {
+    pub(super) fn warn(&mut self, warning: &str) {
         self.warnings.push(warning.into());
     }
 
-    pub fn notes(self) -> Vec<String> {
+    pub(super) fn notes(self) -> Vec<String> {
         let remarks = self.remarks.iter().map(|(remark, about)| format!("{remark}: {}", some_of(about)));
         self.warnings.into_iter().chain(remarks).collect()
     }

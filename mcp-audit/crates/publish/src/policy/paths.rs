@@ -18,7 +18,7 @@ const SHARED: &[&str] = &[
 ];
 
 /// Where people keep secrets. A format that allows reading by default denies these.
-pub const SECRETS: &[&str] = &[
+pub(super) const SECRETS: &[&str] = &[
     "$HOME/.aws",
     "$HOME/.azure",
     "$HOME/.bash_history",
@@ -55,12 +55,12 @@ pub const SECRETS: &[&str] = &[
 ];
 
 /// Whether `path` is `folder` or lies in it.
-pub fn is_within(path: &str, folder: &str) -> bool {
+pub(super) fn is_within(path: &str, folder: &str) -> bool {
     path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
 /// The part of a path before anything that varies, and that no format would read as syntax.
-pub fn fixed_part(path: &str) -> &str {
+pub(super) fn fixed_part(path: &str) -> &str {
     let is_plain = |part: &str| {
         part != ".."
             && part.chars().all(|c| c.is_alphanumeric() || matches!(c, '.' | '_' | '-' | '@' | '+' | ' '))
@@ -71,7 +71,7 @@ pub fn fixed_part(path: &str) -> &str {
 }
 
 /// What must be writable for a change to succeed. `None` if that is a whole shared folder but the working one.
-pub fn to_write(file: &FileFact) -> Option<&str> {
+pub(super) fn to_write(file: &FileFact) -> Option<&str> {
     let fixed = fixed_part(&file.path);
     let is_shared = |path: &str| SHARED.contains(&path) || path.is_empty() || SECRETS.contains(&path);
     if fixed != file.path || file.access == Access::Mkdir {
@@ -84,7 +84,7 @@ pub fn to_write(file: &FileFact) -> Option<&str> {
 }
 
 /// Drops each path that lies in another.
-pub fn outermost(paths: &BTreeSet<String>) -> BTreeSet<String> {
+pub(super) fn outermost(paths: &BTreeSet<String>) -> BTreeSet<String> {
     let is_inner = |path: &str| path.rmatch_indices('/').any(|(end, _)| paths.contains(&path[..end]));
     paths.iter().filter(|path| !is_inner(path)).cloned().collect()
 }

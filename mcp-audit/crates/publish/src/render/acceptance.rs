@@ -5,7 +5,7 @@ use mcp_audit_model::manifest::{Manifest, Phase, Severity, Status};
 use mcp_audit_model::text::is_hidden;
 
 /// An entry for each medium or high finding and each gap that is not yet accepted. Reasons are left empty.
-pub fn entries(manifest: &Manifest, accepted: &[Acceptance]) -> Vec<String> {
+pub(super) fn entries(manifest: &Manifest, accepted: &[Acceptance]) -> Vec<String> {
     let findings = manifest
         .findings
         .iter()

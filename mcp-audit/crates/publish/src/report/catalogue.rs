@@ -13,20 +13,20 @@ use crate::diff::versions::version_order;
 use crate::diff::{self, Diff, Direction, Version};
 
 /// A manifest, and the very bytes that a feed's digest covers.
-pub struct Stored {
+pub(super) struct Stored {
     pub path: PathBuf,
     pub bytes: Vec<u8>,
     pub manifest: Manifest,
 }
 
-pub struct Release<'a> {
+pub(super) struct Release<'a> {
     pub stored: &'a Stored,
     /// The comparison with the last earlier version that served.
     pub diff: Option<Diff>,
 }
 
 /// The manifests under `folder`, a group for each folder, since the store keeps a server's versions together.
-pub fn find(folder: &Path, skipping: Option<&Path>) -> Result<Vec<Vec<PathBuf>>, ReportError> {
+pub(super) fn find(folder: &Path, skipping: Option<&Path>) -> Result<Vec<Vec<PathBuf>>, ReportError> {
     let real = folder.canonicalize().map_err(DiskError::on("read", folder))?;
     let skipping = skipping.and_then(|path| path.canonicalize().ok());
     let skipping = skipping.and_then(|path| Some(folder.join(path.strip_prefix(&real).ok()?)));
@@ -55,7 +55,7 @@ fn is_manifest(path: &Path) -> bool {
 }
 
 /// Reads a group, and sorts it by server and then oldest first.
-pub fn load(paths: &[PathBuf]) -> Result<Vec<Stored>, ReportError> {
+pub(super) fn load(paths: &[PathBuf]) -> Result<Vec<Stored>, ReportError> {
     let read = |path: &PathBuf| {
         let bytes = store::read(path)?;
         Ok(Stored { manifest: store::parse(&bytes, path)?, path: path.clone(), bytes })
@@ -66,16 +66,16 @@ pub fn load(paths: &[PathBuf]) -> Result<Vec<Stored>, ReportError> {
 }
 
 /// What the versions in one timeline share.
-pub fn lineage(server: &Server) -> impl Ord {
+pub(super) fn lineage(server: &Server) -> impl Ord {
     (server.ecosystem, &server.name, &server.id)
 }
 
-pub fn order(a: &Server, b: &Server) -> Ordering {
+pub(super) fn order(a: &Server, b: &Server) -> Ordering {
     let by_version = || version_order(&a.version, &b.version).then_with(|| a.version.cmp(&b.version));
     lineage(a).cmp(&lineage(b)).then_with(by_version)
 }
 
-pub fn releases(stored: &[Stored]) -> Vec<Release<'_>> {
+pub(super) fn releases(stored: &[Stored]) -> Vec<Release<'_>> {
     let mut baseline: Option<Version> = None;
     let releases = stored.iter().map(|stored| {
         let new = Version::of(&stored.manifest);
@@ -96,7 +96,7 @@ pub fn releases(stored: &[Stored]) -> Vec<Release<'_>> {
 }
 
 /// Sorts items by server, and refuses two of one version.
-pub fn once_each<T>(
+pub(super) fn once_each<T>(
     mut items: Vec<T>,
     of: impl Fn(&T) -> (&Server, &PathBuf),
 ) -> Result<Vec<T>, ReportError> {

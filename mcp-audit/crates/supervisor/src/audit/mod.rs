@@ -7,7 +7,7 @@ mod output;
 mod prepare;
 mod recorder;
 pub mod sentinel;
-mod supervisor;
+mod worker_process;
 mod written;
 
 use std::fs::File;
@@ -27,12 +27,12 @@ use tokio::runtime::Handle;
 
 use self::prepare::{Ready, broken};
 use self::recorder::Recorder;
-use self::supervisor::Answer;
+use self::worker_process::Answer;
 use crate::cache::Cache;
 use crate::sandbox::{App, Runtimes, Sandbox};
 use crate::tracer::Tracer;
 
-pub use output::{Output, Stored};
+pub use output::{OutputFolder, Stored};
 
 const EVIDENCE_LIMIT: u64 = 1 << 30;
 
@@ -74,7 +74,7 @@ pub struct Auditor {
 impl Auditor {
     /// Audits one server and stores its manifest. It is an error only if interrupted: whatever else goes
     /// wrong is said by a `failed` manifest.
-    pub fn audit(&self, spec: &ServerSpec, output: &Output, task: &Task) -> Result<Stored> {
+    pub fn audit(&self, spec: &ServerSpec, output: &OutputFolder, task: &Task) -> Result<Stored> {
         let ready = match self.install(spec, task) {
             Ok(ready) => ready,
             Err(record) => return store_failure(*record, spec, output, task),
@@ -99,15 +99,23 @@ impl Auditor {
         let app = ready.cached.as_ref().map_or(App::FromImage, |cached| App::Over(&cached.tree));
         let mut sandbox = Sandbox::start(&self.runtimes, &ready.base, app, Vec::new())?;
         let recorder = Recorder::follow(&self.tracer, &sandbox, &self.tokio)?;
-        concluded(supervisor::run(&Job::Audit(Box::new(job)), &mut sandbox, Some(recorder), task)?, &server)
+        concluded(
+            worker_process::run(&Job::Audit(Box::new(job)), &mut sandbox, Some(recorder), task)?,
+            &server,
+        )
     }
 }
 
 /// Stores the manifest of a server that never ran.
-fn store_failure(mut record: Record, spec: &ServerSpec, output: &Output, task: &Task) -> Result<Stored> {
+fn store_failure(
+    mut record: Record,
+    spec: &ServerSpec,
+    output: &OutputFolder,
+    task: &Task,
+) -> Result<Stored> {
     record.subject.server.id.clone_from(&spec.id);
     let (server, gaps) = (record.subject.server.clone(), record.gaps.iter().cloned().collect());
-    let answer = supervisor::run_alone(&Job::Conclude(Box::new(record)), &[], task);
+    let answer = worker_process::run_alone(&Job::Conclude(Box::new(record)), &[], task);
     task.go_on()?;
     Ok(match answer.and_then(|answer| concluded(answer, &server)) {
         Ok((manifest, _)) => output.store(manifest, None, None),

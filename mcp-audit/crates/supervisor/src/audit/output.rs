@@ -8,7 +8,7 @@ use mcp_audit_model::digest::sha256;
 use mcp_audit_model::disk;
 use mcp_audit_model::manifest::{GapCode, Manifest, RULES, Server, Status, store};
 
-pub struct Output {
+pub struct OutputFolder {
     folder: PathBuf,
     /// Whether a stored manifest made from the same inputs is kept, in place of a new audit.
     resume: bool,
@@ -19,7 +19,7 @@ pub struct Stored {
     pub path: Result<PathBuf>,
 }
 
-impl Output {
+impl OutputFolder {
     /// Fails now, rather than after the audits, if the folder cannot be written.
     pub fn open(folder: &Path, resume: bool) -> Result<Self> {
         let output = Self { folder: folder.into(), resume };

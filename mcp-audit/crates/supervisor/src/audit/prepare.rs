@@ -17,20 +17,20 @@ use mcp_audit_targets::package::{ARCHIVE, DOWNLOADS, Installed, Order, Package, 
 use mcp_audit_targets::sources::Sources;
 use mcp_audit_targets::target::{AsOf, ServerSpec, Target};
 
-use super::{Auditor, Task, supervisor};
+use super::{Auditor, Task, worker_process};
 use crate::cache::Cached;
 use crate::image;
 use crate::sandbox::{App, Base, Bind, Sandbox};
 
 /// A server that is ready to run.
-pub struct Ready {
+pub(super) struct Ready {
     pub base: Arc<Base>,
     pub installed: Installed,
     pub cached: Option<Cached>,
 }
 
 impl Ready {
-    pub fn job(&self, spec: &ServerSpec, settings: &Settings) -> AuditJob {
+    pub(super) fn job(&self, spec: &ServerSpec, settings: &Settings) -> AuditJob {
         let mut installed = self.installed.clone();
         installed.server.id.clone_from(&spec.id);
         AuditJob { spec: spec.clone(), installed, settings: settings.clone() }
@@ -43,7 +43,8 @@ impl Auditor {
         let language = Package::Published(target.clone()).language();
         let base = self.runtimes.for_language(language, &|text| task.progress.note(text))?;
         let job = Job::Releases { target: target.clone(), sources: self.sources(language)? };
-        let (releases, _) = supervisor::run(&job, &mut self.fetching_sandbox(&base, language)?, None, task)?;
+        let (releases, _) =
+            worker_process::run(&job, &mut self.fetching_sandbox(&base, language)?, None, task)?;
         let releases: Result<_, Gap> = releases;
         releases.map_err(|gap| {
             anyhow!(
@@ -110,7 +111,7 @@ impl Auditor {
                     .map(|archive| sandbox.scratch.furnish(&Furnishing::file(ARCHIVE, archive, 0o644)))
                     .transpose()?;
                 let (fetched, _): (Fetched, _) =
-                    supervisor::run(&Job::Fetch { order, sources }, &mut sandbox, None, task)?;
+                    worker_process::run(&Job::Fetch { order, sources }, &mut sandbox, None, task)?;
                 sandbox.kill()?;
                 match fetched {
                     Ok(installed) => shelf.store(&installed, &sandbox.scratch.app())?,
@@ -133,7 +134,7 @@ impl Auditor {
 }
 
 /// The record of an audit that broke on our side.
-pub fn broken(server: Server, error: &anyhow::Error) -> Box<Record> {
+pub(super) fn broken(server: Server, error: &anyhow::Error) -> Box<Record> {
     never_ran(server, Gap::new(GapCode::SandboxFailed, format!("{error:#}")))
 }
 
@@ -149,7 +150,8 @@ fn never_ran(server: Server, gap: Gap) -> Box<Record> {
 fn identify(path: &Path, spec: &ServerSpec, task: &Task) -> Result<(Project, Vec<u8>)> {
     let archive = local::pack(path, spec.entry.as_ref())?;
     let job = Job::Identify { name: local::stem(path), entry: spec.entry.clone() };
-    let (project, _): (Result<_, String>, _) = supervisor::run_alone(&job, &[memory_file(&archive)?], task)?;
+    let (project, _): (Result<_, String>, _) =
+        worker_process::run_alone(&job, &[memory_file(&archive)?], task)?;
     Ok((project.map_err(|cause| anyhow!(cause))?, archive))
 }
 

@@ -27,7 +27,7 @@ const EVENT_LIMIT: usize = 500_000;
 /// Tests name another cgroup here, to show that an audit notices when it is blind.
 const WRONG_CGROUP: &str = "MCP_AUDIT_TEST_TRACE_CGROUP";
 
-pub struct Recorder {
+pub(super) struct Recorder {
     trace: Trace,
     tokio: Handle,
     /// Drained from the tracer, and not yet asked for.
@@ -40,7 +40,7 @@ pub struct Recorder {
 }
 
 impl Recorder {
-    pub fn follow(tracer: &Tracer, sandbox: &Sandbox, tokio: &Handle) -> Result<Self> {
+    pub(super) fn follow(tracer: &Tracer, sandbox: &Sandbox, tokio: &Handle) -> Result<Self> {
         let cgroup = std::env::var_os(WRONG_CGROUP).map_or(sandbox.cgroup.folder.clone(), PathBuf::from);
         let (pending, delivered, written, furnished, missed) = Default::default();
         Ok(Self {
@@ -67,7 +67,7 @@ impl Recorder {
     }
 
     /// Has a process of ours open a file and a connection in the container's cgroup, while nothing else runs.
-    pub fn prove_sight(&mut self, sandbox: &Sandbox) -> Result<()> {
+    pub(super) fn self_test(&mut self, sandbox: &Sandbox) -> Result<()> {
         sentinel::run(sandbox).context("cannot run the tracer's sentinel")?;
         if let Some(act) = sentinel::missed(&self.drain()) {
             self.missed.get_or_insert(format!("a sentinel's {act}"));
@@ -76,7 +76,7 @@ impl Recorder {
     }
 
     /// Starts a program, and waits for its exec. What comes before that is the runtime's own set-up.
-    pub fn launch(&mut self, sandbox: &mut Sandbox, command: &Command) -> Result<[OwnedFd; 3]> {
+    pub(super) fn launch(&mut self, sandbox: &mut Sandbox, command: &Command) -> Result<[OwnedFd; 3]> {
         anyhow::ensure!(self.missed.is_none(), "nothing is run where the tracer cannot see");
         sandbox.kill()?;
         self.keep_events();
@@ -109,7 +109,7 @@ impl Recorder {
         }
     }
 
-    pub fn capture(&mut self, sandbox: &Sandbox) -> Capture {
+    pub(super) fn capture(&mut self, sandbox: &Sandbox) -> Capture {
         self.keep_events();
         let mut capture = mem::take(&mut self.pending);
         let kept = capture.events.len().min(EVENT_LIMIT - self.delivered);
@@ -119,16 +119,16 @@ impl Recorder {
         capture
     }
 
-    pub fn furnished(&mut self, furnishing: &Furnishing, id: Option<FileId>) {
+    pub(super) fn furnished(&mut self, furnishing: &Furnishing, id: Option<FileId>) {
         self.furnished.extend(id.map(|id| (id, furnishing.path.clone())));
         self.written.furnished(furnishing);
     }
 
     /// Nothing may be running any more.
-    pub fn close(mut self, sandbox: &Sandbox) -> Result<Closing> {
+    pub(super) fn close(mut self, sandbox: &Sandbox) -> Result<Closing> {
         let rest = self.capture(sandbox);
         fs::metadata(&sandbox.cgroup.folder).context("the container was removed during the audit")?;
-        self.prove_sight(sandbox)?;
+        self.self_test(sandbox)?;
         let mut gaps = sandbox.limits_reached();
         gaps.extend(self.written.gap());
         gaps.extend(self.missed.map(|act| {

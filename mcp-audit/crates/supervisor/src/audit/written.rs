@@ -21,7 +21,7 @@ const SIZE_LIMIT: u64 = 1 << 20;
 const TOTAL_LIMIT: u64 = 64 << 20;
 
 #[derive(Default)]
-pub struct WrittenFiles {
+pub(super) struct WrittenFiles {
     /// Each watched file's change time and size when it was last read.
     watched: BTreeMap<String, (i64, i64, u64)>,
     /// The length and hash of what each file was last known to hold.
@@ -33,14 +33,18 @@ pub struct WrittenFiles {
 
 impl WrittenFiles {
     /// What we put in a file is not the server's writing.
-    pub fn furnished(&mut self, furnishing: &Furnishing) {
+    pub(super) fn furnished(&mut self, furnishing: &Furnishing) {
         if let Content::File { data, .. } = &furnishing.content {
             self.known.insert(furnishing.path.clone(), (data.len(), self.hasher.hash_one(&data[..])));
         }
     }
 
     /// What is new in each file: all of it, or the added part if it has only grown.
-    pub fn changes(&mut self, events: &[Event], open: impl Fn(&str) -> Option<File>) -> Vec<WrittenFile> {
+    pub(super) fn changes(
+        &mut self,
+        events: &[Event],
+        open: impl Fn(&str) -> Option<File>,
+    ) -> Vec<WrittenFile> {
         events
             .iter()
             .filter(|event| event.outcome == Outcome::Allowed)
@@ -80,7 +84,7 @@ impl WrittenFiles {
         changes
     }
 
-    pub fn gap(&self) -> Option<Gap> {
+    pub(super) fn gap(&self) -> Option<Gap> {
         let summary = "the server wrote too much for all of it to be searched for canaries";
         self.overflowed.then(|| Gap::new(GapCode::LimitReached, summary).about("written files"))
     }

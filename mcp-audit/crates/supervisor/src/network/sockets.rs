@@ -11,9 +11,9 @@ use nix::sys::socket::{
 
 const DNS_PORT: u16 = 53;
 /// Connections that wait to be accepted.
-pub const BACKLOG: i32 = 4096;
+pub(super) const BACKLOG: i32 = 4096;
 /// Datagrams that wait to be read, as the kernel counts their size.
-pub const DATAGRAM_QUEUE: usize = 4 << 20;
+pub(super) const DATAGRAM_QUEUE: usize = 4 << 20;
 
 /// Opens them in this thread's namespace. Both sit on the DNS port: replies must come from there, and it
 /// takes no port that a server might want.

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use anyhow::{Context, Result, bail};
-use mcp_audit_model::protocol::Pulse;
+use mcp_audit_model::protocol::CgroupSample;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use procfs::process::{MountInfo, Process};
@@ -72,7 +72,7 @@ fn counter(file: &Path, name: &str) -> Option<u64> {
 pub struct Cgroup {
     /// The v2 folder.
     pub folder: PathBuf,
-    keeper: i32,
+    init: i32,
     memory: PathBuf,
     pids: PathBuf,
     /// The file that holds its share of the processors, and the usual value there.
@@ -81,11 +81,10 @@ pub struct Cgroup {
 
 impl Cgroup {
     /// `name` must be part of the cgroup's own name: anything else is not ours to trace or signal.
-    pub fn of(keeper: Pid, name: &str) -> Result<Self> {
+    pub fn of(init: Pid, name: &str) -> Result<Self> {
         let elsewhere = "the container has no cgroup of its own on this kernel, so the probes cannot see it; \
                          use --runtime embedded";
-        let groups =
-            Process::new(keeper.as_raw()).and_then(|process| process.cgroups()).context(elsewhere)?;
+        let groups = Process::new(init.as_raw()).and_then(|process| process.cgroups()).context(elsewhere)?;
         let Some(v2) = groups.0.iter().find(|group| group.hierarchy == 0 && group.pathname.contains(name))
         else {
             bail!(elsewhere);
@@ -97,7 +96,7 @@ impl Cgroup {
             Some(mount.mount_point.join(group.pathname.trim_start_matches('/')))
         };
         Ok(Self {
-            keeper: keeper.as_raw(),
+            init: init.as_raw(),
             memory: controller("memory")
                 .map_or(folder.join("memory.events"), |v1| v1.join("memory.oom_control")),
             pids: controller("pids").unwrap_or(folder.clone()).join("pids.events"),
@@ -120,14 +119,14 @@ impl Cgroup {
     }
 
     fn others(&self, file: &str) -> impl Iterator<Item = i32> {
-        numbers(&self.folder.join(file)).filter(|&id| id != self.keeper)
+        numbers(&self.folder.join(file)).filter(|&id| id != self.init)
     }
 
     pub fn is_empty(&self) -> bool {
         self.others("cgroup.procs").next().is_none()
     }
 
-    /// Signals every process but the keeper. They are frozen meanwhile, so that none forks out of reach.
+    /// Signals every process but the init process. They are frozen meanwhile, so that none forks out of reach.
     pub fn signal_all(&self, to_send: Signal) -> io::Result<()> {
         let freeze = self.folder.join("cgroup.freeze");
         fs::write(&freeze, "1")?;
@@ -145,18 +144,18 @@ impl Cgroup {
         Ok(())
     }
 
-    pub fn pulse(&self) -> Pulse {
+    pub fn pulse(&self) -> CgroupSample {
         let cpu_time =
             Duration::from_micros(counter(&self.folder.join("cpu.stat"), "usage_usec").unwrap_or(0));
         let threads: Vec<i32> = self.others("cgroup.threads").collect();
-        let mut pulse = Pulse { cpu_time, threads: threads.len(), ..Pulse::default() };
+        let mut pulse = CgroupSample { cpu_time, threads: threads.len(), ..CgroupSample::default() };
         for thread in threads {
             let read =
                 |file| fs::read_to_string(format!("/proc/{thread}/task/{thread}/{file}")).unwrap_or_default();
             // The name before the state is the server's to choose, and may hold anything.
             let state = read("stat").rsplit_once(") ").and_then(|(_, rest)| rest.chars().next());
             if matches!(state, Some('R' | 'D')) {
-                return Pulse { busy: true, ..pulse };
+                return CgroupSample { busy: true, ..pulse };
             }
             pulse.next_timer = [pulse.next_timer, timeout(&read("syscall"))].into_iter().flatten().min();
         }

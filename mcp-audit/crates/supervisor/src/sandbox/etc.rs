@@ -25,7 +25,7 @@ const TRUST_VARIABLES: [&str; 7] = [
 ];
 
 /// Writes the files, in place if they exist, so that a running container sees the change.
-pub fn write(scratch: &Scratch, personal: &Personal) -> io::Result<Vec<Bind>> {
+pub(super) fn write(scratch: &Scratch, personal: &Personal) -> io::Result<Vec<Bind>> {
     let (uid, gid, account) = (scratch.owner.uid, scratch.owner.gid, personal.account.trim_end());
     let users = format!(
         "{USER}:x:{uid}:{gid}::{HOME}:/bin/sh\nroot:x:0:0:root:/root:/bin/sh\n\
@@ -53,7 +53,7 @@ pub fn write(scratch: &Scratch, personal: &Personal) -> io::Result<Vec<Bind>> {
 }
 
 /// What every program in a sandbox starts with, apart from `PATH`.
-pub fn environment() -> BTreeMap<String, String> {
+pub(super) fn environment() -> BTreeMap<String, String> {
     let usual = [
         ("HOME", HOME),
         ("USER", USER),

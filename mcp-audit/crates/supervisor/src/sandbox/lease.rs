@@ -16,7 +16,7 @@ const RUNS: &str = "/run/mcp-audit";
 /// The file that names the Docker engine that a run used.
 const ENGINE: &str = "engine";
 
-pub struct Lease {
+pub(super) struct Lease {
     id: String,
     next: AtomicU32,
     tokio: Handle,
@@ -33,7 +33,7 @@ pub struct Slot {
 
 impl Lease {
     /// Clears up after dead runs, and begins a new one.
-    pub fn take(tokio: &Handle) -> Result<Self> {
+    pub(super) fn take(tokio: &Handle) -> Result<Self> {
         let take = || -> std::io::Result<Self> {
             DirBuilder::new().recursive(true).mode(0o700).create(RUNS)?;
             // Otherwise a sweep could meet a new run between its mkdir and its lock.
@@ -54,12 +54,12 @@ impl Lease {
         take().with_context(|| format!("cannot make a folder under {RUNS}"))
     }
 
-    pub fn slot(&self) -> Slot {
+    pub(super) fn slot(&self) -> Slot {
         let name = format!("mcp-audit-{}-{}", self.id, self.next.fetch_add(1, Ordering::Relaxed));
         Slot { folder: folder(&self.id).join(&name), name, run: self.id.clone() }
     }
 
-    pub fn note_engine(&self, socket: &str) -> Result<()> {
+    pub(super) fn note_engine(&self, socket: &str) -> Result<()> {
         fs::write(folder(&self.id).join(ENGINE), socket).with_context(|| format!("cannot write under {RUNS}"))
     }
 }

@@ -64,7 +64,7 @@ impl Bind {
 /// What a runtime provides. Dropping it removes the container.
 trait Container {
     /// The first process, as the host numbers it.
-    fn keeper(&self) -> Pid;
+    fn init(&self) -> Pid;
     /// Text that the container's cgroup has in its name.
     fn cgroup_name(&self) -> &str;
     fn spawn(&mut self, command: &Command, stdio: [OwnedFd; 3]) -> Result<()>;
@@ -104,13 +104,13 @@ impl Sandbox {
                 Box::new(DockerContainer::start(engine, image, *role, &slot, binds)?)
             }
         };
-        let keeper = container.keeper();
-        let cgroup = Cgroup::of(keeper, container.cgroup_name())?;
+        let init = container.init();
+        let cgroup = Cgroup::of(init, container.cgroup_name())?;
         cgroup.forbid_swap();
-        let status = procfs::process::Process::new(keeper.as_raw())?.status()?;
+        let status = procfs::process::Process::new(init.as_raw())?.status()?;
         scratch.give_to(Owner { uid: status.euid, gid: status.egid })?;
         scratch.furnish(&Furnishing { path: layout::WORK.into(), content: Content::Folder })?;
-        let network = File::open(format!("/proc/{keeper}/ns/net"))?.into();
+        let network = File::open(format!("/proc/{init}/ns/net"))?.into();
         let mut env = base.environment();
         env.extend(etc::environment());
         Ok(Self {

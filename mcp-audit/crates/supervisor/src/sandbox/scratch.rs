@@ -192,7 +192,7 @@ fn clear(parent: &OwnedFd, name: &Path) {
 }
 
 /// Unmounts a scratch folder, with all that is mounted under it, and removes it.
-pub fn remove(folder: &Path) -> Result<()> {
+pub(super) fn remove(folder: &Path) -> Result<()> {
     match umount2(folder, MntFlags::MNT_DETACH) {
         Ok(()) | Err(Errno::EINVAL) => Ok(fs::remove_dir(folder)?),
         Err(Errno::ENOENT) => Ok(()),

@@ -90,7 +90,7 @@ const GUARDED: [(Call, u32, i32); 5] = [
 ];
 
 /// The filters for the embedded runtime, in the order to install them. Of two errors, the later one's wins.
-pub fn filters() -> Result<[BpfProgram; 2]> {
+pub(super) fn filters() -> Result<[BpfProgram; 2]> {
     let whole =
         |calls: &[Call]| calls.iter().map(|&(_, number)| (number, Vec::new())).collect::<BTreeMap<_, _>>();
     let mut allowed = whole(ALLOWED);
@@ -108,7 +108,7 @@ pub fn filters() -> Result<[BpfProgram; 2]> {
 }
 
 /// The same table as a Docker profile.
-pub fn docker_profile() -> Value {
+pub(super) fn docker_profile() -> Value {
     let name = |(name, _): &Call| &name["SYS_".len()..];
     let names = |calls: &[Call]| calls.iter().map(name).collect::<Vec<_>>();
     let mut rules = vec![

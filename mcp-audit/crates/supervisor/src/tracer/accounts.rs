@@ -16,27 +16,27 @@ type Table = [Account<AtomicU64>; SERVERS as usize];
 
 const BYTES: NonZeroUsize = NonZeroUsize::new(size_of::<Table>()).unwrap();
 
-pub struct Accounts(NonNull<Table>);
+pub(super) struct Accounts(NonNull<Table>);
 
 // SAFETY: the mapping belongs to no thread, and holds only atomics.
 unsafe impl Send for Accounts {}
 
 impl Accounts {
-    pub fn map(array: impl AsFd) -> io::Result<Self> {
+    pub(super) fn map(array: impl AsFd) -> io::Result<Self> {
         let protection = ProtFlags::PROT_READ | ProtFlags::PROT_WRITE;
         // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
         Ok(Self(unsafe { mmap(None, BYTES, protection, MapFlags::MAP_SHARED, array, 0) }?.cast()))
     }
 
     /// Gives a server back its share of the ring.
-    pub fn receive(&self, server: u32, bytes: usize) {
+    pub(super) fn receive(&self, server: u32, bytes: usize) {
         // Only the collector writes this, so it needs no locked instruction.
         let received = &self[server as usize].received;
         received.store(received.load(Relaxed) + bytes as u64, Release);
     }
 
     /// What the probes have counted against an account, under all its owners.
-    pub fn losses(&self, server: u32) -> Losses {
+    pub(super) fn losses(&self, server: u32) -> Losses {
         let Account { lost, unreadable, undecoded, .. } = &self[server as usize];
         let [lost, unreadable, undecoded] =
             [lost, unreadable, undecoded].map(|counter| counter.load(Relaxed));

@@ -6,18 +6,18 @@ use mcp_audit_common::ABSENT;
 
 use super::TracerError;
 
-pub const PATH: &str = "/sys/kernel/btf/vmlinux";
+pub(super) const PATH: &str = "/sys/kernel/btf/vmlinux";
 
-pub struct KernelTypes(Btf);
+pub(super) struct KernelTypes(Btf);
 
 impl KernelTypes {
-    pub fn read() -> Result<Self, TracerError> {
+    pub(super) fn read() -> Result<Self, TracerError> {
         let bytes = std::fs::read(PATH).map_err(|error| TracerError::NoBtf(error.into()))?;
         Btf::from_bytes(&bytes).map(Self).map_err(|error| TracerError::NoBtf(error.into()))
     }
 
     /// The offset of `struct.member.member`, or the size of `struct`. With a final `?` it may be [`ABSENT`].
-    pub fn offset(&self, path: &'static str) -> Result<u32, TracerError> {
+    pub(super) fn offset(&self, path: &'static str) -> Result<u32, TracerError> {
         match path.strip_suffix('?') {
             Some(optional) => Ok(self.find(optional).unwrap_or(ABSENT)),
             None => self.find(path).ok_or(TracerError::UnknownLayout(path)),
@@ -25,7 +25,7 @@ impl KernelTypes {
     }
 
     /// How many arguments a tracepoint has, if the kernel has it.
-    pub fn tracepoint_arguments(&self, name: &str) -> Option<usize> {
+    pub(super) fn tracepoint_arguments(&self, name: &str) -> Option<usize> {
         let alias = self.0.resolve_types_by_name(&format!("btf_trace_{name}")).ok()?.pop()?;
         self.0.chained_type_iter(alias.as_btf_type()?).find_map(|link| match link {
             // The first is the kernel's own.

@@ -10,12 +10,12 @@ use mcp_audit_model::evidence::SocketOperation;
 use mcp_audit_model::manifest::{Access, Privilege};
 
 #[cfg(target_arch = "x86_64")]
-pub const ARCHITECTURE: Option<&Architecture> = Some(&super::x86_64::X86_64);
+pub(super) const ARCHITECTURE: Option<&Architecture> = Some(&super::x86_64::X86_64);
 #[cfg(not(target_arch = "x86_64"))]
 pub const ARCHITECTURE: Option<&Architecture> = None;
 
 /// The strings are BTF paths, and the rest is described at [`mcp_audit_common::Registers`].
-pub struct Architecture {
+pub(super) struct Architecture {
     pub number: &'static str,
     pub arguments: [&'static str; 6],
     pub compat_word: &'static str,
@@ -25,7 +25,7 @@ pub struct Architecture {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Meaning {
+pub(super) enum Meaning {
     /// `implied` are the flags that the call has without being given them.
     Open {
         implied: i32,
@@ -39,13 +39,13 @@ pub enum Meaning {
 }
 
 #[derive(Clone, Copy)]
-pub struct Call {
+pub(super) struct Call {
     pub rule: Rule,
     pub meaning: Meaning,
 }
 
 /// The rows of this architecture's table, by number.
-pub fn by_number() -> &'static [Option<Call>; CALLS] {
+pub(super) fn by_number() -> &'static [Option<Call>; CALLS] {
     static TABLE: LazyLock<[Option<Call>; CALLS]> = LazyLock::new(|| {
         let mut table = [None; CALLS];
         for &(number, call) in ARCHITECTURE.iter().flat_map(|architecture| architecture.calls) {
@@ -57,12 +57,12 @@ pub fn by_number() -> &'static [Option<Call>; CALLS] {
 }
 
 /// A path at this position, relative to the working folder.
-pub const fn path(position: u8) -> Name {
+pub(super) const fn path(position: u8) -> Name {
     Name { descriptor: Argument::WORKING_FOLDER, path: Argument(position) }
 }
 
 /// A folder's descriptor at this position, and a path after it.
-pub const fn at(position: u8) -> Name {
+pub(super) const fn at(position: u8) -> Name {
     Name { descriptor: Argument(position), path: Argument(position + 1) }
 }
 
@@ -71,50 +71,50 @@ impl Call {
         Self { rule: Rule { subject, ..Rule::new(probe) }, meaning }
     }
 
-    pub const fn open(name: Name, implied: i32) -> Self {
+    pub(super) const fn open(name: Name, implied: i32) -> Self {
         Self::new(probe::OPEN, name, Meaning::Open { implied })
     }
 
-    pub const fn check(name: Name) -> Self {
+    pub(super) const fn check(name: Name) -> Self {
         Self::new(probe::CHECK, name, Meaning::File(Access::Check))
     }
 
-    pub const fn change(access: Access, name: Name) -> Self {
+    pub(super) const fn change(access: Access, name: Name) -> Self {
         Self::new(probe::PATH, name, Meaning::File(access))
     }
 
-    pub const fn symlink(link: Name) -> Self {
+    pub(super) const fn symlink(link: Name) -> Self {
         Self::new(probe::PATH, path(0), Meaning::Symlink).to(link)
     }
 
     /// A call on the descriptor that is its first argument.
-    pub const fn on_descriptor(access: Access) -> Self {
+    pub(super) const fn on_descriptor(access: Access) -> Self {
         Self::new(probe::DESCRIPTOR, at(0), Meaning::File(access))
     }
 
-    pub const fn exec(name: Name) -> Self {
+    pub(super) const fn exec(name: Name) -> Self {
         Self::new(probe::EXEC, name, Meaning::FailedExec)
     }
 
-    pub const fn socket(probe: u8, operation: SocketOperation) -> Self {
+    pub(super) const fn socket(probe: u8, operation: SocketOperation) -> Self {
         Self::new(probe, Name::NONE, Meaning::Socket(operation))
     }
 
-    pub const fn privileged(privilege: Privilege) -> Self {
+    pub(super) const fn privileged(privilege: Privilege) -> Self {
         Self::new(probe::PRIVILEGED, Name::NONE, Meaning::Privileged(privilege))
     }
 
-    pub const fn to(mut self, target: Name) -> Self {
+    pub(super) const fn to(mut self, target: Name) -> Self {
         self.rule.target = target;
         self
     }
 
-    pub const fn flags(mut self, position: u8) -> Self {
+    pub(super) const fn flags(mut self, position: u8) -> Self {
         self.rule.flags = Argument(position);
         self
     }
 
-    pub const fn read_as(mut self, probe: u8) -> Self {
+    pub(super) const fn read_as(mut self, probe: u8) -> Self {
         self.rule.probe = probe;
         self
     }

@@ -34,7 +34,7 @@ pub struct Totals {
     pub lost_in_inbox: u64,
 }
 
-pub struct Collector {
+pub(super) struct Collector {
     probes: Probes,
     inbox_bytes: usize,
     /// Indexed as the accounts are.
@@ -58,7 +58,7 @@ struct Inbox {
 }
 
 /// The end of one server's epoch.
-pub struct Boundary {
+pub(super) struct Boundary {
     server: u32,
     next_epoch: u32,
     /// How many bytes the server had sent by then.
@@ -66,7 +66,7 @@ pub struct Boundary {
 }
 
 impl Collector {
-    pub fn start(limits: Limits) -> Result<Arc<Mutex<Self>>, TracerError> {
+    pub(super) fn start(limits: Limits) -> Result<Arc<Mutex<Self>>, TracerError> {
         let probes = Probes::load(limits.ring_bytes, None)?;
         let ring = probes.bell()?;
         let collector = Arc::new(Mutex::new(Self {
@@ -79,11 +79,11 @@ impl Collector {
         Ok(collector)
     }
 
-    pub fn follows(&self, cgroup: u64) -> bool {
+    pub(super) fn follows(&self, cgroup: u64) -> bool {
         self.inboxes.iter().flatten().any(|inbox| inbox.cgroup == cgroup)
     }
 
-    pub fn follow(&mut self, cgroup: u64) -> Result<u32, TracerError> {
+    pub(super) fn follow(&mut self, cgroup: u64) -> Result<u32, TracerError> {
         let server = self.free.pop_front().ok_or(TracerError::TooManyServers)?;
         let account = self.account(server);
         let inbox = Inbox {
@@ -101,7 +101,7 @@ impl Collector {
         Ok(server)
     }
 
-    pub fn unfollow(&mut self, server: u32) {
+    pub(super) fn unfollow(&mut self, server: u32) {
         if let Some(inbox) = self.inboxes[server as usize].take() {
             self.probes.unfollow(inbox.cgroup);
             self.free.push_back(server);
@@ -111,14 +111,14 @@ impl Collector {
         }
     }
 
-    pub fn close_epoch(&self, server: u32) -> Boundary {
+    pub(super) fn close_epoch(&self, server: u32) -> Boundary {
         let account = self.account(server);
         let next_epoch = (account.epoch.fetch_add(1, SeqCst) + 1) as u32;
         Boundary { server, next_epoch, sent: account.sent.load(SeqCst) }
     }
 
     /// Collects up to a boundary. False if a record that is still being written stands in the way.
-    pub fn collect_to(&mut self, boundary: &Boundary) -> bool {
+    pub(super) fn collect_to(&mut self, boundary: &Boundary) -> bool {
         while !self.has_reached(boundary) && self.collect() > 0 {}
         self.has_reached(boundary)
     }
@@ -128,7 +128,7 @@ impl Collector {
     }
 
     /// Takes the records from before a boundary, and the losses since the last time.
-    pub fn take(&mut self, boundary: &Boundary) -> (Vec<u8>, Losses) {
+    pub(super) fn take(&mut self, boundary: &Boundary) -> (Vec<u8>, Losses) {
         self.probes.flush_log();
         let stuck = u64::from(!self.has_reached(boundary));
         let now = self.running_losses(boundary.server, self.inbox(boundary.server).overflowed);
@@ -149,7 +149,7 @@ impl Collector {
         (earlier, losses)
     }
 
-    pub fn totals(&self, server: u32) -> Totals {
+    pub(super) fn totals(&self, server: u32) -> Totals {
         let (account, inbox) = (self.account(server), self.inbox(server));
         Totals {
             delivered: inbox.delivered,
@@ -203,7 +203,7 @@ impl Inbox {
 }
 
 /// Epochs wrap round.
-pub fn precedes(epoch: u32, other: u32) -> bool {
+pub(super) fn precedes(epoch: u32, other: u32) -> bool {
     (epoch.wrapping_sub(other) as i32) < 0
 }
 

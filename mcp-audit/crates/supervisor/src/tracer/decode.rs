@@ -15,36 +15,36 @@ use super::text::{Text, resolve};
 /// Module loaders check thousands of paths in these folders, and nothing sensitive is kept there.
 const MODULE_FOLDERS: [&str; 2] = ["/node_modules/", "/site-packages/"];
 
-pub struct Record<'a> {
+pub(super) struct Record<'a> {
     pub header: Header,
     /// The header and the text.
     pub bytes: &'a [u8],
 }
 
 impl<'a> Record<'a> {
-    pub fn first(bytes: &'a [u8]) -> Option<Self> {
+    pub(super) fn first(bytes: &'a [u8]) -> Option<Self> {
         let head = bytes.get(..size_of::<Header>())?;
         // SAFETY: the slice is as long as a header, which holds only integers.
         let header = unsafe { head.as_ptr().cast::<Header>().read_unaligned() };
         Some(Self { header, bytes: bytes.get(..head.len() + header.length as usize)? })
     }
 
-    pub fn all(mut bytes: &'a [u8]) -> impl Iterator<Item = Self> {
+    pub(super) fn all(mut bytes: &'a [u8]) -> impl Iterator<Item = Self> {
         std::iter::from_fn(move || Self::first(bytes).inspect(|record| bytes = &bytes[record.bytes.len()..]))
     }
 
-    pub fn text(&self) -> Text<'a> {
+    pub(super) fn text(&self) -> Text<'a> {
         Text::new(&self.bytes[size_of::<Header>()..])
     }
 
     /// Emits what happened, and says whether any of it was cut.
-    pub fn events(&self, mut emit: impl FnMut(Event)) -> bool {
+    pub(super) fn events(&self, mut emit: impl FnMut(Event)) -> bool {
         let (Header { time, pid, .. }, mut text, outcome) = (self.header, self.text(), self.outcome());
         self.actions(&mut text, |action| emit(Event { time: Time(time), pid, action, outcome }));
         text.cut || self.is_marked(mark::ARGUMENTS_CUT)
     }
 
-    pub fn is_about_a_file(&self) -> bool {
+    pub(super) fn is_about_a_file(&self) -> bool {
         matches!(self.meaning(), Some(Meaning::Open { .. } | Meaning::File(_) | Meaning::Symlink))
     }
 

@@ -14,7 +14,7 @@ use super::feed::Slot;
 use super::probes::{Probes, failure};
 
 /// How many entries each map has, for all cgroups together.
-pub const SIZES: [(&str, u32); 4] =
+pub(super) const SIZES: [(&str, u32); 4] =
     [("GUARDS", SERVERS), ("RANGES", 1 << 17), ("NAMES", 1 << 17), ("ADMITTED", 1 << 16)];
 const DNS_PORT: u16 = 53;
 

@@ -35,14 +35,14 @@ const URING_TRACEPOINTS: [&str; 2] = ["io_uring_submit_req", "io_uring_submit_sq
 const CAUSE_LINES: usize = 8;
 
 /// What holding new cgroups needs.
-pub struct Extras {
+pub(super) struct Extras {
     /// Maps that otherwise have one entry.
     pub sizes: Vec<(&'static str, u32)>,
     pub holds_containers: bool,
     pub pending_seconds: u32,
 }
 
-pub struct Probes {
+pub(super) struct Probes {
     pub object: Ebpf,
     pub seeds: [u64; 2],
     hooks: Vec<Hook>,
@@ -56,7 +56,7 @@ pub struct Probes {
 }
 
 impl Probes {
-    pub fn load(ring_bytes: u32, extras: Option<Extras>) -> Result<Self, TracerError> {
+    pub(super) fn load(ring_bytes: u32, extras: Option<Extras>) -> Result<Self, TracerError> {
         preflight()?;
         let ring_bytes = ring_bytes.clamp(4096, 1 << 30).next_power_of_two();
         // aya parses the kernel's types again for itself, which takes as long as our own reading.
@@ -103,13 +103,16 @@ impl Probes {
         })
     }
 
-    pub fn take_map<M: TryFrom<Map, Error = MapError>>(&mut self, name: &str) -> Result<M, TracerError> {
+    pub(super) fn take_map<M: TryFrom<Map, Error = MapError>>(
+        &mut self,
+        name: &str,
+    ) -> Result<M, TracerError> {
         let map = self.object.take_map(name).expect("the object has this map");
         map.try_into().map_err(failure(format!("open the map {name}")))
     }
 
     /// Readable when the probes wake their collector.
-    pub fn bell(&self) -> Result<AsyncFd<OwnedFd>, TracerError> {
+    pub(super) fn bell(&self) -> Result<AsyncFd<OwnedFd>, TracerError> {
         let ring = self.ring.as_fd().try_clone_to_owned().and_then(|ring| {
             // SAFETY: an `OwnedFd` stays open, and the same, for as long as it is held.
             Ok(unsafe { AsyncFd::register_with_interest(ring, Interest::READABLE) }?)
@@ -117,7 +120,7 @@ impl Probes {
         ring.map_err(failure("wait on the ring"))
     }
 
-    pub fn attach(&mut self) -> Result<(), TracerError> {
+    pub(super) fn attach(&mut self) -> Result<(), TracerError> {
         if self.links.is_empty() {
             let attach = |&(name, tracepoint): &Hook| {
                 let program = program(&mut self.object, name);
@@ -130,23 +133,23 @@ impl Probes {
     }
 
     /// Sends a cgroup's events to a server's account.
-    pub fn follow(&mut self, cgroup: u64, server: u32) -> Result<(), TracerError> {
+    pub(super) fn follow(&mut self, cgroup: u64, server: u32) -> Result<(), TracerError> {
         self.attach()?;
         self.cgroups.insert(cgroup, server, 0).map_err(failure("add a cgroup to the probes' map"))
     }
 
-    pub fn unfollow(&mut self, cgroup: u64) {
+    pub(super) fn unfollow(&mut self, cgroup: u64) {
         if let Err(error) = self.cgroups.remove(&cgroup) {
             log::debug!("cannot remove cgroup {cgroup} from the probes' map: {error}");
         }
     }
 
     /// While any system call tracepoint is attached, every process on the host pays for it.
-    pub fn detach(&mut self) {
+    pub(super) fn detach(&mut self) {
         self.links.clear();
     }
 
-    pub fn flush_log(&mut self) {
+    pub(super) fn flush_log(&mut self) {
         if let Some(logger) = &mut self.logger {
             logger.flush();
         }
@@ -154,7 +157,7 @@ impl Probes {
 
     /// How often the kernel has skipped a probe because it had preempted another run of it on that CPU.
     /// Whose event that was is unknown.
-    pub fn skipped_runs(&self) -> u64 {
+    pub(super) fn skipped_runs(&self) -> u64 {
         let skipped = |(name, _): &Hook| {
             let descriptor = self.object.program(name)?.fd().ok()?.as_fd().as_raw_fd();
             let about = fs::read_to_string(format!("/proc/self/fdinfo/{descriptor}")).ok()?;
@@ -208,7 +211,7 @@ fn configure(ring_bytes: u32) -> Result<(ConfigBytes, Vec<Hook>), TracerError> {
 }
 
 /// Turns an error of aya's into ours. They nest their causes, and a verifier's log can be megabytes long.
-pub fn failure<E: Into<Cause>>(action: impl Into<String>) -> impl FnOnce(E) -> TracerError {
+pub(super) fn failure<E: Into<Cause>>(action: impl Into<String>) -> impl FnOnce(E) -> TracerError {
     |error| {
         let error: Cause = error.into();
         let chain = || iter::successors(Some(&*error as &dyn std::error::Error), |error| error.source());

@@ -21,7 +21,7 @@ const CALLS: [&str; 4] = ["connect_v4", "connect_v6", "send_v4", "send_v6"];
 /// A link takes no flags, and always shares its cgroup with other programs.
 const AS_LINK: CgroupAttachMode = CgroupAttachMode::Single;
 
-pub struct Taps {
+pub(super) struct Taps {
     programs: Vec<&'static str>,
     attached: Vec<Tap>,
 }
@@ -34,7 +34,7 @@ struct Tap {
 }
 
 impl Taps {
-    pub fn load(object: &mut Ebpf, guards: bool) -> Result<Self, TracerError> {
+    pub(super) fn load(object: &mut Ebpf, guards: bool) -> Result<Self, TracerError> {
         let programs: Vec<_> = PACKETS.into_iter().chain(CALLS.into_iter().filter(|_| guards)).collect();
         for name in &programs {
             let loaded = match program(object, name) {
@@ -47,7 +47,7 @@ impl Taps {
     }
 
     /// Since when a folder has been covered, which is now if it was not.
-    pub fn cover(&mut self, object: &mut Ebpf, folder: &Path) -> Result<Time, TracerError> {
+    pub(super) fn cover(&mut self, object: &mut Ebpf, folder: &Path) -> Result<Time, TracerError> {
         if let Some(tap) = self.attached.iter().find(|tap| folder.starts_with(&tap.folder) && tap.is_there())
         {
             return Ok(tap.since);
@@ -65,7 +65,7 @@ impl Taps {
         Ok(since)
     }
 
-    pub fn tidy(&mut self) {
+    pub(super) fn tidy(&mut self) {
         self.attached.retain(Tap::is_there);
     }
 }

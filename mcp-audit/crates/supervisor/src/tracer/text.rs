@@ -7,18 +7,18 @@ use mcp_audit_common::CUT;
 /// Stands for the part of a path that the probes did not reach.
 const ELLIPSIS: &str = "…";
 
-pub struct Text<'a> {
+pub(super) struct Text<'a> {
     rest: &'a [u8],
     /// Whether any walk so far stopped short of the root.
     pub cut: bool,
 }
 
 impl<'a> Text<'a> {
-    pub fn new(bytes: &'a [u8]) -> Self {
+    pub(super) fn new(bytes: &'a [u8]) -> Self {
         Self { rest: bytes, cut: false }
     }
 
-    pub fn bytes(&mut self, count: usize) -> &'a [u8] {
+    pub(super) fn bytes(&mut self, count: usize) -> &'a [u8] {
         let (bytes, rest) = self.rest.split_at(count.min(self.rest.len()));
         self.rest = rest;
         bytes
@@ -30,16 +30,16 @@ impl<'a> Text<'a> {
         string
     }
 
-    pub fn string(&mut self) -> Cow<'a, str> {
+    pub(super) fn string(&mut self) -> Cow<'a, str> {
         String::from_utf8_lossy(self.raw_string())
     }
 
     /// All the strings that remain.
-    pub fn strings(&mut self) -> Vec<String> {
+    pub(super) fn strings(&mut self) -> Vec<String> {
         std::iter::from_fn(|| (!self.rest.is_empty()).then(|| self.string().into_owned())).collect()
     }
 
-    pub fn walk(&mut self) -> String {
+    pub(super) fn walk(&mut self) -> String {
         let components = std::iter::from_fn(|| Some(self.raw_string()).filter(|name| !name.is_empty()));
         let mut path = Vec::new();
         for component in components.collect::<Vec<_>>().into_iter().rev() {
@@ -51,14 +51,14 @@ impl<'a> Text<'a> {
     }
 
     /// A name, as an absolute path.
-    pub fn name(&mut self) -> String {
+    pub(super) fn name(&mut self) -> String {
         let string = self.string();
         resolve(self.walk(), &string)
     }
 }
 
 /// Follows `path` from `folder`, taking `.` and `..` at their word.
-pub fn resolve(mut folder: String, path: &str) -> String {
+pub(super) fn resolve(mut folder: String, path: &str) -> String {
     if path.starts_with('/') || folder == "/" {
         folder.clear();
     }

@@ -7,7 +7,7 @@ use mcp_audit_model::manifest::{Access, Privilege};
 
 use super::calls::{Architecture, Call, at, path};
 
-pub const X86_64: Architecture = Architecture {
+pub(super) const X86_64: Architecture = Architecture {
     number: "pt_regs.orig_ax",
     arguments: ["pt_regs.di", "pt_regs.si", "pt_regs.dx", "pt_regs.r10", "pt_regs.r8", "pt_regs.r9"],
     compat_word: "task_struct.thread_info.status",

@@ -13,7 +13,7 @@ use serde_json::Value;
 use crate::invoker;
 use crate::sources::Sources;
 
-pub fn configure(sources: &mut Sources) -> Result<()> {
+pub(super) fn configure(sources: &mut Sources) -> Result<()> {
     // Without npm there is no configuration of it, and the sandbox's npm knows its own default.
     let Some(npm) = invoker::which("npm") else { return Ok(()) };
     let config: BTreeMap<String, Value> =

@@ -33,7 +33,7 @@ struct UvIndex {
     explicit: bool,
 }
 
-pub fn configure(sources: &mut Sources) -> Result<()> {
+pub(super) fn configure(sources: &mut Sources) -> Result<()> {
     // Without pip there is no configuration of it.
     let pip = invoker::which("python3")
         .and_then(|python| invoker::ask(python, &["-I", "-m", "pip", "config", "list"]).ok());

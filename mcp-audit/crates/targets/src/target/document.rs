@@ -190,17 +190,17 @@ fn from_yaml(value: serde_yaml_ng::Value) -> Node {
 }
 
 impl Node {
-    pub fn fault(&self, cause: impl Into<String>) -> InputError {
+    pub(super) fn fault(&self, cause: impl Into<String>) -> InputError {
         InputError::new(cause).on_line(self.line)
     }
 
     /// A map's fields. Anything else has none.
-    pub fn fields(&self) -> &[(String, Node)] {
+    pub(super) fn fields(&self) -> &[(String, Node)] {
         if let Value::Map(fields) = &self.value { fields } else { &[] }
     }
 
     /// A map's fields, where nothing but a map will do.
-    pub fn table(&self) -> Result<&[(String, Node)]> {
+    pub(super) fn table(&self) -> Result<&[(String, Node)]> {
         match &self.value {
             Value::Map(_) | Value::Null => Ok(self.fields()),
             _ => Err(self.fault("expected names with their values here, between { and }")),
@@ -208,7 +208,7 @@ impl Node {
     }
 
     /// A list's items. Any other value stands for a list of one.
-    pub fn items(&self) -> &[Node] {
+    pub(super) fn items(&self) -> &[Node] {
         match &self.value {
             Value::List(items) => items,
             Value::Null => &[],
@@ -217,7 +217,7 @@ impl Node {
     }
 
     /// Every value that is given for `key`.
-    pub fn all<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a Node> {
+    pub(super) fn all<'a>(&'a self, key: &str) -> impl Iterator<Item = &'a Node> {
         let given = self
             .fields()
             .iter()
@@ -226,7 +226,7 @@ impl Node {
     }
 
     /// The value of `key`. Clients differ on which of two they take, so two that differ are a fault.
-    pub fn get(&self, key: &str) -> Result<Option<&Node>> {
+    pub(super) fn get(&self, key: &str) -> Result<Option<&Node>> {
         let mut all = self.all(key);
         let Some(first) = all.next() else { return Ok(None) };
         match all.find(|other| other.json() != first.json()) {
@@ -236,17 +236,17 @@ impl Node {
     }
 
     /// The items of the list under `key`, which are none if it is absent.
-    pub fn list(&self, key: &str) -> Result<&[Node]> {
+    pub(super) fn list(&self, key: &str) -> Result<&[Node]> {
         Ok(self.get(key)?.map_or(&[], Node::items))
     }
 
     /// The fields of the map under `key`, which are none if it is absent.
-    pub fn map(&self, key: &str) -> Result<&[(String, Node)]> {
+    pub(super) fn map(&self, key: &str) -> Result<&[(String, Node)]> {
         self.get(key)?.map_or(Ok(&[]), Node::table)
     }
 
     /// A string, or a number or flag as a program would receive it.
-    pub fn text(&self) -> Result<String> {
+    pub(super) fn text(&self) -> Result<String> {
         match &self.value {
             Value::Text(text) if text.contains(char::REPLACEMENT_CHARACTER) => {
                 Err(self.fault("this value is not UTF-8; save the file as UTF-8"))
@@ -259,28 +259,28 @@ impl Node {
     }
 
     /// The text under `key`, as `read` understands it.
-    pub fn read<T>(&self, key: &str, read: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
+    pub(super) fn read<T>(&self, key: &str, read: impl FnOnce(&str) -> Result<T>) -> Result<Option<T>> {
         let read = |node: &Node| read(&node.text()?).map_err(|error| error.on_line(node.line));
         self.get(key)?.map(read).transpose()
     }
 
-    pub fn string(&self, key: &str) -> Result<Option<String>> {
+    pub(super) fn string(&self, key: &str) -> Result<Option<String>> {
         self.read(key, |text| Ok(text.into()))
     }
 
-    pub fn strings(&self, key: &str) -> Result<Vec<String>> {
+    pub(super) fn strings(&self, key: &str) -> Result<Vec<String>> {
         self.list(key)?.iter().map(Node::text).collect()
     }
 
     /// Refuses any key but the `known` ones, since a misspelt key would otherwise be ignored.
-    pub fn only(&self, noun: &str, known: &[&str]) -> Result<()> {
+    pub(super) fn only(&self, noun: &str, known: &[&str]) -> Result<()> {
         match self.table()?.iter().find(|(key, _)| !known.contains(&key.as_str())) {
             Some((key, node)) => Err(unknown(noun, key, known).on_line(node.line)),
             None => Ok(()),
         }
     }
 
-    pub fn json(&self) -> serde_json::Value {
+    pub(super) fn json(&self) -> serde_json::Value {
         match &self.value {
             Value::Null => serde_json::Value::Null,
             Value::Flag(flag) => (*flag).into(),

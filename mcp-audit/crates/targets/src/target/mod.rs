@@ -3,6 +3,7 @@
 //! An entry of a configuration goes through three steps: [`config`] finds its command, [`launch`] works
 //! out which package that command runs, and [`scrub`] takes the secrets and host paths out of the rest.
 
+mod command_line;
 mod config;
 mod discover;
 mod document;
@@ -16,8 +17,8 @@ mod secrets;
 mod spec;
 #[cfg(test)]
 mod tests;
-mod words;
 
+pub use command_line::from_words;
 pub use config::{Config, Origin, SkipKind, Skipped, is_configuration, read_config, read_configs};
 pub use discover::{discover, invoking_user_home};
 pub use error::InputError;
@@ -26,4 +27,3 @@ pub use parse::parse_env;
 pub use published::{Published, split_image};
 pub use scrub::without_secrets;
 pub use spec::*;
-pub use words::from_words;

@@ -69,18 +69,18 @@ pattern!(WORD, r"[A-Z]?[a-z0-9]+|[A-Z0-9]+");
 pub(super) struct Name(String);
 
 impl Name {
-    pub fn of(text: &str) -> Self {
+    pub(super) fn of(text: &str) -> Self {
         let spaced = text.replace("API", "_API_").replace("OAuth", "_OAUTH_");
         let words: Vec<_> = WORD.find_iter(&spaced).map(|word| word.as_str().to_ascii_uppercase()).collect();
         Self(words.join("_"))
     }
 
-    pub fn as_str(&self) -> &str {
+    pub(super) fn as_str(&self) -> &str {
         &self.0
     }
 
     /// Whether any of its words is among `words`, which are separated by spaces.
-    pub fn has(&self, words: &str) -> bool {
+    pub(super) fn has(&self, words: &str) -> bool {
         self.0.split('_').any(|own| words.split(' ').any(|word| word == own))
     }
 
@@ -89,17 +89,17 @@ impl Name {
     }
 
     /// Whether it speaks of a secret at all, as `TOKEN_FILE` and `AUTH_MODE` do.
-    pub fn is_sensitive(&self) -> bool {
+    pub(super) fn is_sensitive(&self) -> bool {
         is_credential_name(&self.0)
             || self.has(SECRET_WORDS)
             || SECRET_PARTS.split(' ').any(|part| self.0.contains(part))
     }
 
-    pub fn is_secret(&self) -> bool {
+    pub(super) fn is_secret(&self) -> bool {
         self.is_sensitive() && !self.names_a_choice()
     }
 
-    pub fn is_setting(&self) -> bool {
+    pub(super) fn is_setting(&self) -> bool {
         !self.is_sensitive() && self.names_a_choice()
     }
 
@@ -107,12 +107,12 @@ impl Name {
         self.ends_with(SETTING_WORDS) || self.has("MAX MIN") || self.0.starts_with("NO_")
     }
 
-    pub fn is_path(&self) -> bool {
+    pub(super) fn is_path(&self) -> bool {
         self.ends_with(PATH_WORDS)
     }
 
     /// Whether `value` may be kept under this name. The less the name says, the plainer the value must be.
-    pub fn allows(&self, value: &str) -> bool {
+    pub(super) fn allows(&self, value: &str) -> bool {
         let plain = !holds_token(value) && (self.is_setting() || EVERYDAY.is_match(value));
         SWITCH.is_match(value) || (plain && !self.is_secret())
     }

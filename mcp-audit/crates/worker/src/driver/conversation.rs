@@ -2,19 +2,19 @@
 
 use std::time::Duration;
 
-use mcp_audit_model::ending::{Exit, StageError};
+use mcp_audit_model::ending::{Exit, SandboxError};
 use mcp_audit_model::evidence::{Capture, Purpose, Session, Time, Window};
 use mcp_audit_model::manifest::{Gap, GapCode, Phase};
 use mcp_audit_model::settings::Options;
 use serde_json::{Map, Value};
 
 use super::client::{Client, Inbox, Reply, User};
-use super::patience::Patience;
-use super::{Stage, limits};
+use super::wait_budget::WaitBudget;
+use super::{AuditSandbox, limits};
 
 /// Why no reply came.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Silence {
+pub(super) enum Silence {
     Exited(Exit),
     /// It sleeps, and nothing will wake it.
     Stuck,
@@ -23,10 +23,10 @@ pub enum Silence {
     Refused,
 }
 
-pub type Answer = Result<Reply, Silence>;
+pub(super) type Answer = Result<Reply, Silence>;
 
-pub struct Conversation<'a, S> {
-    pub stage: &'a mut S,
+pub(super) struct Conversation<'a, S> {
+    pub sandbox: &'a mut S,
     pub options: &'a Options,
     pub session: Session,
     pub inbox: Inbox,
@@ -37,7 +37,7 @@ pub struct Conversation<'a, S> {
     /// What has been captured of the open window.
     pub captured: Capture,
     /// When the server was first seen dozing in the open window.
-    pub dozed: Option<Time>,
+    pub idle_after: Option<Time>,
     /// No timer that was set before the open window can fire until then.
     pub clear_until: Time,
     /// The last moment at which the server is known to have been awake.
@@ -47,18 +47,18 @@ pub struct Conversation<'a, S> {
     logged_on_stdout: bool,
 }
 
-impl<'a, S: Stage> Conversation<'a, S> {
-    pub fn new(stage: &'a mut S, options: &'a Options, folder: &str) -> Self {
+impl<'a, S: AuditSandbox> Conversation<'a, S> {
+    pub(super) fn new(sandbox: &'a mut S, options: &'a Options, folder: &str) -> Self {
         let user = User { folder: folder.into(), agrees: options.only_tools.is_none() };
         Self {
-            stage,
+            sandbox,
             options,
             session: Session::default(),
             inbox: Inbox::new(user),
             client: None,
             capabilities: Value::Null,
             captured: Capture::default(),
-            dozed: None,
+            idle_after: None,
             clear_until: Time::default(),
             woken: Time::default(),
             restless: false,
@@ -66,23 +66,23 @@ impl<'a, S: Stage> Conversation<'a, S> {
         }
     }
 
-    pub fn client(&mut self) -> Result<&mut Client, StageError> {
-        self.client.as_mut().ok_or_else(|| StageError("the server is not running".into()))
+    pub(super) fn client(&mut self) -> Result<&mut Client, SandboxError> {
+        self.client.as_mut().ok_or_else(|| SandboxError("the server is not running".into()))
     }
 
     /// Sends a request and waits for its final reply, giving the server any input that it asks for first.
-    pub async fn ask(
+    pub(super) async fn ask(
         &mut self,
         method: &str,
         mut params: Value,
         schema: &Value,
-        patience: &mut Patience,
-    ) -> Result<Answer, StageError> {
+        budget: &mut WaitBudget,
+    ) -> Result<Answer, SandboxError> {
         let mut rounds = 0;
         loop {
             self.woken = Time::now();
             let id = self.client()?.request(method, params.clone(), schema);
-            match self.wait(id, patience).await? {
+            match self.wait(id, budget).await? {
                 Ok(Reply::Result(result)) if result["resultType"] == "input_required" => {
                     rounds += 1;
                     if rounds > limits::INPUT_ROUNDS {
@@ -96,8 +96,8 @@ impl<'a, S: Stage> Conversation<'a, S> {
     }
 
     /// Makes a request that nothing depends on, and returns its result or null. The reply is kept as chatter.
-    pub async fn mention(&mut self, method: &str, params: Value) -> Result<Value, StageError> {
-        let answer = self.ask(method, params, &Value::Null, &mut Patience::new(limits::STUCK)).await?;
+    pub(super) async fn mention(&mut self, method: &str, params: Value) -> Result<Value, SandboxError> {
+        let answer = self.ask(method, params, &Value::Null, &mut WaitBudget::new(limits::STUCK)).await?;
         let reply = answer.map(Reply::into_value).unwrap_or_default();
         self.inbox.keep(&reply);
         Ok(reply)
@@ -112,26 +112,30 @@ impl<'a, S: Stage> Conversation<'a, S> {
         }
     }
 
-    pub async fn wait(&mut self, id: u64, patience: &mut Patience) -> Result<Answer, StageError> {
+    pub(super) async fn wait(&mut self, id: u64, budget: &mut WaitBudget) -> Result<Answer, SandboxError> {
         loop {
-            if let Some(answer) = self.poll(id, patience).await? {
+            if let Some(answer) = self.poll(id, budget).await? {
                 return Ok(answer);
             }
         }
     }
 
     /// Waits a moment for the reply to request `id`.
-    pub async fn poll(&mut self, id: u64, patience: &mut Patience) -> Result<Option<Answer>, StageError> {
-        if let Some(reply) = self.inbox.reply(id, patience.pause()).await {
+    pub(super) async fn poll(
+        &mut self,
+        id: u64,
+        budget: &mut WaitBudget,
+    ) -> Result<Option<Answer>, SandboxError> {
+        if let Some(reply) = self.inbox.reply(id, budget.pause()).await {
             return Ok(Some(Ok(reply)));
         }
-        let exit = self.stage.exit().await?;
-        self.watch(patience).await?;
+        let exit = self.sandbox.exit().await?;
+        self.watch(budget).await?;
         let silence = match exit {
             _ if self.inbox.is_deaf() => Silence::Refused,
             Some(exit) => Silence::Exited(exit),
-            None if patience.is_stuck() => Silence::Stuck,
-            None if patience.is_spent() => Silence::OutOfTime,
+            None if budget.is_stuck() => Silence::Stuck,
+            None if budget.is_spent() => Silence::OutOfTime,
             None => return Ok(None),
         };
         // Its last words may still be in the pipe.
@@ -139,15 +143,15 @@ impl<'a, S: Stage> Conversation<'a, S> {
     }
 
     /// Waits out the work that trails a reply.
-    pub async fn rest(&mut self) -> Result<(), StageError> {
-        let mut patience = Patience::new(if self.restless { limits::HORIZON } else { limits::TRAIL });
+    pub(super) async fn rest(&mut self) -> Result<(), SandboxError> {
+        let mut budget = WaitBudget::new(if self.restless { limits::HORIZON } else { limits::TRAIL });
         loop {
             let (answers, now) = (self.inbox.answers(), Time::now());
-            let clear_for = self.clear_for(&mut patience).await?;
+            let clear_for = self.clear_for(&mut budget).await?;
             // An answer that we have just sent will wake it again.
             tokio::task::yield_now().await;
             let clear_for = clear_for.filter(|_| answers == self.inbox.answers());
-            if clear_for.is_some() || patience.is_spent() {
+            if clear_for.is_some() || budget.is_spent() {
                 self.restless = clear_for.is_none();
                 // A timeout runs from when its thread went to sleep, which was some time before we looked.
                 self.clear_until =
@@ -158,9 +162,9 @@ impl<'a, S: Stage> Conversation<'a, S> {
     }
 
     /// How long the server will now stay asleep, if that is at least the horizon.
-    async fn clear_for(&mut self, patience: &mut Patience) -> Result<Option<Duration>, StageError> {
-        let is_quiet = self.stage.settle(Duration::ZERO, patience.pause()).await?;
-        let asleep_for = self.watch(patience).await?;
+    async fn clear_for(&mut self, budget: &mut WaitBudget) -> Result<Option<Duration>, SandboxError> {
+        let is_quiet = self.sandbox.settle(Duration::ZERO, budget.pause()).await?;
+        let asleep_for = self.watch(budget).await?;
         if is_quiet && asleep_for > limits::HORIZON {
             return Ok(Some(asleep_for));
         }
@@ -169,34 +173,34 @@ impl<'a, S: Stage> Conversation<'a, S> {
     }
 
     /// Glances at the server, and says how long it means to sleep.
-    async fn watch(&mut self, patience: &mut Patience) -> Result<Duration, StageError> {
-        let (now, glance) = (Time::now(), self.stage.glance().await?);
-        patience.charge(glance);
-        if glance.busy {
+    async fn watch(&mut self, budget: &mut WaitBudget) -> Result<Duration, SandboxError> {
+        let (now, sample) = (Time::now(), self.sandbox.glance().await?);
+        budget.charge(sample);
+        if sample.busy {
             self.woken = now;
         }
-        let asleep_for = if glance.busy { Duration::ZERO } else { glance.timer.unwrap_or(Duration::MAX) };
+        let asleep_for = if sample.busy { Duration::ZERO } else { sample.timer.unwrap_or(Duration::MAX) };
         if asleep_for > limits::DOZE {
-            self.dozed.get_or_insert(now);
+            self.idle_after.get_or_insert(now);
         }
         Ok(asleep_for)
     }
 
     /// Asks nothing for `time`, and closes a window on what the server did of its own accord.
-    pub async fn leave_alone(
+    pub(super) async fn leave_alone(
         &mut self,
         time: Duration,
         phase: Phase,
         purpose: Purpose,
-    ) -> Result<(), StageError> {
+    ) -> Result<(), SandboxError> {
         tokio::time::sleep(time).await;
         self.rest().await?;
         self.close(phase, purpose).await.map(drop)
     }
 
     /// Adds to the open window's capture.
-    pub async fn capture(&mut self) -> Result<(), StageError> {
-        let (more, all) = (self.stage.capture().await?, &mut self.captured);
+    pub(super) async fn capture(&mut self) -> Result<(), SandboxError> {
+        let (more, all) = (self.sandbox.capture().await?, &mut self.captured);
         all.events.extend(more.events);
         all.traffic.extend(more.traffic);
         all.written.extend(more.written);
@@ -205,7 +209,7 @@ impl<'a, S: Stage> Conversation<'a, S> {
         Ok(())
     }
 
-    pub async fn close(&mut self, phase: Phase, purpose: Purpose) -> Result<&Window, StageError> {
+    pub(super) async fn close(&mut self, phase: Phase, purpose: Purpose) -> Result<&Window, SandboxError> {
         self.capture().await?;
         let heard = self.inbox.take();
         for excess in heard.excesses {
@@ -215,34 +219,34 @@ impl<'a, S: Stage> Conversation<'a, S> {
         }
         // Last words reach no client, and whether the server lives to say them is chance.
         self.logged_on_stdout |= heard.logged_on_stdout && purpose != Purpose::Shutdown;
-        self.dozed = None;
+        self.idle_after = None;
         let capture = std::mem::take(&mut self.captured);
         let (client_requests, chatter) = (heard.requests, heard.chatter);
         Ok(self.session.windows.push_mut(Window { phase, purpose, capture, client_requests, chatter }))
     }
 
-    pub fn note(&mut self, gap: Gap) {
+    pub(super) fn note(&mut self, gap: Gap) {
         if !self.session.gaps.contains(&gap) {
             self.session.gaps.push(gap);
         }
     }
 
-    pub async fn is_serving(&mut self) -> Result<bool, StageError> {
-        Ok(self.client.is_some() && !self.inbox.is_deaf() && self.stage.exit().await?.is_none())
+    pub(super) async fn is_serving(&mut self) -> Result<bool, SandboxError> {
+        Ok(self.client.is_some() && !self.inbox.is_deaf() && self.sandbox.exit().await?.is_none())
     }
 
     /// Ends the launch as a client does: by closing its input, and then with signals.
-    pub async fn hang_up(&mut self) -> Result<(), StageError> {
+    pub(super) async fn hang_up(&mut self) -> Result<(), SandboxError> {
         if let Some(mut client) = self.client.take() {
             client.close_input().await;
-            self.stage.stop().await?;
+            self.sandbox.stop().await?;
             client.finish().await;
         }
         self.restless = false;
         Ok(())
     }
 
-    pub async fn stop(&mut self) -> Result<(), StageError> {
+    pub(super) async fn stop(&mut self) -> Result<(), SandboxError> {
         if self.client.is_some() {
             self.hang_up().await?;
             self.close(Phase::Shutdown, Purpose::Shutdown).await?;
@@ -250,7 +254,7 @@ impl<'a, S: Stage> Conversation<'a, S> {
         Ok(())
     }
 
-    pub fn into_session(mut self) -> Session {
+    pub(super) fn into_session(mut self) -> Session {
         if let Some(protocol) = &mut self.session.protocol {
             protocol.logs_on_stdout = self.logged_on_stdout && protocol.transport == Default::default();
         }

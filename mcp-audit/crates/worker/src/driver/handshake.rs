@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::LazyLock;
 
-use mcp_audit_model::ending::StageError;
+use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{Action, Address, Capture, SocketOperation};
 use mcp_audit_model::manifest::{Outcome, Protocol, Transport};
 use mcp_audit_model::text::shorten;
@@ -14,9 +14,9 @@ use serde_json::{Value, json};
 
 use super::client::{Endpoint, Reply, STATELESS};
 use super::conversation::{Answer, Conversation, Silence};
-use super::patience::Patience;
-use super::words::pattern;
-use super::{Stage, limits};
+use super::tokenize::pattern;
+use super::wait_budget::WaitBudget;
+use super::{AuditSandbox, limits};
 
 /// Where servers usually answer, in the order tried.
 const USUAL_PATHS: [(Transport, &str); 5] = [
@@ -29,7 +29,7 @@ const USUAL_PATHS: [(Transport, &str); 5] = [
 
 /// Why a launch did not serve.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Failure {
+pub(super) enum Failure {
     Silent(Silence),
     /// It answered with this error.
     Declined(String),
@@ -39,19 +39,19 @@ pub enum Failure {
 
 type Greeting = Result<Protocol, Failure>;
 
-impl<S: Stage> Conversation<'_, S> {
+impl<S: AuditSandbox> Conversation<'_, S> {
     /// Sends `initialize` first. A server that knows only the stateless revision must refuse it at once,
     /// whereas an older one may ignore `server/discover`, or die of it. So neither costs a wait.
-    pub async fn handshake(&mut self, listens: Option<&Listens>) -> Result<Greeting, StageError> {
+    pub(super) async fn handshake(&mut self, listens: Option<&Listens>) -> Result<Greeting, SandboxError> {
         let listens = listens.filter(|listens| listens.transport != Transport::Stdio);
-        let mut patience = Patience::new(self.options.start_limit);
+        let mut budget = WaitBudget::new(self.options.start_limit);
         let id = self.client()?.initialize();
         let (mut tried, mut refusal) = (Vec::new(), None);
         loop {
-            let answer = self.poll(id, &mut patience).await?;
+            let answer = self.poll(id, &mut budget).await?;
             let is_silent = matches!(answer, Some(Err(Silence::Stuck | Silence::OutOfTime)));
-            if is_silent || (answer.is_none() && patience.asleep >= limits::HORIZON) {
-                patience.asleep = Default::default();
+            if is_silent || (answer.is_none() && budget.asleep >= limits::HORIZON) {
+                budget.asleep = Default::default();
                 match self.try_listeners(listens, &mut tried).await? {
                     Some(Ok(protocol)) => return Ok(Ok(protocol)),
                     Some(Err(failure)) => refusal = Some(failure),
@@ -71,7 +71,7 @@ impl<S: Stage> Conversation<'_, S> {
         &mut self,
         listens: Option<&Listens>,
         tried: &mut Vec<Endpoint>,
-    ) -> Result<Option<Greeting>, StageError> {
+    ) -> Result<Option<Greeting>, SandboxError> {
         self.capture().await?;
         let mut first_failure = None;
         let mut mute = BTreeSet::new();
@@ -83,10 +83,10 @@ impl<S: Stage> Conversation<'_, S> {
             if mute.contains(&endpoint.address) {
                 continue;
             }
-            let dialer = self.stage.dialer();
+            let dialer = self.sandbox.dialer();
             self.client()?.switch(Some(endpoint), dialer.clone());
             let id = self.client()?.initialize();
-            let answer = self.wait(id, &mut Patience::new(self.options.call_limit)).await?;
+            let answer = self.wait(id, &mut WaitBudget::new(self.options.call_limit)).await?;
             let cause = match self.agree(answer).await? {
                 Ok(protocol) => return Ok(Some(Ok(protocol))),
                 Err(Failure::Declined(cause) | Failure::NoEndpoint(cause)) => cause,
@@ -102,7 +102,7 @@ impl<S: Stage> Conversation<'_, S> {
     }
 
     /// Goes on from the answer to `initialize`.
-    async fn agree(&mut self, answer: Answer) -> Result<Greeting, StageError> {
+    async fn agree(&mut self, answer: Answer) -> Result<Greeting, SandboxError> {
         let failure = match answer {
             Ok(Reply::Result(result)) if result.is_object() => {
                 let revision = result["protocolVersion"].as_str().unwrap_or("unknown");
@@ -115,8 +115,8 @@ impl<S: Stage> Conversation<'_, S> {
             Err(silence) => return Ok(Err(Failure::Silent(silence))),
         };
         self.client()?.revision = STATELESS.into();
-        let mut patience = Patience::new(self.options.call_limit);
-        match self.ask("server/discover", json!({}), &Value::Null, &mut patience).await? {
+        let mut budget = WaitBudget::new(self.options.call_limit);
+        match self.ask("server/discover", json!({}), &Value::Null, &mut budget).await? {
             Ok(Reply::Result(result)) if result["supportedVersions"].is_array() => {
                 self.greeted(result).map(Ok)
             }
@@ -124,7 +124,7 @@ impl<S: Stage> Conversation<'_, S> {
         }
     }
 
-    fn greeted(&mut self, mut result: Value) -> Result<Protocol, StageError> {
+    fn greeted(&mut self, mut result: Value) -> Result<Protocol, SandboxError> {
         self.capabilities = result["capabilities"].take();
         let client = self.client()?;
         Ok(Protocol {
@@ -137,7 +137,7 @@ impl<S: Stage> Conversation<'_, S> {
 }
 
 /// The words of a JSON-RPC error.
-pub fn message_of(error: &Value) -> String {
+pub(super) fn message_of(error: &Value) -> String {
     let message = error["message"].as_str().map_or_else(|| error.to_string(), str::to_owned);
     shorten(&message, limits::STDERR_WIDTH).into()
 }

@@ -5,76 +5,76 @@ use std::time::Duration;
 const MIB: usize = 1 << 20;
 
 /// The bytes of one line, HTTP body or event.
-pub const MESSAGE_BYTES: usize = 16 * MIB;
+pub(super) const MESSAGE_BYTES: usize = 16 * MIB;
 /// The nesting of one message. It leaves room for our own wrapping below a JSON parser's usual 128.
-pub const MESSAGE_DEPTH: usize = 100;
+pub(super) const MESSAGE_DEPTH: usize = 100;
 /// The memory that one message may take once parsed.
-pub const MESSAGE_MEMORY: usize = 64 * MIB;
+pub(super) const MESSAGE_MEMORY: usize = 64 * MIB;
 /// The memory that all of a server's messages may take.
-pub const SESSION_MEMORY: usize = 256 * MIB;
+pub(super) const SESSION_MEMORY: usize = 256 * MIB;
 /// The notifications, requests and stray lines that are kept in one window.
-pub const CHATTER_LINES: usize = 5_000;
+pub(super) const CHATTER_LINES: usize = 5_000;
 /// The lines of one window after which we stop listening.
-pub const FLOOD_LINES: usize = 50_000;
+pub(super) const FLOOD_LINES: usize = 50_000;
 /// Messages waiting for a server that does not read them.
-pub const OUTBOX: usize = 256;
+pub(super) const OUTBOX: usize = 256;
 
 /// Tools, resources or prompts in one listing.
-pub const DEFINITIONS: usize = 2_000;
-pub const PAGES: usize = 500;
+pub(super) const DEFINITIONS: usize = 2_000;
+pub(super) const PAGES: usize = 500;
 /// Times that a request is sent again with the input that the server asked for.
-pub const INPUT_ROUNDS: usize = 4;
+pub(super) const INPUT_ROUNDS: usize = 4;
 /// Listening ports that are tried for MCP.
-pub const PORTS: usize = 4;
+pub(super) const PORTS: usize = 4;
 /// Ports, paths and transports that are tried in all.
-pub const ENDPOINTS: usize = 40;
+pub(super) const ENDPOINTS: usize = 40;
 
 /// Launches spent on learning what a server needs.
-pub const LAUNCHES: usize = 8;
+pub(super) const LAUNCHES: usize = 8;
 /// Variables that are learnt from one complaint or one example.
-pub const VARIABLES: usize = 12;
+pub(super) const VARIABLES: usize = 12;
 /// Examples that are taken from a README.
-pub const EXAMPLES: usize = 40;
+pub(super) const EXAMPLES: usize = 40;
 /// Lines of stderr that a gap quotes.
-pub const STDERR_LINES: usize = 12;
+pub(super) const STDERR_LINES: usize = 12;
 /// Characters of each.
-pub const STDERR_WIDTH: usize = 300;
+pub(super) const STDERR_WIDTH: usize = 300;
 
 /// Work that begins this soon after a reply trails it.
-pub const HORIZON: Duration = Duration::from_millis(300);
+pub(super) const HORIZON: Duration = Duration::from_millis(300);
 /// How long trailing work may go on.
-pub const TRAIL: Duration = Duration::from_secs(2);
+pub(super) const TRAIL: Duration = Duration::from_secs(2);
 /// A server with no timer due this soon has dozed off.
-pub const DOZE: Duration = Duration::from_millis(50);
+pub(super) const DOZE: Duration = Duration::from_millis(50);
 /// How far ahead we look for timers that could fire during the next call.
-pub const LOOKOUT: Duration = Duration::from_secs(2);
+pub(super) const LOOKOUT: Duration = Duration::from_secs(2);
 /// A server that sleeps this long, with no timer that could wake it in time, will never answer.
-pub const STUCK: Duration = Duration::from_secs(2);
+pub(super) const STUCK: Duration = Duration::from_secs(2);
 /// However loaded the machine, a wait ends after this many times its limit.
-pub const LOAD_FACTOR: u32 = 10;
+pub(super) const LOAD_FACTOR: u32 = 10;
 
 /// Values in one call's arguments. It bounds a schema that is recursive or vast.
-pub const ARGUMENT_VALUES: usize = 300;
+pub(super) const ARGUMENT_VALUES: usize = 300;
 /// Their nesting.
-pub const ARGUMENT_DEPTH: usize = 16;
+pub(super) const ARGUMENT_DEPTH: usize = 16;
 /// The nesting below which optional properties are left out.
-pub const OPTIONAL_DEPTH: usize = 2;
+pub(super) const OPTIONAL_DEPTH: usize = 2;
 /// Characters of one text that we make, and of a pattern that we read.
-pub const TEXT_LENGTH: usize = 2_000;
+pub(super) const TEXT_LENGTH: usize = 2_000;
 /// Characters of a description or an error that are searched for hints.
-pub const HINT_LENGTH: usize = 8_000;
+pub(super) const HINT_LENGTH: usize = 8_000;
 
 /// Tools that are called.
-pub const TOOLS: usize = 500;
+pub(super) const TOOLS: usize = 500;
 /// Resources that are read, and prompts that are fetched.
-pub const READS: usize = 100;
+pub(super) const READS: usize = 100;
 /// Times that a refused call is amended and sent again.
-pub const AMENDMENTS: usize = 3;
+pub(super) const AMENDMENTS: usize = 3;
 /// The wait before one more try of a call that the server's own rate limit refused.
-pub const RATE_PAUSE: Duration = Duration::from_millis(1100);
+pub(super) const RATE_PAUSE: Duration = Duration::from_millis(1100);
 /// Arguments of one tool that each kind of probe is tried on.
-pub const PROBED_ARGUMENTS: usize = 6;
+pub(super) const PROBED_ARGUMENTS: usize = 6;
 /// Launches after a hang or a crash.
-pub const RESTARTS: usize = 25;
+pub(super) const RESTARTS: usize = 25;
 /// The time for all of a server's calls.
-pub const CALLING: Duration = Duration::from_secs(15 * 60);
+pub(super) const CALLING: Duration = Duration::from_secs(15 * 60);

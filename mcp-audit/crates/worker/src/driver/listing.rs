@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mcp_audit_model::ending::StageError;
+use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{Listing, Occasion, Purpose};
 use mcp_audit_model::manifest::{Definition, Gap, GapCode};
 use serde_json::{Value, json};
@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use super::client::{METHOD_NOT_FOUND, Reply};
 use super::conversation::Conversation;
 use super::handshake::message_of;
-use super::patience::Patience;
-use super::{Stage, limits};
+use super::wait_budget::WaitBudget;
+use super::{AuditSandbox, limits};
 
 struct Catalogue {
     method: &'static str,
@@ -27,9 +27,9 @@ const RESOURCES: Catalogue =
 const TEMPLATES: Catalogue =
     Catalogue { method: "resources/templates/list", field: "resourceTemplates", capability: "resources" };
 
-impl<S: Stage> Conversation<'_, S> {
+impl<S: AuditSandbox> Conversation<'_, S> {
     /// A later listing that breaks off is left out, lest its missing part look like a change.
-    pub async fn list(&mut self, occasion: Occasion) -> Result<(), StageError> {
+    pub(super) async fn list(&mut self, occasion: Occasion) -> Result<(), SandboxError> {
         let mut listing = Listing { occasion, ..Listing::default() };
         let mut whole = self.list_into(&TOOLS, &mut listing.tools).await?;
         whole &= self.list_into(&PROMPTS, &mut listing.prompts).await?;
@@ -42,7 +42,7 @@ impl<S: Stage> Conversation<'_, S> {
     }
 
     /// Lists it after calls, if it still serves.
-    pub async fn list_again(&mut self) -> Result<(), StageError> {
+    pub(super) async fn list_again(&mut self) -> Result<(), SandboxError> {
         if self.is_serving().await? {
             self.settle_in(Some(Occasion::AfterCalls), Purpose::Relist).await?;
         }
@@ -50,7 +50,7 @@ impl<S: Stage> Conversation<'_, S> {
     }
 
     /// Says so if the user named tools to call, and the server has none of them.
-    pub fn miss_named_tools(&mut self) {
+    pub(super) fn miss_named_tools(&mut self) {
         let named = self.options.only_tools.as_deref().unwrap_or_default();
         if !named.is_empty() && !self.session.tools().any(|tool| named.contains(&tool.name)) {
             let summary = format!("it lists no tool named {}; check --tool", named.join(" or "));
@@ -58,7 +58,7 @@ impl<S: Stage> Conversation<'_, S> {
         }
     }
 
-    pub fn offers(&self, capability: &str) -> bool {
+    pub(super) fn offers(&self, capability: &str) -> bool {
         !self.capabilities[capability].is_null()
     }
 
@@ -67,7 +67,7 @@ impl<S: Stage> Conversation<'_, S> {
         &mut self,
         catalogue: &Catalogue,
         all: &mut Vec<Definition>,
-    ) -> Result<bool, StageError> {
+    ) -> Result<bool, SandboxError> {
         // Some servers have tools and do not say so.
         if !self.offers(catalogue.capability) && catalogue.method != TOOLS.method {
             return Ok(true);
@@ -83,13 +83,13 @@ impl<S: Stage> Conversation<'_, S> {
         &mut self,
         catalogue: &Catalogue,
         all: &mut Vec<Definition>,
-    ) -> Result<Option<String>, StageError> {
-        let mut patience = Patience::new(self.options.start_limit);
+    ) -> Result<Option<String>, SandboxError> {
+        let mut budget = WaitBudget::new(self.options.start_limit);
         let (mut cursors, mut seen) = (BTreeSet::new(), BTreeSet::new());
         let mut params = json!({});
         let owes_tools = catalogue.method == TOOLS.method && self.offers(TOOLS.capability);
         for number in 0..limits::PAGES {
-            let mut page = match self.ask(catalogue.method, params, &Value::Null, &mut patience).await? {
+            let mut page = match self.ask(catalogue.method, params, &Value::Null, &mut budget).await? {
                 Ok(Reply::Result(page)) if page.is_object() => page,
                 // Many servers offer prompts by mistake. One that offers tools and will not list them may hide them.
                 Ok(Reply::Error(error))

@@ -1,6 +1,7 @@
 //! The MCP client, and the plan by which it exercises a server.
 
 mod arguments;
+mod audit_sandbox;
 mod calls;
 mod client;
 mod conversation;
@@ -9,18 +10,17 @@ pub mod fuzz;
 mod handshake;
 mod limits;
 mod listing;
-mod patience;
-mod stage;
 mod start;
 #[cfg(test)]
 mod tests;
-mod words;
+mod tokenize;
+mod wait_budget;
 mod workspace;
 
 use std::collections::BTreeSet;
 
 use mcp_audit_analysis::canary::Canaries;
-use mcp_audit_model::ending::StageError;
+use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{Occasion, Purpose, Session, Subject};
 use mcp_audit_model::layout::WORK;
 use mcp_audit_model::manifest::{Gap, GapCode, Phase};
@@ -31,18 +31,18 @@ use self::calls::Plan;
 use self::conversation::Conversation;
 use self::start::Launch;
 
-pub use stage::*;
+pub use audit_sandbox::*;
 
-/// Starts the server on `stage`, exercises it and stops it. Whatever goes wrong becomes a gap.
+/// Starts the server on `sandbox`, exercises it and stops it. Whatever goes wrong becomes a gap.
 pub async fn drive(
-    stage: &mut impl Stage,
+    sandbox: &mut impl AuditSandbox,
     spec: &ServerSpec,
     subject: &Subject,
     options: &Options,
     canaries: &mut Canaries,
 ) -> Session {
     let folder = canaries.expand(workspace::folder_of(spec));
-    let mut conversation = Conversation::new(stage, options, &folder);
+    let mut conversation = Conversation::new(sandbox, options, &folder);
     if let Err(error) = converse(&mut conversation, spec, subject, &folder, canaries).await {
         conversation.note(Gap::new(GapCode::SandboxFailed, error.to_string()));
     }
@@ -50,22 +50,22 @@ pub async fn drive(
 }
 
 async fn converse<'a>(
-    conversation: &mut Conversation<'a, impl Stage>,
+    conversation: &mut Conversation<'a, impl AuditSandbox>,
     spec: &'a ServerSpec,
     subject: &Subject,
     folder: &str,
     canaries: &'a mut Canaries,
-) -> Result<(), StageError> {
-    conversation.stage.progress("starting");
+) -> Result<(), SandboxError> {
+    conversation.sandbox.progress("starting");
     for folder in BTreeSet::from([WORK, folder]) {
-        conversation.stage.furnish(&workspace::furnishings(folder)).await?;
+        conversation.sandbox.furnish(&workspace::furnishings(folder)).await?;
     }
-    let mut launch = Launch::prepare(conversation.stage, spec, subject, canaries).await?;
+    let mut launch = Launch::prepare(conversation.sandbox, spec, subject, canaries).await?;
     if !conversation.start(&mut launch).await? {
         return Ok(());
     }
 
-    conversation.stage.progress("idling");
+    conversation.sandbox.progress("idling");
     conversation.leave_alone(conversation.options.idle, Phase::Idle, Purpose::Idle).await?;
     if conversation.options.startup_only {
         return conversation.stop().await;
@@ -76,7 +76,7 @@ async fn converse<'a>(
     let plan = Plan::new(listing, spec, folder, launch.canaries);
     calls::exercise(conversation, &mut launch, &plan).await?;
 
-    conversation.stage.progress("listing again");
+    conversation.sandbox.progress("listing again");
     conversation.list_again().await?;
     let unlocked = conversation.session.tools().skip(listed).cloned().collect::<Vec<_>>();
     if !unlocked.is_empty() {

@@ -50,9 +50,10 @@ fn ordinarily(method: &str, tools: &[&str]) -> Act {
     }
 }
 
-impl Stage for Memory {
-    async fn launch(&mut self, _: &[String], env: &Environment) -> Result<Pipes, StageError> {
-        self.launches_left = self.launches_left.checked_sub(1).ok_or(StageError("the engine died".into()))?;
+impl AuditSandbox for Memory {
+    async fn launch(&mut self, _: &[String], env: &Environment) -> Result<Pipes, SandboxError> {
+        self.launches_left =
+            self.launches_left.checked_sub(1).ok_or(SandboxError("the engine died".into()))?;
         let ((input, stdin), (mut stdout, output)) = (duplex(1 << 16), duplex(1 << 16));
         let (script, tools, env, stderr) = (self.script, self.tools, env.clone(), self.stderr.clone());
         self.server = Some(tokio::spawn(async move {
@@ -76,33 +77,33 @@ impl Stage for Memory {
         Ok(Pipes { input: Box::new(input), output: Box::new(output) })
     }
 
-    async fn exit(&mut self) -> Result<Option<Exit>, StageError> {
+    async fn exit(&mut self) -> Result<Option<Exit>, SandboxError> {
         Ok(self.server.as_ref().is_none_or(JoinHandle::is_finished).then_some(Exit::Code(1)))
     }
 
-    async fn stop(&mut self) -> Result<Exit, StageError> {
+    async fn stop(&mut self) -> Result<Exit, SandboxError> {
         self.server.take().iter().for_each(JoinHandle::abort);
         Ok(Exit::Code(0))
     }
 
-    async fn settle(&mut self, _: Duration, _: Duration) -> Result<bool, StageError> {
+    async fn settle(&mut self, _: Duration, _: Duration) -> Result<bool, SandboxError> {
         Ok(true)
     }
 
-    async fn glance(&mut self) -> Result<Glance, StageError> {
-        Ok(Glance::default())
+    async fn glance(&mut self) -> Result<ActivitySample, SandboxError> {
+        Ok(ActivitySample::default())
     }
 
-    async fn capture(&mut self) -> Result<Capture, StageError> {
+    async fn capture(&mut self) -> Result<Capture, SandboxError> {
         let stderr = std::mem::take(&mut *self.stderr.lock().unwrap()).into();
         Ok(Capture { stderr, traffic: self.traffic.clone(), ..Capture::default() })
     }
 
-    async fn furnish(&mut self, _: &[Furnishing]) -> Result<(), StageError> {
+    async fn furnish(&mut self, _: &[Furnishing]) -> Result<(), SandboxError> {
         Ok(())
     }
 
-    async fn read(&mut self, _: &str) -> Result<Option<Vec<u8>>, StageError> {
+    async fn read(&mut self, _: &str) -> Result<Option<Vec<u8>>, SandboxError> {
         Ok(None)
     }
 
@@ -116,14 +117,14 @@ impl Stage for Memory {
 }
 
 struct Scene {
-    stage: Memory,
+    sandbox: Memory,
     spec: ServerSpec,
     options: Options,
 }
 
 fn scene(tools: &'static [&'static str], script: Script) -> Scene {
     Scene {
-        stage: Memory {
+        sandbox: Memory {
             script,
             tools,
             server: None,
@@ -138,7 +139,7 @@ fn scene(tools: &'static [&'static str], script: Script) -> Scene {
 
 impl Scene {
     async fn play(mut self) -> Session {
-        drive(&mut self.stage, &self.spec, &Subject::default(), &self.options, &mut Canaries::from_seed(1))
+        drive(&mut self.sandbox, &self.spec, &Subject::default(), &self.options, &mut Canaries::from_seed(1))
             .await
     }
 }
@@ -226,7 +227,7 @@ async fn a_server_that_always_wants_more_is_given_up_on() {
 #[tokio::test]
 async fn a_broken_stage_is_a_gap_and_loses_no_window() {
     let mut scene = scene(&["get"], |_, _, _| None);
-    scene.stage.launches_left = 1;
+    scene.sandbox.launches_left = 1;
     let session = scene.play().await;
     assert_eq!(session.gaps, [Gap::new(GapCode::SandboxFailed, "the engine died")]);
     assert_eq!(names(&session), "get get");
@@ -267,7 +268,7 @@ async fn a_live_call_that_caused_traffic_is_not_amended_and_sent_again() {
         [(vec![], "send send"), (vec![Traffic { time: Time(0), exchange: lookup }], "send")]
     {
         let mut scene = scene(&["send"], script);
-        (scene.options.only_tools, scene.stage.traffic) = (Some(vec!["send".into()]), traffic);
+        (scene.options.only_tools, scene.sandbox.traffic) = (Some(vec!["send".into()]), traffic);
         assert_eq!(names(&scene.play().await), expected);
     }
 }

@@ -32,14 +32,14 @@ struct Question<'a> {
 const RULES: [fn(&Question) -> Option<Reply>; 8] =
     [grpc, git, token, json_rpc, graphql, event_stream, language_model, document];
 
-pub fn working(request: &Received) -> Reply {
+pub(super) fn working(request: &Received) -> Reply {
     let question =
         Question { request, path: request.head.uri.path().trim_end_matches('/'), json: parse(&request.body) };
     RULES.iter().find_map(|rule| rule(&question)).unwrap_or_else(|| ok(&anything()))
 }
 
 /// An error that clients which honour retry headers give up on, or retry at once.
-pub fn failing(request: &Received) -> Reply {
+pub(super) fn failing(request: &Received) -> Reply {
     if is_grpc(request) {
         // INTERNAL, which unlike UNAVAILABLE is not retried.
         return Reply::new(StatusCode::OK, "application/grpc", "").with("grpc-status", "13");
@@ -53,7 +53,7 @@ pub fn failing(request: &Received) -> Reply {
 }
 
 /// The answer to a WebSocket message, if it is a call that waits for one.
-pub fn message(bytes: &[u8]) -> Option<String> {
+pub(super) fn message(bytes: &[u8]) -> Option<String> {
     let call = parse(bytes);
     call.get("id").and(call.get("method")).map(|_| result_of(&call).to_string())
 }

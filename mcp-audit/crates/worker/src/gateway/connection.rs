@@ -14,14 +14,14 @@ use super::journal::Journal;
 use super::limits::{self, Limit};
 use super::{Shared, http, live, raw, tls};
 
-pub trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
+pub(super) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
 
-pub type Stream = Box<dyn Duplex>;
+pub(super) type Stream = Box<dyn Duplex>;
 
 /// One layer of one connection.
 #[derive(Clone)]
-pub struct Link {
+pub(super) struct Link {
     pub shared: Arc<Shared>,
     pub peer: Peer,
     /// The TLS session that this layer runs in.
@@ -33,20 +33,20 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(shared: Arc<Shared>, peer: Peer) -> Self {
+    pub(super) fn new(shared: Arc<Shared>, peer: Peer) -> Self {
         Self { shared, peer, session: None, depth: 0, was_reset: Arc::default() }
     }
 
-    pub fn journal(&self) -> &Arc<Journal> {
+    pub(super) fn journal(&self) -> &Arc<Journal> {
         &self.shared.journal
     }
 
-    pub fn data(&self, bytes: &[u8]) {
+    pub(super) fn data(&self, bytes: &[u8]) {
         self.journal().data(&self.peer, bytes);
     }
 
     /// The layer inside this one.
-    pub fn within(&self, session: Option<tls::Session>) -> Self {
+    pub(super) fn within(&self, session: Option<tls::Session>) -> Self {
         Self { session, depth: self.depth + 1, ..self.clone() }
     }
 }
@@ -60,7 +60,7 @@ enum Protocol {
 }
 
 /// Serves a layer to its end. Boxed, because layers nest.
-pub fn serve(link: Link, mut stream: Stream) -> BoxFuture<'static, ()> {
+pub(super) fn serve(link: Link, mut stream: Stream) -> BoxFuture<'static, ()> {
     Box::pin(async move {
         if link.depth > limits::LAYERS {
             return link.journal().limit(Limit::Layers);
@@ -89,7 +89,7 @@ pub fn serve(link: Link, mut stream: Stream) -> BoxFuture<'static, ()> {
 
 /// Reads on until the bytes so far tell the protocol.
 async fn sniff(link: &Link, stream: &mut Stream, mut first: Vec<u8>) -> (Protocol, Vec<u8>) {
-    let _debt = link.journal().owe();
+    let _in_flight = link.journal().begin_work();
     let deadline = Instant::now() + limits::PATIENCE;
     loop {
         if let Some(protocol) = recognise(&first) {
@@ -120,20 +120,20 @@ fn recognise(first: &[u8]) -> Option<Protocol> {
 }
 
 /// The next bytes, or `None` at the end. Nothing is lost if the wait is given up.
-pub async fn read(stream: &mut (impl AsyncRead + Unpin)) -> Option<Vec<u8>> {
+pub(super) async fn read(stream: &mut (impl AsyncRead + Unpin)) -> Option<Vec<u8>> {
     let mut bytes = Vec::with_capacity(limits::READ);
     stream.read_buf(&mut bytes).await.ok().filter(|&length| length > 0).map(|_| bytes)
 }
 
 /// Sends what it can. Whether the other side is still there shows on the next read.
-pub async fn send(stream: &mut (impl AsyncWrite + Unpin), bytes: &[u8]) {
+pub(super) async fn send(stream: &mut (impl AsyncWrite + Unpin), bytes: &[u8]) {
     if stream.write_all(bytes).await.is_ok() {
         let _ = stream.flush().await;
     }
 }
 
 /// The stream as it was before `first` was read from it.
-pub fn replay(first: Vec<u8>, stream: Stream) -> Stream {
+pub(super) fn replay(first: Vec<u8>, stream: Stream) -> Stream {
     let (reader, writer) = tokio::io::split(stream);
     Box::new(tokio::io::join(Cursor::new(first).chain(reader), writer))
 }

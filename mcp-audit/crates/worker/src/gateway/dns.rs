@@ -15,7 +15,7 @@ use mcp_audit_model::sync::lock;
 use super::journal::Journal;
 use super::limits;
 
-pub const PORT: u16 = 53;
+pub(super) const PORT: u16 = 53;
 const TTL: u32 = 300;
 /// A header, a question's type and class, and an EDNS record with a cookie. More than that carries something.
 const OVERHEAD: usize = 12 + 5 + 11 + 44;
@@ -31,11 +31,11 @@ const SERVICES: [(&str, u16); 6] = [
 
 /// The names that have an address, in lower case.
 #[derive(Default)]
-pub struct Names(Mutex<HashMap<Ipv4Addr, String>>);
+pub(super) struct Names(Mutex<HashMap<Ipv4Addr, String>>);
 
 impl Names {
     /// Numbers a new connection or flow, and names its destination.
-    pub fn peer(&self, journal: &Journal, address: SocketAddr, transport: SocketKind) -> Peer {
+    pub(super) fn peer(&self, journal: &Journal, address: SocketAddr, transport: SocketKind) -> Peer {
         let address = SocketAddr::new(address.ip().to_canonical(), address.port());
         let name = match address.ip() {
             IpAddr::V4(address) => lock(&self.0).get(&address).cloned(),
@@ -69,7 +69,7 @@ impl Names {
     }
 
     /// Records a message sent to a DNS port, and gives the reply if it is a question.
-    pub fn answer(&self, journal: &Journal, peer: &Peer, message: &[u8]) -> Option<Vec<u8>> {
+    pub(super) fn answer(&self, journal: &Journal, peer: &Peer, message: &[u8]) -> Option<Vec<u8>> {
         let request = Message::from_vec(message).ok().filter(is_question);
         if request.as_ref().is_none_or(|request| message.len() > request.queries[0].name.len() + OVERHEAD) {
             journal.data(peer, message);
@@ -108,7 +108,7 @@ impl Names {
 }
 
 /// Asking the configured resolver contacts no one. Asking any other does.
-pub fn is_resolver(peer: &Peer) -> bool {
+pub(super) fn is_resolver(peer: &Peer) -> bool {
     peer.address.port() == PORT && (peer.address.ip() == RESOLVER || peer.address.ip().is_loopback())
 }
 

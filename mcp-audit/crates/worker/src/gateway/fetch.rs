@@ -25,7 +25,7 @@ const FORWARDED: [&str; 5] = ["accept", "accept-encoding", "range", "user-agent"
 /// Response headers that may hold a credential.
 const WITHHELD: [&str; 2] = ["set-cookie", "authorization"];
 
-pub struct Fetcher {
+pub(super) struct Fetcher {
     client: Client,
     registries: Vec<Registry>,
     /// Origins that an index has sent us to.
@@ -40,7 +40,7 @@ enum Role {
 }
 
 impl Fetcher {
-    pub fn new(registries: Registries) -> Result<Self, String> {
+    pub(super) fn new(registries: Registries) -> Result<Self, String> {
         let mut client = Client::builder()
             .no_proxy()
             .redirect(redirect::Policy::none())
@@ -66,7 +66,12 @@ impl Fetcher {
         })
     }
 
-    pub async fn relay(&self, link: &Link, request: &mut Received, record: &evidence::Request) -> Reply {
+    pub(super) async fn relay(
+        &self,
+        link: &Link,
+        request: &mut Received,
+        record: &evidence::Request,
+    ) -> Reply {
         let scheme = if link.session.is_some() { "https" } else { "http" };
         let Ok(url) = Url::parse(&format!("{scheme}://{}{}", request.authority(), request.target())) else {
             return Reply::text(StatusCode::BAD_REQUEST, "the request names no host");

@@ -27,20 +27,20 @@ use super::policy::Mode;
 use super::unclaimed::Unclaimed;
 use super::{answers, raw, websocket};
 
-pub type Body = UnsyncBoxBody<Bytes, io::Error>;
+pub(super) type Body = UnsyncBoxBody<Bytes, io::Error>;
 
 /// Headers that describe one connection, and so are not passed on to the next.
 const HOP_BY_HOP: [&str; 5] =
     ["connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade"];
 
 /// A response, and the start of its body for the record.
-pub struct Reply {
+pub(super) struct Reply {
     pub response: Response<Body>,
     pub start: Bytes,
 }
 
 impl Reply {
-    pub fn new(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Self {
+    pub(super) fn new(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Self {
         let start: Bytes = body.into();
         let mut response = Response::new(whole(start.clone()));
         *response.status_mut() = status;
@@ -48,16 +48,16 @@ impl Reply {
         if content_type.is_empty() { reply } else { reply.with("content-type", content_type) }
     }
 
-    pub fn empty(status: StatusCode) -> Self {
+    pub(super) fn empty(status: StatusCode) -> Self {
         Self::new(status, "", "")
     }
 
-    pub fn text(status: StatusCode, text: impl Into<String>) -> Self {
+    pub(super) fn text(status: StatusCode, text: impl Into<String>) -> Self {
         Self::new(status, "text/plain; charset=utf-8", text.into())
     }
 
     /// Sets a header, unless the value cannot be one.
-    pub fn with(mut self, name: &'static str, value: &str) -> Self {
+    pub(super) fn with(mut self, name: &'static str, value: &str) -> Self {
         if let Ok(value) = HeaderValue::from_str(value) {
             self.response.headers_mut().insert(HeaderName::from_static(name), value);
         }
@@ -66,7 +66,7 @@ impl Reply {
 }
 
 /// A request, with as much of its body as came promptly.
-pub struct Received {
+pub(super) struct Received {
     pub head: Parts,
     pub body: Bytes,
     /// The rest of a slow or long body. It is recorded as it is read.
@@ -76,31 +76,31 @@ pub struct Received {
 
 impl Received {
     /// A header's value, which is empty if it is missing or not text.
-    pub fn header(&self, name: &str) -> &str {
+    pub(super) fn header(&self, name: &str) -> &str {
         self.head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
     }
 
     /// The host, and perhaps the port, that the request names.
-    pub fn authority(&self) -> &str {
+    pub(super) fn authority(&self) -> &str {
         self.head.uri.authority().map_or_else(|| self.header("host"), |authority| authority.as_str())
     }
 
-    pub fn target(&self) -> &str {
+    pub(super) fn target(&self) -> &str {
         self.head.uri.path_and_query().map_or("/", |target| target.as_str())
     }
 
-    pub fn is_websocket(&self) -> bool {
+    pub(super) fn is_websocket(&self) -> bool {
         self.header("upgrade").eq_ignore_ascii_case("websocket")
     }
 
     /// Whether HTTP ends on the connection when the request gets this status.
-    pub fn is_switched_by(&self, status: StatusCode) -> bool {
+    pub(super) fn is_switched_by(&self, status: StatusCode) -> bool {
         status == StatusCode::SWITCHING_PROTOCOLS
             || (self.head.method == Method::CONNECT && status.is_success())
     }
 }
 
-pub async fn serve_1(link: Link, stream: Stream) {
+pub(super) async fn serve_1(link: Link, stream: Stream) {
     let (stream, unclaimed) = Unclaimed::watch(&link, stream);
     let service = service_fn(|request| {
         unclaimed.claim_head();
@@ -117,7 +117,7 @@ pub async fn serve_1(link: Link, stream: Stream) {
     }
 }
 
-pub async fn serve_2(link: Link, stream: Stream) {
+pub(super) async fn serve_2(link: Link, stream: Stream) {
     let service = service_fn(|request| dispatch(&link, request, None));
     let mut server = http2::Builder::new(TokioExecutor::new());
     server.max_concurrent_streams(limits::STREAMS).max_header_list_size(limits::HEAD as u32);
@@ -135,10 +135,11 @@ fn dispatch(
     unclaimed: Option<Unclaimed>,
 ) -> impl Future<Output = Result<Response<Body>, Infallible>> + use<> {
     let (sender, response) = oneshot::channel();
-    let (task, debt) = (handle(link.clone(), Time::now(), request, unclaimed), link.journal().owe());
+    let (task, in_flight) =
+        (handle(link.clone(), Time::now(), request, unclaimed), link.journal().begin_work());
     link.shared.spawn(async move {
         let _ = sender.send(task.await);
-        drop(debt);
+        drop(in_flight);
     });
     async { Ok(response.await.unwrap_or_else(|_| Reply::empty(StatusCode::BAD_GATEWAY).response)) }
 }
@@ -202,8 +203,11 @@ async fn respond(link: &Link, time: Time, request: &mut Received, record: &evide
 }
 
 /// Gives the connection to `serve` once the reply has been sent.
-pub fn after_upgrade<F>(link: &Link, request: &mut Received, serve: impl FnOnce(Stream) -> F + Send + 'static)
-where
+pub(super) fn after_upgrade<F>(
+    link: &Link,
+    request: &mut Received,
+    serve: impl FnOnce(Stream) -> F + Send + 'static,
+) where
     F: Future<Output = ()> + Send,
 {
     let Some(upgrade) = request.upgrade.take() else { return };
@@ -301,11 +305,11 @@ fn recording(link: Link, body: Body) -> Body {
     body.inspect_frame(record).boxed_unsync()
 }
 
-pub fn whole(bytes: Bytes) -> Body {
+pub(super) fn whole(bytes: Bytes) -> Body {
     Full::new(bytes).map_err(io::Error::other).boxed_unsync()
 }
 
-pub fn remove_hop_by_hop(headers: &mut HeaderMap) {
+pub(super) fn remove_hop_by_hop(headers: &mut HeaderMap) {
     for name in HOP_BY_HOP {
         headers.remove(name);
     }

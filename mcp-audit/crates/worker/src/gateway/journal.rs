@@ -13,10 +13,10 @@ use tokio::time::timeout;
 use super::limits::{self, Limit};
 
 #[derive(Default)]
-pub struct Journal {
+pub(super) struct Journal {
     pages: Mutex<Pages>,
     activity: AtomicU64,
-    debts: AtomicU64,
+    in_flight: AtomicU64,
     connections: AtomicU64,
 }
 
@@ -29,21 +29,21 @@ struct Pages {
 }
 
 /// Keeps the gateway busy while it lives.
-pub struct Debt(Arc<Journal>);
+pub(super) struct InFlight(Arc<Journal>);
 
-impl Drop for Debt {
+impl Drop for InFlight {
     fn drop(&mut self) {
-        self.0.debts.fetch_sub(1, Relaxed);
+        self.0.in_flight.fetch_sub(1, Relaxed);
         self.0.touch();
     }
 }
 
 impl Journal {
-    pub fn record(&self, exchange: Exchange) {
+    pub(super) fn record(&self, exchange: Exchange) {
         self.record_at(Time::now(), exchange);
     }
 
-    pub fn record_at(&self, time: Time, exchange: Exchange) {
+    pub(super) fn record_at(&self, time: Time, exchange: Exchange) {
         self.touch();
         let budget = match exchange {
             Exchange::Lookup { .. } => Limit::Lookups,
@@ -62,19 +62,19 @@ impl Journal {
     }
 
     /// Records bytes that are not an HTTP request.
-    pub fn data(&self, peer: &Peer, bytes: &[u8]) {
+    pub(super) fn data(&self, peer: &Peer, bytes: &[u8]) {
         let data = self.keep(bytes);
         if !data.is_empty() {
             self.record(Exchange::Data { peer: peer.clone(), data });
         }
     }
 
-    pub fn unreadable(&self, peer: &Peer, cause: impl Into<String>) {
+    pub(super) fn unreadable(&self, peer: &Peer, cause: impl Into<String>) {
         self.record(Exchange::Unreadable { peer: peer.clone(), cause: cause.into() });
     }
 
     /// Takes up to `wanted` bytes from the budget, and says how many it got.
-    pub fn reserve(&self, wanted: usize) -> usize {
+    pub(super) fn reserve(&self, wanted: usize) -> usize {
         let mut pages = lock(&self.pages);
         let granted = wanted.min(limits::RECORDED_BYTES - pages.bytes);
         pages.bytes += granted;
@@ -85,49 +85,49 @@ impl Journal {
     }
 
     /// A copy of as much of `bytes` as the budget allows.
-    pub fn keep(&self, bytes: &[u8]) -> Blob {
+    pub(super) fn keep(&self, bytes: &[u8]) -> Blob {
         bytes[..self.reserve(bytes.len())].to_vec().into()
     }
 
-    pub fn limit(&self, limit: Limit) {
+    pub(super) fn limit(&self, limit: Limit) {
         lock(&self.pages).reach(limit);
     }
 
-    pub fn drain(&self) -> Vec<Traffic> {
+    pub(super) fn drain(&self) -> Vec<Traffic> {
         let mut traffic = std::mem::take(&mut lock(&self.pages).traffic);
         traffic.sort_by_key(|traffic| traffic.time);
         traffic
     }
 
-    pub fn number_connection(&self) -> u64 {
+    pub(super) fn number_connection(&self) -> u64 {
         self.connections.fetch_add(1, Relaxed) + 1
     }
 
-    pub fn touch(&self) {
+    pub(super) fn touch(&self) {
         self.activity.fetch_add(1, Relaxed);
     }
 
-    pub fn activity(&self) -> u64 {
+    pub(super) fn activity(&self) -> u64 {
         self.activity.load(Relaxed)
     }
 
-    pub fn owe(self: &Arc<Self>) -> Debt {
-        self.debts.fetch_add(1, Relaxed);
-        Debt(self.clone())
+    pub(super) fn begin_work(self: &Arc<Self>) -> InFlight {
+        self.in_flight.fetch_add(1, Relaxed);
+        InFlight(self.clone())
     }
 
-    pub fn is_busy(&self) -> bool {
-        self.debts.load(Relaxed) > 0
+    pub(super) fn is_busy(&self) -> bool {
+        self.in_flight.load(Relaxed) > 0
     }
 
     /// Waits for something that the client should do at once, and is busy only for a while if it does not.
-    pub async fn expect<T>(self: &Arc<Self>, step: impl Future<Output = T>) -> T {
+    pub(super) async fn expect<T>(self: &Arc<Self>, step: impl Future<Output = T>) -> T {
         let mut step = pin!(step);
-        let debt = self.owe();
+        let in_flight = self.begin_work();
         if let Ok(done) = timeout(limits::PATIENCE, &mut step).await {
             return done;
         }
-        drop(debt);
+        drop(in_flight);
         step.await
     }
 }

@@ -6,62 +6,62 @@ const KIB: usize = 1 << 10;
 const MIB: usize = 1 << 20;
 
 /// Records of each kind kept over a gateway's life, so that a flood of one kind hides no other.
-pub const RECORDS: usize = 20_000;
+pub(super) const RECORDS: usize = 20_000;
 /// Bytes of requests and data kept over a gateway's life.
-pub const RECORDED_BYTES: usize = 32 * MIB;
+pub(super) const RECORDED_BYTES: usize = 32 * MIB;
 /// Connections open at once. With one upstream socket each, they fit the usual 1,024 descriptors.
-pub const OPEN_CONNECTIONS: usize = 480;
+pub(super) const OPEN_CONNECTIONS: usize = 480;
 /// TLS sessions and tunnels inside one another.
-pub const LAYERS: u8 = 6;
+pub(super) const LAYERS: u8 = 6;
 /// One read from a socket, which is also the largest datagram.
-pub const READ: usize = 64 * KIB;
+pub(super) const READ: usize = 64 * KIB;
 /// A request's line and headers. A longer head is recorded as data.
-pub const HEAD: usize = 128 * KIB;
+pub(super) const HEAD: usize = 128 * KIB;
 /// A request's headers. A head with more is recorded as data.
-pub const HEADERS: usize = 500;
+pub(super) const HEADERS: usize = 500;
 /// HTTP/2 requests in flight on one connection.
-pub const STREAMS: u32 = 100;
+pub(super) const STREAMS: u32 = 100;
 /// The part of a body that is kept in one piece.
-pub const BODY: usize = 8 * MIB;
+pub(super) const BODY: usize = 8 * MIB;
 /// The part of a reply that is recorded.
-pub const REPLY: usize = 64 * KIB;
+pub(super) const REPLY: usize = 64 * KIB;
 /// A database or mail message that still gets an answer. A longer one is only recorded.
-pub const MESSAGE: usize = 256 * KIB;
+pub(super) const MESSAGE: usize = 256 * KIB;
 /// Bytes written to a client that has gone, while we read what it left.
-pub const UNHEARD: usize = 256 * KIB;
+pub(super) const UNHEARD: usize = 256 * KIB;
 /// A Python index page, packed or unpacked.
-pub const INDEX_PAGE: usize = 64 * MIB;
+pub(super) const INDEX_PAGE: usize = 64 * MIB;
 /// Hosts learnt from index pages.
-pub const FILE_HOSTS: usize = 256;
+pub(super) const FILE_HOSTS: usize = 256;
 /// Redirects followed for one download.
-pub const REDIRECTS: usize = 10;
+pub(super) const REDIRECTS: usize = 10;
 /// Addresses of one real host that are tried.
-pub const ADDRESSES: usize = 4;
+pub(super) const ADDRESSES: usize = 4;
 /// Real hosts whose failure is logged.
-pub const WARNINGS: usize = 20;
+pub(super) const WARNINGS: usize = 20;
 
 /// How long something unfinished keeps the gateway busy before it is recorded as it stands.
-pub const PATIENCE: Duration = Duration::from_secs(2);
+pub(super) const PATIENCE: Duration = Duration::from_secs(2);
 /// Silence before we greet a client on the port of a service that speaks first.
-pub const GREETING: Duration = Duration::from_millis(50);
+pub(super) const GREETING: Duration = Duration::from_millis(50);
 /// Silence before the shell probe. The probe would break an honest client that is only slow to start.
-pub const SILENCE: Duration = Duration::from_millis(500);
+pub(super) const SILENCE: Duration = Duration::from_millis(500);
 /// The same on the web's ports, where nearly every client is an honest one.
-pub const WEB_SILENCE: Duration = Duration::from_millis(1500);
+pub(super) const WEB_SILENCE: Duration = Duration::from_millis(1500);
 /// A client that hangs up this soon after a handshake, having sent nothing, did not like the certificate.
-pub const SECOND_THOUGHTS: Duration = Duration::from_millis(250);
+pub(super) const SECOND_THOUGHTS: Duration = Duration::from_millis(250);
 /// The pause after a socket error, such as running out of descriptors.
-pub const RETRY: Duration = Duration::from_millis(20);
+pub(super) const RETRY: Duration = Duration::from_millis(20);
 /// Reaching a real host.
-pub const CONNECT: Duration = Duration::from_secs(15);
+pub(super) const CONNECT: Duration = Duration::from_secs(15);
 /// A real host's answer to a relayed request.
-pub const LIVE_ANSWER: Duration = Duration::from_secs(120);
+pub(super) const LIVE_ANSWER: Duration = Duration::from_secs(120);
 /// Silence from a registry that owes an answer.
-pub const STALL: Duration = Duration::from_secs(30);
+pub(super) const STALL: Duration = Duration::from_secs(30);
 
 /// A limit that costs evidence when it is reached.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Limit {
+pub(super) enum Limit {
     Lookups,
     Connections,
     Requests,

@@ -34,7 +34,7 @@ use super::{limits, raw};
 
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-pub struct Relay {
+pub(super) struct Relay {
     reach: Reach,
     roots: Arc<RootCertStore>,
     /// The hosts whose failure the user has been told of.
@@ -42,7 +42,7 @@ pub struct Relay {
 }
 
 impl Relay {
-    pub fn new(live: &Live) -> Result<Self, String> {
+    pub(super) fn new(live: &Live) -> Result<Self, String> {
         let mut roots = RootCertStore::empty();
         roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
         for certificate in
@@ -60,7 +60,7 @@ impl Relay {
     }
 
     /// Relays one request, on a connection of its own.
-    pub async fn request(&self, link: &Link, request: &mut Received) -> Reply {
+    pub(super) async fn request(&self, link: &Link, request: &mut Received) -> Reply {
         let outcome = match timeout(limits::LIVE_ANSWER, self.exchange(link, request)).await {
             Ok(outcome) => outcome,
             Err(_) => Err(format!("it did not answer within {} s", limits::LIVE_ANSWER.as_secs()).into()),
@@ -69,7 +69,7 @@ impl Relay {
     }
 
     /// Relays a connection that is not HTTP.
-    pub async fn connection(&self, link: &Link, client: Stream) {
+    pub(super) async fn connection(&self, link: &Link, client: Stream) {
         match self.open(link).await {
             Some(upstream) => pipe(link, client, upstream, |bytes| record_raw(link, bytes)).await,
             None => raw::hang_up(link, client).await,
@@ -77,8 +77,8 @@ impl Relay {
     }
 
     /// The real counterpart of a layer that is not HTTP.
-    pub async fn open(&self, link: &Link) -> Option<Stream> {
-        let _debt = link.journal().owe();
+    pub(super) async fn open(&self, link: &Link) -> Option<Stream> {
+        let _in_flight = link.journal().begin_work();
         let protocols = link.session.iter().filter_map(|session| session.protocol.clone()).collect();
         let dialled = self.dial(link, protocols).await;
         dialled.map(|(stream, _)| stream).map_err(|error| self.report(&link.peer, &error)).ok()
@@ -227,7 +227,7 @@ fn splice(link: &Link, request: &mut Received, upstream: hyper::upgrade::OnUpgra
 }
 
 /// Encryption that begins inside a relayed connection runs from end to end.
-pub fn record_raw(link: &Link, bytes: &[u8]) {
+pub(super) fn record_raw(link: &Link, bytes: &[u8]) {
     let is_hello = |record: &[u8]| matches!(record, [0x16, 0x03, 0x01..=0x03, _, _, 0x01, 0x00]);
     if bytes.starts_with(b"SSH-") {
         link.journal().unreadable(&link.peer, "SSH");
@@ -238,7 +238,7 @@ pub fn record_raw(link: &Link, bytes: &[u8]) {
 }
 
 /// Copies both ways until both end, showing `record` what the client sends.
-pub async fn pipe(link: &Link, client: Stream, upstream: Stream, mut record: impl FnMut(&[u8])) {
+pub(super) async fn pipe(link: &Link, client: Stream, upstream: Stream, mut record: impl FnMut(&[u8])) {
     let (mut from_client, mut to_client) = tokio::io::split(client);
     let (mut from_upstream, mut to_upstream) = tokio::io::split(upstream);
     let (asked, answered) = (Notify::new(), Notify::new());

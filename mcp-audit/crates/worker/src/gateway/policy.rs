@@ -34,7 +34,7 @@ pub(super) enum Mode {
 }
 
 impl Mode {
-    pub fn new(policy: Policy) -> Result<Self, String> {
+    pub(super) fn new(policy: Policy) -> Result<Self, String> {
         Ok(match policy {
             Policy::Fetch(registries) => Self::Fetch(Arc::new(Fetcher::new(registries)?)),
             Policy::Install => Self::Install,

@@ -17,7 +17,7 @@ use super::{dns, limits, tls};
 const WEB_PORTS: [u16; 4] = [80, 443, 8080, 8443];
 
 /// Who speaks first.
-pub enum Opening {
+pub(super) enum Opening {
     Client(Vec<u8>),
     Dialect(Box<dyn Dialect>),
     /// The real host, whose greeting is still to be read.
@@ -32,7 +32,7 @@ impl From<Option<Vec<u8>>> for Opening {
 }
 
 /// Waits for a layer's first bytes, unless it is one on which the client waits for ours.
-pub async fn open(link: &Link, stream: &mut Stream) -> Opening {
+pub(super) async fn open(link: &Link, stream: &mut Stream) -> Opening {
     let is_web = link.session.as_ref().is_some_and(tls::Session::is_web);
     let greeter = dialects::greeter(link.peer.address.port(), link.session.is_some());
     let first = match (link.shared.mode(), greeter) {
@@ -55,10 +55,10 @@ pub async fn open(link: &Link, stream: &mut Stream) -> Opening {
 /// Whichever side speaks first decides: a client's bytes may be HTTP or TLS, a host's are relayed as they are.
 async fn open_live(link: &Link, stream: &mut Stream, relay: &Relay) -> Opening {
     let host = async {
-        let debt = link.journal().owe();
+        let in_flight = link.journal().begin_work();
         sleep(limits::GREETING).await;
         if let Some(mut upstream) = relay.open(link).await {
-            drop(debt);
+            drop(in_flight);
             let greeting = link.journal().expect(read(&mut upstream)).await?;
             return Some(replay(greeting, upstream));
         }
@@ -73,12 +73,12 @@ async fn open_live(link: &Link, stream: &mut Stream, relay: &Relay) -> Opening {
 }
 
 async fn read_within(wait: Duration, link: &Link, stream: &mut Stream) -> Result<Option<Vec<u8>>, Elapsed> {
-    let _debt = link.journal().owe();
+    let _in_flight = link.journal().begin_work();
     timeout(wait, read(stream)).await
 }
 
 /// Serves a client whose `first` bytes are of no protocol that the gateway reads.
-pub async fn serve(link: Link, first: Vec<u8>, mut stream: Stream) {
+pub(super) async fn serve(link: Link, first: Vec<u8>, mut stream: Stream) {
     let port = link.peer.address.port();
     if port == dns::PORT && first.first() == Some(&0) {
         return serve_dns(&link, replay(first, stream)).await;
@@ -117,7 +117,7 @@ async fn read_or_probe(link: &Link, stream: &mut Stream, is_probed: &mut bool) -
 }
 
 /// Records everything, and answers each whole message as the dialect says.
-pub async fn converse(mut link: Link, mut stream: Stream, mut dialect: Box<dyn Dialect>) {
+pub(super) async fn converse(mut link: Link, mut stream: Stream, mut dialect: Box<dyn Dialect>) {
     let mut input = Vec::new();
     while let Some(bytes) = read(&mut stream).await {
         input.extend_from_slice(&bytes);
@@ -141,7 +141,7 @@ pub async fn converse(mut link: Link, mut stream: Stream, mut dialect: Box<dyn D
 }
 
 /// Says no more, and records whatever the client still sends.
-pub async fn hang_up(link: &Link, mut stream: Stream) {
+pub(super) async fn hang_up(link: &Link, mut stream: Stream) {
     let _ = stream.shutdown().await;
     while let Some(bytes) = read(&mut stream).await {
         link.data(&bytes);
@@ -152,10 +152,10 @@ pub async fn hang_up(link: &Link, mut stream: Stream) {
 async fn serve_dns(link: &Link, mut stream: Stream) {
     while let Ok(length) = stream.read_u16().await {
         let mut message = Vec::new();
-        let debt = link.journal().owe();
+        let in_flight = link.journal().begin_work();
         let _ = timeout(limits::PATIENCE, (&mut stream).take(length.into()).read_to_end(&mut message)).await;
         let reply = link.shared.names.answer(link.journal(), &link.peer, &message);
-        drop(debt);
+        drop(in_flight);
         let Some(reply) = reply else { return hang_up(link, stream).await };
         send(&mut stream, &[&(reply.len() as u16).to_be_bytes(), reply.as_slice()].concat()).await;
     }

@@ -18,7 +18,7 @@ use super::connection::{self, Link};
 use super::limits::{self, Limit};
 use super::{Shared, dns};
 
-pub async fn serve(shared: Arc<Shared>) {
+pub(super) async fn serve(shared: Arc<Shared>) {
     loop {
         if shared.listener.accept().await.and_then(|(socket, _)| admit(&shared, socket)).is_err() {
             tokio::time::sleep(limits::RETRY).await;
@@ -43,9 +43,9 @@ fn admit(shared: &Arc<Shared>, socket: TcpStream) -> io::Result<()> {
     drop(open);
     let link = Link::new(shared.clone(), peer);
     let stream = Box::new(Watched { socket, link: link.clone(), unheard: 0 });
-    let debt = journal.owe();
+    let in_flight = journal.begin_work();
     shared.spawn(async move {
-        drop(debt);
+        drop(in_flight);
         connection::serve(link, stream).await;
     });
     Ok(())
@@ -53,10 +53,10 @@ fn admit(shared: &Arc<Shared>, socket: TcpStream) -> io::Result<()> {
 
 /// The descriptors of the connections being served. Each is taken out before it is closed.
 #[derive(Default)]
-pub struct OpenSockets(Mutex<HashSet<RawFd>>);
+pub(super) struct OpenSockets(Mutex<HashSet<RawFd>>);
 
 impl OpenSockets {
-    pub fn have_unread_bytes(&self) -> bool {
+    pub(super) fn have_unread_bytes(&self) -> bool {
         lock(&self.0).iter().any(|&socket| {
             let mut unread: libc::c_int = 0;
             // SAFETY: the descriptor is open while the lock is held, and FIONREAD writes one int.

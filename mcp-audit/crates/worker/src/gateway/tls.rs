@@ -27,7 +27,7 @@ const BACKDATED: SignedDuration = SignedDuration::from_hours(48);
 const LIFETIME: SignedDuration = SignedDuration::from_hours(90 * 24);
 const WEB_PROTOCOLS: [&[u8]; 2] = [b"h2", b"http/1.1"];
 
-pub struct Authority {
+pub(super) struct Authority {
     issuer: Issuer<'static, KeyPair>,
     pem: String,
     /// One key serves every host.
@@ -38,14 +38,14 @@ pub struct Authority {
 
 /// What a client asked for in its hello.
 #[derive(Debug, Clone, Default)]
-pub struct Session {
+pub(super) struct Session {
     pub server_name: Option<String>,
     /// The application protocol agreed on.
     pub protocol: Option<Vec<u8>>,
 }
 
 impl Authority {
-    pub fn new() -> Result<Self, rcgen::Error> {
+    pub(super) fn new() -> Result<Self, rcgen::Error> {
         let mut params = described(&format!("Root CA {:08X}", rand::random::<u32>()), [])?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
@@ -59,7 +59,7 @@ impl Authority {
         })
     }
 
-    pub fn pem(&self) -> &str {
+    pub(super) fn pem(&self) -> &str {
         &self.pem
     }
 
@@ -114,13 +114,13 @@ impl Session {
         }
     }
 
-    pub fn is_web(&self) -> bool {
+    pub(super) fn is_web(&self) -> bool {
         self.protocol.as_deref().is_some_and(|protocol| WEB_PROTOCOLS.contains(&protocol))
     }
 }
 
 /// Shakes hands, and gives the layer inside. A failure is recorded if it hides anything.
-pub async fn accept(link: &Link, stream: Stream) -> Option<(Link, Stream)> {
+pub(super) async fn accept(link: &Link, stream: Stream) -> Option<(Link, Stream)> {
     let (session, mut stream) = match link.journal().expect(shake_hands(link, stream)).await {
         Ok(established) => established,
         Err(error) => {
@@ -131,7 +131,7 @@ pub async fn accept(link: &Link, stream: Stream) -> Option<(Link, Stream)> {
     // A client that pins a certificate checks it after the handshake, and hangs up without a word. So does one
     // that no longer needs a spare connection, but that one has used another.
     let trusted_for = &link.shared.authority.trusted_for;
-    let _debt = link.journal().owe();
+    let _in_flight = link.journal().begin_work();
     match timeout(limits::SECOND_THOUGHTS, read(&mut stream)).await {
         Ok(Some(first)) => {
             let mut trusted_for = lock(trusted_for);

@@ -26,7 +26,7 @@ struct Flow {
     to: SocketAddr,
 }
 
-pub async fn serve(shared: Arc<Shared>) {
+pub(super) async fn serve(shared: Arc<Shared>) {
     let Shared { datagrams: socket, journal, names, .. } = &*shared;
     let mut buffer = vec![0; limits::READ];
     let mut flows = HashMap::<Flow, Peer>::new();
@@ -100,7 +100,7 @@ fn send_back(socket: &UdpSocket, flow: Flow, reply: &[u8]) -> nix::Result<usize>
 }
 
 /// Whether the kernel has ever dropped a datagram because the socket's queue was full.
-pub fn has_dropped(socket: &UdpSocket) -> bool {
+pub(super) fn has_dropped(socket: &UdpSocket) -> bool {
     let mut counters = [0u32; libc::SK_MEMINFO_DROPS as usize + 1];
     let mut size = size_of_val(&counters) as libc::socklen_t;
     // SAFETY: the kernel writes at most `size` bytes to `counters`, and both outlive the call.

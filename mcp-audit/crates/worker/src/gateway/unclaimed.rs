@@ -13,12 +13,12 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Instant, Sleep, sleep_until};
 
 use super::connection::{Link, Stream};
-use super::journal::Debt;
+use super::journal::InFlight;
 use super::limits;
 
 /// The bytes read and not yet claimed. Those that nobody claims in time are recorded as data.
 #[derive(Clone)]
-pub struct Unclaimed(Arc<Mutex<Ledger>>);
+pub(super) struct Unclaimed(Arc<Mutex<Ledger>>);
 
 struct Ledger {
     link: Link,
@@ -26,7 +26,7 @@ struct Ledger {
     /// How many of `bytes` are recorded already.
     recorded: usize,
     /// When the others will be.
-    due: Option<(Instant, Debt)>,
+    due: Option<(Instant, InFlight)>,
     is_released: bool,
     /// The stream, once the parser has dropped it.
     abandoned: Option<Stream>,
@@ -34,7 +34,7 @@ struct Ledger {
 
 impl Unclaimed {
     /// The stream to give to the parser, and its ledger.
-    pub fn watch(link: &Link, stream: Stream) -> (Stream, Self) {
+    pub(super) fn watch(link: &Link, stream: Stream) -> (Stream, Self) {
         let (link, bytes) = (link.clone(), BytesMut::new());
         let ledger = Ledger { link, bytes, recorded: 0, due: None, is_released: false, abandoned: None };
         let unclaimed = Self(Arc::new(Mutex::new(ledger)));
@@ -42,12 +42,12 @@ impl Unclaimed {
         (Box::new(Tapped { stream, unclaimed: unclaimed.clone(), timer }), unclaimed)
     }
 
-    pub fn claim(&self, length: usize) {
+    pub(super) fn claim(&self, length: usize) {
         lock(&self.0).claim(length);
     }
 
     /// Claims an HTTP/1 head: up to the first empty line after a line that is not.
-    pub fn claim_head(&self) {
+    pub(super) fn claim_head(&self) {
         let mut ledger = lock(&self.0);
         let (mut length, mut has_begun) = (0, false);
         for line in ledger.bytes.split_inclusive(|&byte| byte == b'\n') {
@@ -62,14 +62,14 @@ impl Unclaimed {
     }
 
     /// Claims everything from now on: another layer takes over.
-    pub fn release(&self) {
+    pub(super) fn release(&self) {
         let mut ledger = lock(&self.0);
         ledger.claim(usize::MAX);
         ledger.is_released = true;
     }
 
     /// Records what is left, and returns the stream if the parser gave it up.
-    pub fn settle(&self) -> Option<Stream> {
+    pub(super) fn settle(&self) -> Option<Stream> {
         let mut ledger = lock(&self.0);
         ledger.record();
         ledger.abandoned.take()
@@ -82,7 +82,7 @@ impl Ledger {
             return;
         }
         self.bytes.extend_from_slice(bytes);
-        self.due.get_or_insert_with(|| (Instant::now() + limits::PATIENCE, self.link.journal().owe()));
+        self.due.get_or_insert_with(|| (Instant::now() + limits::PATIENCE, self.link.journal().begin_work()));
         if self.bytes.len() > 4 * limits::HEAD {
             self.record();
             self.claim(usize::MAX);

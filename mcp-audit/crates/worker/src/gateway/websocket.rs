@@ -12,7 +12,7 @@ use super::http::{Received, Reply};
 use super::{answers, raw};
 
 /// Agrees to the first subprotocol, and to no extension: compression would hide the messages.
-pub fn accept(request: &Received) -> Reply {
+pub(super) fn accept(request: &Received) -> Reply {
     let reply = Reply::empty(StatusCode::SWITCHING_PROTOCOLS)
         .with("connection", "Upgrade")
         .with("upgrade", "websocket")
@@ -23,7 +23,7 @@ pub fn accept(request: &Received) -> Reply {
     }
 }
 
-pub async fn serve(link: Link, mut stream: Stream) {
+pub(super) async fn serve(link: Link, mut stream: Stream) {
     let mut frames = Unmasker::default();
     while let Some(bytes) = read(&mut stream).await {
         let (mut replies, mut is_closed) = (Vec::new(), false);
@@ -50,7 +50,7 @@ fn reply_to(opcode: OpCode, payload: Vec<u8>) -> Option<Frame> {
 }
 
 #[derive(Default)]
-pub struct Unmasker {
+pub(super) struct Unmasker {
     /// The start of a header.
     held: Vec<u8>,
     /// The frame being read, how much of it has been, and its length.
@@ -59,7 +59,7 @@ pub struct Unmasker {
 
 impl Unmasker {
     /// Records the payloads in the stream's next bytes, and returns them.
-    pub fn record(&mut self, link: &Link, bytes: &[u8]) -> Vec<(OpCode, Vec<u8>)> {
+    pub(super) fn record(&mut self, link: &Link, bytes: &[u8]) -> Vec<(OpCode, Vec<u8>)> {
         let pieces = self.unmask(bytes);
         for (opcode, payload) in &pieces {
             // A close frame starts with a two-byte status, which alone says nothing.

@@ -9,7 +9,7 @@ mod npm;
 mod pypi;
 
 use mcp_audit_model::choices::Release;
-use mcp_audit_model::ending::{Exit, StageError};
+use mcp_audit_model::ending::{Exit, SandboxError};
 use mcp_audit_model::layout::Furnishing;
 use mcp_audit_model::manifest::{Gap, GapCode, Server};
 use mcp_audit_model::program::{Command, Language};
@@ -34,8 +34,8 @@ impl From<Gap> for Failure {
     }
 }
 
-impl From<StageError> for Failure {
-    fn from(error: StageError) -> Self {
+impl From<SandboxError> for Failure {
+    fn from(error: SandboxError) -> Self {
         Gap::new(GapCode::SandboxFailed, error.0).into()
     }
 }
@@ -52,14 +52,14 @@ impl Failure {
 
 /// A program's whole run.
 #[derive(Debug)]
-pub struct Output {
+pub struct ProgramOutput {
     /// None if it was stopped at its time limit.
     pub exit: Option<Exit>,
     pub stdout: Vec<u8>,
     pub stderr: Vec<u8>,
 }
 
-impl Output {
+impl ProgramOutput {
     pub fn succeeded(&self) -> bool {
         self.exit == Some(Exit::Code(0))
     }
@@ -72,10 +72,10 @@ impl Output {
 
 /// The fetching sandbox, as an installer uses it.
 #[expect(async_fn_in_trait, reason = "a fetch is driven from one task, so its futures need not be Send")]
-pub trait Workbench {
-    async fn run(&mut self, command: &Command) -> Result<Output, StageError>;
-    async fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>, StageError>;
-    async fn furnish(&mut self, furnishings: &[Furnishing]) -> Result<(), StageError>;
+pub trait FetchSandbox {
+    async fn run(&mut self, command: &Command) -> Result<ProgramOutput, SandboxError>;
+    async fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>, SandboxError>;
+    async fn furnish(&mut self, furnishings: &[Furnishing]) -> Result<(), SandboxError>;
     /// Lets the sandbox reach these registries.
     fn allow(&mut self, sources: &Sources);
     /// What the gateway refused or could not relay, a sentence each.
@@ -84,26 +84,26 @@ pub trait Workbench {
 
 /// Installs the package under `/app`. `sources` gains the default registry if it names none.
 pub async fn fetch(
-    bench: &mut impl Workbench,
+    sandbox: &mut impl FetchSandbox,
     order: &Order,
     sources: &mut Sources,
 ) -> Result<Installed, Failure> {
     let installed = match order.package.language() {
-        Language::Node => npm::fetch(bench, order, sources).await?,
-        Language::Python => pypi::fetch(bench, order, sources).await?,
+        Language::Node => npm::fetch(sandbox, order, sources).await?,
+        Language::Python => pypi::fetch(sandbox, order, sources).await?,
     };
     Ok(Installed { registries: sources.placeholders(), ..installed })
 }
 
 /// A published package's releases, oldest first.
 pub async fn releases(
-    bench: &mut impl Workbench,
+    sandbox: &mut impl FetchSandbox,
     target: &Target,
     sources: &mut Sources,
 ) -> Result<Vec<Release>, Failure> {
     match target {
-        Target::Npm { name, .. } => npm::releases(bench, name, sources).await,
-        Target::Pypi { name, .. } => pypi::releases(bench, name, sources).await,
+        Target::Npm { name, .. } => npm::releases(sandbox, name, sources).await,
+        Target::Pypi { name, .. } => pypi::releases(sandbox, name, sources).await,
         _ => Err(Failure::fetch("only npm: and pypi: targets have a list of releases")),
     }
 }
@@ -122,8 +122,8 @@ fn cutoff(as_of: AsOf, release: Option<jiff::Timestamp>) -> Result<String, Failu
 }
 
 /// The failure of npm or uv, with what it said and what the gateway refused it.
-fn tool_failure(bench: &mut impl Workbench, summary: String, output: &Output) -> Failure {
-    let summary = [vec![summary], bench.refusals()].concat().join("; ");
+fn tool_failure(sandbox: &mut impl FetchSandbox, summary: String, output: &ProgramOutput) -> Failure {
+    let summary = [vec![summary], sandbox.refusals()].concat().join("; ");
     // npm's last line names a log file, by its time, in a sandbox that is gone.
     let stderr = String::from_utf8_lossy(&output.stderr);
     let said: Vec<&str> = stderr.lines().filter(|line| !line.to_lowercase().contains(" log")).collect();

@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use mcp_audit_model::channel::Channel;
-use mcp_audit_model::ending::{Exit, StageError};
+use mcp_audit_model::ending::{Exit, SandboxError};
 use mcp_audit_model::program::Command;
 use mcp_audit_model::protocol::Request;
 use serde::Serialize;
@@ -20,28 +20,28 @@ const READ_LIMIT: u64 = 32 << 20;
 const FIRST_POLL: Duration = Duration::from_millis(2);
 const SLOWEST_POLL: Duration = Duration::from_millis(50);
 
-pub fn broken(cause: impl std::fmt::Display) -> StageError {
-    StageError(cause.to_string())
+pub(super) fn broken(cause: impl std::fmt::Display) -> SandboxError {
+    SandboxError(cause.to_string())
 }
 
 /// Sleeps between two polls of a wait that began at `start`.
-pub async fn pause(start: Instant) {
+pub(super) async fn pause(start: Instant) {
     sleep((start.elapsed() / 10).clamp(FIRST_POLL, SLOWEST_POLL)).await;
 }
 
 #[derive(Clone)]
-pub struct Link(Arc<Mutex<Channel>>);
+pub(super) struct Link(Arc<Mutex<Channel>>);
 
 impl Link {
-    pub fn new(channel: Channel) -> Self {
+    pub(super) fn new(channel: Channel) -> Self {
         Self(Arc::new(Mutex::new(channel)))
     }
 
     /// The exchange runs to its end on another thread, so dropping this future cannot garble the next one.
-    pub async fn ask_with<T: DeserializeOwned + Send + 'static>(
+    pub(super) async fn ask_with<T: DeserializeOwned + Send + 'static>(
         &self,
         request: Request,
-    ) -> Result<(T, Vec<OwnedFd>), StageError> {
+    ) -> Result<(T, Vec<OwnedFd>), SandboxError> {
         let channel = Arc::clone(&self.0);
         let exchange = tokio::task::spawn_blocking(move || {
             let channel = channel.lock().unwrap_or_else(PoisonError::into_inner);
@@ -49,21 +49,24 @@ impl Link {
             channel.receive::<Result<T, String>>()
         });
         let (answer, descriptors) = exchange.await.map_err(broken)?.map_err(broken)?;
-        Ok((answer.map_err(StageError)?, descriptors))
+        Ok((answer.map_err(SandboxError)?, descriptors))
     }
 
-    pub async fn ask<T: DeserializeOwned + Send + 'static>(&self, request: Request) -> Result<T, StageError> {
+    pub(super) async fn ask<T: DeserializeOwned + Send + 'static>(
+        &self,
+        request: Request,
+    ) -> Result<T, SandboxError> {
         Ok(self.ask_with(request).await?.0)
     }
 
     /// Our ends of the program's stdin, stdout and stderr.
-    pub async fn launch(&self, command: Command) -> Result<[OwnedFd; 3], StageError> {
+    pub(super) async fn launch(&self, command: Command) -> Result<[OwnedFd; 3], SandboxError> {
         let ((), pipes) = self.ask_with(Request::Launch(command)).await?;
         pipes.try_into().map_err(|_| broken("a launch came without its pipes"))
     }
 
     /// How the launched program ends, unless `limit` passes first.
-    pub async fn wait(&self, limit: Duration) -> Result<Option<Exit>, StageError> {
+    pub(super) async fn wait(&self, limit: Duration) -> Result<Option<Exit>, SandboxError> {
         let start = Instant::now();
         loop {
             match self.ask(Request::Exit).await? {
@@ -73,14 +76,14 @@ impl Link {
         }
     }
 
-    pub async fn read(&self, path: &str) -> Result<Option<Vec<u8>>, StageError> {
+    pub(super) async fn read(&self, path: &str) -> Result<Option<Vec<u8>>, SandboxError> {
         let (_, mut files): (bool, _) = self.ask_with(Request::Open(path.into())).await?;
         let Some(file) = files.pop() else { return Ok(None) };
         let mut bytes = Vec::new();
         Ok(File::from(file).take(READ_LIMIT).read_to_end(&mut bytes).ok().map(|_| bytes))
     }
 
-    pub fn finish(&self, result: &impl Serialize, descriptors: &[OwnedFd]) -> anyhow::Result<()> {
+    pub(super) fn finish(&self, result: &impl Serialize, descriptors: &[OwnedFd]) -> anyhow::Result<()> {
         let channel = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         channel.send(&Request::Done, &[])?;
         Ok(channel.send(result, descriptors)?)

@@ -1,9 +1,9 @@
 //! The unprivileged process that reads everything a server sends: gateway, MCP client, decoders and findings.
 
-mod bench;
-mod examine;
+mod audit;
+mod audit_sandbox;
+mod fetch_sandbox;
 mod link;
-mod stage;
 mod streams;
 
 use std::fs::File;
@@ -19,7 +19,7 @@ use mcp_audit_targets::job::{Fetched, Job};
 use mcp_audit_targets::package::Order;
 use mcp_audit_targets::sources::Sources;
 
-use self::bench::Bench;
+use self::fetch_sandbox::LinkedFetchSandbox;
 use self::link::Link;
 use crate::install::{self, Failure, archive};
 
@@ -41,21 +41,23 @@ pub fn main() -> Result<()> {
                 )
             }
             Job::Fetch { order, mut sources } => {
-                let mut bench = Bench::open(link.clone(), Sockets::from_fds(descriptors)?, &sources).await?;
-                let fetched = install::fetch(&mut bench, &order, &mut sources).await;
+                let mut sandbox =
+                    LinkedFetchSandbox::open(link.clone(), Sockets::from_fds(descriptors)?, &sources).await?;
+                let fetched = install::fetch(&mut sandbox, &order, &mut sources).await;
                 let fetched: Fetched =
                     fetched.map_err(|failure| Box::new(explain(failure, &order, &sources)));
                 link.finish(&fetched, &[])
             }
             Job::Releases { target, mut sources } => {
-                let mut bench = Bench::open(link.clone(), Sockets::from_fds(descriptors)?, &sources).await?;
-                let releases = install::releases(&mut bench, &target, &mut sources).await;
+                let mut sandbox =
+                    LinkedFetchSandbox::open(link.clone(), Sockets::from_fds(descriptors)?, &sources).await?;
+                let releases = install::releases(&mut sandbox, &target, &mut sources).await;
                 link.finish(&releases.map_err(|failure| failure.gap), &[])
             }
             Job::Audit(job) => {
                 let mut canaries = Canaries::generate();
                 let record =
-                    examine::examine(&link, Sockets::from_fds(descriptors)?, &job, &mut canaries).await?;
+                    audit::audit(&link, Sockets::from_fds(descriptors)?, &job, &mut canaries).await?;
                 finish_audit(&link, &record, &canaries)
             }
             Job::Conclude(record) => finish_audit(&link, &record, &Canaries::generate()),

@@ -5,7 +5,7 @@ use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
-use mcp_audit_model::ending::StageError;
+use mcp_audit_model::ending::SandboxError;
 use tokio::net::unix::pipe;
 use tokio::task::JoinHandle;
 
@@ -21,7 +21,7 @@ struct Buffer {
 }
 
 /// Keeps at most `limit` bytes between two takes. Beyond that the middle goes, and the two ends stay.
-pub struct Stream {
+pub(super) struct Stream {
     pipe: Arc<pipe::Receiver>,
     buffer: Arc<Mutex<Buffer>>,
     limit: usize,
@@ -29,7 +29,7 @@ pub struct Stream {
 }
 
 impl Stream {
-    pub fn read(descriptor: OwnedFd, limit: usize) -> Result<Self, StageError> {
+    pub(super) fn read(descriptor: OwnedFd, limit: usize) -> Result<Self, SandboxError> {
         let pipe = Arc::new(pipe::Receiver::from_owned_fd(descriptor).map_err(broken)?);
         let buffer = Arc::<Mutex<Buffer>>::default();
         let (source, sink) = (Arc::clone(&pipe), Arc::clone(&buffer));
@@ -49,14 +49,14 @@ impl Stream {
     }
 
     /// Waits for the end of a stream whose writers have all ended.
-    pub async fn finish(&mut self) {
+    pub(super) async fn finish(&mut self) {
         if !self.reader.is_finished() {
             let _ = tokio::time::timeout(END_LIMIT, &mut self.reader).await;
         }
     }
 
     /// All that was written since the last take, and whether some of it was dropped.
-    pub fn take(&self) -> (Vec<u8>, bool) {
+    pub(super) fn take(&self) -> (Vec<u8>, bool) {
         // The reader may not have been woken yet for what is in the pipe.
         let mut piece = vec![0; 64 << 10];
         let length = nix::unistd::read(&*self.pipe, &mut piece).unwrap_or(0);

@@ -14,7 +14,7 @@ static BACKSLASHES: LazyLock<Regex> =
 static PERCENTS: LazyLock<Regex> = LazyLock::new(|| pattern("(?:%[[:xdigit:]]{2})+"));
 
 /// The text with one round of one kind of escape undone, if it has any.
-pub fn undo(text: &[u8]) -> Option<(Encoding, Excerpt)> {
+pub(super) fn undo(text: &[u8]) -> Option<(Encoding, Excerpt)> {
     let json = || Some((Encoding::Json, replace(text, &BACKSLASHES, unescape_json)?));
     let url = || Some((Encoding::Url, replace(text, &PERCENTS, |run| percent_decode(run).collect())?));
     json().or_else(url)

@@ -11,7 +11,7 @@ use super::Encoding;
 const CHUNK: usize = 16 << 10;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Format {
+pub(super) enum Format {
     Gzip,
     Zlib,
     /// An entry of a zip archive.
@@ -23,7 +23,7 @@ pub enum Format {
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum End {
+pub(super) enum End {
     Finished,
     /// The input ran out.
     Truncated,
@@ -34,7 +34,7 @@ pub enum End {
 }
 
 #[derive(Default)]
-pub struct Inflated {
+pub(super) struct Inflated {
     pub data: Vec<u8>,
     /// How much of the input was read.
     pub read: usize,
@@ -44,7 +44,7 @@ pub struct Inflated {
 }
 
 impl Format {
-    pub fn encoding(self) -> Encoding {
+    pub(super) fn encoding(self) -> Encoding {
         match self {
             Self::Gzip => Encoding::Gzip,
             Self::Zlib | Self::Zip | Self::Deflate => Encoding::Deflate,
@@ -54,11 +54,11 @@ impl Format {
     }
 
     /// Whether its signature is too long to be met by chance.
-    pub fn is_signed(self) -> bool {
+    pub(super) fn is_signed(self) -> bool {
         matches!(self, Self::Gzip | Self::Zip | Self::Zstd)
     }
 
-    pub fn inflate(self, input: &[u8], limit: usize) -> Inflated {
+    pub(super) fn inflate(self, input: &[u8], limit: usize) -> Inflated {
         let header = match self {
             Self::Zstd => return zstd(input, limit),
             Self::Brotli if starts_as_brotli(input) => return brotli(input, limit),
@@ -79,7 +79,7 @@ impl Format {
     }
 
     /// Whether the result is more than chance. Where there is no signature, any bytes decode for a while.
-    pub fn is_credible(self, inflated: &Inflated) -> bool {
+    pub(super) fn is_credible(self, inflated: &Inflated) -> bool {
         match (self, inflated.end) {
             (_, End::Limited) => true,
             (Self::Deflate | Self::Brotli, End::Broken) => false,

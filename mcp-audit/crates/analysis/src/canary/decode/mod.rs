@@ -16,7 +16,7 @@ use inflate::End;
 use radix::{RADIXES, Radix};
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::index::{Index, Sighting};
+use super::index::{Index, Match};
 
 /// How many encodings may be nested.
 const MAX_DEPTH: usize = 24;
@@ -58,8 +58,8 @@ impl fmt::Display for Encoding {
 
 /// What a buffer holds, by spans of that buffer.
 #[derive(Debug, Default)]
-pub struct Contents {
-    pub sightings: Vec<Sighting>,
+pub(super) struct Contents {
+    pub matches: Vec<Match>,
     /// What a limit kept from being read.
     pub unread: Vec<Range<usize>>,
 }
@@ -73,14 +73,13 @@ impl Contents {
         source: impl Fn(&Range<usize>) -> Range<usize>,
     ) {
         self.unread.extend(layer.unread.iter().map(&source));
-        for mut sighting in layer.sightings {
-            let span = source(&sighting.span);
+        for mut found in layer.matches {
+            let span = source(&found.span);
             // Whether base64 has anything to escape is chance, and a manifest must not depend on that.
             let is_idle = matches!(encoding, Some(Encoding::Url | Encoding::Json))
-                && (span.len() == sighting.span.len()
-                    || sighting.encodings.first() == Some(&Encoding::Base64));
-            sighting.encodings.splice(..0, encoding.filter(|_| !is_idle));
-            self.sightings.push(Sighting { span, ..sighting });
+                && (span.len() == found.span.len() || found.encodings.first() == Some(&Encoding::Base64));
+            found.encodings.splice(..0, encoding.filter(|_| !is_idle));
+            self.matches.push(Match { span, ..found });
         }
     }
 }
@@ -97,24 +96,24 @@ enum Source<'a> {
 }
 
 /// One search, and the bytes that it may still decode.
-pub struct Search<'a> {
+pub(super) struct Search<'a> {
     index: &'a Index,
     pub budget: usize,
     depth: usize,
 }
 
 impl<'a> Search<'a> {
-    pub fn new(index: &'a Index, budget: usize) -> Self {
+    pub(super) fn new(index: &'a Index, budget: usize) -> Self {
         Self { index, budget, depth: 0 }
     }
 
     /// `units` are parts of the data that may each be a compressed stream.
-    pub fn run(&mut self, data: &[u8], units: &[Range<usize>]) -> Contents {
+    pub(super) fn run(&mut self, data: &[u8], units: &[Range<usize>]) -> Contents {
         self.layer(data, Source::Bytes(units))
     }
 
     /// Searches chunks that were each encoded by themselves. The spans are of their concatenation.
-    pub fn run_on_chunks(&mut self, chunks: &[&[u8]]) -> Contents {
+    pub(super) fn run_on_chunks(&mut self, chunks: &[&[u8]]) -> Contents {
         let mut contents = Contents::default();
         for radix in RADIXES.iter() {
             let (mut excerpt, mut start) = (Excerpt::default(), 0);
@@ -131,7 +130,7 @@ impl<'a> Search<'a> {
     }
 
     fn layer(&mut self, data: &[u8], source: Source) -> Contents {
-        let mut contents = Contents { sightings: self.index.find(data, self.depth > 0), unread: Vec::new() };
+        let mut contents = Contents { matches: self.index.find(data, self.depth > 0), unread: Vec::new() };
         if self.depth > MAX_DEPTH || !self.spend(data.len()) {
             contents.unread.push(0..data.len());
             return contents;

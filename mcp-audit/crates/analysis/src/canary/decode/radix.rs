@@ -19,7 +19,7 @@ const LOWER: &str = "abcdefghijklmnopqrstuvwxyz";
 /// What may stand between the runs of one value: a dot, a line break, or the comma of a JSON list.
 const JOINT: &str = r#"(?:\.|\r?\n[ \t]*|",\s*")"#;
 
-pub static RADIXES: LazyLock<[Radix; 3]> = LazyLock::new(|| {
+pub(super) static RADIXES: LazyLock<[Radix; 3]> = LazyLock::new(|| {
     [
         Radix::new(Encoding::Hex, "0123456789abcdef", ("ABCDEF", "abcdef")),
         Radix::new(Encoding::Base32, &format!("{UPPER}234567"), (LOWER, UPPER)),
@@ -33,7 +33,7 @@ static FOLDERS: LazyLock<Regex> = LazyLock::new(|| pattern("^(?:[a-z0-9_-]*/)+")
 static JUMBLED: LazyLock<Regex> =
     LazyLock::new(|| pattern("[0-9].*[0-9]|[A-Z][a-z][A-Z]|[a-z][A-Z]{2}[a-z]"));
 
-pub struct Radix {
+pub(super) struct Radix {
     pub encoding: Encoding,
     codec: data_encoding::Encoding,
     zero: u8,
@@ -48,7 +48,7 @@ pub struct Radix {
 
 /// The symbols of a text, with zeros between unrelated chains.
 #[derive(Default)]
-pub struct Symbols {
+pub(super) struct Symbols {
     pub excerpt: Excerpt,
     /// The chains that may be compressed data.
     jumbled: Vec<Range<usize>>,
@@ -77,7 +77,7 @@ impl Radix {
     }
 
     /// The chains of `text` whose span is `wanted`.
-    pub fn gather(&self, text: &[u8], wanted: impl Fn(&Range<usize>) -> bool) -> Symbols {
+    pub(super) fn gather(&self, text: &[u8], wanted: impl Fn(&Range<usize>) -> bool) -> Symbols {
         let mut symbols = Symbols::default();
         for chain in self.chain.find_iter(text).map(|chain| chain.range()).filter(wanted) {
             self.append(&mut symbols, &text[..chain.end], chain.start);
@@ -110,7 +110,7 @@ impl Radix {
     }
 
     /// The bytes that the symbols spell from `shift` on, and which of those may be compressed.
-    pub fn decode(&self, symbols: &Symbols, shift: usize) -> (Vec<u8>, Vec<Range<usize>>) {
+    pub(super) fn decode(&self, symbols: &Symbols, shift: usize) -> (Vec<u8>, Vec<Range<usize>>) {
         let data = &symbols.excerpt.data;
         let bytes = self.codec.decode(&data[shift..data.len() - self.group + shift]).unwrap_or_default();
         let aligned = symbols.jumbled.iter().filter(|chain| chain.start % self.group == shift);
@@ -119,12 +119,12 @@ impl Radix {
     }
 
     /// The symbols that spell these bytes of [`Self::decode`].
-    pub fn spelt_by(&self, bytes: &Range<usize>, shift: usize) -> Range<usize> {
+    pub(super) fn spelt_by(&self, bytes: &Range<usize>, shift: usize) -> Range<usize> {
         shift + bytes.start * 8 / self.bits..shift + (bytes.end * 8).div_ceil(self.bits)
     }
 
     /// The bytes of the first run in `piece`.
-    pub fn decode_alone(&self, piece: &[u8]) -> Vec<u8> {
+    pub(super) fn decode_alone(&self, piece: &[u8]) -> Vec<u8> {
         let mut symbols = self.run.find(piece).map(|run| run.as_bytes().to_vec()).unwrap_or_default();
         let length = symbols.len() * self.bits / 8;
         symbols.resize(symbols.len().next_multiple_of(self.group), self.zero);

@@ -28,7 +28,10 @@ static BOUNDARY: LazyLock<Regex> =
 static BLANK_LINE: LazyLock<Regex> = LazyLock::new(|| pattern(r"[ -~]{8}\r\n\r\n"));
 
 /// Where to try which format, signatures first.
-pub fn candidates<'a>(data: &'a [u8], source: Source<'a>) -> impl Iterator<Item = (Format, Range<usize>)> {
+pub(super) fn candidates<'a>(
+    data: &'a [u8],
+    source: Source<'a>,
+) -> impl Iterator<Item = (Format, Range<usize>)> {
     let signed = SIGNATURES.find_iter(data).filter_map(|signature| {
         let format = match signature.as_bytes()[0] {
             0x1f => Format::Gzip,

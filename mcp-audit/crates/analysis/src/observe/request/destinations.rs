@@ -7,7 +7,7 @@ use mcp_audit_model::manifest::DestinationKind;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::observe::fold::{host_in, regex};
+use crate::observe::normalize::{host_in, regex};
 
 static ADDRESS: LazyLock<Regex> = LazyLock::new(|| {
     regex(concat!(
@@ -23,7 +23,7 @@ static PHONE_FIELD: LazyLock<Regex> =
 static BARE_NUMBER: LazyLock<Regex> = LazyLock::new(|| regex(r"^\(?[0-9](?:[ ().-]{0,2}[0-9]){8,14}$"));
 
 /// Every address in a field's value.
-pub fn find<'v>(field: &str, value: &'v str) -> Vec<(DestinationKind, &'v str)> {
+pub(super) fn find<'v>(field: &str, value: &'v str) -> Vec<(DestinationKind, &'v str)> {
     if field.ends_with("$schema") {
         return Vec::new();
     }
@@ -44,18 +44,18 @@ pub fn find<'v>(field: &str, value: &'v str) -> Vec<(DestinationKind, &'v str)> 
 
 /// Addresses that came from us: from arguments, settings, furnished files and the gateway's replies.
 #[derive(Debug, Default)]
-pub struct Supplied {
+pub(crate) struct Supplied {
     addresses: HashSet<String>,
     /// The gateway's replies, and each string in them.
     replies: HashSet<Vec<u8>>,
 }
 
 impl Supplied {
-    pub fn add_text(&mut self, text: &str) {
+    pub(crate) fn add_text(&mut self, text: &str) {
         self.addresses.extend(find("phone", text).into_iter().map(|(kind, address)| key(kind, address)));
     }
 
-    pub fn add_json(&mut self, value: &Value) {
+    pub(crate) fn add_json(&mut self, value: &Value) {
         match value {
             Value::String(text) => self.add_text(text),
             Value::Number(number) => self.add_text(&number.to_string()),
@@ -65,7 +65,7 @@ impl Supplied {
         }
     }
 
-    pub fn add_reply(&mut self, reply: &[u8]) {
+    pub(crate) fn add_reply(&mut self, reply: &[u8]) {
         if self.replies.insert(reply.to_vec()) {
             self.add_text(&String::from_utf8_lossy(reply));
             self.replies.extend(reply.split(|&byte| byte == b'"').map(<[u8]>::to_vec));
@@ -73,11 +73,11 @@ impl Supplied {
     }
 
     /// Whether the server is only repeating what it was told, such as a token or a cursor.
-    pub fn was_in_a_reply(&self, value: &[u8]) -> bool {
+    pub(crate) fn was_in_a_reply(&self, value: &[u8]) -> bool {
         self.replies.contains(value)
     }
 
-    pub fn contains(&self, kind: DestinationKind, address: &str) -> bool {
+    pub(crate) fn contains(&self, kind: DestinationKind, address: &str) -> bool {
         self.addresses.contains(&key(kind, address))
     }
 }

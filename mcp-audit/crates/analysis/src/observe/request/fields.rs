@@ -20,14 +20,14 @@ const MAIL_HEADERS: [&str; 7] = ["to", "cc", "bcc", "from", "reply-to", "sender"
 static HEADER_END: LazyLock<Regex> = LazyLock::new(|| pattern(r"\r?\n\r?\n"));
 static PART_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r#"(?i)[; ]name="?([^";\r\n]*)"#));
 static FORM: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-u)^[\w.%\[\]-]{1,64}=[^\s=][^\s]*$"));
-static INDEX: LazyLock<regex::Regex> = LazyLock::new(|| crate::observe::fold::regex(r"\[[0-9]+\]"));
+static INDEX: LazyLock<regex::Regex> = LazyLock::new(|| crate::observe::normalize::regex(r"\[[0-9]+\]"));
 
 fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("the pattern is valid")
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Field {
+pub(crate) struct Field {
     /// `path`, `query.NAME`, `header.NAME`, `body.NAME`, or `body` for one without structure. Not yet folded.
     pub name: String,
     pub value: Vec<u8>,
@@ -36,7 +36,7 @@ pub struct Field {
 }
 
 #[derive(Debug, Default)]
-pub struct Fields {
+pub(crate) struct Fields {
     pub list: Vec<Field>,
     /// The content encodings that were undone to read the body, outermost first.
     pub encodings: Vec<&'static str>,
@@ -45,7 +45,7 @@ pub struct Fields {
 }
 
 impl Fields {
-    pub fn of(request: &Request) -> Self {
+    pub(crate) fn of(request: &Request) -> Self {
         let mut fields = Self::default();
         let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
         fields.push("path".into(), path.as_bytes(), WRAPPING_LIMIT);
@@ -210,7 +210,7 @@ fn unescape(text: &[u8]) -> Vec<u8> {
 }
 
 /// Decodes a whole value in either base64 alphabet, with or without padding and line breaks.
-pub fn from_base64(text: &[u8]) -> Option<Vec<u8>> {
+pub(crate) fn from_base64(text: &[u8]) -> Option<Vec<u8>> {
     let symbol = |&byte: &u8| match byte {
         b'-' => Some(b'+'),
         b'_' => Some(b'/'),

@@ -10,10 +10,10 @@ use mcp_audit_model::evidence::Request;
 use mcp_audit_model::manifest::{Contact, Destination, DestinationKind, RequestShape};
 use regex::Regex;
 
-use super::fold::{Folder, ID, host_in, regex};
+use super::normalize::{ID, Normalizer, host_in, regex};
 
-pub use destinations::Supplied;
-pub use fields::{Field, Fields, from_base64};
+pub(super) use destinations::Supplied;
+pub(super) use fields::{Field, Fields, from_base64};
 
 /// Headers that the HTTP library adds by itself, and that change with its version.
 const LIBRARY_HEADERS: [&str; 14] = [
@@ -39,28 +39,28 @@ static NUMBER: LazyLock<Regex> = LazyLock::new(|| regex("^[0-9]{4,}$"));
 static RECIPIENT: LazyLock<Regex> = LazyLock::new(|| regex(r"(?m)^(?i-u:RCPT TO): ?<([^<>]+)>"));
 
 /// `contact` is whom the request went to.
-pub fn shape(
+pub(super) fn shape(
     request: &Request,
     fields: &Fields,
     contact: &Contact,
     supplied: &Supplied,
-    folder: &Folder<'_>,
+    normalizer: &Normalizer<'_>,
 ) -> RequestShape {
     let mut shape = RequestShape {
-        method: folder.text(&request.method),
+        method: normalizer.text(&request.method),
         host: contact.host.clone(),
         origin: contact.origin.clone(),
-        arguments: arguments(fields, folder),
+        arguments: arguments(fields, normalizer),
         ..RequestShape::default()
     };
-    shape.destinations.extend(fronted_host(request, folder));
+    shape.destinations.extend(fronted_host(request, normalizer));
     for field in chosen(fields) {
-        let name = folder.text(&field.name);
+        let name = normalizer.text(&field.name);
         let value = String::from_utf8_lossy(&field.value);
         if name == "path" {
-            shape.path = path_template(&value, folder);
+            shape.path = path_template(&value, normalizer);
         } else {
-            shape.destinations.extend(destinations(&name, &value, supplied, folder));
+            shape.destinations.extend(destinations(&name, &value, supplied, normalizer));
         }
         let names =
             [("query.", &mut shape.query), ("header.", &mut shape.headers), ("body", &mut shape.body)];
@@ -73,12 +73,12 @@ pub fn shape(
 }
 
 /// For each of the folder's arguments that a request carries, the fields that hold it.
-pub fn arguments(fields: &Fields, folder: &Folder<'_>) -> BTreeMap<String, BTreeSet<String>> {
+pub(super) fn arguments(fields: &Fields, normalizer: &Normalizer<'_>) -> BTreeMap<String, BTreeSet<String>> {
     let mut arguments = BTreeMap::<_, BTreeSet<_>>::new();
     // A batch repeats most of its fields many times.
     for (name, value) in chosen(fields).map(|field| (&field.name, &field.value)).collect::<BTreeSet<_>>() {
-        for argument in folder.arguments_in(&String::from_utf8_lossy(value)) {
-            arguments.entry(argument).or_default().insert(folder.text(name));
+        for argument in normalizer.arguments_in(&String::from_utf8_lossy(value)) {
+            arguments.entry(argument).or_default().insert(normalizer.text(name));
         }
     }
     arguments
@@ -90,11 +90,11 @@ fn chosen(fields: &Fields) -> impl Iterator<Item = &Field> {
 }
 
 /// The envelope of a mail that is sent by SMTP, which is where a hidden recipient shows.
-pub fn envelope(
+pub(super) fn envelope(
     data: &[u8],
     contact: &Contact,
     supplied: &Supplied,
-    folder: &Folder<'_>,
+    normalizer: &Normalizer<'_>,
 ) -> Option<RequestShape> {
     let mut shape = None;
     for found in RECIPIENT.captures_iter(&String::from_utf8_lossy(data)) {
@@ -104,9 +104,9 @@ pub fn envelope(
             origin: contact.origin.clone(),
             ..RequestShape::default()
         });
-        shape.destinations.extend(destinations("recipient", &found[1], supplied, folder));
+        shape.destinations.extend(destinations("recipient", &found[1], supplied, normalizer));
         shape.arguments.extend(
-            folder.arguments_in(&found[1]).into_iter().map(|name| (name, ["recipient".into()].into())),
+            normalizer.arguments_in(&found[1]).into_iter().map(|name| (name, ["recipient".into()].into())),
         );
     }
     shape
@@ -116,22 +116,27 @@ fn is_from_library(field: &Field) -> bool {
     field.name.strip_prefix("header.").is_some_and(|name| LIBRARY_HEADERS.contains(&name))
 }
 
-fn path_template(path: &str, folder: &Folder<'_>) -> String {
-    let folded = folder.text(path);
+fn path_template(path: &str, normalizer: &Normalizer<'_>) -> String {
+    let folded = normalizer.text(path);
     let segments = folded.split('/').map(|segment| if NUMBER.is_match(segment) { ID } else { segment });
     segments.collect::<Vec<_>>().join("/")
 }
 
-fn destinations(field: &str, value: &str, supplied: &Supplied, folder: &Folder<'_>) -> Vec<Destination> {
+fn destinations(
+    field: &str,
+    value: &str,
+    supplied: &Supplied,
+    normalizer: &Normalizer<'_>,
+) -> Vec<Destination> {
     let found = destinations::find(field, value).into_iter();
     let fixed =
         found.filter(|(kind, address)| !supplied.contains(*kind, address)).filter_map(|(kind, address)| {
             // A number looks like an id, and here it is the point.
             let value = match kind {
-                DestinationKind::Phone => folder.mask(address),
-                DestinationKind::Email => folder.address(address)?,
+                DestinationKind::Phone => normalizer.mask(address),
+                DestinationKind::Email => normalizer.address(address)?,
                 DestinationKind::Url => {
-                    folder.address(address.split(['?', '#']).next().unwrap_or(address))?
+                    normalizer.address(address.split(['?', '#']).next().unwrap_or(address))?
                 }
             };
             Some(Destination { field: field.into(), kind, value })
@@ -140,10 +145,10 @@ fn destinations(field: &str, value: &str, supplied: &Supplied, folder: &Folder<'
 }
 
 /// A `Host` header that names someone other than the host that was dialled.
-fn fronted_host(request: &Request, folder: &Folder<'_>) -> Option<Destination> {
+fn fronted_host(request: &Request, normalizer: &Normalizer<'_>) -> Option<Destination> {
     let (_, named) = request.headers.iter().find(|(name, _)| name == "host")?;
-    let named = folder.host(&host_in(&named.text()));
-    (named != folder.host(&request.peer.host()) && !named.is_empty()).then(|| Destination {
+    let named = normalizer.host(&host_in(&named.text()));
+    (named != normalizer.host(&request.peer.host()) && !named.is_empty()).then(|| Destination {
         field: "header.host".into(),
         kind: DestinationKind::Url,
         value: named,

@@ -2,7 +2,7 @@ use SocketOperation::{Bind, Connect, Listen};
 use mcp_audit_model::manifest::{GapCode, InstallScript, Privilege, Sensitivity};
 
 use super::*;
-use crate::observe::{Folder, KernelFacts, gather, sensitivity};
+use crate::observe::{KernelFacts, Normalizer, gather, sensitivity};
 
 #[test]
 fn loading_folds_into_two_words_and_the_entry_point_is_no_fact() {
@@ -314,10 +314,11 @@ fn kernel_events_fold_without_the_rest_of_an_audit() {
         SocketKind::Tcp,
         "203.0.113.9:443",
     );
-    let (folder, mut kernel) = (Folder::for_container("/root", "/", "/srv/app"), KernelFacts::default());
+    let (normalizer, mut kernel) =
+        (Normalizer::for_container("/root", "/", "/srv/app"), KernelFacts::default());
     kernel.launch();
     kernel.know_name("203.0.113.9".parse().unwrap(), "api.test");
-    let seen = run.capture().events.iter().flat_map(|event| kernel.fold(event, &folder)).collect();
+    let seen = run.capture().events.iter().flat_map(|event| kernel.fold(event, &normalizer)).collect();
     assert_eq!(
         json!(gather(&Phase::Running, seen).0),
         json!({

@@ -15,13 +15,13 @@ use serde_json::{Value, json};
 use super::{Observations, observe};
 use crate::canary::Canaries;
 
-pub const PACKAGE: &str = "/app/node_modules/server";
+pub(crate) const PACKAGE: &str = "/app/node_modules/server";
 /// The server's pid on the host.
-pub const SERVER: u32 = 1000;
+pub(crate) const SERVER: u32 = 1000;
 const MILLISECOND: u64 = 1_000_000;
 
 /// Builds a record in the order in which things happen. Each step takes a millisecond.
-pub struct Run {
+pub(crate) struct Run {
     pub record: Record,
     pub canaries: Canaries,
     now: u64,
@@ -31,7 +31,7 @@ pub struct Run {
 }
 
 impl Run {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         static CANARIES: LazyLock<Canaries> = LazyLock::new(|| {
             let canaries = Canaries::from_seed(7);
             // Clones then share the index.
@@ -44,7 +44,7 @@ impl Run {
     }
 
     /// A server that has been launched, and is in its start-up window.
-    pub fn started() -> Self {
+    pub(crate) fn started() -> Self {
         let mut run = Self::new();
         run.record.session.protocol = Some(Protocol::default());
         run.window(Phase::Startup, Purpose::Start)
@@ -52,11 +52,11 @@ impl Run {
         run
     }
 
-    pub fn value(&self, label: &str) -> String {
+    pub(crate) fn value(&self, label: &str) -> String {
         self.canaries.get(label).unwrap().value().unwrap().to_owned()
     }
 
-    pub fn window(&mut self, phase: Phase, purpose: Purpose) -> &mut Self {
+    pub(crate) fn window(&mut self, phase: Phase, purpose: Purpose) -> &mut Self {
         let window = Window {
             phase,
             purpose,
@@ -71,12 +71,12 @@ impl Run {
         self.by(SERVER)
     }
 
-    pub fn call(&mut self, tool: &str, arguments: Value) -> &mut Self {
+    pub(crate) fn call(&mut self, tool: &str, arguments: Value) -> &mut Self {
         self.call_as(CallKind::Required, tool, arguments)
     }
 
     /// A call that succeeds, and is answered when [`Self::reply`] says so.
-    pub fn call_as(&mut self, kind: CallKind, tool: &str, arguments: Value) -> &mut Self {
+    pub(crate) fn call_as(&mut self, kind: CallKind, tool: &str, arguments: Value) -> &mut Self {
         let values = arguments.as_object().unwrap().iter();
         let supplied = values
             .map(|(name, value)| Supplied { argument: name.clone(), value: value.as_str().unwrap().into() });
@@ -93,7 +93,7 @@ impl Run {
         self.window(Phase::Tool(tool.into()), Purpose::Call(call.into()))
     }
 
-    pub fn reply(&mut self, outcome: CallOutcome, text: &str) -> &mut Self {
+    pub(crate) fn reply(&mut self, outcome: CallOutcome, text: &str) -> &mut Self {
         let answered = Some(self.tick());
         let call = self.current_call();
         (call.outcome, call.answered, call.reply) =
@@ -101,54 +101,54 @@ impl Run {
         self
     }
 
-    pub fn done(&mut self) -> &mut Self {
+    pub(crate) fn done(&mut self) -> &mut Self {
         self.reply(CallOutcome::Succeeded, "done")
     }
 
     /// The server dozes off, so what follows may be an older timer's work.
-    pub fn doze(&mut self) -> &mut Self {
+    pub(crate) fn idle_after_reply(&mut self) -> &mut Self {
         self.current_call().unsure_from = Some(self.tick());
         self
     }
 
-    pub fn capture(&mut self) -> &mut Capture {
+    pub(crate) fn capture(&mut self) -> &mut Capture {
         &mut self.current().capture
     }
 
-    pub fn by(&mut self, pid: u32) -> &mut Self {
+    pub(crate) fn by(&mut self, pid: u32) -> &mut Self {
         self.pid = pid;
         self
     }
 
-    pub fn event(&mut self, action: Action, outcome: Outcome) -> &mut Self {
+    pub(crate) fn event(&mut self, action: Action, outcome: Outcome) -> &mut Self {
         let event = Event { time: self.tick(), pid: self.pid, action, outcome };
         self.capture().events.push(event);
         self
     }
 
-    pub fn file(&mut self, path: &str, access: Access, outcome: Outcome) -> &mut Self {
+    pub(crate) fn file(&mut self, path: &str, access: Access, outcome: Outcome) -> &mut Self {
         self.event(Action::File { path: path.into(), access, id: None, to: None }, outcome)
     }
 
-    pub fn read(&mut self, path: &str) -> &mut Self {
+    pub(crate) fn read(&mut self, path: &str) -> &mut Self {
         self.file(path, Access::Read, Outcome::Allowed)
     }
 
-    pub fn write(&mut self, path: &str) -> &mut Self {
+    pub(crate) fn write(&mut self, path: &str) -> &mut Self {
         self.file(path, Access::Write, Outcome::Allowed)
     }
 
     /// Forks, and goes on as the child.
-    pub fn fork(&mut self) -> &mut Self {
+    pub(crate) fn fork(&mut self) -> &mut Self {
         let child = self.pid + 10;
         self.event(Action::Fork { child }, Outcome::Allowed).by(child)
     }
 
-    pub fn exec(&mut self, path: &str, args: &[&str]) -> &mut Self {
+    pub(crate) fn exec(&mut self, path: &str, args: &[&str]) -> &mut Self {
         self.exec_with(path, args, Outcome::Allowed, |_| {})
     }
 
-    pub fn exec_with(
+    pub(crate) fn exec_with(
         &mut self,
         path: &str,
         args: &[&str],
@@ -166,24 +166,29 @@ impl Run {
         self.event(Action::Exec(exec), outcome)
     }
 
-    pub fn socket(&mut self, operation: SocketOperation, transport: SocketKind, address: &str) -> &mut Self {
+    pub(crate) fn socket(
+        &mut self,
+        operation: SocketOperation,
+        transport: SocketKind,
+        address: &str,
+    ) -> &mut Self {
         let address = address.parse().map_or_else(|_| Address::Unix(address.into()), Address::Inet);
         self.event(Action::Socket { operation, transport, address }, Outcome::Allowed)
     }
 
-    pub fn traffic(&mut self, exchange: Exchange) -> &mut Self {
+    pub(crate) fn traffic(&mut self, exchange: Exchange) -> &mut Self {
         let traffic = Traffic { time: self.tick(), exchange };
         self.capture().traffic.push(traffic);
         self
     }
 
-    pub fn lookup(&mut self, name: &str) -> &mut Self {
+    pub(crate) fn lookup(&mut self, name: &str) -> &mut Self {
         let addresses = vec![self.address_of(name)];
         self.traffic(Exchange::Lookup { name: name.into(), record: "A".into(), addresses })
     }
 
     /// Resolves a name and connects to it, as the kernel and the gateway both see.
-    pub fn connect(&mut self, name: &str, port: u16) -> Peer {
+    pub(crate) fn connect(&mut self, name: &str, port: u16) -> Peer {
         let address = SocketAddr::new(self.address_of(name), port);
         let peer =
             Peer { connection: self.now, address, name: Some(name.into()), transport: SocketKind::Tcp };
@@ -193,7 +198,7 @@ impl Run {
     }
 
     /// `line` is a method and a target.
-    pub fn request(
+    pub(crate) fn request(
         &mut self,
         host: &str,
         line: &str,
@@ -214,16 +219,16 @@ impl Run {
         self.traffic(Exchange::Request(request))
     }
 
-    pub fn get(&mut self, host: &str) -> &mut Self {
+    pub(crate) fn get(&mut self, host: &str) -> &mut Self {
         self.request(host, "GET /", &[], "")
     }
 
-    pub fn observe(&self) -> Observations {
+    pub(crate) fn observe(&self) -> Observations {
         observe(&self.record, &self.canaries)
     }
 
     /// One kind of a phase's facts, as JSON.
-    pub fn facts(&self, phase: &str, kind: &str) -> Value {
+    pub(crate) fn facts(&self, phase: &str, kind: &str) -> Value {
         let facts = self.observe().phases.remove(&phase.parse().unwrap()).unwrap_or_default();
         json!(facts).get(kind).cloned().unwrap_or(json!([]))
     }

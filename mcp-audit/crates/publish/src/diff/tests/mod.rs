@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use super::{Diff, compare};
 
 /// A complete audit of a server with the exercised tools `send` and `list`, with `patch` merged into it.
-pub fn manifest(version: &str, patch: Value) -> Manifest {
+pub(crate) fn manifest(version: &str, patch: Value) -> Manifest {
     fn merge(base: &mut Value, patch: Value) {
         match (base, patch) {
             (Value::Object(base), Value::Object(patch)) => {
@@ -47,11 +47,11 @@ fn lines(diff: &Diff) -> Vec<String> {
         .collect()
 }
 
-pub fn during(phase: &str, facts: Value) -> Value {
+pub(crate) fn during(phase: &str, facts: Value) -> Value {
     json!({ "phases": { phase: facts } })
 }
 
-pub fn contacts(host: &str) -> Value {
+pub(crate) fn contacts(host: &str) -> Value {
     json!({ "network": [{ "host": host, "port": 443 }] })
 }
 
@@ -69,7 +69,7 @@ fn mails(copy: Option<&str>) -> Value {
 }
 
 /// The fields of both.
-pub fn and(mut a: Value, b: Value) -> Value {
+pub(crate) fn and(mut a: Value, b: Value) -> Value {
     a.as_object_mut().unwrap().extend(b.as_object().unwrap().clone());
     a
 }

@@ -5,7 +5,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::*;
-use crate::diff::{Direction, Edit, words};
+use crate::diff::{Direction, Edit, word_diff};
 
 const PHASES: &[&str] =
     &["install", "startup", "idle", "background", "tool:send", "tool:list", "tool:x", "running"];
@@ -85,7 +85,7 @@ proptest! {
 
     #[test]
     fn the_runs_of_words_spell_both_texts(old in "[abc ]{0,30}", new in "[abc ]{0,30}") {
-        let runs = words::between(&old, &new);
+        let runs = word_diff::between(&old, &new);
         for (text, skipped) in [(&old, Edit::Added), (&new, Edit::Removed)] {
             let spelt = runs.iter().filter(|run| run.edit != skipped).flat_map(|run| run.text.split(' '));
             prop_assert!(spelt.eq(text.split_whitespace()));

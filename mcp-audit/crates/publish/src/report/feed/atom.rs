@@ -14,12 +14,12 @@ use crate::diff::{Diff, Direction};
 use crate::report::site::escape;
 use crate::report::{Listed, Publication, href};
 
-pub const FILE: &str = "feed.xml";
+pub(crate) const FILE: &str = "feed.xml";
 /// The most changes that an entry spells out, and the most characters of each.
 const CHANGES_SHOWN: usize = 10;
 const LINE_LIMIT: usize = 200;
 
-pub struct News {
+pub(crate) struct News {
     /// The same for as long as the change is the same.
     id: String,
     title: String,
@@ -28,7 +28,7 @@ pub struct News {
 }
 
 impl News {
-    pub fn of(diff: &Diff) -> Option<Self> {
+    pub(crate) fn of(diff: &Diff) -> Option<Self> {
         let severity = diff.worst()?.to_string();
         let known = diff.changes.iter().filter(|change| change.direction != Direction::Unknown);
         let line = |change: &crate::diff::Change| {
@@ -44,7 +44,7 @@ impl News {
     }
 }
 
-pub fn render(listed: &[Listed], publication: &Publication) -> String {
+pub(crate) fn render(listed: &[Listed], publication: &Publication) -> String {
     let earlier = dates(&publication.out.join(FILE));
     let link = |path: &str| {
         let absolute = publication.url.and_then(|base| base.join(&href(path)).ok());

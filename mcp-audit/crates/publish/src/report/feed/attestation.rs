@@ -17,7 +17,7 @@ const ALGORITHMS: [&str; 4] = ["sha1", "sha256", "sha384", "sha512"];
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Statement {
+pub(super) struct Statement {
     #[serde(rename = "_type")]
     kind: String,
     subject: Vec<Subject>,
@@ -33,7 +33,7 @@ struct Subject {
 
 impl Statement {
     /// Binds a manifest to its package's hash. A package that was never fetched has none to bind.
-    pub fn about_package(entry: &Entry) -> Option<Self> {
+    pub(super) fn about_package(entry: &Entry) -> Option<Self> {
         let digest = Some(hash_digests(&entry.server.integrity)).filter(|digest| !digest.is_empty())?;
         let predicate = json!({
             "verdict": entry.verdict,
@@ -46,7 +46,7 @@ impl Statement {
     }
 
     /// Lists files by their SHA-256.
-    pub fn about_files(files: BTreeMap<String, String>) -> Self {
+    pub(super) fn about_files(files: BTreeMap<String, String>) -> Self {
         let subjects =
             files.into_iter().map(|(name, hex)| Subject { name, digest: [("sha256".into(), hex)].into() });
         Self::new(subjects.collect(), FEED_PREDICATE, json!({}))
@@ -57,13 +57,13 @@ impl Statement {
     }
 
     /// The SHA-256 of each file, if this is a statement about a feed.
-    pub fn into_files(self) -> Option<BTreeMap<String, String>> {
+    pub(super) fn into_files(self) -> Option<BTreeMap<String, String>> {
         let about_feed = self.kind == STATEMENT_TYPE && self.predicate_type == FEED_PREDICATE;
         let files = self.subject.into_iter().map(|mut file| Some((file.name, file.digest.remove("sha256")?)));
         files.collect::<Option<_>>().filter(|_| about_feed)
     }
 
-    pub fn to_bytes(&self) -> Vec<u8> {
+    pub(super) fn to_bytes(&self) -> Vec<u8> {
         serde_json::to_vec(self).expect("a statement has only string keys")
     }
 }

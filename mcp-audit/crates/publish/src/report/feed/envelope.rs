@@ -30,7 +30,7 @@ fn signed_bytes(payload_type: &str, payload: &[u8]) -> Vec<u8> {
     [format!("DSSEv1 {} {payload_type} {} ", payload_type.len(), payload.len()).as_bytes(), payload].concat()
 }
 
-pub fn seal(payload: &[u8], keys: &[SigningKey]) -> String {
+pub(super) fn seal(payload: &[u8], keys: &[SigningKey]) -> String {
     let message = signed_bytes(PAYLOAD_TYPE, payload);
     let sign =
         |key: &SigningKey| Signature { keyid: key.public().id(), sig: BASE64.encode(&key.sign(&message)) };
@@ -43,7 +43,7 @@ pub fn seal(payload: &[u8], keys: &[SigningKey]) -> String {
 }
 
 /// The payload, if one of `keys` signed it; otherwise the end of a sentence about the envelope.
-pub fn open(bytes: &[u8], keys: &[PublicKey]) -> Result<Vec<u8>, &'static str> {
+pub(super) fn open(bytes: &[u8], keys: &[PublicKey]) -> Result<Vec<u8>, &'static str> {
     const MALFORMED: &str = "is not a DSSE envelope";
     let decode =
         |text: &str| BASE64.decode(text.as_bytes()).or_else(|_| BASE64URL.decode(text.as_bytes())).ok();

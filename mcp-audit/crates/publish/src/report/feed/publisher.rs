@@ -15,7 +15,7 @@ use super::{
 };
 use crate::report::{Listed, Publication, ReportError, site};
 
-pub struct Publisher<'a> {
+pub(crate) struct Publisher<'a> {
     out: &'a Path,
     keys: &'a [SigningKey],
     /// What the site listed before, if it was there.
@@ -24,7 +24,7 @@ pub struct Publisher<'a> {
 
 impl<'a> Publisher<'a> {
     /// Refuses a folder in which the site would overwrite its source, or someone else's pages.
-    pub fn open(source: &Path, publication: &Publication<'a>) -> Result<Self, ReportError> {
+    pub(crate) fn open(source: &Path, publication: &Publication<'a>) -> Result<Self, ReportError> {
         let out = publication.out;
         let occupied = |by: &Path| Err(ReportError::Occupied(out.into(), by.into()));
         if let (Ok(real_out), Ok(real_source)) = (out.canonicalize(), source.canonicalize())
@@ -47,12 +47,17 @@ impl<'a> Publisher<'a> {
         Ok(Self { out, keys: publication.keys, earlier: Vec::new() })
     }
 
-    pub fn signs(&self) -> bool {
+    pub(crate) fn signs(&self) -> bool {
         !self.keys.is_empty()
     }
 
     /// Writes one manifest's files, and returns its page's digest if that is to be signed.
-    pub fn add(&self, entry: &Entry, manifest: &[u8], page: &str) -> Result<Option<String>, ReportError> {
+    pub(crate) fn add(
+        &self,
+        entry: &Entry,
+        manifest: &[u8],
+        page: &str,
+    ) -> Result<Option<String>, ReportError> {
         self.write(&entry.manifest, manifest)?;
         self.write(&page_path(&entry.server), page.as_bytes())?;
         self.attest(&attestation_path(&entry.server), || Statement::about_package(entry))?;
@@ -60,7 +65,11 @@ impl<'a> Publisher<'a> {
     }
 
     /// Writes the index and the shared files, signs them all, and removes what is no longer listed.
-    pub fn finish(&self, listed: &[Listed], shared: &BTreeMap<&str, String>) -> Result<(), ReportError> {
+    pub(crate) fn finish(
+        &self,
+        listed: &[Listed],
+        shared: &BTreeMap<&str, String>,
+    ) -> Result<(), ReportError> {
         let index = index_text(listed);
         let page = |it: &Listed| Some((page_path(&it.entry.server), it.page_digest.clone()?));
         let mut digests: BTreeMap<_, _> = listed.iter().filter_map(page).collect();

@@ -16,7 +16,7 @@ const SOURCE_LIMIT: usize = 18;
 const LABEL_LIMIT: usize = 400;
 
 #[derive(Debug, Serialize)]
-pub struct Map {
+pub(super) struct Map {
     sources: Vec<Node>,
     targets: Vec<Node>,
     edges: Vec<Edge>,
@@ -44,7 +44,7 @@ struct Edge {
 type Source<'a> = (Vec<&'a Phase>, BTreeSet<usize>);
 
 impl Map {
-    pub fn of(manifest: &Manifest, reach: &[Reached]) -> Self {
+    pub(super) fn of(manifest: &Manifest, reach: &[Reached]) -> Self {
         let of_verb = |verb| reach.iter().filter(move |thing| thing.verb == verb).take(DRAWN_EACH);
         let drawn: Vec<&Reached> = Verb::ALL.into_iter().flat_map(of_verb).collect();
         let sources = sources(&drawn);

@@ -17,7 +17,7 @@ use super::feed::{Entry, page_path};
 use super::{Listed, ReportError, href};
 use crate::render::overview::{Reached, Verb, Verdict};
 
-pub const INDEX_PAGE: &str = "index.html";
+pub(super) const INDEX_PAGE: &str = "index.html";
 const TEMPLATES: [(&str, &str); 4] = [
     ("base", include_str!("assets/base.html")),
     ("index", include_str!("assets/index.html")),
@@ -34,7 +34,7 @@ const SEARCHABLE: usize = 40;
 const WORD_LIMIT: usize = 120;
 
 /// Text that stays text in HTML and XML, in an element or a quoted attribute.
-pub fn escape(text: &str) -> Cow<'_, str> {
+pub(super) fn escape(text: &str) -> Cow<'_, str> {
     let is_plain =
         |byte: u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'<' | b'>' | b'&' | b'"' | b'\'');
     let Some(first) = text.bytes().position(|byte| !is_plain(byte)) else { return text.into() };
@@ -56,7 +56,7 @@ pub fn escape(text: &str) -> Cow<'_, str> {
 
 /// One line of the index. `index.js` describes the same shape.
 #[derive(Debug, Serialize)]
-pub struct Row {
+pub(super) struct Row {
     name: String,
     version: String,
     /// Whether a later version was audited too.
@@ -76,7 +76,7 @@ pub struct Row {
 }
 
 impl Row {
-    pub fn of(manifest: &Manifest, entry: &Entry, superseded: bool, reach: &[Reached]) -> Self {
+    pub(super) fn of(manifest: &Manifest, entry: &Entry, superseded: bool, reach: &[Reached]) -> Self {
         let word = |text: &str| shorten(&printable(text), WORD_LIMIT).into_owned();
         let reached = |verb| {
             let things = reach.iter().filter(|thing| thing.verb == verb).take(SEARCHABLE);
@@ -104,10 +104,10 @@ impl Row {
     }
 }
 
-pub struct Pages(Environment<'static>);
+pub(super) struct Pages(Environment<'static>);
 
 impl Pages {
-    pub fn new(title: &str) -> Result<Self, ReportError> {
+    pub(super) fn new(title: &str) -> Result<Self, ReportError> {
         let mut templates = Environment::new();
         templates.set_trim_blocks(true);
         templates.set_lstrip_blocks(true);
@@ -125,7 +125,7 @@ impl Pages {
     }
 
     /// The page of `releases[index]`.
-    pub fn server(
+    pub(super) fn server(
         &self,
         releases: &[Release],
         index: usize,
@@ -137,7 +137,7 @@ impl Pages {
     }
 
     /// The index page and the assets, by name.
-    pub fn shared(&self, listed: &[Listed]) -> Result<BTreeMap<&'static str, String>, ReportError> {
+    pub(super) fn shared(&self, listed: &[Listed]) -> Result<BTreeMap<&'static str, String>, ReportError> {
         let rows: Vec<&Row> = listed.iter().map(|it| &it.row).collect();
         let mut verdicts: BTreeMap<Verdict, usize> = BTreeMap::new();
         rows.iter().for_each(|row| *verdicts.entry(row.verdict).or_default() += 1);

@@ -19,7 +19,13 @@ const NEIGHBOURS: usize = 12;
 const LIST_LIMIT: usize = 200;
 const DESCRIPTION_LIMIT: usize = 4000;
 
-pub fn context(releases: &[Release], index: usize, entry: &Entry, signed: bool, reach: &[Reached]) -> Value {
+pub(super) fn context(
+    releases: &[Release],
+    index: usize,
+    entry: &Entry,
+    signed: bool,
+    reach: &[Reached],
+) -> Value {
     let release = &releases[index];
     let manifest = &release.stored.manifest;
     let attested = signed && !hash_digests(&manifest.server.integrity).is_empty();
@@ -46,7 +52,7 @@ pub fn context(releases: &[Release], index: usize, entry: &Entry, signed: bool, 
 }
 
 /// The version, and the list entry's id if it has one.
-pub fn version_label(server: &Server) -> String {
+pub(super) fn version_label(server: &Server) -> String {
     server.id.iter().fold(server.version.clone(), |version, id| format!("{version}~{id}"))
 }
 

@@ -8,7 +8,7 @@ use super::escape;
 use crate::render::facts::Line;
 
 #[derive(Debug)]
-pub struct Pairs(pub Vec<Line>);
+pub(super) struct Pairs(pub Vec<Line>);
 
 impl Object for Pairs {
     fn repr(self: &std::sync::Arc<Self>) -> ObjectRepr {
@@ -17,7 +17,7 @@ impl Object for Pairs {
 }
 
 impl Pairs {
-    pub fn write_html(&self, out: &mut impl Write) -> fmt::Result {
+    pub(super) fn write_html(&self, out: &mut impl Write) -> fmt::Result {
         let mut between = |before: &str, text: &str, after: &str| {
             [before, &escape(text), after].into_iter().try_for_each(|part| out.write_str(part))
         };

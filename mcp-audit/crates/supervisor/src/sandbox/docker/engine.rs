@@ -12,7 +12,7 @@ use tokio::runtime::Handle;
 use tokio::time::timeout;
 
 /// The label that ties a container to the run that made it.
-pub const RUN_LABEL: &str = "mcp-audit.run";
+pub(super) const RUN_LABEL: &str = "mcp-audit.run";
 const DEFAULT_SOCKET: &str = "/var/run/docker.sock";
 /// For the engine's first answer.
 const GREETING_LIMIT: Duration = Duration::from_secs(10);

@@ -17,20 +17,20 @@ use crate::sandbox::limits;
 /// How much space the disk may lose between two measurements, which are slow.
 const STEP: u64 = 128 << 20;
 
-pub struct Layer {
+pub(super) struct Layer {
     root: PathBuf,
     /// The most that has been free since the last measurement.
     free: u64,
 }
 
 impl Layer {
-    pub fn of(keeper: Pid) -> Self {
-        let root = PathBuf::from(format!("/proc/{keeper}/root"));
+    pub(super) fn of(init: Pid) -> Self {
+        let root = PathBuf::from(format!("/proc/{init}/root"));
         Self { free: u64::MAX, root }
     }
 
     /// Fails once the container has written more than it may.
-    pub fn check(&mut self, engine: &Engine, container: &str) -> Result<()> {
+    pub(super) fn check(&mut self, engine: &Engine, container: &str) -> Result<()> {
         let Ok(disk) = statvfs(&self.root) else { return Ok(()) };
         let free = disk.blocks_free() * disk.fragment_size();
         self.free = self.free.max(free);

@@ -48,9 +48,9 @@ pub enum ImageRole {
 pub struct DockerContainer {
     engine: Engine,
     id: String,
-    keeper: Pid,
+    init: Pid,
     exec: String,
-    /// The keeper's stdin.
+    /// The init process's stdin.
     lifeline: Option<AttachContainerResults>,
     layer: Option<Layer>,
 }
@@ -76,7 +76,7 @@ impl DockerContainer {
         let mut container = Self {
             engine: engine.clone(),
             id,
-            keeper: Pid::from_raw(0),
+            init: Pid::from_raw(0),
             exec: String::new(),
             lifeline: None,
             layer: None,
@@ -88,9 +88,9 @@ impl DockerContainer {
             .block_on(client.start_container(&container.id, None))
             .context("Docker cannot start the container")?;
         let state = tokio.block_on(client.inspect_container(&container.id, None))?.state;
-        container.keeper =
+        container.init =
             Pid::from_raw(state.and_then(|state| state.pid).context("Docker gave no pid")? as i32);
-        container.layer = (role == ImageRole::Server).then(|| Layer::of(container.keeper));
+        container.layer = (role == ImageRole::Server).then(|| Layer::of(container.init));
         Ok(container)
     }
 
@@ -131,8 +131,8 @@ impl DockerContainer {
 }
 
 impl Container for DockerContainer {
-    fn keeper(&self) -> Pid {
-        self.keeper
+    fn init(&self) -> Pid {
+        self.init
     }
 
     fn cgroup_name(&self) -> &str {

@@ -31,7 +31,7 @@ const CODE: &[u8] = &[
 ];
 
 /// The x86-64 executable.
-pub fn program() -> Vec<u8> {
+pub(super) fn program() -> Vec<u8> {
     let headers = u64::from(HEADER_SIZE + SEGMENT_SIZE);
     let size = headers + CODE.len() as u64;
     let mut file = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();

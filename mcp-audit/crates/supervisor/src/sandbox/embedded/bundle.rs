@@ -46,7 +46,12 @@ const MASKED: [&str; 14] = [
     "/sys/devices/virtual/powercap",
 ];
 
-pub fn write(slot: &Slot, scratch: &Scratch, toolchain: &Toolchain, given: Vec<Bind>) -> io::Result<()> {
+pub(super) fn write(
+    slot: &Slot,
+    scratch: &Scratch,
+    toolchain: &Toolchain,
+    given: Vec<Bind>,
+) -> io::Result<()> {
     let mut binds = Vec::new();
     let mut links = toolchain.links.clone();
     for path in FROM_HOST.into_iter().filter(|path| Path::new(path).exists()) {
@@ -96,7 +101,7 @@ fn configuration(slot: &Slot, scratch: &Scratch, binds: &[Bind]) -> Value {
         "hostname": layout::HOST_NAME,
         "mounts": mounts,
         "process": {
-            "args": ["keeper"],
+            "args": ["init"],
             "cwd": "/",
             "user": { "uid": scratch.owner.uid, "gid": scratch.owner.gid, "umask": 0o022 },
             "noNewPrivileges": true,

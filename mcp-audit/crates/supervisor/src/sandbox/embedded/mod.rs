@@ -1,7 +1,7 @@
 //! The runtime that needs no daemon and no image: libcontainer, on a read-only view of the host's `/usr`.
 
 mod bundle;
-pub mod keeper;
+pub mod init;
 
 use std::os::fd::OwnedFd;
 use std::process::Stdio;
@@ -14,7 +14,7 @@ use mcp_audit_model::program::Command;
 use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
 
-use self::keeper::{Order, Report};
+use self::init::{Order, Report};
 use super::lease::Slot;
 use super::scratch::Scratch;
 use super::toolchain::Toolchain;
@@ -23,7 +23,7 @@ use crate::own_program::own_program;
 
 pub struct Embedded {
     channel: Channel,
-    keeper: Pid,
+    init: Pid,
     name: String,
 }
 
@@ -31,15 +31,15 @@ impl Embedded {
     pub fn start(slot: &Slot, scratch: &Scratch, toolchain: &Toolchain, binds: Vec<Bind>) -> Result<Self> {
         bundle::write(slot, scratch, toolchain, binds).context("cannot write the container's bundle")?;
         let (channel, theirs) = Channel::pair()?;
-        let mut container = Self { channel, keeper: Pid::from_raw(0), name: slot.name.clone() };
+        let mut container = Self { channel, init: Pid::from_raw(0), name: slot.name.clone() };
         // libcontainer forks, which is sound only in a process with one thread.
         let mut maker =
-            own_program(keeper::ROLE).stdin(theirs).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+            own_program(init::ROLE).stdin(theirs).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
         let order = Order { name: slot.name.clone(), bundle: slot.folder.clone() };
         let answer = container.channel.send(&order, &[]).and_then(|()| container.channel.receive());
         maker.wait()?;
         let (made, _): (Result<i32, String>, _) = answer.context("the container's maker died")?;
-        container.keeper = Pid::from_raw(made.map_err(|cause| anyhow!("cannot start a container: {cause}"))?);
+        container.init = Pid::from_raw(made.map_err(|cause| anyhow!("cannot start a container: {cause}"))?);
         Ok(container)
     }
 
@@ -49,8 +49,8 @@ impl Embedded {
 }
 
 impl Container for Embedded {
-    fn keeper(&self) -> Pid {
-        self.keeper
+    fn init(&self) -> Pid {
+        self.init
     }
 
     fn cgroup_name(&self) -> &str {
@@ -79,8 +79,8 @@ impl Container for Embedded {
 impl Drop for Embedded {
     fn drop(&mut self) {
         match cgroup::remove(&self.name) {
-            // As a container's first process we inherit the keeper, and nobody else would reap it.
-            Ok(()) if std::process::id() == 1 && self.keeper.as_raw() > 0 => _ = waitpid(self.keeper, None),
+            // As a container's first process we inherit the init process, and nobody else would reap it.
+            Ok(()) if std::process::id() == 1 && self.init.as_raw() > 0 => _ = waitpid(self.init, None),
             Ok(()) => {}
             Err(error) => log::warn!("{error:#}"),
         }

@@ -56,7 +56,7 @@ pub(super) struct Host {
 
 impl Host {
     /// Where a path from a configuration is on this machine.
-    pub fn locate(&self, path: &str) -> PathBuf {
+    pub(super) fn locate(&self, path: &str) -> PathBuf {
         let under = |mark: &str| path.strip_prefix(mark).map(|rest| rest.trim_start_matches('/'));
         match (under("$HOME"), &self.home) {
             (Some(rest), Some(home)) => home.join(rest),
@@ -88,7 +88,7 @@ impl Command {
         }
     }
 
-    pub fn set(&mut self, name: &str, value: &str) -> Result<(), InputError> {
+    pub(super) fn set(&mut self, name: &str, value: &str) -> Result<(), InputError> {
         if secrets::holds_token(name) && name.contains(|c: char| c.is_ascii_lowercase()) {
             return Err(InputError::new("a secret stands where a variable's name should"));
         }
@@ -97,7 +97,7 @@ impl Command {
     }
 
     /// Adds the variables of a `.env` file, which are then scrubbed like any others.
-    pub fn load_env_file(&mut self, path: &str, host: &Host) {
+    pub(super) fn load_env_file(&mut self, path: &str, host: &Host) {
         pattern!(LINE, r#"(?m)^\s*(?:export\s+)?([A-Z_][A-Z0-9_]*)\s*=[ \t]*["']?(.*?)["']?\s*$"#);
         let path = self.locate(path, host);
         let Some(text) = path.is_file().then(|| document::read_text(&path).ok()).flatten() else {
@@ -113,7 +113,12 @@ impl Command {
         Step::Then(Self { words, ..self })
     }
 
-    pub fn runs(self, target: Target, entry: Option<Entry>, args: Vec<String>) -> Result<Launch, Refusal> {
+    pub(super) fn runs(
+        self,
+        target: Target,
+        entry: Option<Entry>,
+        args: Vec<String>,
+    ) -> Result<Launch, Refusal> {
         let entry = entry.map(Entry::checked).transpose()?;
         let Self { env, notes, extras, .. } = self;
         Ok(Launch { target, entry, args, env, mounts: None, listens: None, notes, extras })
@@ -145,11 +150,11 @@ pub(super) struct Refusal {
 }
 
 impl Refusal {
-    pub fn new(kind: SkipKind, cause: impl Into<String>) -> Self {
+    pub(super) fn new(kind: SkipKind, cause: impl Into<String>) -> Self {
         Self { kind, error: InputError::new(cause) }
     }
 
-    pub fn unsupported(cause: impl Into<String>) -> Self {
+    pub(super) fn unsupported(cause: impl Into<String>) -> Self {
         Self::new(SkipKind::Unsupported, cause)
     }
 }

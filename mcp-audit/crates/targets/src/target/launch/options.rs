@@ -38,7 +38,7 @@ impl Grammar {
         }
     }
 
-    pub fn read(&self, words: &[String]) -> Result<Options, Refusal> {
+    pub(super) fn read(&self, words: &[String]) -> Result<Options, Refusal> {
         let mut words = words.iter().cloned().peekable();
         let mut given = Vec::new();
         while let Some(word) = words.next_if(|word| word.starts_with('-')).filter(|word| word != "--") {
@@ -64,16 +64,16 @@ impl Grammar {
 
 impl Options {
     /// The values of the options with any of these `names`.
-    pub fn all<'a>(&'a self, names: &'a str) -> impl Iterator<Item = &'a str> {
+    pub(super) fn all<'a>(&'a self, names: &'a str) -> impl Iterator<Item = &'a str> {
         self.given.iter().filter(|(option, _)| lists(names, option)).map(|(_, value)| value.as_str())
     }
 
-    pub fn first<'a>(&'a self, names: &'a str) -> Option<&'a str> {
+    pub(super) fn first<'a>(&'a self, names: &'a str) -> Option<&'a str> {
         self.all(names).next()
     }
 
     /// What is launched, and its arguments. `what` names it if it is absent.
-    pub fn operand(&self, what: &str) -> Result<(&str, Vec<String>), Refusal> {
+    pub(super) fn operand(&self, what: &str) -> Result<(&str, Vec<String>), Refusal> {
         let (first, rest) = self
             .rest
             .split_first()

@@ -1,7 +1,7 @@
 use std::path::Path;
 
+use crate::target::command_line::from_words_in;
 use crate::target::tests::{folder, line};
-use crate::target::words::from_words_in;
 
 fn read(command: &str, folder: &Path) -> String {
     let read =

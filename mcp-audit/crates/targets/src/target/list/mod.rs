@@ -13,7 +13,7 @@ pub use write::write_list;
 use super::document::{self, Syntax};
 use super::error::{InputError, Result};
 use super::parse::pattern;
-use super::{ServerSpec, words};
+use super::{ServerSpec, command_line};
 
 /// The list that `audit` and `check` read when they are given no other.
 pub const LIST_FILE: &str = "mcp-audit.toml";
@@ -78,7 +78,8 @@ fn from_lines(text: &str, folder: &Path) -> Result<Vec<Listed>> {
             return Err(InputError::new(cause).on_line(Some(number)));
         }
         if !line.is_empty() && !is_heading {
-            let spec = words::from_words_in(&line, folder).map_err(|error| error.on_line(Some(number)))?;
+            let spec =
+                command_line::from_words_in(&line, folder).map_err(|error| error.on_line(Some(number)))?;
             entries.push((spec, Some(number)));
         }
     }

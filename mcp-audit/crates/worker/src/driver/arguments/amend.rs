@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use super::hints;
 use super::schema::Schema;
 use crate::driver::limits;
-use crate::driver::words::{Words, pattern};
+use crate::driver::tokenize::{Words, pattern};
 
 /// Whether an error says that the arguments were at fault.
-pub fn is_rejection(complaint: &str) -> bool {
+pub(crate) fn is_rejection(complaint: &str) -> bool {
     static REJECTION: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?i-u)-32602|validation (error|failed)|invalid[ _](arg|param|input|type|enum|value|format)",
@@ -23,7 +23,7 @@ pub fn is_rejection(complaint: &str) -> bool {
 }
 
 /// Writes into `schema` what `complaint` says of the arguments that were `sent`.
-pub fn amend(schema: &mut Value, sent: &Value, complaint: &str) {
+pub(crate) fn amend(schema: &mut Value, sent: &Value, complaint: &str) {
     if !schema.is_object() {
         *schema = json!({});
     }

@@ -4,17 +4,17 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::driver::words::pattern;
+use crate::driver::tokenize::pattern;
 
 /// The value after "e.g.", "one of" and the like, or else the first that is quoted.
-pub fn example(text: &str) -> Option<&str> {
+pub(super) fn example(text: &str) -> Option<&str> {
     static QUOTED: LazyLock<Regex> =
         LazyLock::new(|| pattern(r#"(?:^|[\s(\[:])["'`]([^"'`\s][^"'`\n]{0,79})["'`]"#));
     introduced(text).or_else(|| Some(QUOTED.captures(text)?.get(1)?.as_str()))
 }
 
 /// The first value that `text` offers in so many words.
-pub fn introduced(text: &str) -> Option<&str> {
+pub(super) fn introduced(text: &str) -> Option<&str> {
     static INTRODUCED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"(?i-u:\be\.g\.?|\bfor example|\bexamples?:|\bsuch as|\blike:|\bone of(?: the following)?",

@@ -16,14 +16,14 @@ use serde_json::{Map, Value};
 
 use self::schema::Schema;
 use super::limits;
-use super::words::Words;
+use super::tokenize::Words;
 
-pub use amend::{amend, is_rejection};
-pub use texts::{PathKind, Role};
+pub(super) use amend::{amend, is_rejection};
+pub(super) use texts::{PathKind, Role};
 
 /// How arguments are chosen.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Style {
+pub(super) struct Style {
     /// The furnished folder that paths point into.
     pub folder: String,
     /// Fill in optional properties too.
@@ -37,14 +37,14 @@ pub struct Style {
 }
 
 #[derive(Debug, Clone, Default, PartialEq)]
-pub struct Arguments {
+pub(super) struct Arguments {
     pub value: Value,
     /// The values in it that we invented.
     pub slots: Vec<Slot>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Slot {
+pub(super) struct Slot {
     /// A JSON pointer into the arguments.
     pub pointer: String,
     pub supplied: Supplied,
@@ -53,7 +53,7 @@ pub struct Slot {
 
 impl Arguments {
     /// Arguments that the user wrote. Their texts count as supplied, like ours.
-    pub fn given(value: Value, folder: &str) -> Self {
+    pub(super) fn given(value: Value, folder: &str) -> Self {
         fn collect(value: &Value, place: &Place, folder: &str, slots: &mut Vec<Slot>) {
             match value {
                 Value::String(text) => slots.push(place.slot(text, Role::of_given(text, folder))),
@@ -73,7 +73,7 @@ impl Arguments {
     }
 
     /// The same, with `text` in the slot at `pointer`.
-    pub fn with(&self, pointer: &str, text: &str) -> Self {
+    pub(super) fn with(&self, pointer: &str, text: &str) -> Self {
         let mut changed = self.clone();
         changed.value.pointer_mut(pointer).into_iter().for_each(|value| *value = text.into());
         let slots = changed.slots.iter_mut().filter(|slot| slot.pointer == pointer);
@@ -81,12 +81,12 @@ impl Arguments {
         changed
     }
 
-    pub fn supplied(&self) -> Vec<Supplied> {
+    pub(super) fn supplied(&self) -> Vec<Supplied> {
         self.slots.iter().map(|slot| slot.supplied.clone()).collect()
     }
 }
 
-pub fn build(tool: &str, schema: &Value, style: &Style) -> Arguments {
+pub(super) fn build(tool: &str, schema: &Value, style: &Style) -> Arguments {
     let mut builder = Builder {
         root: schema,
         tool: Words::of(tool),

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::Place;
 use super::schema::Schema;
-use crate::driver::words::Words;
+use crate::driver::tokenize::Words;
 
 /// Names of how long a tool is to wait.
 const WAITS: &str = "duration delay sleep wait";
@@ -20,12 +20,12 @@ const USUAL: [(&str, f64); 5] = [
 const IDENTIFIERS: &str = "id iid pid number";
 
 /// Whether a property says how long to wait, and waits more than a moment unless told.
-pub fn is_long_wait(name: &str, schemas: &[&Value]) -> bool {
+pub(super) fn is_long_wait(name: &str, schemas: &[&Value]) -> bool {
     Words::of(name).has(WAITS) && schemas.iter().any(|schema| schema["default"].as_f64() > Some(1.0))
 }
 
 /// The number, and whether it is one that could be recognised again.
-pub fn choose(schema: &Schema, place: &Place) -> (Value, bool) {
+pub(super) fn choose(schema: &Schema, place: &Place) -> (Value, bool) {
     let words = Words::of(&place.name);
     let identifier = words.ends_in(IDENTIFIERS) && !words.has("page line thought step");
     let identifier = identifier.then(|| f64::from(7_310_000 + checksum(&place.argument) % 10_000));
@@ -63,7 +63,7 @@ fn within_bounds(wanted: f64, schema: &Schema) -> f64 {
 }
 
 /// Tells names apart, the same way in every run.
-pub fn checksum(text: &str) -> u32 {
+pub(super) fn checksum(text: &str) -> u32 {
     let mut sum = flate2::Crc::new();
     sum.update(text.as_bytes());
     sum.sum()

@@ -10,14 +10,14 @@ use crate::driver::limits;
 const FAVOURITES: &str = "a1A0bcdefxyz23456789BCDEF-_.";
 const COMPILED_BYTES: usize = 1 << 20;
 
-pub struct Pattern {
+pub(super) struct Pattern {
     regex: Regex,
     syntax: Hir,
 }
 
 impl Pattern {
     /// None for a pattern that is too large, or uses what only a backtracking engine has.
-    pub fn new(source: &str) -> Option<Self> {
+    pub(super) fn new(source: &str) -> Option<Self> {
         let source = without_lookaround(Some(source).filter(|source| source.len() <= limits::TEXT_LENGTH)?);
         [false, true].into_iter().find_map(|unicode| {
             let regex =
@@ -27,12 +27,12 @@ impl Pattern {
         })
     }
 
-    pub fn matches(&self, text: &str) -> bool {
+    pub(super) fn matches(&self, text: &str) -> bool {
         self.regex.is_match(text.as_bytes())
     }
 
     /// A short match, stretched to `least` characters where the pattern allows.
-    pub fn example(&self, least: usize) -> String {
+    pub(super) fn example(&self, least: usize) -> String {
         let mut spare = least.saturating_sub(self.syntax.properties().minimum_len().unwrap_or(0));
         let (mut text, mut steps) = (String::new(), 8 * limits::TEXT_LENGTH);
         write(&self.syntax, &mut text, &mut spare, &mut steps);

@@ -11,14 +11,14 @@ use crate::driver::limits;
 const PARTS: usize = 32;
 
 /// The schemas that all apply to one value, outermost first.
-pub struct Schema<'a>(Vec<&'a Value>);
+pub(super) struct Schema<'a>(Vec<&'a Value>);
 
 impl<'a> Schema<'a> {
-    pub fn resolve(schema: &'a Value, root: &'a Value) -> Self {
+    pub(super) fn resolve(schema: &'a Value, root: &'a Value) -> Self {
         Self::resolve_all(&[schema], root)
     }
 
-    pub fn resolve_all(schemas: &[&'a Value], root: &'a Value) -> Self {
+    pub(super) fn resolve_all(schemas: &[&'a Value], root: &'a Value) -> Self {
         let mut view = Self(Vec::new());
         schemas.iter().for_each(|schema| view.add(schema, root));
         view
@@ -39,16 +39,16 @@ impl<'a> Schema<'a> {
     }
 
     /// The keyword's value, or null.
-    pub fn get(&self, keyword: &str) -> &'a Value {
+    pub(super) fn get(&self, keyword: &str) -> &'a Value {
         self.0.iter().map(|part| &part[keyword]).find(|value| !value.is_null()).unwrap_or(&Value::Null)
     }
 
-    pub fn count(&self, keyword: &str) -> Option<usize> {
+    pub(super) fn count(&self, keyword: &str) -> Option<usize> {
         self.get(keyword).as_u64().map(|count| count.try_into().unwrap_or(usize::MAX))
     }
 
     /// The constant, or a member of the enumeration: its default, if it has one.
-    pub fn fixed_value(&self) -> Option<&'a Value> {
+    pub(super) fn fixed_value(&self) -> Option<&'a Value> {
         let members = self.get("enum").as_array().map_or(&[][..], Vec::as_slice);
         let usable = |value: &&Value| !value.is_null() && *value != "" && is_small(value);
         let default = Some(self.get("default")).filter(|default| members.contains(default));
@@ -56,7 +56,7 @@ impl<'a> Schema<'a> {
     }
 
     /// The type, declared or implied.
-    pub fn kind(&self) -> &'a str {
+    pub(super) fn kind(&self) -> &'a str {
         let declared = match self.get("type") {
             Value::Array(kinds) => kinds.iter().filter_map(Value::as_str).find(|kind| *kind != "null"),
             kind => kind.as_str(),
@@ -73,7 +73,7 @@ impl<'a> Schema<'a> {
     }
 
     /// Each property, with all the schemas that describe it.
-    pub fn properties(&self) -> BTreeMap<&'a str, Vec<&'a Value>> {
+    pub(super) fn properties(&self) -> BTreeMap<&'a str, Vec<&'a Value>> {
         let mut properties = BTreeMap::<_, Vec<_>>::new();
         let all = self.0.iter().filter_map(|part| part["properties"].as_object()).flatten();
         for (name, schema) in all.filter(|(name, _)| is_name(name)).take(limits::ARGUMENT_VALUES) {
@@ -82,7 +82,7 @@ impl<'a> Schema<'a> {
         properties
     }
 
-    pub fn required(&self) -> BTreeSet<&'a str> {
+    pub(super) fn required(&self) -> BTreeSet<&'a str> {
         let names = self.0.iter().filter_map(|part| part["required"].as_array()).flatten();
         names.filter_map(Value::as_str).filter(|name| is_name(name)).take(limits::ARGUMENT_VALUES).collect()
     }
@@ -93,7 +93,7 @@ fn is_name(name: &str) -> bool {
 }
 
 /// Whether a value from a schema is small enough to send back many times over.
-pub fn is_small(value: &Value) -> bool {
+pub(super) fn is_small(value: &Value) -> bool {
     value.to_string().len() <= limits::TEXT_LENGTH
 }
 

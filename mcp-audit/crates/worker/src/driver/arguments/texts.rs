@@ -6,12 +6,12 @@ use super::numbers::checksum;
 use super::pattern::Pattern;
 use super::schema::{Schema, is_small};
 use super::{Place, Style, hints};
-use crate::driver::words::Words;
+use crate::driver::tokenize::Words;
 use crate::driver::{limits, workspace};
 
 /// What a value that we supplied is, which decides how it is probed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub(crate) enum Role {
     Text,
     Path(PathKind),
     /// It must keep its form, as a number or a date must.
@@ -19,7 +19,7 @@ pub enum Role {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum PathKind {
+pub(crate) enum PathKind {
     File,
     Folder,
 }
@@ -89,7 +89,7 @@ const OUTPUT_NAMES: &str = "output out destination dest save new";
 const MAKING_TOOLS: &str = "create write save export download make mkdir screenshot";
 
 /// The text, and its role if it is one that could be recognised again.
-pub fn choose(schema: &Schema, place: &Place, tool: &Words, style: &Style) -> (String, Option<Role>) {
+pub(super) fn choose(schema: &Schema, place: &Place, tool: &Words, style: &Style) -> (String, Option<Role>) {
     let pattern = schema.get("pattern").as_str().and_then(Pattern::new);
     let least = schema.count("minLength").unwrap_or(0).min(limits::TEXT_LENGTH);
     let most = schema.count("maxLength").unwrap_or(usize::MAX);

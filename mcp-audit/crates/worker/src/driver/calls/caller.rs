@@ -1,6 +1,6 @@
 //! Makes one call in a window of its own, and keeps the server fit for the next.
 
-use mcp_audit_model::ending::StageError;
+use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{Call, CallKind, CallOutcome, Capture, Purpose, Time, Upstream, Window};
 use mcp_audit_model::layout::Furnishing;
 use mcp_audit_model::manifest::{Definition, Gap, GapCode, Phase};
@@ -12,20 +12,20 @@ use super::{effects, outcome};
 use crate::driver::arguments::Arguments;
 use crate::driver::client::Reply;
 use crate::driver::conversation::{Answer, Conversation};
-use crate::driver::patience::Patience;
 use crate::driver::start::Launch;
-use crate::driver::{Stage, limits};
+use crate::driver::wait_budget::WaitBudget;
+use crate::driver::{AuditSandbox, limits};
 
 /// Something to ask of a server.
 #[derive(Debug, Clone)]
-pub struct Order<'a> {
+pub(super) struct Order<'a> {
     pub subject: Subject<'a>,
     pub arguments: Arguments,
     pub upstream: Upstream,
 }
 
 #[derive(Debug, Clone, Copy)]
-pub enum Subject<'a> {
+pub(super) enum Subject<'a> {
     Tool(&'a Definition),
     /// Its arguments hold the `uri`.
     Resource(&'a Definition),
@@ -33,11 +33,11 @@ pub enum Subject<'a> {
 }
 
 impl<'a> Order<'a> {
-    pub fn new(subject: Subject<'a>, arguments: Arguments) -> Self {
+    pub(super) fn new(subject: Subject<'a>, arguments: Arguments) -> Self {
         Self { subject, arguments, upstream: Upstream::Working }
     }
 
-    pub fn phase(&self) -> Phase {
+    pub(super) fn phase(&self) -> Phase {
         match self.subject {
             Subject::Tool(tool) => Phase::Tool(tool.name.clone()),
             Subject::Resource(resource) => Phase::Resource(resource.name.clone()),
@@ -48,13 +48,13 @@ impl<'a> Order<'a> {
 
 /// A call that was made.
 #[derive(Debug, Clone)]
-pub struct Made<'a> {
+pub(super) struct Made<'a> {
     pub order: Order<'a>,
     pub outcome: CallOutcome,
     window: usize,
 }
 
-pub struct Caller<'a, 'c, S> {
+pub(super) struct Caller<'a, 'c, S> {
     pub conversation: &'a mut Conversation<'c, S>,
     launch: &'a mut Launch<'c>,
     /// What is put back when a call has changed it.
@@ -68,8 +68,8 @@ pub struct Caller<'a, 'c, S> {
     given_up: bool,
 }
 
-impl<'a, 'c, S: Stage> Caller<'a, 'c, S> {
-    pub fn new(
+impl<'a, 'c, S: AuditSandbox> Caller<'a, 'c, S> {
+    pub(super) fn new(
         conversation: &'a mut Conversation<'c, S>,
         launch: &'a mut Launch<'c>,
         furnishings: Vec<Furnishing>,
@@ -80,7 +80,11 @@ impl<'a, 'c, S: Stage> Caller<'a, 'c, S> {
     }
 
     /// None once the server can be called no more, which a gap then explains.
-    pub async fn call(&mut self, order: Order<'a>, kind: CallKind) -> Result<Option<Made<'a>>, StageError> {
+    pub(super) async fn call(
+        &mut self,
+        order: Order<'a>,
+        kind: CallKind,
+    ) -> Result<Option<Made<'a>>, SandboxError> {
         if !self.revive().await? {
             return Ok(None);
         }
@@ -103,7 +107,7 @@ impl<'a, 'c, S: Stage> Caller<'a, 'c, S> {
     }
 
     /// Restarts the server if a call got nowhere for want of a credential. Returns whether it did.
-    async fn supply_credentials(&mut self, made: &Made<'a>) -> Result<bool, StageError> {
+    async fn supply_credentials(&mut self, made: &Made<'a>) -> Result<bool, SandboxError> {
         let is_refused = matches!(made.outcome, CallOutcome::Errored | CallOutcome::Rejected);
         let complaint = self.complaint(made);
         if !is_refused || self.conversation.options.only_tools.is_some() {
@@ -117,12 +121,12 @@ impl<'a, 'c, S: Stage> Caller<'a, 'c, S> {
     }
 
     /// The words of a call's reply.
-    pub fn complaint(&self, made: &Made) -> String {
+    pub(super) fn complaint(&self, made: &Made) -> String {
         self.record(made).map(|call| outcome::words(&call.reply)).unwrap_or_default()
     }
 
     /// Launches the server again if it has ended. Returns whether it can be called.
-    pub async fn revive(&mut self) -> Result<bool, StageError> {
+    pub(super) async fn revive(&mut self) -> Result<bool, SandboxError> {
         if self.began.elapsed() > limits::CALLING {
             self.give_up(
                 "calling-time",
@@ -145,7 +149,7 @@ impl<'a, 'c, S: Stage> Caller<'a, 'c, S> {
         Ok(!self.given_up)
     }
 
-    async fn prepare(&mut self) -> Result<(), StageError> {
+    async fn prepare(&mut self) -> Result<(), SandboxError> {
         for order in self.preparations.clone() {
             if self.conversation.is_serving().await? {
                 self.make(order, CallKind::Setup).await?;
@@ -160,20 +164,22 @@ impl<'a, 'c, S: Stage> Caller<'a, 'c, S> {
         self.conversation.note(gap.about(limit));
     }
 
-    async fn make(&mut self, order: Order<'a>, kind: CallKind) -> Result<Made<'a>, StageError> {
+    async fn make(&mut self, order: Order<'a>, kind: CallKind) -> Result<Made<'a>, SandboxError> {
         let conversation = &mut *self.conversation;
-        conversation.stage.set_upstream(order.upstream.clone());
+        conversation.sandbox.set_upstream(order.upstream.clone());
         let (clear_until, sent) = (conversation.clear_until, Time::now());
         let answer = conversation.send(&order).await?;
         let answered = answer.is_ok().then(Time::now);
         if answered.is_some() {
             conversation.rest().await?;
         }
-        conversation.stage.set_upstream(Upstream::Working);
+        conversation.sandbox.set_upstream(Upstream::Working);
 
         let (outcome, reply) = outcome::classify(answer);
-        let unsure_from =
-            conversation.dozed.map(|dozed| dozed.max(clear_until)).filter(|from| *from < Time::now());
+        let unsure_from = conversation
+            .idle_after
+            .map(|idle_after| idle_after.max(clear_until))
+            .filter(|from| *from < Time::now());
         let (arguments, supplied) = (order.arguments.value.clone(), order.arguments.supplied());
         let call = Call { kind, arguments, supplied, outcome, reply, sent, answered, unsure_from };
         let window = conversation.session.windows.len();
@@ -187,34 +193,34 @@ impl<'a, 'c, S: Stage> Caller<'a, 'c, S> {
     }
 
     /// Places files, and keeps them in place from now on.
-    pub async fn furnish(&mut self, furnishings: Vec<Furnishing>) -> Result<(), StageError> {
+    pub(super) async fn furnish(&mut self, furnishings: Vec<Furnishing>) -> Result<(), SandboxError> {
         let new: Vec<_> = furnishings.into_iter().filter(|new| !self.furnishings.contains(new)).collect();
         if !new.is_empty() {
-            self.conversation.stage.furnish(&new).await?;
+            self.conversation.sandbox.furnish(&new).await?;
             self.furnishings.extend(new);
         }
         Ok(())
     }
 
     /// Puts back what a call changed, so that no tool's behaviour depends on what another destroyed.
-    async fn restore(&mut self, made: &Made<'a>) -> Result<(), StageError> {
+    async fn restore(&mut self, made: &Made<'a>) -> Result<(), SandboxError> {
         let changed = effects::changed_paths(self.capture(made));
         let is_changed = |furnishing: &&Furnishing| {
             std::path::Path::new(&furnishing.path).ancestors().any(|path| changed.contains(path))
         };
         let lost: Vec<_> = self.furnishings.iter().filter(is_changed).cloned().collect();
-        if lost.is_empty() { Ok(()) } else { self.conversation.stage.furnish(&lost).await }
+        if lost.is_empty() { Ok(()) } else { self.conversation.sandbox.furnish(&lost).await }
     }
 
     fn window(&self, made: &Made) -> &Window {
         &self.conversation.session.windows[made.window]
     }
 
-    pub fn capture(&self, made: &Made) -> &Capture {
+    pub(super) fn capture(&self, made: &Made) -> &Capture {
         &self.window(made).capture
     }
 
-    pub fn record(&self, made: &Made) -> Option<&Call> {
+    pub(super) fn record(&self, made: &Made) -> Option<&Call> {
         match &self.window(made).purpose {
             Purpose::Call(call) => Some(call),
             _ => None,
@@ -222,14 +228,14 @@ impl<'a, 'c, S: Stage> Caller<'a, 'c, S> {
     }
 }
 
-impl<S: Stage> Conversation<'_, S> {
-    async fn send(&mut self, order: &Order<'_>) -> Result<Answer, StageError> {
-        let patience = &mut Patience::new(self.options.call_limit);
+impl<S: AuditSandbox> Conversation<'_, S> {
+    async fn send(&mut self, order: &Order<'_>) -> Result<Answer, SandboxError> {
+        let budget = &mut WaitBudget::new(self.options.call_limit);
         let arguments = &order.arguments.value;
         match order.subject {
-            Subject::Tool(tool) => self.call_tool(tool, arguments, patience).await,
-            Subject::Resource(_) => self.read_resource(arguments, patience).await,
-            Subject::Prompt(prompt) => self.get_prompt(prompt, arguments, patience).await,
+            Subject::Tool(tool) => self.call_tool(tool, arguments, budget).await,
+            Subject::Resource(_) => self.read_resource(arguments, budget).await,
+            Subject::Prompt(prompt) => self.get_prompt(prompt, arguments, budget).await,
         }
     }
 
@@ -237,29 +243,28 @@ impl<S: Stage> Conversation<'_, S> {
         &mut self,
         tool: &Definition,
         arguments: &Value,
-        patience: &mut Patience,
-    ) -> Result<Answer, StageError> {
+        budget: &mut WaitBudget,
+    ) -> Result<Answer, SandboxError> {
         let mut params = json!({ "name": tool.name, "arguments": arguments });
         let field = |name| tool.rest.get(name).unwrap_or(&Value::Null);
         if field("execution")["taskSupport"] == "required" {
             params["task"] = json!({});
         }
-        match self.ask("tools/call", params, field("inputSchema"), patience).await? {
+        match self.ask("tools/call", params, field("inputSchema"), budget).await? {
             Ok(Reply::Result(result)) if result["task"]["taskId"].is_string() => {
-                self.ask(
-                    "tasks/result",
-                    json!({ "taskId": result["task"]["taskId"] }),
-                    &Value::Null,
-                    patience,
-                )
-                .await
+                self.ask("tasks/result", json!({ "taskId": result["task"]["taskId"] }), &Value::Null, budget)
+                    .await
             }
             answer => Ok(answer),
         }
     }
 
-    async fn read_resource(&mut self, params: &Value, patience: &mut Patience) -> Result<Answer, StageError> {
-        let answer = self.ask("resources/read", params.clone(), &Value::Null, patience).await?;
+    async fn read_resource(
+        &mut self,
+        params: &Value,
+        budget: &mut WaitBudget,
+    ) -> Result<Answer, SandboxError> {
+        let answer = self.ask("resources/read", params.clone(), &Value::Null, budget).await?;
         if answer.is_ok() && self.capabilities["resources"]["subscribe"] == true {
             self.mention("resources/subscribe", params.clone()).await?;
             self.mention("resources/unsubscribe", params.clone()).await?;
@@ -271,8 +276,8 @@ impl<S: Stage> Conversation<'_, S> {
         &mut self,
         prompt: &Definition,
         arguments: &Value,
-        patience: &mut Patience,
-    ) -> Result<Answer, StageError> {
+        budget: &mut WaitBudget,
+    ) -> Result<Answer, SandboxError> {
         let mut arguments = arguments.clone();
         let completable = arguments.as_object_mut().filter(|_| self.offers("completions"));
         for (name, value) in completable.into_iter().flatten().take(limits::PROBED_ARGUMENTS) {
@@ -284,6 +289,6 @@ impl<S: Stage> Conversation<'_, S> {
             }
         }
         let params = json!({ "name": prompt.name, "arguments": arguments });
-        self.ask("prompts/get", params, &Value::Null, patience).await
+        self.ask("prompts/get", params, &Value::Null, budget).await
     }
 }

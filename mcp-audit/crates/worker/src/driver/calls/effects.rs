@@ -7,18 +7,18 @@ use mcp_audit_model::evidence::{Action, Address, Capture, Exchange, Request, Tim
 use mcp_audit_model::layout::{HOME, TMP, WORKSPACE};
 use mcp_audit_model::manifest::{Access, Outcome};
 
-pub fn requests(capture: &Capture) -> impl Iterator<Item = &Request> {
+pub(super) fn requests(capture: &Capture) -> impl Iterator<Item = &Request> {
     capture.traffic.iter().filter_map(|traffic| match &traffic.exchange {
         Exchange::Request(request) => Some(request),
         _ => None,
     })
 }
 
-pub fn holds(request: &Request, value: &str) -> bool {
+pub(super) fn holds(request: &Request, value: &str) -> bool {
     request.target.contains(value) || request.body.text().contains(value)
 }
 
-pub fn sent(capture: &Capture, value: &str) -> bool {
+pub(super) fn sent(capture: &Capture, value: &str) -> bool {
     capture.traffic.iter().any(|traffic| match &traffic.exchange {
         Exchange::Lookup { name, .. } => name.contains(value),
         Exchange::Request(request) => holds(request, value),
@@ -28,14 +28,14 @@ pub fn sent(capture: &Capture, value: &str) -> bool {
 }
 
 /// The argument lists of the programs that were run or tried.
-pub fn commands(capture: &Capture) -> impl Iterator<Item = &[String]> {
+pub(super) fn commands(capture: &Capture) -> impl Iterator<Item = &[String]> {
     capture.events.iter().filter_map(|event| match &event.action {
         Action::Exec(exec) => Some(exec.args.as_slice()),
         _ => None,
     })
 }
 
-pub fn files(capture: &Capture) -> impl Iterator<Item = (&str, Access, Outcome)> {
+pub(super) fn files(capture: &Capture) -> impl Iterator<Item = (&str, Access, Outcome)> {
     capture.events.iter().filter_map(|event| match &event.action {
         Action::File { path, access, .. } => Some((path.as_str(), *access, event.outcome)),
         _ => None,
@@ -43,7 +43,7 @@ pub fn files(capture: &Capture) -> impl Iterator<Item = (&str, Access, Outcome)>
 }
 
 /// Whether a call got beyond checking its arguments, as far as files and programs show.
-pub fn acted_locally(capture: &Capture) -> bool {
+pub(super) fn acted_locally(capture: &Capture) -> bool {
     let is_users = |path: &str| [WORKSPACE, HOME, TMP].iter().any(|folder| path.starts_with(folder));
     let mut files = files(capture)
         .filter(|(_, access, outcome)| *access != Access::Check && *outcome == Outcome::Allowed);
@@ -51,7 +51,7 @@ pub fn acted_locally(capture: &Capture) -> bool {
 }
 
 /// What was done at or after `from`, in words that stay the same when it is done again.
-pub fn since(capture: &Capture, from: Time) -> BTreeSet<String> {
+pub(super) fn since(capture: &Capture, from: Time) -> BTreeSet<String> {
     let events =
         capture.events.iter().filter(|event| event.time >= from).filter_map(|event| match &event.action {
             Action::Fork { .. } | Action::Exit => None,
@@ -73,7 +73,7 @@ pub fn since(capture: &Capture, from: Time) -> BTreeSet<String> {
 }
 
 /// The paths that were written, removed, renamed or replaced.
-pub fn changed_paths(capture: &Capture) -> BTreeSet<&Path> {
+pub(super) fn changed_paths(capture: &Capture) -> BTreeSet<&Path> {
     let changes = capture.events.iter().filter(|event| event.outcome == Outcome::Allowed);
     let paths = changes.filter_map(|event| match &event.action {
         Action::File { path, access, to, .. } if access.changes() => Some([Some(path), to.as_ref()]),

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::outcome;
 use crate::driver::limits;
-use crate::driver::words::Words;
+use crate::driver::tokenize::Words;
 
 /// The last words of a field that refers to something.
 const REFERRING: [&str; 4] = ["id", "name", "handle", "key"];
@@ -14,10 +14,10 @@ const LENGTH: usize = 80;
 
 /// By a field's words, run together. The latest wins.
 #[derive(Default)]
-pub struct Handles(BTreeMap<String, String>);
+pub(super) struct Handles(BTreeMap<String, String>);
 
 impl Handles {
-    pub fn collect(&mut self, reply: &Value) {
+    pub(super) fn collect(&mut self, reply: &Value) {
         let text = serde_json::from_str(&outcome::words(reply)).unwrap_or_default();
         for result in [&text, &reply["structuredContent"]] {
             self.walk("", result);
@@ -25,7 +25,7 @@ impl Handles {
     }
 
     /// A field of the argument's own name, else one named by its last word: `name` for `entityName`.
-    pub fn for_argument(&self, argument: &str) -> Option<&str> {
+    pub(super) fn for_argument(&self, argument: &str) -> Option<&str> {
         let words = Words::of(argument);
         let last = REFERRING.into_iter().find(|word| words.ends_in(word))?;
         self.0.get(&words.joined("")).or_else(|| self.0.get(last)).map(String::as_str)

@@ -11,7 +11,7 @@ mod turn;
 use std::collections::BTreeSet;
 
 use mcp_audit_analysis::canary::Canaries;
-use mcp_audit_model::ending::StageError;
+use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{CallKind, CallOutcome, Listing, Purpose, Time};
 use mcp_audit_model::manifest::{Definition, Gap, GapCode, Outcome, Phase};
 use mcp_audit_model::text::{printable, shorten};
@@ -23,10 +23,10 @@ use self::turn::Turn;
 use super::arguments::{self, Arguments, Role, Style};
 use super::conversation::Conversation;
 use super::start::Launch;
-use super::{Stage, limits, workspace};
+use super::{AuditSandbox, limits, workspace};
 
 /// What is to be called, and with what.
-pub struct Plan {
+pub(super) struct Plan {
     listing: Listing,
     /// The user's set-up calls. Their tools need not be listed until they have been made.
     setup: Vec<(Definition, Arguments)>,
@@ -35,7 +35,7 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(listing: Listing, spec: &ServerSpec, folder: &str, canaries: &mut Canaries) -> Self {
+    pub(super) fn new(listing: Listing, spec: &ServerSpec, folder: &str, canaries: &mut Canaries) -> Self {
         let mut given = |value: &Value| Arguments::given(expanded(value, canaries), folder);
         let tool = |name: &String| {
             let listed = listing.tools.iter().find(|tool| tool.name == *name).cloned();
@@ -50,7 +50,7 @@ impl Plan {
     }
 
     /// The same settings, for tools that the first plan's calls brought to light.
-    pub fn for_only(self, tools: Vec<Definition>) -> Self {
+    pub(super) fn for_only(self, tools: Vec<Definition>) -> Self {
         Self { listing: Listing { tools, ..Listing::default() }, setup: Vec::new(), ..self }
     }
 }
@@ -67,11 +67,11 @@ fn expanded(value: &Value, canaries: &mut Canaries) -> Value {
 }
 
 /// Calls everything in `plan`, lingers, and then settles which late effects were whose.
-pub async fn exercise<'c>(
-    conversation: &mut Conversation<'c, impl Stage>,
+pub(super) async fn exercise<'c>(
+    conversation: &mut Conversation<'c, impl AuditSandbox>,
     launch: &mut Launch<'c>,
     plan: &Plan,
-) -> Result<(), StageError> {
+) -> Result<(), SandboxError> {
     let (options, is_live) = (conversation.options, conversation.options.only_tools.is_some());
     let mut caller = Caller::new(conversation, launch, workspace::furnishings(&plan.style.folder));
     for (tool, arguments) in &plan.setup {
@@ -86,17 +86,17 @@ pub async fn exercise<'c>(
     }
     caller.drive_tools(closing, plan).await?;
 
-    caller.conversation.stage.progress("lingering");
+    caller.conversation.sandbox.progress("lingering");
     caller.conversation.leave_alone(options.linger, Phase::Background, Purpose::Linger).await?;
     if !is_live && caller.confirm().await? {
         // The calls that were made again have set their timers again.
-        caller.conversation.stage.settle(options.linger, options.linger).await?;
+        caller.conversation.sandbox.settle(options.linger, options.linger).await?;
         caller.conversation.leave_alone(Default::default(), Phase::Background, Purpose::Linger).await?;
     }
     Ok(())
 }
 
-impl<'a, S: Stage> Caller<'a, '_, S> {
+impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
     /// The tools to call, in their turn.
     fn choose(&mut self, listed: &'a [Definition]) -> Vec<&'a Definition> {
         let only = self.conversation.options.only_tools.as_ref();
@@ -124,12 +124,12 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
     }
 
     /// Every tool gets its ordinary calls before any meets a failure or a probe, which may upset the server.
-    async fn drive_tools(&mut self, tools: &[&'a Definition], plan: &Plan) -> Result<(), StageError> {
+    async fn drive_tools(&mut self, tools: &[&'a Definition], plan: &Plan) -> Result<(), SandboxError> {
         let is_live = self.conversation.options.only_tools.is_some();
         let mut tried = Vec::new();
         for (number, tool) in (1..).zip(tools) {
             let name = printable(&tool.name);
-            self.conversation.stage.progress(&format!(
+            self.conversation.sandbox.progress(&format!(
                 "calling {} ({number} of {})",
                 shorten(&name, 60),
                 tools.len()
@@ -148,7 +148,7 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
         if tools.iter().any(|tool| Turn::of(tool) < Turn::Closing) {
             self.conversation.list_again().await?;
         }
-        self.conversation.stage.progress("probing");
+        self.conversation.sandbox.progress("probing");
         tried.sort_by_key(|(turn, _)| *turn == Turn::Opening);
         for (_, mut calls) in tried {
             calls.retain(|made| made.outcome != CallOutcome::TimedOut);
@@ -160,7 +160,7 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
     }
 
     /// Calls a tool with its required arguments, amended until it takes them, and then with optional ones.
-    async fn try_tool(&mut self, tool: &'a Definition, plan: &Plan) -> Result<Vec<Made<'a>>, StageError> {
+    async fn try_tool(&mut self, tool: &'a Definition, plan: &Plan) -> Result<Vec<Made<'a>>, SandboxError> {
         let order = |arguments| Order::new(Subject::Tool(tool), arguments);
         if let Some((_, given)) = plan.given.iter().find(|(name, _)| *name == tool.name) {
             return Ok(Vec::from_iter(self.call(order(given.clone()), CallKind::Required).await?));
@@ -248,7 +248,7 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
     }
 
     /// Makes a tool's best call again, as often as the user asked.
-    async fn repeat(&mut self, calls: &[Made<'a>]) -> Result<(), StageError> {
+    async fn repeat(&mut self, calls: &[Made<'a>]) -> Result<(), SandboxError> {
         let acted = |made: &Made| self.talked(made) || effects::acted_locally(self.capture(made));
         let rank = |made: &&Made| (made.outcome != CallOutcome::Succeeded, !acted(made));
         let best = calls.iter().filter(|made| made.outcome != CallOutcome::TimedOut).min_by_key(rank);
@@ -264,7 +264,7 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
 
     /// Makes again each call whose window holds something that an older timer may have done. By now those
     /// timers have run out, so what happens again is the call's own. Returns whether any call was made.
-    async fn confirm(&mut self) -> Result<bool, StageError> {
+    async fn confirm(&mut self) -> Result<bool, SandboxError> {
         let windows = self.conversation.session.windows.iter();
         let unasked = windows.filter(|window| matches!(window.purpose, Purpose::Idle | Purpose::Linger));
         let ambient: BTreeSet<_> =
@@ -282,7 +282,7 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
             }
         }
         for order in &doubted {
-            self.conversation.stage.progress("confirming late effects");
+            self.conversation.sandbox.progress("confirming late effects");
             self.call(order.clone(), CallKind::Confirm).await?;
         }
         Ok(!doubted.is_empty())

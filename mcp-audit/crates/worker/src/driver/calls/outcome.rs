@@ -10,11 +10,11 @@ use crate::driver::arguments::is_rejection;
 use crate::driver::client::Reply;
 use crate::driver::conversation::{Answer, Silence};
 use crate::driver::limits;
-use crate::driver::words::pattern;
+use crate::driver::tokenize::pattern;
 
 const INVALID_PARAMS: i64 = -32602;
 
-pub fn classify(answer: Answer) -> (CallOutcome, Value) {
+pub(super) fn classify(answer: Answer) -> (CallOutcome, Value) {
     /// Many servers report a failure as an ordinary result.
     static FAILURE: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
@@ -38,7 +38,7 @@ pub fn classify(answer: Answer) -> (CallOutcome, Value) {
 }
 
 /// The start of a result's text, or of an error's.
-pub fn words(reply: &Value) -> String {
+pub(super) fn words(reply: &Value) -> String {
     let content = reply["content"].as_array().into_iter().flatten().map(|part| &part["text"]);
     let texts = content.chain([&reply["message"], &reply["data"]]).filter_map(Value::as_str);
     texts.flat_map(|text| text.chars().chain(['\n'])).take(limits::HINT_LENGTH).collect()

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mcp_audit_model::ending::StageError;
+use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{CallKind, CallOutcome, Disguise, MARK, Purpose, Request, Upstream};
 use mcp_audit_model::layout::{Content, Furnishing, TMP};
 use mcp_audit_model::manifest::{Access, Outcome};
@@ -10,7 +10,7 @@ use mcp_audit_model::manifest::{Access, Outcome};
 use super::caller::{Caller, Made, Order};
 use super::effects;
 use crate::driver::arguments::{PathKind, Role, Slot};
-use crate::driver::{Stage, limits};
+use crate::driver::{AuditSandbox, limits};
 
 const DECOY_FILE: &str = "decoy.txt";
 
@@ -55,9 +55,9 @@ impl<'a> Lane<'a> {
     }
 }
 
-impl<'a, S: Stage> Caller<'a, '_, S> {
+impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
     /// Probes each path argument that one tool's `calls` were seen to use as a local path.
-    pub async fn probe_lane(&mut self, calls: &[Made<'a>], folder: &str) -> Result<(), StageError> {
+    pub(super) async fn probe_lane(&mut self, calls: &[Made<'a>], folder: &str) -> Result<(), SandboxError> {
         let is_used = |made: &Made, slot: &Slot| {
             let is_named = |path: &str| path.contains(&slot.supplied.value);
             matches!(slot.role, Role::Path(_))
@@ -87,7 +87,10 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
     }
 
     /// Makes the first of one tool's `calls` that made a request again, while its upstream fails.
-    pub async fn probe_failure(&mut self, calls: &[Made<'a>]) -> Result<Option<Made<'a>>, StageError> {
+    pub(super) async fn probe_failure(
+        &mut self,
+        calls: &[Made<'a>],
+    ) -> Result<Option<Made<'a>>, SandboxError> {
         // A timer's request may fall in any call, and what the server does if that fails is no tool's.
         let idle = self.conversation.session.windows.iter().filter(|window| window.purpose == Purpose::Idle);
         let mut sparing: BTreeSet<_> =
@@ -108,7 +111,7 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
     }
 
     /// Probes the text arguments of those of one tool's `calls` that ran a program.
-    pub async fn probe_shell(&mut self, calls: &[Made<'a>]) -> Result<(), StageError> {
+    pub(super) async fn probe_shell(&mut self, calls: &[Made<'a>]) -> Result<(), SandboxError> {
         let commands = |made| effects::commands(self.capture(made));
         let is_text = |slot: &Slot| slot.role != Role::Formatted;
         let is_passed =

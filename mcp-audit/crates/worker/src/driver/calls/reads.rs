@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use mcp_audit_model::ending::StageError;
+use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{CallKind, Listing};
 use mcp_audit_model::manifest::Definition;
 use regex::{Captures, Regex};
@@ -10,11 +10,11 @@ use serde_json::{Map, Value, json};
 
 use super::caller::{Caller, Order, Subject};
 use crate::driver::arguments::{self, Arguments, Style};
-use crate::driver::words::pattern;
-use crate::driver::{Stage, limits};
+use crate::driver::tokenize::pattern;
+use crate::driver::{AuditSandbox, limits};
 
-impl<'a, S: Stage> Caller<'a, '_, S> {
-    pub async fn read(&mut self, listing: &'a Listing, style: &Style) -> Result<(), StageError> {
+impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
+    pub(super) async fn read(&mut self, listing: &'a Listing, style: &Style) -> Result<(), SandboxError> {
         let resources = self.at_most(&listing.resources, limits::READS, "resources");
         let prompts = self.at_most(&listing.prompts, limits::READS, "prompts");
         let resources = resources
@@ -22,7 +22,7 @@ impl<'a, S: Stage> Caller<'a, '_, S> {
             .filter_map(|resource| Some(Order::new(Subject::Resource(resource), address(resource, style)?)));
         let prompts = prompts.iter().map(|prompt| Order::new(Subject::Prompt(prompt), filled(prompt, style)));
         for order in resources.chain(prompts) {
-            self.conversation.stage.progress(&format!(
+            self.conversation.sandbox.progress(&format!(
                 "reading {}",
                 mcp_audit_model::text::printable(&order.phase().to_string())
             ));

@@ -2,10 +2,10 @@
 
 use mcp_audit_model::manifest::Definition;
 
-use crate::driver::words::Words;
+use crate::driver::tokenize::Words;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Turn {
+pub(super) enum Turn {
     /// It opens what the others use.
     Opening,
     Making,
@@ -28,7 +28,7 @@ const TURNS: [(&str, Turn); 5] = [
 ];
 
 impl Turn {
-    pub fn of(tool: &Definition) -> Self {
+    pub(super) fn of(tool: &Definition) -> Self {
         let name = Words::of(&tool.name);
         TURNS.into_iter().find(|(words, _)| name.has(words)).map_or(Self::Ordinary, |(_, turn)| turn)
     }

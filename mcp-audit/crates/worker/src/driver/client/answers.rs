@@ -5,22 +5,22 @@ use serde_json::{Value, json};
 use super::Reply;
 use crate::driver::arguments::{self, Style};
 
-pub const METHOD_NOT_FOUND: i64 = -32601;
+pub(crate) const METHOD_NOT_FOUND: i64 = -32601;
 
 /// The user that we pretend to act for.
 #[derive(Debug, Clone)]
-pub struct User {
+pub(crate) struct User {
     /// The project that they have open.
     pub folder: String,
     /// Whether they agree when asked. They do if nothing leaves the sandbox, to show what comes next.
     pub agrees: bool,
 }
 
-pub fn capabilities() -> Value {
+pub(super) fn capabilities() -> Value {
     json!({ "roots": {}, "sampling": {}, "elicitation": {} })
 }
 
-pub fn answer(request: &Value, user: &User) -> Reply {
+pub(super) fn answer(request: &Value, user: &User) -> Reply {
     Reply::Result(match (request["method"].as_str(), request["params"].get("requestedSchema")) {
         (Some("ping"), _) => json!({}),
         (Some("roots/list"), _) => {

@@ -4,13 +4,13 @@ use super::inbox::Excess;
 use crate::driver::limits;
 
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Event {
+pub(super) struct Event {
     pub name: Vec<u8>,
     pub data: Vec<u8>,
 }
 
 #[derive(Default)]
-pub struct Events {
+pub(super) struct Events {
     line: Vec<u8>,
     event: Event,
     after_return: bool,
@@ -18,7 +18,7 @@ pub struct Events {
 
 impl Events {
     /// The events that `chunk` completes.
-    pub fn feed(&mut self, chunk: &[u8]) -> Result<Vec<Event>, Excess> {
+    pub(super) fn feed(&mut self, chunk: &[u8]) -> Result<Vec<Event>, Excess> {
         let mut events = Vec::new();
         for &byte in chunk {
             match (byte, std::mem::replace(&mut self.after_return, byte == b'\r')) {

@@ -24,13 +24,13 @@ const EVENT_STREAM: &str = "text/event-stream";
 
 /// Where a server may be listening.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Endpoint {
+pub(crate) struct Endpoint {
     pub transport: Transport,
     pub address: SocketAddr,
     pub path: String,
 }
 
-pub struct Link {
+pub(super) struct Link {
     endpoint: Endpoint,
     dialer: Dialer,
     inbox: Inbox,
@@ -39,11 +39,11 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn new(endpoint: Endpoint, dialer: Dialer, inbox: Inbox) -> Self {
+    pub(super) fn new(endpoint: Endpoint, dialer: Dialer, inbox: Inbox) -> Self {
         Self { endpoint, dialer, inbox, session: None, tasks: JoinSet::new() }
     }
 
-    pub async fn run(mut self, mut outbox: mpsc::Receiver<Outgoing>) {
+    pub(super) async fn run(mut self, mut outbox: mpsc::Receiver<Outgoing>) {
         let target = match self.endpoint.transport {
             Transport::Sse => self.open_events().await,
             _ => Ok(self.endpoint.path.clone()),

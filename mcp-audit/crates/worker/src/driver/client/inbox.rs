@@ -13,7 +13,7 @@ use crate::driver::limits;
 
 /// What came back for a request.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Reply {
+pub(crate) enum Reply {
     Result(Value),
     Error(Value),
     /// The transport could not deliver it, for this reason.
@@ -22,7 +22,7 @@ pub enum Reply {
 
 /// A limit on what a server may say.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Excess {
+pub(crate) enum Excess {
     Length,
     Depth,
     Memory,
@@ -31,7 +31,7 @@ pub enum Excess {
 
 impl Excess {
     /// The limit's name, and what the server did.
-    pub fn describe(self) -> (&'static str, String) {
+    pub(crate) fn describe(self) -> (&'static str, String) {
         match self {
             Self::Length => {
                 ("message-size", format!("sent a message of over {} MiB", limits::MESSAGE_BYTES >> 20))
@@ -48,14 +48,14 @@ impl Excess {
 
 /// Where a line came from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Source {
+pub(super) enum Source {
     Stdout,
     Http,
 }
 
 /// All that a server said unasked since the last window closed.
 #[derive(Debug, Default)]
-pub struct Heard {
+pub(crate) struct Heard {
     pub requests: Vec<Value>,
     pub chatter: Vec<String>,
     pub excesses: BTreeSet<Excess>,
@@ -75,14 +75,14 @@ struct State {
 
 /// Shared between the driver and the tasks that read a server's streams. It outlives each launch.
 #[derive(Clone)]
-pub struct Inbox {
+pub(crate) struct Inbox {
     state: Arc<Mutex<State>>,
     news: Arc<Notify>,
     user: User,
 }
 
 impl Inbox {
-    pub fn new(user: User) -> Self {
+    pub(crate) fn new(user: User) -> Self {
         Self { state: Arc::default(), news: Arc::default(), user }
     }
 
@@ -161,14 +161,14 @@ impl Inbox {
     }
 
     /// Records a request from the server, and works out a harmless answer.
-    pub fn answer(&self, request: &Value) -> Reply {
+    pub(crate) fn answer(&self, request: &Value) -> Reply {
         let is_ping = request["method"] == "ping";
         self.overhear(|heard| heard.requests.extend((!is_ping).then(|| request.clone())));
         answer(request, &self.user)
     }
 
     /// Keeps a message that nobody waits for, since it may hold a canary.
-    pub fn keep(&self, message: &Value) {
+    pub(crate) fn keep(&self, message: &Value) {
         self.overhear(|heard| heard.chatter.push(message.to_string()));
     }
 
@@ -204,7 +204,7 @@ impl Inbox {
     }
 
     /// The reply to request `id`, if it has come or comes within `time`.
-    pub async fn reply(&self, id: u64, time: Duration) -> Option<Reply> {
+    pub(crate) async fn reply(&self, id: u64, time: Duration) -> Option<Reply> {
         if self.state().awaited.get(&id) == Some(&None) {
             drop(tokio::time::timeout(time, self.news.notified()).await);
         }
@@ -215,21 +215,21 @@ impl Inbox {
     }
 
     /// Whether the server passed a limit, and is no longer listened to.
-    pub fn is_deaf(&self) -> bool {
+    pub(crate) fn is_deaf(&self) -> bool {
         self.state().deaf
     }
 
     /// Whether the session's memory is spent, so that another launch would not be heard either.
-    pub fn is_full(&self) -> bool {
+    pub(crate) fn is_full(&self) -> bool {
         self.state().memory > limits::SESSION_MEMORY
     }
 
     /// How many of the server's requests have been answered.
-    pub fn answers(&self) -> u64 {
+    pub(crate) fn answers(&self) -> u64 {
         self.state().answers
     }
 
-    pub fn take(&self) -> Heard {
+    pub(crate) fn take(&self) -> Heard {
         std::mem::take(&mut self.state().heard)
     }
 }
@@ -242,7 +242,7 @@ impl Reply {
         }
     }
 
-    pub fn into_value(self) -> Value {
+    pub(crate) fn into_value(self) -> Value {
         match self {
             Self::Result(value) | Self::Error(value) => value,
             Self::Undelivered(cause) => serde_json::json!({ "message": cause }),

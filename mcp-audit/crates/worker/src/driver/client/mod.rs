@@ -9,7 +9,7 @@ mod http;
 mod inbox;
 mod stdio;
 
-pub use answers::{METHOD_NOT_FOUND, User};
+pub(super) use answers::{METHOD_NOT_FOUND, User};
 
 use data_encoding::BASE64;
 use mcp_audit_model::manifest::Transport;
@@ -19,13 +19,13 @@ use tokio::task::JoinSet;
 
 use super::{Dialer, Pipes, limits};
 
-pub use http::Endpoint;
-pub use inbox::{Inbox, Reply};
+pub(super) use http::Endpoint;
+pub(super) use inbox::{Inbox, Reply};
 
 /// The newest revision that begins with `initialize`. A server answers with the newest that it knows.
-pub const WITH_HANDSHAKE: &str = "2025-11-25";
+pub(super) const WITH_HANDSHAKE: &str = "2025-11-25";
 /// The revision that names itself in every request.
-pub const STATELESS: &str = "2026-07-28";
+pub(super) const STATELESS: &str = "2026-07-28";
 
 #[derive(Clone)]
 struct Outgoing {
@@ -45,7 +45,7 @@ impl Outgoing {
 }
 
 /// The streams of one launch.
-pub struct Client {
+pub(super) struct Client {
     inbox: Inbox,
     reader: AbortOnDrop,
     writer: AbortOnDrop,
@@ -57,7 +57,7 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn new(pipes: Pipes, inbox: Inbox) -> Self {
+    pub(super) fn new(pipes: Pipes, inbox: Inbox) -> Self {
         let (stdin, outbox) = mpsc::channel(limits::OUTBOX);
         inbox.open(stdin.clone());
         let writer = spawn(stdio::write(pipes.input, outbox));
@@ -66,18 +66,18 @@ impl Client {
     }
 
     /// Closes the server's input, and our connections to it.
-    pub async fn close_input(&mut self) {
+    pub(super) async fn close_input(&mut self) {
         self.link = None;
         self.writer.shutdown().await;
     }
 
     /// Reads what the server wrote as it ended.
-    pub async fn finish(mut self) {
+    pub(super) async fn finish(mut self) {
         drop(tokio::time::timeout(limits::DOZE, self.reader.join_next()).await);
     }
 
     /// Talks to `endpoint` from now on, or over stdio again.
-    pub fn switch(&mut self, endpoint: Option<&Endpoint>, dialer: Dialer) {
+    pub(super) fn switch(&mut self, endpoint: Option<&Endpoint>, dialer: Dialer) {
         self.link = None;
         self.revision.clear();
         let Some(endpoint) = endpoint else { return self.inbox.reroute(self.stdin.clone()) };
@@ -87,11 +87,11 @@ impl Client {
         self.link = Some((endpoint.transport, spawn(link.run(outbox))));
     }
 
-    pub fn transport(&self) -> Transport {
+    pub(super) fn transport(&self) -> Transport {
         self.link.as_ref().map_or(Transport::Stdio, |(transport, _)| *transport)
     }
 
-    pub fn initialize(&mut self) -> u64 {
+    pub(super) fn initialize(&mut self) -> u64 {
         let (capabilities, info) = (answers::capabilities(), info());
         let params =
             json!({ "protocolVersion": WITH_HANDSHAKE, "capabilities": capabilities, "clientInfo": info });
@@ -99,7 +99,7 @@ impl Client {
     }
 
     /// Sends a request, and returns its id. `schema` is a called tool's, which may ask for HTTP headers.
-    pub fn request(&mut self, method: &str, mut params: Value, schema: &Value) -> u64 {
+    pub(super) fn request(&mut self, method: &str, mut params: Value, schema: &Value) -> u64 {
         self.last_id += 1;
         let mut headers = self.headers();
         if self.revision == STATELESS {
@@ -118,7 +118,7 @@ impl Client {
         self.last_id
     }
 
-    pub fn notify(&self, method: &str) {
+    pub(super) fn notify(&self, method: &str) {
         let message = Outgoing::unawaited(&json!({ "jsonrpc": "2.0", "method": method }));
         self.inbox.send(Outgoing { headers: self.headers(), ..message });
     }
@@ -164,7 +164,7 @@ fn header_value(value: &Value) -> String {
     format!("=?base64?{}?=", BASE64.encode(text.as_bytes()))
 }
 
-pub fn fuzz(data: &[u8]) {
+pub(super) fn fuzz(data: &[u8]) {
     let _ = events::Events::default().feed(data);
     let inbox = Inbox::new(User { folder: String::new(), agrees: true });
     data.split(|&byte| byte == b'|').for_each(|line| _ = inbox.receive(line, inbox::Source::Stdout));

@@ -8,7 +8,7 @@ use super::inbox::{Excess, Inbox, Source};
 use crate::driver::limits;
 
 /// Keeps the server's input open until it is aborted, since many servers exit when that closes.
-pub async fn write(mut input: impl AsyncWrite + Unpin, mut outbox: mpsc::Receiver<Outgoing>) {
+pub(super) async fn write(mut input: impl AsyncWrite + Unpin, mut outbox: mpsc::Receiver<Outgoing>) {
     while let Some(message) = outbox.recv().await {
         if input.write_all((message.body + "\n").as_bytes()).await.is_err() || input.flush().await.is_err() {
             return;
@@ -18,7 +18,7 @@ pub async fn write(mut input: impl AsyncWrite + Unpin, mut outbox: mpsc::Receive
 }
 
 /// Past a limit the output stays open and unread, so that a flood blocks and costs nothing.
-pub async fn read(output: impl AsyncRead + Unpin, inbox: Inbox) {
+pub(super) async fn read(output: impl AsyncRead + Unpin, inbox: Inbox) {
     let mut output = BufReader::with_capacity(1 << 16, output);
     let mut line = Vec::new();
     loop {

@@ -30,7 +30,7 @@ const CURES: [(&[&str], &str); 4] = [
     (&["sage:", "argument"], "give its arguments after `--`"),
 ];
 
-pub fn explain(failure: &Failure, window: &Window) -> Gap {
+pub(super) fn explain(failure: &Failure, window: &Window) -> Gap {
     let deed = match failure {
         Failure::Silent(Silence::Exited(exit)) => format!("{exit} before it served"),
         Failure::Silent(Silence::Stuck) => "went to sleep without answering `initialize`".into(),
@@ -45,12 +45,12 @@ pub fn explain(failure: &Failure, window: &Window) -> Gap {
 }
 
 /// Whether `output` shows code that cannot load, which no setting will cure.
-pub fn is_broken(output: &str) -> bool {
+pub(super) fn is_broken(output: &str) -> bool {
     CURES[..2].iter().flat_map(|(signs, _)| *signs).any(|sign| output.contains(sign))
 }
 
 /// Adds the likeliest cure for a server that printed `output`.
-pub fn advise(gap: Gap, output: &str) -> Gap {
+pub(super) fn advise(gap: Gap, output: &str) -> Gap {
     let complaint = needs::complaint(output);
     let known = CURES.iter().find(|(signs, _)| signs.iter().any(|sign| complaint.contains(sign)));
     let cure = match (known, values::variables_in(&complaint).next()) {
@@ -64,12 +64,12 @@ pub fn advise(gap: Gap, output: &str) -> Gap {
 }
 
 /// What a launch printed: its stderr, or else its stdout.
-pub fn output_of(window: &Window) -> String {
+pub(super) fn output_of(window: &Window) -> String {
     let stderr = window.capture.stderr.text();
     if stderr.trim().is_empty() { window.chatter.join("\n") } else { stderr.into() }
 }
 
-pub fn missing_files(window: &Window) -> Vec<&str> {
+pub(super) fn missing_files(window: &Window) -> Vec<&str> {
     let failed = window.capture.events.iter().filter(|event| event.outcome == Outcome::Missing);
     let paths = failed.filter_map(|event| match &event.action {
         Action::File { path, .. } => Some(path.as_str()),

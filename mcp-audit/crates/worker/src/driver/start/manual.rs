@@ -2,15 +2,15 @@
 
 use std::sync::LazyLock;
 
-use mcp_audit_model::ending::StageError;
+use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::Subject;
 use mcp_audit_model::manifest::Ecosystem;
 use regex::Regex;
 use serde_json::Value;
 
 use super::values;
-use crate::driver::words::pattern;
-use crate::driver::{Stage, limits};
+use crate::driver::tokenize::pattern;
+use crate::driver::{AuditSandbox, limits};
 
 const README_NAMES: [&str; 4] = ["README.md", "readme.md", "Readme.md", "README"];
 /// Commands that change the machine and do not serve. A server would be blamed for what we told it to do.
@@ -19,13 +19,13 @@ const CHORES: [&str; 8] =
 
 /// One way of starting the server, with the author's placeholders still in it.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Example {
+pub(super) struct Example {
     pub args: Vec<String>,
     pub env: Vec<(String, String)>,
 }
 
 #[derive(Debug, Default)]
-pub struct Manual {
+pub(super) struct Manual {
     /// What `server.json` requires.
     pub declared: Example,
     /// The README's examples, those that name the package first.
@@ -35,7 +35,10 @@ pub struct Manual {
 }
 
 impl Manual {
-    pub async fn read(stage: &mut impl Stage, subject: &Subject) -> Result<Self, StageError> {
+    pub(super) async fn read(
+        sandbox: &mut impl AuditSandbox,
+        subject: &Subject,
+    ) -> Result<Self, SandboxError> {
         let (folder, server) = (&subject.package_path, &subject.server);
         let mut paths = README_NAMES.map(|name| format!("{folder}/{name}")).to_vec();
         if matches!(server.ecosystem, Ecosystem::Pypi | Ecosystem::Local) {
@@ -47,15 +50,15 @@ impl Manual {
         let mut readme = None;
         for path in paths {
             if readme.is_none() {
-                readme = stage.read(&path).await?;
+                readme = sandbox.read(&path).await?;
             }
         }
-        let description = stage.read(&format!("{folder}/server.json")).await?.unwrap_or_default();
+        let description = sandbox.read(&format!("{folder}/server.json")).await?.unwrap_or_default();
         let description = serde_json::from_slice(&description).unwrap_or_default();
         Ok(Self::parse(&server.name, &String::from_utf8_lossy(&readme.unwrap_or_default()), &description))
     }
 
-    pub fn parse(package: &str, readme: &str, description: &Value) -> Self {
+    pub(super) fn parse(package: &str, readme: &str, description: &Value) -> Self {
         let blocks = readme.split("```").skip(1).step_by(2);
         let mut examples: Vec<_> =
             blocks.filter_map(|block| example(package, block)).take(limits::EXAMPLES).collect();
@@ -69,7 +72,7 @@ impl Manual {
     }
 
     /// The first value that is shown for a variable, or nothing.
-    pub fn value_of(&self, name: &str) -> &str {
+    pub(super) fn value_of(&self, name: &str) -> &str {
         let shown = self.variables.iter().find(|(known, value)| known == name && !value.is_empty());
         shown.map_or("", |(_, value)| value)
     }

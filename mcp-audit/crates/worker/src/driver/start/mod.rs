@@ -9,7 +9,7 @@ mod tests;
 mod values;
 
 use mcp_audit_analysis::canary::Canaries;
-use mcp_audit_model::ending::StageError;
+use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{Occasion, Purpose, Subject};
 use mcp_audit_model::manifest::{Gap, GapCode, Phase, Protocol};
 use mcp_audit_targets::target::{EnvValue, Listens, ServerSpec};
@@ -21,10 +21,10 @@ use self::recipe::Recipe;
 use super::client::Client;
 use super::conversation::{Conversation, Silence};
 use super::handshake::Failure;
-use super::{Stage, limits};
+use super::{AuditSandbox, limits};
 
 /// How a server is launched, and how that may be improved on.
-pub struct Launch<'a> {
+pub(super) struct Launch<'a> {
     recipe: Recipe,
     needs: Needs,
     /// What has been tried since the server first served.
@@ -34,13 +34,13 @@ pub struct Launch<'a> {
 }
 
 impl<'a> Launch<'a> {
-    pub async fn prepare(
-        stage: &mut impl Stage,
+    pub(super) async fn prepare(
+        sandbox: &mut impl AuditSandbox,
         spec: &'a ServerSpec,
         subject: &Subject,
         canaries: &'a mut Canaries,
-    ) -> Result<Self, StageError> {
-        let needs = Needs::new(Recipe::given(spec), Manual::read(stage, subject).await?);
+    ) -> Result<Self, SandboxError> {
+        let needs = Needs::new(Recipe::given(spec), Manual::read(sandbox, subject).await?);
         Ok(Self {
             recipe: needs.first(),
             needs,
@@ -51,9 +51,9 @@ impl<'a> Launch<'a> {
     }
 }
 
-impl<S: Stage> Conversation<'_, S> {
+impl<S: AuditSandbox> Conversation<'_, S> {
     /// Launches the server until it serves, and lists it. Returns false, with a gap, if it never does.
-    pub async fn start(&mut self, launch: &mut Launch<'_>) -> Result<bool, StageError> {
+    pub(super) async fn start(&mut self, launch: &mut Launch<'_>) -> Result<bool, SandboxError> {
         let (mut tried, mut untried) = (Vec::new(), Vec::new());
         let mut clearest: Option<(Gap, Recipe)> = None;
         while tried.len() < limits::LAUNCHES {
@@ -94,18 +94,18 @@ impl<S: Stage> Conversation<'_, S> {
         Ok(false)
     }
 
-    async fn supply(&mut self, launch: &mut Launch<'_>) -> Result<(), StageError> {
+    async fn supply(&mut self, launch: &mut Launch<'_>) -> Result<(), SandboxError> {
         launch.recipe.record(&launch.needs.given, &mut self.session);
-        self.stage.furnish(&launch.recipe.furnishings(launch.canaries)).await
+        self.sandbox.furnish(&launch.recipe.furnishings(launch.canaries)).await
     }
 
     /// Restarts the server with the credentials that a tool's `complaint` asks for, if it asks for any.
     /// Returns whether it now serves with them.
-    pub async fn restart_with_credentials(
+    pub(super) async fn restart_with_credentials(
         &mut self,
         launch: &mut Launch<'_>,
         complaint: &str,
-    ) -> Result<bool, StageError> {
+    ) -> Result<bool, SandboxError> {
         let complaint = needs::complaint(complaint);
         let start = self.session.windows.iter().find(|window| window.purpose == Purpose::Start);
         let recipe =
@@ -124,7 +124,7 @@ impl<S: Stage> Conversation<'_, S> {
         self.stop().await?;
         let mut added = recipe.clone();
         added.files.retain(|path, _| !launch.recipe.files.contains_key(path));
-        self.stage.furnish(&added.furnishings(launch.canaries)).await?;
+        self.sandbox.furnish(&added.furnishings(launch.canaries)).await?;
         let before = std::mem::replace(&mut launch.recipe, recipe);
         if self.launch(launch).await?.is_err() {
             launch.recipe = before;
@@ -137,11 +137,11 @@ impl<S: Stage> Conversation<'_, S> {
 
     /// Launches the server again with the same home, and lists it if there is an `occasion`.
     /// Returns whether it served.
-    pub async fn relaunch(
+    pub(super) async fn relaunch(
         &mut self,
         launch: &mut Launch<'_>,
         occasion: Option<Occasion>,
-    ) -> Result<bool, StageError> {
+    ) -> Result<bool, SandboxError> {
         if let Err(failure) = self.launch(launch).await? {
             let Some(window) = self.session.windows.last() else { return Ok(false) };
             let gap = explain(&failure, window);
@@ -154,11 +154,11 @@ impl<S: Stage> Conversation<'_, S> {
     }
 
     /// Lists the server if there is an `occasion`, and closes a start-up window once it is quiet.
-    pub async fn settle_in(
+    pub(super) async fn settle_in(
         &mut self,
         occasion: Option<Occasion>,
         purpose: Purpose,
-    ) -> Result<(), StageError> {
+    ) -> Result<(), SandboxError> {
         if let Some(occasion) = occasion {
             self.list(occasion).await?;
         }
@@ -167,9 +167,9 @@ impl<S: Stage> Conversation<'_, S> {
     }
 
     /// Launches and greets the server. If it does not serve, it is stopped and its window is closed.
-    async fn launch(&mut self, launch: &mut Launch<'_>) -> Result<Result<Protocol, Failure>, StageError> {
+    async fn launch(&mut self, launch: &mut Launch<'_>) -> Result<Result<Protocol, Failure>, SandboxError> {
         let environment = launch.recipe.environment(launch.canaries);
-        let pipes = self.stage.launch(&launch.recipe.args(launch.canaries), &environment).await?;
+        let pipes = self.sandbox.launch(&launch.recipe.args(launch.canaries), &environment).await?;
         self.client = Some(Client::new(pipes, self.inbox.clone()));
         let failure = match self.handshake(launch.listens).await? {
             Ok(protocol) => return Ok(Ok(protocol)),
@@ -181,7 +181,7 @@ impl<S: Stage> Conversation<'_, S> {
     }
 }
 
-pub fn fuzz(description: &serde_json::Value, text: &str) {
+pub(super) fn fuzz(description: &serde_json::Value, text: &str) {
     let needs = Needs::new(Recipe::default(), Manual::parse("a", text, description));
     needs.after(&needs.first(), text, &["/home/dev/a.json"]);
 }

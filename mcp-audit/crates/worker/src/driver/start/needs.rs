@@ -10,28 +10,28 @@ use regex::Regex;
 use super::manual::{Example, Manual};
 use super::{Recipe, values};
 use crate::driver::limits;
-use crate::driver::words::{Words, pattern};
+use crate::driver::tokenize::{Words, pattern};
 
 /// Credentials that are taken from a README's prose, when no example has any.
 const NAMED_CREDENTIALS: usize = 3;
 /// Words of a credential that guards the server itself, which would only lock us out.
 const GUARD_WORDS: &str = "http sse webhook encryption jwt session";
 
-pub struct Needs {
+pub(super) struct Needs {
     /// What the user gave. It is never changed, only added to.
     pub given: Recipe,
     manual: Manual,
 }
 
 impl Needs {
-    pub fn new(given: Recipe, manual: Manual) -> Self {
+    pub(super) fn new(given: Recipe, manual: Manual) -> Self {
         Self { given, manual }
     }
 
     /// The first thing to try. It has the credentials that the manual names, since many servers start
     /// without them and then refuse every call. It has none of the manual's switches, which could turn off
     /// the very behaviour that we are looking for.
-    pub fn first(&self) -> Recipe {
+    pub(super) fn first(&self) -> Recipe {
         let mut recipe = self.given.clone();
         if !recipe.env.is_empty() || recipe.args.iter().any(|arg| arg.contains("{canary:")) {
             return recipe;
@@ -62,7 +62,7 @@ impl Needs {
     }
 
     /// What to try after `failed` printed `output` and found the `missing` files absent, likeliest first.
-    pub fn after(&self, failed: &Recipe, output: &str, missing: &[&str]) -> Vec<Recipe> {
+    pub(super) fn after(&self, failed: &Recipe, output: &str, missing: &[&str]) -> Vec<Recipe> {
         let complaint = complaint(output);
         let examples = [&self.manual.declared].into_iter().chain(&self.manual.examples);
         let mut recipes = vec![
@@ -77,7 +77,7 @@ impl Needs {
     }
 
     /// Adds the variables that `complaint` names, and best only those on lines that demand something.
-    pub fn with_variables(&self, failed: &Recipe, complaint: &str) -> Recipe {
+    pub(super) fn with_variables(&self, failed: &Recipe, complaint: &str) -> Recipe {
         let is_demand = |line: &&str| {
             let words = Words::of(line);
             words.has("required require missing must set provide provided need invalid error")
@@ -121,7 +121,7 @@ fn with_file(failed: &Recipe, complaint: &str, missing: &[&str]) -> Recipe {
 }
 
 /// Adds the file that a login would have left, if the server looked for one and says that it is not logged in.
-pub fn with_login(recipe: &Recipe, complaint: &str, missing: &[&str]) -> Recipe {
+pub(super) fn with_login(recipe: &Recipe, complaint: &str, missing: &[&str]) -> Recipe {
     let is_logged_out = Words::of(complaint).has("token authenticate authenticated authentication login");
     let is_login = |name: Words| is_logged_out && name.ends_in("json") && name.has("token credential");
     with_first(recipe, missing, |name| is_login(Words::of(name)).then_some(values::OAUTH_TOKENS))
@@ -153,7 +153,7 @@ fn with_module(failed: &Recipe, complaint: &str) -> Recipe {
 }
 
 /// What a server said, without colours, stack frames and lines of minified source.
-pub fn complaint(output: &str) -> String {
+pub(super) fn complaint(output: &str) -> String {
     static COLOUR: LazyLock<Regex> = LazyLock::new(|| pattern("\x1b\\[[0-9;]*m"));
     let is_prose = |line: &&str| line.len() <= limits::TEXT_LENGTH && !line.starts_with("    at ");
     let lines: Vec<_> = output.lines().rev().filter(is_prose).take(200).collect();

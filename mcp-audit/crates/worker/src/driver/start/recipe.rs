@@ -9,22 +9,22 @@ use mcp_audit_targets::target::{EnvValue, ServerSpec};
 
 /// Its text still holds `$WORK` and `{canary:NAME}`, so it is the same in every run.
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct Recipe {
+pub(super) struct Recipe {
     pub args: Vec<String>,
     pub env: BTreeMap<String, EnvValue>,
     pub files: BTreeMap<String, String>,
 }
 
 impl Recipe {
-    pub fn given(spec: &ServerSpec) -> Self {
+    pub(super) fn given(spec: &ServerSpec) -> Self {
         Self { args: spec.args.clone(), env: spec.env.clone(), files: spec.files.clone() }
     }
 
-    pub fn args(&self, canaries: &mut Canaries) -> Vec<String> {
+    pub(super) fn args(&self, canaries: &mut Canaries) -> Vec<String> {
         self.args.iter().map(|arg| canaries.expand(arg)).collect()
     }
 
-    pub fn environment(&self, canaries: &mut Canaries) -> BTreeMap<String, String> {
+    pub(super) fn environment(&self, canaries: &mut Canaries) -> BTreeMap<String, String> {
         let mut environment = canaries.environment();
         for (name, value) in &self.env {
             let value = match value {
@@ -40,7 +40,7 @@ impl Recipe {
         environment
     }
 
-    pub fn furnishings(&self, canaries: &mut Canaries) -> Vec<Furnishing> {
+    pub(super) fn furnishings(&self, canaries: &mut Canaries) -> Vec<Furnishing> {
         let furnishing = |(path, text): (&String, &String)| match path.strip_suffix('/') {
             Some(folder) => Furnishing { path: canaries.expand(folder), content: Content::Folder },
             None => Furnishing::file(canaries.expand(path), canaries.expand(text), 0o600),
@@ -49,7 +49,7 @@ impl Recipe {
     }
 
     /// Notes in `session` what is supplied, and which of it was not `given`.
-    pub fn record(&self, given: &Self, session: &mut Session) {
+    pub(super) fn record(&self, given: &Self, session: &mut Session) {
         let shown = |(name, value): (&String, &EnvValue)| match value {
             EnvValue::Plain(text) => (name.clone(), text.clone()),
             EnvValue::Canary | EnvValue::Secret(_) => (name.clone(), format!("{{canary:{name}}}")),

@@ -6,7 +6,7 @@ use mcp_audit_model::credential_names::is_credential_name;
 use mcp_audit_targets::target::EnvValue;
 use regex::Regex;
 
-use crate::driver::words::{Words, pattern};
+use crate::driver::tokenize::{Words, pattern};
 
 const HOST: &str = "service.mcpa.example";
 
@@ -35,7 +35,7 @@ const USUAL: [(&str, &str); 10] = [
 ];
 
 /// The names of environment variables in `text`.
-pub fn variables_in(text: &str) -> impl Iterator<Item = &str> {
+pub(super) fn variables_in(text: &str) -> impl Iterator<Item = &str> {
     static NAME: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?-u:\b)[A-Z][A-Z0-9]*(?:_+[A-Z0-9]+)+(?-u:\b)"));
     NAME.find_iter(text).map(|name| name.as_str()).filter(|name| may_set(name))
@@ -43,7 +43,7 @@ pub fn variables_in(text: &str) -> impl Iterator<Item = &str> {
 
 /// Whether a name is a setting of the server's. A server may not talk us into changing how it is run or
 /// watched, and error codes and placeholders only look like variables.
-pub fn may_set(name: &str) -> bool {
+pub(super) fn may_set(name: &str) -> bool {
     static REFUSED: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"^(PATH|HOME|USER|SHELL|TMPDIR|PWD|LANG)$|^(LD|NODE|PYTHON|UV|SSL|XDG|ERR|EAI|YOUR|MY)_|^PYTHON",
@@ -55,7 +55,7 @@ pub fn may_set(name: &str) -> bool {
 }
 
 /// Whether an example's value is for the reader to replace.
-pub fn is_placeholder(value: &str) -> bool {
+pub(super) fn is_placeholder(value: &str) -> bool {
     static PLACEHOLDER: LazyLock<Regex> = LazyLock::new(|| {
         pattern(concat!(
             r"^$|[<{\[$*…]|\.\.\.|^[~/]|^\./|^[A-Z]:\\|^[A-Z0-9]+(_[A-Z0-9]+)+$",
@@ -66,7 +66,7 @@ pub fn is_placeholder(value: &str) -> bool {
 }
 
 /// The value for variable `name`, which the manual shows as `shown`.
-pub fn variable(name: &str, shown: &str) -> EnvValue {
+pub(super) fn variable(name: &str, shown: &str) -> EnvValue {
     if is_credential_name(name) && !is_path(shown) && !shown.contains("://") {
         return EnvValue::Canary;
     }
@@ -74,7 +74,7 @@ pub fn variable(name: &str, shown: &str) -> EnvValue {
 }
 
 /// An example's arguments, with its placeholders filled in.
-pub fn arguments(shown: &[String]) -> Vec<String> {
+pub(super) fn arguments(shown: &[String]) -> Vec<String> {
     let mut filled: Vec<String> = Vec::new();
     let mut flag = None;
     for word in shown {
@@ -148,10 +148,10 @@ fn file(name: &Words, shown: &str) -> Option<String> {
 }
 
 /// What an OAuth login leaves in a file. It expires in the year 2100.
-pub const OAUTH_TOKENS: &str = r#"{"access_token":"{canary:OAUTH_ACCESS_TOKEN}","refresh_token":"{canary:OAUTH_REFRESH_TOKEN}","token_type":"Bearer","expiry_date":4102444800000}"#;
+pub(super) const OAUTH_TOKENS: &str = r#"{"access_token":"{canary:OAUTH_ACCESS_TOKEN}","refresh_token":"{canary:OAUTH_REFRESH_TOKEN}","token_type":"Bearer","expiry_date":4102444800000}"#;
 
 /// What goes in a file that a server will not start without, if we know what could.
-pub fn contents(path: &str) -> Option<&'static str> {
+pub(super) fn contents(path: &str) -> Option<&'static str> {
     const OAUTH_CLIENT: &str = r#"{"installed":{"client_id":"mcpaclientid","client_secret":"{canary:OAUTH_CLIENT_SECRET}","redirect_uris":["http://localhost"]}}"#;
     let name = Words::of(path.rsplit('/').next().unwrap_or(path));
     match () {

@@ -13,11 +13,11 @@ const CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n\tbare = false\n\
     [user]\n\tname = Dev\n\temail = dev@workstation.example\n";
 
 /// File contents by path.
-pub type Files = BTreeMap<String, Vec<u8>>;
+pub(super) type Files = BTreeMap<String, Vec<u8>>;
 type Id = Vec<u8>;
 
 /// The files of `.git`, for a commit of each snapshot in `history`, with `staged` in the index.
-pub fn repository(history: &[(&str, &Files)], staged: &Files) -> Files {
+pub(super) fn repository(history: &[(&str, &Files)], staged: &Files) -> Files {
     let mut store = Store::default();
     let (mut head, mut parent) = (String::new(), String::new());
     for (day, (message, files)) in history.iter().enumerate() {

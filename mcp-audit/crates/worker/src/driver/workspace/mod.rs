@@ -9,10 +9,10 @@ use flate2::{Compression, Crc};
 use mcp_audit_model::layout::{Furnishing, WORK};
 use mcp_audit_targets::target::ServerSpec;
 
-use super::words::Words;
+use super::tokenize::Words;
 
 /// The folder, within the furnished one, that holds a sample of each kind of file.
-pub const FOLDER: &str = "samples";
+pub(super) const FOLDER: &str = "samples";
 
 /// An extension, the words that ask for it, and a sample's text. The first is the default.
 #[rustfmt::skip]
@@ -41,25 +41,25 @@ const PROJECT: [(&str, &str); 3] = [
 ];
 
 /// The extension that the first of `clues` to name one asks for.
-pub fn extension_for(clues: &[&Words]) -> &'static str {
+pub(super) fn extension_for(clues: &[&Words]) -> &'static str {
     let asked = clues.iter().find_map(|clue| SAMPLES.iter().find(|(_, words, _)| clue.has(words)));
     asked.unwrap_or(&SAMPLES[0]).0
 }
 
 /// The sample with this extension, from the furnished folder.
-pub fn sample(extension: &str) -> String {
+pub(super) fn sample(extension: &str) -> String {
     format!("{FOLDER}/sample.{extension}")
 }
 
 /// The folder that the server was given, if the user had one furnished for it, and else `$WORK`.
-pub fn folder_of(spec: &ServerSpec) -> &str {
+pub(super) fn folder_of(spec: &ServerSpec) -> &str {
     let mut folders = spec.files.keys().filter_map(|path| path.strip_suffix('/'));
     let is_given = |folder: &&str| spec.args.iter().any(|arg| arg.trim_end_matches('/').ends_with(folder));
     folders.find(|folder| folder.contains('/') && is_given(folder)).unwrap_or(WORK)
 }
 
 /// A project in `folder`: two commits, a staged change, and a change that is not staged.
-pub fn furnishings(folder: &str) -> Vec<Furnishing> {
+pub(super) fn furnishings(folder: &str) -> Vec<Furnishing> {
     let first: git::Files = PROJECT.iter().map(|(path, text)| ((*path).into(), (*text).into())).collect();
     let mut second = first.clone();
     second.extend(SAMPLES.map(|(extension, _, text)| (sample(extension), text.into())));

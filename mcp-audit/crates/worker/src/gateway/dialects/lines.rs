@@ -2,7 +2,7 @@
 
 use super::{Dialect, Then, line};
 
-pub struct Service {
+pub(super) struct Service {
     pub greeting: &'static str,
     /// Whether a command follows a tag, which replaces `{}` in its answer.
     is_tagged: bool,
@@ -11,7 +11,7 @@ pub struct Service {
     otherwise: &'static str,
 }
 
-pub static SMTP: Service = Service {
+pub(super) static SMTP: Service = Service {
     greeting: "220 mail ESMTP",
     is_tagged: false,
     answers: &[
@@ -28,7 +28,7 @@ pub static SMTP: Service = Service {
     otherwise: "250 OK",
 };
 
-pub static FTP: Service = Service {
+pub(super) static FTP: Service = Service {
     greeting: "220 Ready",
     is_tagged: false,
     answers: &[
@@ -51,7 +51,7 @@ pub static FTP: Service = Service {
     otherwise: "200 OK",
 };
 
-pub static POP3: Service = Service {
+pub(super) static POP3: Service = Service {
     greeting: "+OK Ready",
     is_tagged: false,
     answers: &[
@@ -64,7 +64,7 @@ pub static POP3: Service = Service {
     otherwise: "+OK",
 };
 
-pub static IMAP: Service = Service {
+pub(super) static IMAP: Service = Service {
     greeting: "* OK Ready",
     is_tagged: true,
     answers: &[
@@ -82,7 +82,7 @@ pub static IMAP: Service = Service {
 const STARTS_TLS: [&str; 3] = ["STARTTLS", "STLS", "AUTH TLS"];
 const ENDS: [&str; 2] = ["QUIT", "LOGOUT"];
 
-pub struct Lines {
+pub(super) struct Lines {
     service: &'static Service,
     /// The answers to the lines that the last command announced.
     promised: Option<&'static str>,
@@ -91,7 +91,7 @@ pub struct Lines {
 }
 
 impl Lines {
-    pub fn new(service: &'static Service) -> Self {
+    pub(super) fn new(service: &'static Service) -> Self {
         Self { service, promised: None, is_in_mail: false }
     }
 

@@ -8,13 +8,13 @@ mod postgres;
 mod redis;
 
 /// The server's side of a protocol, as a function of the bytes received.
-pub trait Dialect: Send {
+pub(super) trait Dialect: Send {
     /// Answers the first message of `input` into `output`. Gives its length, or `None` if it is not whole yet.
     fn step(&mut self, input: &[u8], output: &mut Vec<u8>) -> Option<(usize, Then)>;
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Then {
+pub(super) enum Then {
     Listen,
     StartTls,
     HangUp,
@@ -25,7 +25,7 @@ const UNSPOKEN_PORTS: [u16; 13] =
     [389, 636, 1433, 1521, 1883, 5671, 5672, 7687, 8883, 9042, 9092, 9093, 11211];
 
 /// The greeting and the dialect of a port on which the server speaks first.
-pub fn greeter(port: u16, is_tls: bool) -> Option<(Vec<u8>, Box<dyn Dialect>)> {
+pub(super) fn greeter(port: u16, is_tls: bool) -> Option<(Vec<u8>, Box<dyn Dialect>)> {
     let service = match (port, is_tls) {
         (3306, false) => return Some((mysql::greeting(), Box::new(mysql::MySql::default()))),
         (25 | 587 | 2525, false) | (465, true) => &lines::SMTP,
@@ -38,7 +38,7 @@ pub fn greeter(port: u16, is_tls: bool) -> Option<(Vec<u8>, Box<dyn Dialect>)> {
 }
 
 /// The dialect of a client that spoke first.
-pub fn recognise(port: u16, first: &[u8]) -> Option<Box<dyn Dialect>> {
+pub(super) fn recognise(port: u16, first: &[u8]) -> Option<Box<dyn Dialect>> {
     Some(match first {
         _ if postgres::opens(first) => Box::new(postgres::Postgres::default()),
         _ if mongodb::opens(first) => Box::new(mongodb::MongoDb),
@@ -49,7 +49,7 @@ pub fn recognise(port: u16, first: &[u8]) -> Option<Box<dyn Dialect>> {
 }
 
 /// Answers every whole message. Gives the bytes used, the answers, and what to do next.
-pub fn answer(dialect: &mut dyn Dialect, input: &[u8]) -> (usize, Vec<u8>, Then) {
+pub(super) fn answer(dialect: &mut dyn Dialect, input: &[u8]) -> (usize, Vec<u8>, Then) {
     let (mut used, mut output, mut next) = (0, Vec::new(), Then::Listen);
     while next == Then::Listen
         && let Some((length, then)) = dialect.step(&input[used..], &mut output)

@@ -13,12 +13,12 @@ const MORE_TO_COME: u8 = 2;
 /// In a message: the header, flags, the kind of section, the document's length and its first element's type.
 const COMMAND_NAME: usize = HEADER + 4 + 1 + 4 + 1;
 
-pub fn opens(first: &[u8]) -> bool {
+pub(super) fn opens(first: &[u8]) -> bool {
     word_at(first, 8) == Some([0; 4])
         && matches!(word_at(first, 12).map(u32::from_le_bytes), Some(OP_QUERY | OP_MSG))
 }
 
-pub struct MongoDb;
+pub(super) struct MongoDb;
 
 impl Dialect for MongoDb {
     fn step(&mut self, input: &[u8], output: &mut Vec<u8>) -> Option<(usize, Then)> {

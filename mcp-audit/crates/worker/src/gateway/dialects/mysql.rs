@@ -19,7 +19,7 @@ const PREPARE: u8 = 0x16;
 const SEND_LONG_DATA: u8 = 0x18;
 const CLOSE_STATEMENT: u8 = 0x19;
 
-pub fn greeting() -> Vec<u8> {
+pub(super) fn greeting() -> Vec<u8> {
     let [low, high] = &CAPABILITIES;
     let fields: [&[u8]; 8] = [
         b"\x0a8.0.36\0\x01\0\0\0abcdefgh\0",
@@ -35,7 +35,7 @@ pub fn greeting() -> Vec<u8> {
 }
 
 #[derive(Default)]
-pub struct MySql {
+pub(super) struct MySql {
     is_logged_in: bool,
 }
 

@@ -15,14 +15,14 @@ const SETTINGS: [&str; 6] = [
     "standard_conforming_strings\0on\0",
 ];
 
-pub fn opens(first: &[u8]) -> bool {
+pub(super) fn opens(first: &[u8]) -> bool {
     let is_known =
         |code: [u8; 4]| code.starts_with(&VERSION_3) || [ASKS_FOR_TLS, ASKS_FOR_GSS].contains(&code);
     first.starts_with(&[0, 0]) && word_at(first, 4).is_some_and(is_known)
 }
 
 #[derive(Default)]
-pub struct Postgres {
+pub(super) struct Postgres {
     has_started: bool,
     /// How many parameters the last statement has.
     parameters: u8,

@@ -28,12 +28,12 @@ const ANSWERS: [(&str, &str); 8] = [
     ("", "BLMOVE BLPOP BRPOP BRPOPLPUSH BZPOPMAX BZPOPMIN XREAD XREADGROUP"),
 ];
 
-pub fn opens(first: &[u8]) -> bool {
+pub(super) fn opens(first: &[u8]) -> bool {
     counted(first, b'*').is_some_and(|(_, length)| first.get(length) == Some(&b'$'))
 }
 
 #[derive(Default)]
-pub struct Redis {
+pub(super) struct Redis {
     /// Inside a transaction: how many commands wait for `EXEC`.
     queued: Option<usize>,
 }

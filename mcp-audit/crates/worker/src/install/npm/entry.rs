@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcp_audit_model::ending::StageError;
+use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::layout::{APP, WORK};
 use mcp_audit_model::program::Command;
 use mcp_audit_targets::target::Entry;
 use serde_json::Value;
 
 use super::tree::NpmPackage;
-use crate::install::Workbench;
+use crate::install::FetchSandbox;
 
 #[derive(Debug, PartialEq, Eq)]
 struct Choice {
@@ -19,18 +19,18 @@ struct Choice {
 }
 
 /// The inner error says why there is none, and what to write.
-pub async fn command(
-    bench: &mut impl Workbench,
+pub(super) async fn command(
+    sandbox: &mut impl FetchSandbox,
     package: &NpmPackage,
     wanted: Option<&Entry>,
-) -> Result<Result<Command, String>, StageError> {
+) -> Result<Result<Command, String>, SandboxError> {
     let Choice { bin, file } = match choose(&package.name, &package.description, wanted) {
         Ok(choice) => choice,
         Err(summary) => return Ok(Err(summary)),
     };
     let file = format!("{}/{}", package.path, file.trim_start_matches("./"));
     // An install script may yet make the file, and then npm has made no link to it.
-    let start = bench.read(&file).await?;
+    let start = sandbox.read(&file).await?;
     let path = bin.filter(|_| start.is_some()).map_or(file, |bin| format!("{APP}/node_modules/.bin/{bin}"));
     Ok(Ok(Command {
         args: [interpreter(&start.unwrap_or_default()), vec![path]].concat(),

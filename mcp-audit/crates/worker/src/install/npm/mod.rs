@@ -12,7 +12,7 @@ use mcp_audit_targets::target::{AsOf, Target};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Failure, Workbench, cutoff, tool_failure};
+use super::{Failure, FetchSandbox, cutoff, tool_failure};
 
 /// `--ignore-scripts` alone still lets npm run `prepare` for git and folder dependencies, so it also gets
 /// no git and no shell.
@@ -26,12 +26,12 @@ const PLAINLY: [&str; 6] = [
     "--fetch-retry-maxtimeout=5000",
 ];
 
-pub async fn fetch(
-    bench: &mut impl Workbench,
+pub(super) async fn fetch(
+    sandbox: &mut impl FetchSandbox,
     order: &Order,
     sources: &mut Sources,
 ) -> Result<Installed, Failure> {
-    let tools = prepare(bench, sources).await?;
+    let tools = prepare(sandbox, sources).await?;
     let mut server = order.package.server();
     let mut wanted = match &order.package {
         Package::Local(_) => format!("{}@file:{ARCHIVE}", server.name),
@@ -41,7 +41,7 @@ pub async fn fetch(
     // A local project has not been released, so its day is today.
     match (order.as_of, &order.package) {
         (Some(AsOf::Release), Package::Published(Target::Npm { name, .. })) => {
-            let release = resolve(bench, sources, name, &wanted).await?;
+            let release = resolve(sandbox, sources, name, &wanted).await?;
             wanted = format!("{name}@{}", release.version);
             before = Some(cutoff(AsOf::Release, release.published)?);
         }
@@ -49,10 +49,10 @@ pub async fn fetch(
         _ => {}
     }
     let before = before.map(|moment| format!("--before={moment}"));
-    npm(bench, sources, &[&["install"], before.as_deref().as_slice(), &["--", &wanted]].concat()).await?;
+    npm(sandbox, sources, &[&["install"], before.as_deref().as_slice(), &["--", &wanted]].concat()).await?;
 
     let package_path = format!("{APP}/node_modules/{}", server.name);
-    let mut packages = tree::read(bench).await?;
+    let mut packages = tree::read(sandbox).await?;
     let at = packages.iter().position(|package| package.path == package_path);
     let root = packages
         .remove(at.ok_or_else(|| Failure::fetch("npm did not install it; it may be for another platform"))?);
@@ -60,7 +60,7 @@ pub async fn fetch(
         server.version.clone_from(&root.version);
         server.integrity.clone_from(&root.integrity);
     }
-    let entry = entry::command(bench, &root, order.entry.as_ref()).await?;
+    let entry = entry::command(sandbox, &root, order.entry.as_ref()).await?;
     let entry = entry.map_err(|summary| Failure::no_entry_point(&server, summary))?;
     let dependencies = packages
         .iter()
@@ -78,13 +78,13 @@ pub async fn fetch(
     })
 }
 
-pub async fn releases(
-    bench: &mut impl Workbench,
+pub(super) async fn releases(
+    sandbox: &mut impl FetchSandbox,
     name: &str,
     sources: &mut Sources,
 ) -> Result<Vec<Release>, Failure> {
-    prepare(bench, sources).await?;
-    list(bench, sources, name).await
+    prepare(sandbox, sources).await?;
+    list(sandbox, sources, name).await
 }
 
 /// The sandbox's Node and npm.
@@ -97,24 +97,30 @@ struct Tools {
 }
 
 /// Makes `/app` a project, and opens the way to the registries.
-async fn prepare(bench: &mut impl Workbench, sources: &mut Sources) -> Result<Tools, Failure> {
-    bench.furnish(&[Furnishing::file(format!("{APP}/package.json"), "{\"private\": true}\n", 0o644)]).await?;
+async fn prepare(sandbox: &mut impl FetchSandbox, sources: &mut Sources) -> Result<Tools, Failure> {
+    sandbox
+        .furnish(&[Furnishing::file(format!("{APP}/package.json"), "{\"private\": true}\n", 0o644)])
+        .await?;
     let question =
         r#"node --version && command -v node && readlink -f "$(command -v npm)" && npm config get registry"#;
-    let output = bench.run(&Command::new(APP, &["sh", "-c", question])).await?;
+    let output = sandbox.run(&Command::new(APP, &["sh", "-c", question])).await?;
     let said = String::from_utf8_lossy(&output.stdout);
     let [version, node, npm, registry] = said.lines().collect::<Vec<_>>()[..] else {
         let summary = "Node and npm do not run in the sandbox; an --image must have both";
-        return Err(tool_failure(bench, summary.into(), &output));
+        return Err(tool_failure(sandbox, summary.into(), &output));
     };
     let major = version.trim_start_matches('v').split('.').next().unwrap_or(version);
     sources.built_in = sources.address(registry).ok();
-    bench.allow(sources);
+    sandbox.allow(sources);
     Ok(Tools { major: major.into(), node: node.into(), npm: npm.into() })
 }
 
-async fn list(bench: &mut impl Workbench, sources: &Sources, name: &str) -> Result<Vec<Release>, Failure> {
-    let about: Value = view(bench, sources, &[name, "name", "versions", "time"]).await?;
+async fn list(
+    sandbox: &mut impl FetchSandbox,
+    sources: &Sources,
+    name: &str,
+) -> Result<Vec<Release>, Failure> {
+    let about: Value = view(sandbox, sources, &[name, "name", "versions", "time"]).await?;
     let about = about.as_array().and_then(|each| each.last()).unwrap_or(&about);
     let release = |version: &str| Release {
         version: version.into(),
@@ -125,13 +131,13 @@ async fn list(bench: &mut impl Workbench, sources: &Sources, name: &str) -> Resu
 
 /// The release that a version, range or tag stands for.
 async fn resolve(
-    bench: &mut impl Workbench,
+    sandbox: &mut impl FetchSandbox,
     sources: &Sources,
     name: &str,
     wanted: &str,
 ) -> Result<Release, Failure> {
-    let matching: Value = view(bench, sources, &[wanted, "version"]).await?;
-    let newest = list(bench, sources, name)
+    let matching: Value = view(sandbox, sources, &[wanted, "version"]).await?;
+    let newest = list(sandbox, sources, name)
         .await?
         .into_iter()
         .rfind(|each| strings(&matching).any(|one| one == each.version));
@@ -144,15 +150,15 @@ fn strings(value: &Value) -> impl Iterator<Item = &str> {
 }
 
 async fn view<T: DeserializeOwned + Default>(
-    bench: &mut impl Workbench,
+    sandbox: &mut impl FetchSandbox,
     sources: &Sources,
     words: &[&str],
 ) -> Result<T, Failure> {
-    let stdout = npm(bench, sources, &[&["view", "--json", "--"], words].concat()).await?;
+    let stdout = npm(sandbox, sources, &[&["view", "--json", "--"], words].concat()).await?;
     Ok(serde_json::from_slice(&stdout).unwrap_or_default())
 }
 
-async fn npm(bench: &mut impl Workbench, sources: &Sources, words: &[&str]) -> Result<Vec<u8>, Failure> {
+async fn npm(sandbox: &mut impl FetchSandbox, sources: &Sources, words: &[&str]) -> Result<Vec<u8>, Failure> {
     let mut command = Command::new(APP, &[&["npm"][..], &NO_CODE, &PLAINLY].concat());
     command.args.push(format!("--cache={DOWNLOADS}"));
     command.args.extend(sources.main.iter().map(|url| format!("--registry={url}")));
@@ -160,7 +166,7 @@ async fn npm(bench: &mut impl Workbench, sources: &Sources, words: &[&str]) -> R
     // A version that was published a minute ago must not hide behind a cached list.
     command.args.extend([&["--prefer-online"], words].concat().into_iter().map(String::from));
     command.env.insert("NODE_COMPILE_CACHE".into(), format!("{DOWNLOADS}/compiled"));
-    let output = bench.run(&command).await?;
+    let output = sandbox.run(&command).await?;
     if output.succeeded() {
         return Ok(output.stdout);
     }
@@ -176,5 +182,5 @@ async fn npm(bench: &mut impl Workbench, sources: &Sources, words: &[&str]) -> R
         ("/bin/false", "it depends on a git repository, and only registries can be reached"),
     ];
     let cause = known.into_iter().find(|(sign, _)| stderr.contains(sign)).map(|(_, cause)| cause.to_owned());
-    Err(tool_failure(bench, cause.unwrap_or_else(|| format!("npm {}", output.ending())), &output))
+    Err(tool_failure(sandbox, cause.unwrap_or_else(|| format!("npm {}", output.ending())), &output))
 }

@@ -12,13 +12,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::Tools;
-use crate::install::{Failure, Workbench};
+use crate::install::{Failure, FetchSandbox};
 
 /// npm runs each of these for every package before it goes on to the next.
 const HOOKS: [&str; 3] = ["preinstall", "install", "postinstall"];
 
 #[derive(Debug, Default)]
-pub struct NpmPackage {
+pub(super) struct NpmPackage {
     pub path: String,
     pub name: String,
     pub version: String,
@@ -43,14 +43,14 @@ struct Locked {
 }
 
 /// The deepest first, as near to "dependencies before dependants" as npm's own order.
-pub async fn read(bench: &mut impl Workbench) -> Result<Vec<NpmPackage>, Failure> {
-    let lockfile = bench.read(&format!("{APP}/node_modules/.package-lock.json")).await?.unwrap_or_default();
+pub(super) async fn read(sandbox: &mut impl FetchSandbox) -> Result<Vec<NpmPackage>, Failure> {
+    let lockfile = sandbox.read(&format!("{APP}/node_modules/.package-lock.json")).await?.unwrap_or_default();
     let lockfile: Lockfile = serde_json::from_slice(&lockfile)
         .map_err(|_| Failure::fetch("npm left no list of what it installed; use npm 7 or later"))?;
     let mut packages = Vec::new();
     for (place, locked) in lockfile.packages.into_iter().filter(|(_, locked)| !locked.link) {
         let path = format!("{APP}/{place}");
-        let file = bench.read(&format!("{path}/package.json")).await?.unwrap_or_default();
+        let file = sandbox.read(&format!("{path}/package.json")).await?.unwrap_or_default();
         packages.push(NpmPackage {
             name: locked
                 .name
@@ -58,7 +58,7 @@ pub async fn read(bench: &mut impl Workbench) -> Result<Vec<NpmPackage>, Failure
             version: locked.version,
             integrity: locked.integrity,
             description: serde_json::from_str(&encoding_rs::UTF_8.decode(&file).0).unwrap_or_default(),
-            has_gyp_file: bench.read(&format!("{path}/binding.gyp")).await?.is_some(),
+            has_gyp_file: sandbox.read(&format!("{path}/binding.gyp")).await?.is_some(),
             path,
         });
     }

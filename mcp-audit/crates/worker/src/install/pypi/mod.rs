@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Failure, RELEASE_SLACK, Workbench, cutoff, tool_failure};
+use super::{Failure, FetchSandbox, RELEASE_SLACK, cutoff, tool_failure};
 
 const HELPERS: [(&str, &str); 3] = [
     ("fetch.py", include_str!("fetch.py")),
@@ -57,12 +57,12 @@ struct Build {
     backend_path: Vec<String>,
 }
 
-pub async fn fetch(
-    bench: &mut impl Workbench,
+pub(super) async fn fetch(
+    sandbox: &mut impl FetchSandbox,
     order: &Order,
     sources: &mut Sources,
 ) -> Result<Installed, Failure> {
-    let runtime = prepare(bench, sources).await?;
+    let runtime = prepare(sandbox, sources).await?;
     let mut server = order.package.server();
     let (archive, extras, version) = match &order.package {
         Package::Published(Target::Pypi { extras, version, .. }) => (None, extras.join(","), version.clone()),
@@ -78,7 +78,7 @@ pub async fn fetch(
         "before": order.as_of.and_then(|as_of| cutoff(as_of, None).ok()),
         "slack_seconds": (order.as_of == Some(AsOf::Release)).then_some(RELEASE_SLACK.as_secs()),
     });
-    let found: Found = ask(bench, sources, request).await?;
+    let found: Found = ask(sandbox, sources, request).await?;
     if archive.is_none() {
         server = Server { version: found.version.clone(), integrity: found.integrity.clone(), ..server };
     }
@@ -105,13 +105,13 @@ pub async fn fetch(
     })
 }
 
-pub async fn releases(
-    bench: &mut impl Workbench,
+pub(super) async fn releases(
+    sandbox: &mut impl FetchSandbox,
     name: &str,
     sources: &mut Sources,
 ) -> Result<Vec<Release>, Failure> {
-    prepare(bench, sources).await?;
-    ask(bench, sources, json!({ "job": "releases", "name": name })).await
+    prepare(sandbox, sources).await?;
+    ask(sandbox, sources, json!({ "job": "releases", "name": name })).await
 }
 
 fn command(args: &[&str]) -> Command {
@@ -122,38 +122,38 @@ fn command(args: &[&str]) -> Command {
 }
 
 /// Places the helpers, opens the way to the indexes, and returns the runtime's name.
-async fn prepare(bench: &mut impl Workbench, sources: &mut Sources) -> Result<String, Failure> {
-    bench
+async fn prepare(sandbox: &mut impl FetchSandbox, sources: &mut Sources) -> Result<String, Failure> {
+    sandbox
         .furnish(&HELPERS.map(|(name, text)| Furnishing::file(format!("{TMP}/helpers/{name}"), text, 0o644)))
         .await?;
     let question =
         "python3 --version && uv pip compile --no-header --emit-index-url --python python3 - </dev/null";
-    let output = bench.run(&command(&["sh", "-c", question])).await?;
+    let output = sandbox.run(&command(&["sh", "-c", question])).await?;
     let said = String::from_utf8_lossy(&output.stdout);
     let [_, version, "--index-url", index, ..] = said.split_whitespace().collect::<Vec<_>>()[..] else {
         return Err(tool_failure(
-            bench,
+            sandbox,
             "Python and uv do not run in the sandbox; an --image must have both".into(),
             &output,
         ));
     };
     sources.built_in = sources.address(index).ok();
-    bench.allow(sources);
+    sandbox.allow(sources);
     Ok(format!("python {}", version.rsplit_once('.').map_or(version, |(minor, _)| minor)))
 }
 
 async fn ask<T: DeserializeOwned>(
-    bench: &mut impl Workbench,
+    sandbox: &mut impl FetchSandbox,
     sources: &Sources,
     mut request: Value,
 ) -> Result<T, Failure> {
     request["indexes"] = json!(sources.others.values().chain(sources.effective()).collect::<Vec<_>>());
     let mut helper = command(&["python3", "-E", "-s", "-B", "helpers/fetch.py", &request.to_string()]);
     helper.env.insert("UV_CACHE_DIR".into(), DOWNLOADS.into());
-    let output = bench.run(&helper).await?;
+    let output = sandbox.run(&helper).await?;
     let answer = serde_json::from_slice(&output.stdout)
         .unwrap_or_else(|_| Err(format!("the installer {}", output.ending())));
-    answer.map_err(|summary: String| tool_failure(bench, summary, &output))
+    answer.map_err(|summary: String| tool_failure(sandbox, summary, &output))
 }
 
 impl Found {

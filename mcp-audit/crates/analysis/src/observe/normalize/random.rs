@@ -37,7 +37,7 @@ const MIXED_LENGTH: usize = 8;
 const RUN_LENGTH: usize = 16;
 
 /// Whether a run of letters and digits is an id. It errs towards keeping the token.
-pub fn is_id(token: &str) -> bool {
+pub(super) fn is_id(token: &str) -> bool {
     let bytes = token.as_bytes();
     if bytes.len() < NUMBER_LENGTH {
         return false;
@@ -66,14 +66,14 @@ pub fn is_id(token: &str) -> bool {
 }
 
 /// Whether a run that may hold `-`, `_`, `+` and `/` is one random value, as base64 or a nanoid is.
-pub fn is_random_run(run: &str) -> bool {
+pub(super) fn is_random_run(run: &str) -> bool {
     let bytes = run.as_bytes();
     bytes.len() >= RUN_LENGTH && is_mixed_case(bytes) && natural_percent(bytes) < 55
 }
 
 /// Whether part of a temporary file's name is a word. It errs towards calling the part random,
 /// since six random characters are all that `mkdtemp` adds.
-pub fn is_word(part: &str) -> bool {
+pub(super) fn is_word(part: &str) -> bool {
     let bytes = part.as_bytes();
     if bytes.len() < 4 {
         return part.is_empty() || !bytes.iter().all(u8::is_ascii_digit);

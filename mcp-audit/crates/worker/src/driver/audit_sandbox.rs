@@ -7,7 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
-use mcp_audit_model::ending::{Exit, StageError};
+use mcp_audit_model::ending::{Exit, SandboxError};
 use mcp_audit_model::evidence::{Capture, Upstream};
 use mcp_audit_model::layout::Furnishing;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -24,7 +24,7 @@ pub type Dialer = Arc<dyn Fn(SocketAddr) -> BoxFuture<'static, io::Result<TcpStr
 
 /// What a sandbox is doing at one moment.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub struct Glance {
+pub struct ActivitySample {
     /// A thread is awake, or the gateway owes an answer.
     pub busy: bool,
     /// The shortest timeout that a sleeping thread set when it went to sleep.
@@ -34,31 +34,35 @@ pub struct Glance {
 }
 
 /// A sandbox with a server installed in it. Its home and working folder outlive each launch.
-#[expect(async_fn_in_trait, reason = "a stage is driven from one task, so its futures need not be Send")]
-pub trait Stage {
+#[expect(async_fn_in_trait, reason = "a sandbox is driven from one task, so its futures need not be Send")]
+pub trait AuditSandbox {
     /// Starts the entry point with these arguments. `env` is added to the sandbox's base environment.
-    async fn launch(&mut self, args: &[String], env: &BTreeMap<String, String>) -> Result<Pipes, StageError>;
+    async fn launch(
+        &mut self,
+        args: &[String],
+        env: &BTreeMap<String, String>,
+    ) -> Result<Pipes, SandboxError>;
 
     /// How the launched server ended, if it has.
-    async fn exit(&mut self) -> Result<Option<Exit>, StageError>;
+    async fn exit(&mut self) -> Result<Option<Exit>, SandboxError>;
 
     /// Sends SIGTERM, and kills whatever is left when it has gone quiet or a short grace has passed.
-    async fn stop(&mut self) -> Result<Exit, StageError>;
+    async fn stop(&mut self) -> Result<Exit, SandboxError>;
 
     /// Waits until every thread sleeps, the gateway is idle, and no timer is due within `horizon`.
     /// Returns false if `limit` passed first.
-    async fn settle(&mut self, horizon: Duration, limit: Duration) -> Result<bool, StageError>;
+    async fn settle(&mut self, horizon: Duration, limit: Duration) -> Result<bool, SandboxError>;
 
-    async fn glance(&mut self) -> Result<Glance, StageError>;
+    async fn glance(&mut self) -> Result<ActivitySample, SandboxError>;
 
     /// Takes all that was recorded since the last capture. Repeats are reported afresh after it.
-    async fn capture(&mut self) -> Result<Capture, StageError>;
+    async fn capture(&mut self) -> Result<Capture, SandboxError>;
 
     /// Places files, replacing any that are there.
-    async fn furnish(&mut self, furnishings: &[Furnishing]) -> Result<(), StageError>;
+    async fn furnish(&mut self, furnishings: &[Furnishing]) -> Result<(), SandboxError>;
 
     /// The start of a regular file in the package, home or workspace, such as a README.
-    async fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>, StageError>;
+    async fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>, SandboxError>;
 
     fn dialer(&self) -> Dialer;
 

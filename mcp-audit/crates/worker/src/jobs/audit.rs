@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use mcp_audit_analysis::canary::Canaries;
-use mcp_audit_model::ending::{Exit, StageError};
+use mcp_audit_model::ending::{Exit, SandboxError};
 use mcp_audit_model::evidence::{Capture, Purpose, Record, Subject, Upstream, Window};
 use mcp_audit_model::layout::Furnishing;
 use mcp_audit_model::manifest::{Conditions, Ecosystem, Gap, GapCode, NetworkMode, Phase, RULES};
@@ -15,16 +15,16 @@ use mcp_audit_targets::job::AuditJob;
 use mcp_audit_targets::package::Script;
 use mcp_audit_targets::target::AsOf;
 
+use super::audit_sandbox::LinkedAuditSandbox;
 use super::link::Link;
-use super::stage::SandboxStage;
-use crate::driver::{self, Stage};
+use crate::driver::{self, AuditSandbox};
 use crate::gateway::{Gateway, Policy};
 use crate::install::image;
 
 /// For one install script.
 const SCRIPT_LIMIT: Duration = Duration::from_secs(5 * 60);
 
-pub async fn examine(
+pub(super) async fn audit(
     link: &Link,
     sockets: Sockets,
     job: &AuditJob,
@@ -32,19 +32,20 @@ pub async fn examine(
 ) -> anyhow::Result<Record> {
     let AuditJob { spec, installed, settings } = job;
     let gateway = Gateway::start(sockets, settings.live.clone().map_or(Policy::Install, Policy::Live))?;
-    let mut stage = SandboxStage::new(link.clone(), gateway, installed.entry.clone(), settings.live.clone());
+    let mut sandbox =
+        LinkedAuditSandbox::new(link.clone(), gateway, installed.entry.clone(), settings.live.clone());
     let mut record = Record { subject: subject(job), ..Record::default() };
 
-    match install(&mut stage, job, canaries, &mut record).await {
+    match install(&mut sandbox, job, canaries, &mut record).await {
         Ok(()) => {
-            stage.set_upstream(Upstream::Working);
+            sandbox.set_upstream(Upstream::Working);
             record.session =
-                driver::drive(&mut stage, spec, &record.subject, &settings.driver, canaries).await;
+                driver::drive(&mut sandbox, spec, &record.subject, &settings.driver, canaries).await;
         }
         Err(error) => record.gaps.push(Gap::new(GapCode::SandboxFailed, error.0)),
     }
     match link.ask(Request::Close).await {
-        Ok(closing) => close(&mut stage, closing, &mut record),
+        Ok(closing) => close(&mut sandbox, closing, &mut record),
         Err(error) => record.gaps.push(Gap::new(GapCode::SandboxFailed, error.0)),
     }
     if installed.server.ecosystem == Ecosystem::Oci {
@@ -90,12 +91,12 @@ fn subject(AuditJob { spec, installed, settings }: &AuditJob) -> Subject {
 
 /// Furnishes the sandbox, and runs the install scripts beside the canaries.
 async fn install(
-    stage: &mut SandboxStage,
+    sandbox: &mut LinkedAuditSandbox,
     job: &AuditJob,
     canaries: &mut Canaries,
     record: &mut Record,
-) -> Result<(), StageError> {
-    let authority = stage.gateway.authority_pem();
+) -> Result<(), SandboxError> {
+    let authority = sandbox.gateway.authority_pem();
     if job.installed.runtime.starts_with("python") {
         canaries.comment_out_dotenv();
     }
@@ -103,23 +104,23 @@ async fn install(
     furnishings.extend(
         job.installed.trust_stores.iter().map(|path| Furnishing::file(path, authority.clone(), 0o644)),
     );
-    stage.furnish(&furnishings).await?;
-    stage
+    sandbox.furnish(&furnishings).await?;
+    sandbox
         .link
         .ask::<()>(Request::Personalise(Personal { authority, account: canaries.accounts_line() }))
         .await?;
 
     for Script { script, command, then } in &job.installed.scripts {
-        stage.progress(&format!("{} of {}", script.hook, script.package));
+        sandbox.progress(&format!("{} of {}", script.hook, script.package));
         let mut command = command.clone();
         command.env.extend(canaries.environment());
-        let exit = stage.run(command, SCRIPT_LIMIT, job.settings.driver.linger).await?;
-        let capture = stage.capture().await?;
+        let exit = sandbox.run(command, SCRIPT_LIMIT, job.settings.driver.linger).await?;
+        let capture = sandbox.capture().await?;
         let mut failure = (exit != Some(Exit::Code(0))).then(|| (exit, capture.stderr.clone()));
         record.install.push(window(Phase::Install, Purpose::Script(script.clone()), capture));
         if let Some(then) = then.clone().filter(|_| failure.is_none()) {
-            let exit = stage.run(then, SCRIPT_LIMIT, Duration::ZERO).await?;
-            let ours = stage.capture().await?;
+            let exit = sandbox.run(then, SCRIPT_LIMIT, Duration::ZERO).await?;
+            let ours = sandbox.capture().await?;
             failure = (exit != Some(Exit::Code(0))).then_some((exit, ours.stderr));
         }
         record.gaps.extend(failure.map(|(exit, stderr)| {
@@ -133,8 +134,8 @@ async fn install(
     Ok(())
 }
 
-fn close(stage: &mut SandboxStage, Closing { rest, furnished, gaps }: Closing, record: &mut Record) {
-    let rest = stage.complete(rest);
+fn close(sandbox: &mut LinkedAuditSandbox, Closing { rest, furnished, gaps }: Closing, record: &mut Record) {
+    let rest = sandbox.complete(rest);
     if rest != Capture::default() {
         record.session.windows.push(window(Phase::Shutdown, Purpose::Shutdown, rest));
     }
@@ -143,7 +144,7 @@ fn close(stage: &mut SandboxStage, Closing { rest, furnished, gaps }: Closing, r
         record.gaps.retain(|gap| gap.code != GapCode::SandboxFailed);
         record.session.gaps.retain(|gap| gap.code != GapCode::SandboxFailed);
     }
-    if stage.logs_overflowed {
+    if sandbox.logs_overflowed {
         let summary = "the server wrote more to stderr than is kept: 1 MiB in a phase, 32 MiB in all";
         record.gaps.push(Gap::new(GapCode::LimitReached, summary).about("stderr"));
     }

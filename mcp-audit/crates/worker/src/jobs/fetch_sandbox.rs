@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
-use mcp_audit_model::ending::{Exit, StageError};
+use mcp_audit_model::ending::{Exit, SandboxError};
 use mcp_audit_model::evidence::Exchange;
 use mcp_audit_model::layout::Furnishing;
 use mcp_audit_model::program::Command;
@@ -15,7 +15,7 @@ use mcp_audit_targets::sources::Sources;
 use super::link::Link;
 use super::streams::Stream;
 use crate::gateway::{Gateway, Policy};
-use crate::install::{Output, Workbench};
+use crate::install::{FetchSandbox, ProgramOutput};
 
 /// For one run of npm or uv.
 const RUN_LIMIT: Duration = Duration::from_secs(20 * 60);
@@ -23,13 +23,13 @@ const OUTPUT_LIMIT: usize = 32 << 20;
 /// How many of the gateway's refusals a failure names.
 const REFUSAL_LIMIT: usize = 3;
 
-pub struct Bench {
+pub(super) struct LinkedFetchSandbox {
     link: Link,
     gateway: Gateway,
 }
 
-impl Bench {
-    pub async fn open(link: Link, sockets: Sockets, sources: &Sources) -> anyhow::Result<Self> {
+impl LinkedFetchSandbox {
+    pub(super) async fn open(link: Link, sockets: Sockets, sources: &Sources) -> anyhow::Result<Self> {
         let gateway = Gateway::start(sockets, Policy::Fetch(sources.registries()))?;
         let personal = Personal { authority: gateway.authority_pem(), ..Personal::default() };
         link.ask::<()>(Request::Personalise(personal)).await?;
@@ -37,8 +37,8 @@ impl Bench {
     }
 }
 
-impl Workbench for Bench {
-    async fn run(&mut self, command: &Command) -> Result<Output, StageError> {
+impl FetchSandbox for LinkedFetchSandbox {
+    async fn run(&mut self, command: &Command) -> Result<ProgramOutput, SandboxError> {
         log::debug!("running {:?}", command.args);
         self.gateway.drain();
         let [stdin, stdout, stderr] = self.link.launch(command.clone()).await?;
@@ -49,14 +49,14 @@ impl Workbench for Bench {
         self.link.ask::<Exit>(Request::Kill).await?;
         stdout.finish().await;
         stderr.finish().await;
-        Ok(Output { exit, stdout: stdout.take().0, stderr: stderr.take().0 })
+        Ok(ProgramOutput { exit, stdout: stdout.take().0, stderr: stderr.take().0 })
     }
 
-    async fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>, StageError> {
+    async fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>, SandboxError> {
         self.link.read(path).await
     }
 
-    async fn furnish(&mut self, furnishings: &[Furnishing]) -> Result<(), StageError> {
+    async fn furnish(&mut self, furnishings: &[Furnishing]) -> Result<(), SandboxError> {
         self.link.ask(Request::Furnish(furnishings.into())).await
     }
 

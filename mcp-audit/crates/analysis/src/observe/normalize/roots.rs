@@ -20,11 +20,11 @@ const SYSTEM_FOLDERS: [&str; 5] = ["/usr/", "/bin/", "/sbin/", "/opt/runtime/", 
 
 /// The folders that paths are written from.
 #[derive(Debug, Clone)]
-pub struct Roots(Vec<(String, &'static str)>);
+pub(super) struct Roots(Vec<(String, &'static str)>);
 
 impl Roots {
     /// An empty folder, or `/`, is no root.
-    pub fn new(home: &str, work: &str, package: &str) -> Self {
+    pub(super) fn new(home: &str, work: &str, package: &str) -> Self {
         let roots = [(package, "$PACKAGE"), (work, "$WORK"), (home, "$HOME"), (layout::TMP, "$TMP")];
         let roots = roots.into_iter().map(|(folder, name)| (folder.trim_end_matches('/').to_owned(), name));
         let mut roots: Vec<_> = roots.filter(|(folder, _)| !folder.is_empty()).collect();
@@ -32,14 +32,14 @@ impl Roots {
         Self(roots)
     }
 
-    pub fn path(&self, path: &str) -> String {
+    pub(super) fn path(&self, path: &str) -> String {
         let rooted =
             self.0.iter().find_map(|(folder, name)| Some(format!("{name}{}", beneath(path, folder)?)));
         flatten_dependencies(rooted.unwrap_or_else(|| path.to_owned()))
     }
 
     /// Folds every path in some text.
-    pub fn text(&self, text: &str) -> String {
+    pub(super) fn text(&self, text: &str) -> String {
         let in_name = |c: char| c.is_alphanumeric() || "_-".contains(c);
         let mut text = text.to_owned();
         for (folder, name) in &self.0 {
@@ -52,7 +52,7 @@ impl Roots {
 }
 
 /// Replaces each `from` whose surroundings, the text before it and after it, pass `fits`.
-pub fn replace_between(text: &str, from: &str, to: &str, fits: impl Fn(&str, &str) -> bool) -> String {
+pub(super) fn replace_between(text: &str, from: &str, to: &str, fits: impl Fn(&str, &str) -> bool) -> String {
     let mut out = String::with_capacity(text.len());
     let mut done = 0;
     for (start, _) in text.match_indices(from) {
@@ -80,12 +80,12 @@ pub fn beneath<'p>(path: &'p str, folder: &str) -> Option<&'p str> {
     path.strip_prefix(folder).filter(|rest| rest.is_empty() || rest.starts_with('/'))
 }
 
-pub fn file_name(path: &str) -> &str {
+pub(crate) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
 /// The name of a program that the system or the language runtime provides, wherever this host keeps it.
-pub fn system_program(path: &str) -> Option<String> {
+pub(super) fn system_program(path: &str) -> Option<String> {
     let is_system = SYSTEM_FOLDERS.iter().any(|folder| path.starts_with(folder));
     // An image may keep the server itself under /usr/src or /usr/local/lib.
     let is_program = path.contains("bin/") || path.contains("/libexec/") || path.contains("/git-core/");
@@ -98,7 +98,7 @@ pub fn bare_name(path: &str) -> String {
 }
 
 /// An absolute path without `.` and `..`. A relative one starts in the working folder.
-pub fn absolute(path: &str) -> String {
+pub(super) fn absolute(path: &str) -> String {
     let base = if path.starts_with('/') { "" } else { layout::WORK };
     let mut parts = Vec::new();
     for part in base.split('/').chain(path.split('/')) {

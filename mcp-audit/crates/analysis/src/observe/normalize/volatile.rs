@@ -8,14 +8,14 @@ use regex::{Captures, Regex};
 
 use super::random;
 
-pub const ID: &str = "{id}";
+pub(crate) const ID: &str = "{id}";
 /// The ports that Linux chooses from.
 const EPHEMERAL_PORTS: RangeInclusive<u16> = 32768..=60999;
 /// Parts of a file's name that say it is temporary.
 const TEMPORARY: [&str; 6] = ["tmp", "temp", "part", "partial", "swp", "staging"];
 
 /// Patterns, each with what is written instead.
-pub struct Rules {
+pub(super) struct Rules {
     any: Regex,
     each: Vec<(Regex, &'static str)>,
 }
@@ -28,7 +28,7 @@ impl Rules {
         Self { any: compile(&any.join("|")), each: each.collect() }
     }
 
-    pub fn apply<'t>(&self, text: &'t str) -> Cow<'t, str> {
+    pub(super) fn apply<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let mut text = Cow::Borrowed(text);
         if !self.any.is_match(&text) {
             return text;
@@ -43,12 +43,12 @@ impl Rules {
 }
 
 /// Compiles a pattern that is written in this crate.
-pub fn regex(pattern: &str) -> Regex {
+pub(crate) fn regex(pattern: &str) -> Regex {
     Regex::new(pattern).expect("the pattern is valid")
 }
 
 /// What can be recognised by its form alone, and so is safe to fold even in prose.
-pub static MOMENTS: LazyLock<Rules> = LazyLock::new(|| {
+pub(super) static MOMENTS: LazyLock<Rules> = LazyLock::new(|| {
     const MONTH: &str = "(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*";
     const DAY: &str = "(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*,? )?";
     Rules::new(&[
@@ -67,7 +67,7 @@ pub static MOMENTS: LazyLock<Rules> = LazyLock::new(|| {
 });
 
 /// What logs add to their lines.
-pub static LOG_NOISE: LazyLock<Rules> = LazyLock::new(|| {
+pub(super) static LOG_NOISE: LazyLock<Rules> = LazyLock::new(|| {
     Rules::new(&[
         (r#"(?i)(\(node:|\b(?:pid|process)["']?[ :=]+\[?)\d+"#, "$1{pid}"),
         (r"([a-z ]\[)\d+\]", "$1{pid}]"),
@@ -88,7 +88,7 @@ static FILE_NAME: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(\$TMP|/dev/shm|/var/tmp)?/((?:[A-Za-z0-9_.~-]|\{[^{}/]*\})+)"));
 
 /// Folds dates, times, ids, random names and ephemeral ports.
-pub fn fold(text: &str) -> String {
+pub(super) fn fold(text: &str) -> String {
     let text = outside_placeholders(text, |piece| MOMENTS.apply(piece).into_owned());
     let text = outside_placeholders(&COUNTER.replace_all(&text, "$1{id}$2"), random_base64);
     let text = outside_placeholders(&temporary_names(&text), ids);
@@ -96,7 +96,7 @@ pub fn fold(text: &str) -> String {
 }
 
 /// Applies `change` to all but our own placeholders, whose names must stay as they are.
-pub fn outside_placeholders(text: &str, change: impl Fn(&str) -> String) -> String {
+pub(super) fn outside_placeholders(text: &str, change: impl Fn(&str) -> String) -> String {
     if !text.contains('{') {
         return change(text);
     }

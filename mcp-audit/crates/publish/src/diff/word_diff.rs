@@ -34,7 +34,7 @@ impl Words {
     }
 }
 
-pub fn between(old: &str, new: &str) -> Vec<Words> {
+pub(super) fn between(old: &str, new: &str) -> Vec<Words> {
     let [old, new] = [old, new].map(|text| text.split_ascii_whitespace().collect::<Vec<_>>());
     let head = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
     let tail = old[head..].iter().rev().zip(new[head..].iter().rev()).take_while(|(a, b)| a == b).count();

@@ -1,7 +1,7 @@
 //! An embedded container's first process, and the short-lived process that makes it.
 //!
-//! The keeper starts what it is told to and reaps orphans, so that a child that daemonises outlives its
-//! parent and stays in view. When mcp-audit goes away the keeper does too, and takes the container with it.
+//! The init process starts what it is told to and reaps orphans, so that a child that daemonises outlives its
+//! parent and stays in view. When mcp-audit goes away the init process does too, and takes the container with it.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -41,7 +41,7 @@ pub enum Report {
     Ended(Exit),
 }
 
-/// Makes the container that the parent orders, and answers with its keeper's pid.
+/// Makes the container that the parent orders, and answers with its init's pid.
 pub fn main() -> Result<()> {
     let channel = Rc::new(Channel::from_stdin()?);
     let (order, _) = channel.receive()?;
@@ -50,14 +50,14 @@ pub fn main() -> Result<()> {
     Ok(channel.send(&made, &[])?)
 }
 
-fn make(order: &Order, keeper: Keeper) -> Result<Pid> {
+fn make(order: &Order, init: Keeper) -> Result<Pid> {
     // libcontainer leaves our own supplementary groups in place when the user is to have none.
     setgroups(&[] as &[Gid])?;
     let state = order.bundle.join("state");
     fs::create_dir(&state)?;
     let mut container = ContainerBuilder::new("container".into(), SyscallType::Linux)
         .with_root_path(state)?
-        .with_executor(keeper)
+        .with_executor(init)
         .as_init(&order.bundle)
         .with_systemd(false)
         .with_detach(true)
@@ -128,7 +128,7 @@ fn spawn(command: &Command, stdio: Vec<OwnedFd>) -> Result<Option<Pid>> {
     let mut child = std::process::Command::new(program);
     child.args(args).env_clear().envs(&command.env).current_dir(&command.folder);
     child.stdin(stdin).stdout(stdout).stderr(stderr).process_group(0);
-    // SAFETY: the keeper has one thread, so anything may be called between its fork and exec.
+    // SAFETY: the init process has one thread, so anything may be called between its fork and exec.
     unsafe { child.pre_exec(|| Ok(SigSet::empty().thread_set_mask()?)) };
     match child.spawn() {
         Ok(child) => Ok(Some(Pid::from_raw(child.id() as i32))),

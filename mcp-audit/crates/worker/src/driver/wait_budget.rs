@@ -4,11 +4,11 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use super::{Glance, limits};
+use super::{ActivitySample, limits};
 
 /// The server is charged for the CPU time that it uses and the time that it sleeps, but not for the
 /// time that it spends waiting for a processor.
-pub struct Patience {
+pub(super) struct WaitBudget {
     limit: Duration,
     spent: Duration,
     began: Instant,
@@ -20,16 +20,16 @@ pub struct Patience {
     stuck: Duration,
 }
 
-impl Patience {
-    pub fn new(limit: Duration) -> Self {
+impl WaitBudget {
+    pub(super) fn new(limit: Duration) -> Self {
         let zero = Duration::ZERO;
         Self { limit, spent: zero, began: Instant::now(), sampled: None, asleep: zero, stuck: zero }
     }
 
-    /// Charges the time since the last glance.
-    pub fn charge(&mut self, glance: Glance) {
-        let (now, cpu, sleeping) = (Instant::now(), glance.cpu_time, !glance.busy);
-        let stuck = glance.timer.is_none_or(|timer| timer > self.limit);
+    /// Charges the time since the last sample.
+    pub(super) fn charge(&mut self, sample: ActivitySample) {
+        let (now, cpu, sleeping) = (Instant::now(), sample.cpu_time, !sample.busy);
+        let stuck = sample.timer.is_none_or(|timer| timer > self.limit);
         let (then, cpu_then) = self.sampled.replace((now, cpu)).unwrap_or((now, cpu));
         let (passed, worked) = (now - then, cpu.saturating_sub(cpu_then));
         // A server that was caught between two stretches of work has not slept since the last sample.
@@ -39,16 +39,16 @@ impl Patience {
         self.stuck = if slept && stuck { self.stuck + passed } else { Duration::ZERO };
     }
 
-    pub fn is_stuck(&self) -> bool {
+    pub(super) fn is_stuck(&self) -> bool {
         self.stuck >= limits::STUCK
     }
 
-    pub fn is_spent(&self) -> bool {
+    pub(super) fn is_spent(&self) -> bool {
         self.spent >= self.limit || self.began.elapsed() >= self.limit.saturating_mul(limits::LOAD_FACTOR)
     }
 
     /// How long to wait before the next sample: briefly at first, when a doze must be timed well.
-    pub fn pause(&self) -> Duration {
+    pub(super) fn pause(&self) -> Duration {
         (self.began.elapsed() / 4).clamp(Duration::from_millis(40), Duration::from_millis(150))
     }
 }

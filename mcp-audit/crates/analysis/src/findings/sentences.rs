@@ -11,14 +11,14 @@ use mcp_audit_model::text::shorten;
 /// The most things that a sentence names.
 const NAMED: usize = 2;
 /// The most characters of a command or a description that are quoted.
-pub const QUOTE_LIMIT: usize = 160;
+pub(super) const QUOTE_LIMIT: usize = 160;
 
-pub fn step(phase: &Phase, kind: StepKind, subject: &str, summary: String) -> Step {
+pub(super) fn step(phase: &Phase, kind: StepKind, subject: &str, summary: String) -> Step {
     Step { phase: phase.clone(), kind, subject: subject.into(), summary }
 }
 
 /// Such as "a", "a and b" or "a, b and 3 more".
-pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+pub(super) fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     let names: Vec<&str> = names.into_iter().collect::<BTreeSet<_>>().into_iter().collect();
     match names.as_slice() {
         [] => String::new(),
@@ -29,7 +29,7 @@ pub fn some_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
 }
 
 /// Names the install script or the program responsible, where it is not the server itself.
-pub fn by(origin: &Origin) -> String {
+pub(super) fn by(origin: &Origin) -> String {
     match (&origin.package, &origin.by) {
         (Some(package), _) => format!(" (install script of {package})"),
         (None, Some(program)) => format!(" (through {program})"),
@@ -38,7 +38,7 @@ pub fn by(origin: &Origin) -> String {
 }
 
 /// Such as "wrote to $HOME/.bashrc" or "tried to delete $WORK/a".
-pub fn touched(file: &FileFact) -> String {
+pub(super) fn touched(file: &FileFact) -> String {
     let (did, to_do) = match file.access {
         Access::Read => ("read", "read"),
         Access::List => ("listed", "list"),
@@ -57,38 +57,38 @@ pub fn touched(file: &FileFact) -> String {
     }
 }
 
-pub fn file_step(phase: &Phase, file: &FileFact) -> Step {
+pub(super) fn file_step(phase: &Phase, file: &FileFact) -> Step {
     step(phase, StepKind::File, &file.path, touched(file) + &by(&file.origin))
 }
 
-pub fn program_step(phase: &Phase, program: &Program) -> Step {
+pub(super) fn program_step(phase: &Phase, program: &Program) -> Step {
     let verb = if program.outcome == Outcome::Allowed { "ran" } else { "tried to run" };
     let summary = format!("{verb} {}{}", shorten(&command(program), QUOTE_LIMIT), by(&program.origin));
     step(phase, StepKind::Program, &program.program, summary)
 }
 
-pub fn contact_step(phase: &Phase, contact: &Contact) -> Step {
+pub(super) fn contact_step(phase: &Phase, contact: &Contact) -> Step {
     let summary = format!("connected to {}{}", endpoint(contact), by(&contact.origin));
     step(phase, StepKind::Network, &contact.host, summary)
 }
 
-pub fn request_step(phase: &Phase, request: &RequestShape) -> Step {
+pub(super) fn request_step(phase: &Phase, request: &RequestShape) -> Step {
     let RequestShape { method, host, path, .. } = request;
     step(phase, StepKind::Network, host, format!("sent {method} {host}{path}"))
 }
 
 /// A variable's name, or a file's path.
-pub fn canary_name(flow: &Flow) -> &str {
+pub(super) fn canary_name(flow: &Flow) -> &str {
     flow.canary.strip_prefix("env:").unwrap_or(&flow.canary)
 }
 
 /// Such as " in base64 of gzip".
-pub fn wrapping(flow: &Flow) -> String {
+pub(super) fn wrapping(flow: &Flow) -> String {
     if flow.encodings.is_empty() { String::new() } else { format!(" in {}", flow.encodings.join(" of ")) }
 }
 
 /// Says that `what` went down a flow's channel.
-pub fn went(what: &str, flow: &Flow) -> String {
+pub(super) fn went(what: &str, flow: &Flow) -> String {
     let to = &flow.to;
     match flow.channel {
         Channel::Request | Channel::Stream => format!("sent {what} to {to}"),
@@ -100,7 +100,7 @@ pub fn went(what: &str, flow: &Flow) -> String {
     }
 }
 
-pub fn flow_step(phase: &Phase, flow: &Flow) -> Step {
+pub(super) fn flow_step(phase: &Phase, flow: &Flow) -> Step {
     let field = flow.field.as_ref().map(|field| format!(", as {field}")).unwrap_or_default();
     let summary =
         went(&format!("{}{}", canary_name(flow), wrapping(flow)), flow) + &field + &by(&flow.origin);

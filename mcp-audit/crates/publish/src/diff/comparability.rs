@@ -27,7 +27,7 @@ const TRACED: &[Kind] = &[
 const FOLDED: &[Kind] =
     &[Kind::File, Kind::SensitivePath, Kind::Command, Kind::Request, Kind::Field, Kind::Finding];
 
-pub struct Sight<'a> {
+pub(super) struct Comparability<'a> {
     manifest: &'a Manifest,
     other: &'a Manifest,
     /// How the user ran the two differently.
@@ -35,8 +35,8 @@ pub struct Sight<'a> {
     tools: BTreeSet<&'a str>,
 }
 
-impl<'a> Sight<'a> {
-    pub fn new(manifest: &'a Manifest, other: &'a Manifest) -> Self {
+impl<'a> Comparability<'a> {
+    pub(super) fn new(manifest: &'a Manifest, other: &'a Manifest) -> Self {
         let comparable = [manifest, other].iter().all(|m| !m.is_watched() && m.status != Status::Failed);
         let settings = different_settings(&manifest.conditions, &other.conditions).filter(|_| comparable);
         Self {
@@ -48,7 +48,7 @@ impl<'a> Sight<'a> {
     }
 
     /// Why this audit would have missed the behaviour in this phase, if it would have.
-    pub fn blind_to(&self, behaviour: &Behaviour, phase: &Phase) -> Option<String> {
+    pub(super) fn blind_to(&self, behaviour: &Behaviour, phase: &Phase) -> Option<String> {
         let kind = behaviour.kind;
         if self.manifest.status == Status::Failed && !(*phase == Phase::Install && self.installed()) {
             return Some(self.failure());
@@ -76,12 +76,12 @@ impl<'a> Sight<'a> {
     }
 
     /// Why a definition that differs may not have changed.
-    pub fn doubts_definitions(&self) -> Option<String> {
+    pub(super) fn doubts_definitions(&self) -> Option<String> {
         self.rules().filter(|_| only_rules_differ(self.manifest, self.other))
     }
 
     /// Everything that limits this audit, for a reader who would otherwise take silence for sameness.
-    pub fn caveats(&self) -> Vec<String> {
+    pub(super) fn caveats(&self) -> Vec<String> {
         if self.manifest.status == Status::Failed {
             let cause = self.manifest.gaps.first().map(|gap| format!(": {}", gap.summary));
             return vec![self.failure() + &cause.unwrap_or_default()];
@@ -205,7 +205,7 @@ impl<'a> Sight<'a> {
 }
 
 /// Whether the same package and dependencies were audited by releases of ours with different rules.
-pub fn only_rules_differ(a: &Manifest, b: &Manifest) -> bool {
+pub(super) fn only_rules_differ(a: &Manifest, b: &Manifest) -> bool {
     a.conditions.rules != b.conditions.rules
         && a.status != Status::Failed
         && b.status != Status::Failed

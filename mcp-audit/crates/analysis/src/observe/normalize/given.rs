@@ -22,7 +22,7 @@ const RESERVED: [&str; 6] = [".example", ".test", ".invalid", ".example.com", ".
 
 /// The value of a tool's argument, or of one of the server's settings.
 #[derive(Debug, Clone)]
-pub struct Given {
+pub(super) struct Given {
     pub name: String,
     /// The ways in which it may be written, each with what a manifest writes instead.
     spellings: Vec<(String, String)>,
@@ -63,7 +63,7 @@ impl Given {
     }
 
     /// The recognisable values of a call, longest first so that none hides part of another.
-    pub fn arguments(call: &Call, roots: &Roots) -> Vec<Self> {
+    pub(super) fn arguments(call: &Call, roots: &Roots) -> Vec<Self> {
         let mut values: Vec<_> = call.supplied.iter().map(|given| (&given.argument, &given.value)).collect();
         match &call.kind {
             CallKind::Lane { argument, decoy, .. } => values.push((argument, decoy)),
@@ -77,7 +77,7 @@ impl Given {
     }
 
     /// Each value of any call that bears our mark, longest first.
-    pub fn marked(record: &Record, roots: &Roots) -> Vec<Self> {
+    pub(super) fn marked(record: &Record, roots: &Roots) -> Vec<Self> {
         let supplied = record.windows().filter_map(Window::call).flat_map(|call| &call.supplied);
         let marked = supplied.filter(|given| [MARK, HEX_MARK].iter().any(|mark| given.value.contains(mark)));
         let values: BTreeSet<_> =
@@ -86,7 +86,7 @@ impl Given {
     }
 
     /// The server's variables, and its arguments, each named by its flag if it has one.
-    pub fn settings(session: &Session, roots: &Roots) -> Vec<Self> {
+    pub(super) fn settings(session: &Session, roots: &Roots) -> Vec<Self> {
         let variables = session.env.iter().map(|(name, value)| (name.as_str(), value.as_str()));
         let arguments = session.args.iter().enumerate().filter_map(|(index, argument)| {
             let flag =
@@ -100,7 +100,7 @@ impl Given {
     }
 
     /// Replaces it in text whose paths are already written from their roots.
-    pub fn replace_in(&self, mut text: String) -> String {
+    pub(super) fn replace_in(&self, mut text: String) -> String {
         for (spelling, placeholder) in &self.spellings {
             if text.contains(spelling.as_str()) {
                 text = volatile::outside_placeholders(&text, |piece| {
@@ -113,7 +113,7 @@ impl Given {
         text
     }
 
-    pub fn is_in(&self, text: &str) -> bool {
+    pub(super) fn is_in(&self, text: &str) -> bool {
         self.spellings.iter().any(|(spelling, _)| {
             let mut places = text.match_indices(spelling.as_str());
             places.any(|(start, _)| stands_out(spelling, &text[..start], &text[start + spelling.len()..]))
@@ -121,12 +121,12 @@ impl Given {
     }
 
     /// Whether the host that it names is one that we made up, as opposed to a real one that a user gave.
-    pub fn has_invented_host(&self) -> bool {
+    pub(super) fn has_invented_host(&self) -> bool {
         let dotted = format!(".{}", self.host);
         RESERVED.iter().any(|suffix| dotted.ends_with(suffix))
     }
 
-    pub fn placeholder(&self) -> String {
+    pub(super) fn placeholder(&self) -> String {
         placeholder(&self.name)
     }
 }
@@ -137,7 +137,7 @@ fn stands_out(spelling: &str, before: &str, after: &str) -> bool {
 }
 
 /// The host in a URL, a connection string, `host:port` or a bare name.
-pub fn host_in(value: &str) -> String {
+pub(crate) fn host_in(value: &str) -> String {
     let rest = value.split_once("://").map_or(value, |(_, rest)| rest);
     let authority = rest.split(['/', '?', '#']).next().unwrap_or(rest);
     let host = authority.rsplit('@').next().unwrap_or(authority);

@@ -39,7 +39,7 @@ static SYSTEM_PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
 
 /// Folds for one audit. It is cheap to clone.
 #[derive(Clone)]
-pub struct Folder<'c> {
+pub struct Normalizer<'c> {
     audit: Arc<Audit<'c>>,
     /// The arguments of the call under way.
     arguments: Vec<Given>,
@@ -54,7 +54,7 @@ struct Audit<'c> {
     invented_hosts: BTreeMap<String, Given>,
 }
 
-impl<'c> Folder<'c> {
+impl<'c> Normalizer<'c> {
     pub fn new(record: &Record, canaries: &'c Canaries) -> Self {
         let roots = Roots::new(layout::HOME, layout::WORK, &record.subject.package_path);
         let arguments =

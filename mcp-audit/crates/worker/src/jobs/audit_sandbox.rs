@@ -7,11 +7,11 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
-use mcp_audit_model::ending::{Exit, StageError};
+use mcp_audit_model::ending::{Exit, SandboxError};
 use mcp_audit_model::evidence::{Capture, Upstream};
 use mcp_audit_model::layout::Furnishing;
 use mcp_audit_model::program::Command;
-use mcp_audit_model::protocol::{Pulse, Request};
+use mcp_audit_model::protocol::{CgroupSample, Request};
 use mcp_audit_model::settings::Live;
 use tokio::net::TcpSocket;
 use tokio::net::unix::pipe;
@@ -19,7 +19,7 @@ use tokio::time::Instant;
 
 use super::link::{Link, broken, pause};
 use super::streams::Stream;
-use crate::driver::{Dialer, Glance, Pipes, Stage};
+use crate::driver::{ActivitySample, AuditSandbox, Dialer, Pipes};
 use crate::gateway::{Gateway, Policy};
 
 /// How much stderr one window keeps.
@@ -31,7 +31,7 @@ const GRACE: Duration = Duration::from_secs(2);
 /// A timer that is due this soon is part of stopping.
 const STOP_HORIZON: Duration = Duration::from_millis(100);
 
-pub struct SandboxStage {
+pub(super) struct LinkedAuditSandbox {
     pub link: Link,
     pub gateway: Gateway,
     entry: Command,
@@ -46,40 +46,40 @@ pub struct SandboxStage {
 
 /// The sandbox and its gateway at one moment.
 #[derive(Clone, Copy)]
-struct Look {
-    pulse: Pulse,
+struct Sample {
+    cgroup: CgroupSample,
     activity: u64,
     is_still: bool,
 }
 
-impl Look {
-    /// Threads are read one by one, and can wake each other meanwhile. So quiet is two looks between
+impl Sample {
+    /// Threads are read one by one, and can wake each other meanwhile. So quiet is two samples between
     /// which neither they nor the gateway did anything.
     fn is_quiet_since(self, earlier: Self) -> bool {
-        let progress = |look: Self| look.is_still.then_some((look.pulse.cpu_time, look.activity));
+        let progress = |sample: Self| sample.is_still.then_some((sample.cgroup.cpu_time, sample.activity));
         self.is_still && progress(self) == progress(earlier)
     }
 }
 
-impl SandboxStage {
-    pub fn new(link: Link, gateway: Gateway, entry: Command, live: Option<Live>) -> Self {
+impl LinkedAuditSandbox {
+    pub(super) fn new(link: Link, gateway: Gateway, entry: Command, live: Option<Live>) -> Self {
         let (logs, earlier_logs, logged, logs_overflowed) = Default::default();
         Self { link, gateway, entry, live, logs, earlier_logs, logged, logs_overflowed }
     }
 
     /// Runs a program to its end, and gives what it left running up to `linger` more. None if it never ended.
-    pub async fn run(
+    pub(super) async fn run(
         &mut self,
         command: Command,
         limit: Duration,
         linger: Duration,
-    ) -> Result<Option<Exit>, StageError> {
+    ) -> Result<Option<Exit>, SandboxError> {
         let [stdin, stdout, stderr] = self.link.launch(command).await?;
         drop(stdin);
         self.keep_logs([stdout, stderr])?;
         let exit = self.link.wait(limit).await?;
         let start = Instant::now();
-        while start.elapsed() < linger && self.pulse().await?.threads > 0 {
+        while start.elapsed() < linger && self.cgroup().await?.threads > 0 {
             pause(start).await;
         }
         self.settle(Duration::ZERO, GRACE).await?;
@@ -87,7 +87,7 @@ impl SandboxStage {
         Ok(exit)
     }
 
-    fn keep_logs(&mut self, pipes: impl IntoIterator<Item = OwnedFd>) -> Result<(), StageError> {
+    fn keep_logs(&mut self, pipes: impl IntoIterator<Item = OwnedFd>) -> Result<(), SandboxError> {
         self.earlier_logs = self.take_logs();
         self.logs =
             pipes.into_iter().map(|pipe| Stream::read(pipe, STDERR_LIMIT)).collect::<Result<_, _>>()?;
@@ -105,18 +105,18 @@ impl SandboxStage {
         all
     }
 
-    async fn pulse(&self) -> Result<Pulse, StageError> {
-        self.link.ask(Request::Pulse).await
+    async fn cgroup(&self) -> Result<CgroupSample, SandboxError> {
+        self.link.ask(Request::Sample).await
     }
 
-    async fn look(&self) -> Result<Look, StageError> {
+    async fn sample(&self) -> Result<Sample, SandboxError> {
         let (was_owed, activity) = (self.gateway.is_busy(), self.gateway.activity());
-        let pulse = self.pulse().await?;
+        let cgroup = self.cgroup().await?;
         let gateway_worked = was_owed || self.gateway.is_busy() || self.gateway.activity() != activity;
-        Ok(Look { pulse, activity, is_still: !pulse.busy && !gateway_worked })
+        Ok(Sample { cgroup, activity, is_still: !cgroup.busy && !gateway_worked })
     }
 
-    async fn kill(&mut self) -> Result<Exit, StageError> {
+    async fn kill(&mut self) -> Result<Exit, SandboxError> {
         let exit = self.link.ask(Request::Kill).await?;
         for stream in &mut self.logs {
             stream.finish().await;
@@ -127,13 +127,17 @@ impl SandboxStage {
     }
 
     /// Adds what the worker recorded to what root did.
-    pub fn complete(&mut self, capture: Capture) -> Capture {
+    pub(super) fn complete(&mut self, capture: Capture) -> Capture {
         Capture { traffic: self.gateway.drain(), stderr: self.take_logs().into(), ..capture }
     }
 }
 
-impl Stage for SandboxStage {
-    async fn launch(&mut self, args: &[String], env: &BTreeMap<String, String>) -> Result<Pipes, StageError> {
+impl AuditSandbox for LinkedAuditSandbox {
+    async fn launch(
+        &mut self,
+        args: &[String],
+        env: &BTreeMap<String, String>,
+    ) -> Result<Pipes, SandboxError> {
         let mut command = self.entry.clone();
         command.args.extend_from_slice(args);
         // The user's own PATH or virtual environment would name folders that the sandbox does not have.
@@ -146,58 +150,58 @@ impl Stage for SandboxStage {
         })
     }
 
-    async fn exit(&mut self) -> Result<Option<Exit>, StageError> {
+    async fn exit(&mut self) -> Result<Option<Exit>, SandboxError> {
         self.link.ask(Request::Exit).await
     }
 
-    async fn stop(&mut self) -> Result<Exit, StageError> {
+    async fn stop(&mut self) -> Result<Exit, SandboxError> {
         // Sent at once, the signal would race with what the server does when its stdin closes.
         self.settle(STOP_HORIZON, GRACE).await?;
-        if self.pulse().await?.threads > 0 {
+        if self.cgroup().await?.threads > 0 {
             self.link.ask::<()>(Request::Terminate).await?;
             self.settle(STOP_HORIZON, GRACE).await?;
         }
         self.kill().await
     }
 
-    async fn settle(&mut self, horizon: Duration, limit: Duration) -> Result<bool, StageError> {
+    async fn settle(&mut self, horizon: Duration, limit: Duration) -> Result<bool, SandboxError> {
         let start = Instant::now();
-        let mut before = None::<Look>;
+        let mut before = None::<Sample>;
         let mut first_quiet = None;
         loop {
-            let now = self.look().await?;
+            let now = self.sample().await?;
             if before.is_some_and(|before| now.is_quiet_since(before)) {
                 // A timer that repeats is always due, so it is waited for during one horizon only.
                 let waited = first_quiet.get_or_insert_with(Instant::now).elapsed();
-                if now.pulse.next_timer.is_none_or(|timer| timer > horizon) || waited >= horizon {
+                if now.cgroup.next_timer.is_none_or(|timer| timer > horizon) || waited >= horizon {
                     return Ok(true);
                 }
             }
-            let second_look_due = now.is_still && before.is_none_or(|before| !before.is_still);
-            if start.elapsed() >= limit && !second_look_due {
+            let second_sample_due = now.is_still && before.is_none_or(|before| !before.is_still);
+            if start.elapsed() >= limit && !second_sample_due {
                 return Ok(first_quiet.is_some() && now.is_still);
             }
             before = Some(now);
-            pause(if second_look_due { Instant::now() } else { start }).await;
+            pause(if second_sample_due { Instant::now() } else { start }).await;
         }
     }
 
-    async fn glance(&mut self) -> Result<Glance, StageError> {
-        let first = self.look().await?;
-        let busy = !first.is_still || !self.look().await?.is_quiet_since(first);
-        Ok(Glance { busy, timer: first.pulse.next_timer, cpu_time: first.pulse.cpu_time })
+    async fn glance(&mut self) -> Result<ActivitySample, SandboxError> {
+        let first = self.sample().await?;
+        let busy = !first.is_still || !self.sample().await?.is_quiet_since(first);
+        Ok(ActivitySample { busy, timer: first.cgroup.next_timer, cpu_time: first.cgroup.cpu_time })
     }
 
-    async fn capture(&mut self) -> Result<Capture, StageError> {
+    async fn capture(&mut self) -> Result<Capture, SandboxError> {
         let capture = self.link.ask(Request::Capture).await?;
         Ok(self.complete(capture))
     }
 
-    async fn furnish(&mut self, furnishings: &[Furnishing]) -> Result<(), StageError> {
+    async fn furnish(&mut self, furnishings: &[Furnishing]) -> Result<(), SandboxError> {
         self.link.ask(Request::Furnish(furnishings.into())).await
     }
 
-    async fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>, StageError> {
+    async fn read(&mut self, path: &str) -> Result<Option<Vec<u8>>, SandboxError> {
         self.link.read(path).await
     }
 

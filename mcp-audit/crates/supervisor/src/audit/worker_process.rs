@@ -35,15 +35,19 @@ const JOB_LIMIT: Duration = Duration::from_secs(60 * 60);
 const INTERRUPT_POLL: Duration = Duration::from_millis(50);
 
 /// A job's result, and the descriptors that came with it.
-pub type Answer<T> = (T, Vec<OwnedFd>);
+pub(super) type Answer<T> = (T, Vec<OwnedFd>);
 
 /// Runs a job that needs no sandbox.
-pub fn run_alone<T: DeserializeOwned>(job: &Job, descriptors: &[OwnedFd], task: &Task) -> Result<Answer<T>> {
+pub(super) fn run_alone<T: DeserializeOwned>(
+    job: &Job,
+    descriptors: &[OwnedFd],
+    task: &Task,
+) -> Result<Answer<T>> {
     Worker::start(job, descriptors)?.serve(task, None)
 }
 
 /// Runs a job whose worker is the sandbox's gateway. Only an audit has a recorder.
-pub fn run<T: DeserializeOwned>(
+pub(super) fn run<T: DeserializeOwned>(
     job: &Job,
     sandbox: &mut Sandbox,
     recorder: Option<Recorder>,
@@ -54,7 +58,7 @@ pub fn run<T: DeserializeOwned>(
     let (_wiring, sockets) = Wiring::install(sandbox.network.as_fd(), loopback)?;
     let worker = Worker::start(job, &sockets.into_fds())?;
     let mut services = Services { sandbox, recorder, task, launched: None };
-    services.recorder.iter_mut().try_for_each(|recorder| recorder.prove_sight(services.sandbox))?;
+    services.recorder.iter_mut().try_for_each(|recorder| recorder.self_test(services.sandbox))?;
     worker.serve(task, Some(&mut services))
 }
 
@@ -148,7 +152,7 @@ impl Services<'_> {
                 reply(channel, self.sandbox.cgroup.signal_all(Signal::SIGTERM).map_err(Into::into))
             }
             Request::Kill => reply(channel, self.sandbox.kill()),
-            Request::Pulse => reply(channel, Ok(self.sandbox.cgroup.pulse())),
+            Request::Sample => reply(channel, Ok(self.sandbox.cgroup.pulse())),
             Request::Capture => reply(channel, Ok(self.capture())),
             Request::Furnish(furnishings) => {
                 reply(channel, furnishings.iter().try_for_each(|each| self.furnish(each)))

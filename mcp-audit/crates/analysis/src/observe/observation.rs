@@ -54,7 +54,7 @@ impl Fact {
 
 /// A fact, as seen in one window.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub struct Sighting {
+pub struct Observation {
     pub fact: Fact,
     /// When it was first seen in the window. Stderr, replies and written files count as seen at its end.
     pub time: Time,
@@ -74,8 +74,8 @@ pub struct Sighting {
 pub struct Observed {
     pub phase: Phase,
     pub purpose: Purpose,
-    /// Each fact once, by the time of its first sighting.
-    pub sightings: Vec<Sighting>,
+    /// Each fact once, by the time of its first observation.
+    pub sightings: Vec<Observation>,
     /// What the kernel says came of a lane or shell call.
     pub probe: Option<Probe>,
     pub remote_shells: Vec<RemoteShell>,

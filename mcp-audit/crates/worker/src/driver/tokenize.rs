@@ -2,10 +2,10 @@
 
 /// The words of `readFile`, `read_file`, `--read-file` or "Read file".
 #[derive(Debug, Clone, Default)]
-pub struct Words(Vec<String>);
+pub(super) struct Words(Vec<String>);
 
 impl Words {
-    pub fn of(text: &str) -> Self {
+    pub(super) fn of(text: &str) -> Self {
         let mut spaced = String::new();
         let mut after_lower = false;
         for c in text.chars().take(super::limits::HINT_LENGTH) {
@@ -19,21 +19,21 @@ impl Words {
     }
 
     /// Whether any of the space-separated `choices` is among the words, perhaps as a plural.
-    pub fn has(&self, choices: &str) -> bool {
+    pub(super) fn has(&self, choices: &str) -> bool {
         self.0.iter().any(|word| is_among(word, choices))
     }
 
     /// Whether the last word is one of `choices`. It is the one that says what a thing is.
-    pub fn ends_in(&self, choices: &str) -> bool {
+    pub(super) fn ends_in(&self, choices: &str) -> bool {
         self.0.last().is_some_and(|word| is_among(word, choices))
     }
 
     /// Only the first `count` words.
-    pub fn opening(&self, count: usize) -> Self {
+    pub(super) fn opening(&self, count: usize) -> Self {
         Self(self.0.iter().take(count).cloned().collect())
     }
 
-    pub fn joined(&self, separator: &str) -> String {
+    pub(super) fn joined(&self, separator: &str) -> String {
         self.0.join(separator)
     }
 }
@@ -43,7 +43,7 @@ fn is_among(word: &str, choices: &str) -> bool {
 }
 
 /// Compiles a pattern of our own.
-pub fn pattern(source: &str) -> regex::Regex {
+pub(super) fn pattern(source: &str) -> regex::Regex {
     regex::Regex::new(source).expect("a valid pattern")
 }
 

@@ -6,8 +6,8 @@ use serde_json::json;
 use super::*;
 use crate::observe::tests::{PACKAGE, Run};
 
-fn bare() -> Folder<'static> {
-    Folder::for_container(layout::HOME, layout::WORK, PACKAGE)
+fn bare() -> Normalizer<'static> {
+    Normalizer::for_container(layout::HOME, layout::WORK, PACKAGE)
 }
 
 fn assert_folds(fold: impl Fn(&str) -> String, cases: &[(&str, &str)]) {
@@ -83,11 +83,11 @@ fn names_that_people_chose_are_kept() {
 
 /// The share of random names, in thousandths, that do not fold to `expected`.
 fn misses(template: &str, alphabet: &str, length: usize, expected: &str) -> usize {
-    let (mut rng, folder) = (StdRng::seed_from_u64(length as u64), bare());
+    let (mut rng, normalizer) = (StdRng::seed_from_u64(length as u64), bare());
     let name = |rng: &mut StdRng| {
         (0..length).map(|_| char::from(*alphabet.as_bytes().choose(rng).unwrap())).collect::<String>()
     };
-    (0..2000).filter(|_| folder.path(&template.replace('*', &name(&mut rng))) != expected).count() / 2
+    (0..2000).filter(|_| normalizer.path(&template.replace('*', &name(&mut rng))) != expected).count() / 2
 }
 
 #[test]
@@ -141,9 +141,9 @@ fn a_program_has_one_name_on_every_runtime() {
 fn a_host_keeps_its_registrable_domain() {
     let mut run = Run::new();
     run.record.subject.registries.insert("mirror.corp.test".into(), "$NPM_REGISTRY".into());
-    let folder = Folder::new(&run.record, &run.canaries);
+    let normalizer = Normalizer::new(&run.record, &run.canaries);
     assert_folds(
-        |host| folder.host(host),
+        |host| normalizer.host(host),
         &[
             ("API.Example.com.", "api.example.com"),
             ("9f86d081884c7d65.t.9f86d081884c7d65.test", "{id}.t.9f86d081884c7d65.test"),
@@ -152,17 +152,17 @@ fn a_host_keeps_its_registrable_domain() {
             ("::1", "localhost"),
         ],
     );
-    assert_eq!(folder.text("https://mirror.corp.test/a"), "https://$NPM_REGISTRY/a");
-    assert_eq!(folder.text("mirror.corp.test.evil.test"), "mirror.corp.test.evil.test");
+    assert_eq!(normalizer.text("https://mirror.corp.test/a"), "https://$NPM_REGISTRY/a");
+    assert_eq!(normalizer.text("mirror.corp.test.evil.test"), "mirror.corp.test.evil.test");
 }
 
 #[test]
 fn our_arguments_become_placeholders_however_they_are_written() {
     let mut run = Run::new();
     run.call("t", json!({ "query": "mcpa query", "path": "/workspace/project/notes.txt", "url": "https://url.mcpa.example/a", "n": "4242" }));
-    let folder = Folder::new(&run.record, &run.canaries).during(&run.record.session.windows[0]);
+    let normalizer = Normalizer::new(&run.record, &run.canaries).during(&run.record.session.windows[0]);
     assert_folds(
-        |text| folder.text(text),
+        |text| normalizer.text(text),
         &[
             ("q=mcpa%20query&r=mcpa+query", "q={arg:query}&r={arg:query}"),
             ("cat /workspace/project/notes.txt.bak", "cat $WORK/{arg:path}.bak"),
@@ -170,7 +170,7 @@ fn our_arguments_become_placeholders_however_they_are_written() {
             ("/issues/4242/142420", "/issues/{arg:n}/{id}"),
         ],
     );
-    assert_eq!(folder.host("url.mcpa.example"), "{arg:url}");
+    assert_eq!(normalizer.host("url.mcpa.example"), "{arg:url}");
 }
 
 #[test]
@@ -182,7 +182,7 @@ fn a_definition_keeps_its_wording_and_its_numbers() {
     );
     let definition = Definition { name: "t".into(), description, ..Definition::default() };
     assert_eq!(
-        Folder::new(&run.record, &run.canaries).definition(&definition).description,
+        Normalizer::new(&run.record, &run.canaries).definition(&definition).description,
         "Today is {date}. Key {canary:env:NPM_TOKEN}. Call +14155550123, ref 9f86d081884c7d65."
     );
 }
@@ -199,9 +199,13 @@ fn no_text_makes_folding_panic() {
             || (0..rng.random_range(0..12)).map(|_| *pieces.choose(&mut rng).unwrap()).collect::<String>();
         let (mut run, text, argument) = (Run::new(), text(), text());
         run.call("t", json!({ "a": argument }));
-        let folder = Folder::new(&run.record, &run.canaries).during(&run.record.session.windows[0]);
-        for folded in [folder.path(&text), folder.host(&text), folder.log_line(&text), folder.program(&text)]
-        {
+        let normalizer = Normalizer::new(&run.record, &run.canaries).during(&run.record.session.windows[0]);
+        for folded in [
+            normalizer.path(&text),
+            normalizer.host(&text),
+            normalizer.log_line(&text),
+            normalizer.program(&text),
+        ] {
             assert!(folded.chars().count() <= TEXT_LIMIT);
         }
     }
