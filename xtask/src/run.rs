@@ -36,9 +36,7 @@ pub(crate) struct Args {
 pub(crate) fn run(Args { release, args }: Args) -> Result<()> {
     ebpf::ensure_fresh()?;
     shell::run(
-        shell::cargo()
-            .args(["build", "--locked", "--package", "mcp-audit"])
-            .args(release.then_some("--release")),
+        shell::cargo().args(["build", "--locked", "--bin", "mcp-audit"]).args(release.then_some("--release")),
     )?;
     let program = shell::target()?.join(if release { "release" } else { "debug" }).join("mcp-audit");
     let needs_root = args.first().is_some_and(|command| !UNPRIVILEGED.iter().any(|each| command == each));

@@ -43,7 +43,7 @@ fn image() -> String {
 
 #[test]
 fn the_jobs_script_in_a_privileged_container_gives_the_hosts_manifest() {
-    let job: Value = serde_yaml_ng::from_slice(&fs::read(deploy("survey-job.yaml")).unwrap()).unwrap();
+    let job: Value = yaml_serde::from_slice(&fs::read(deploy("survey-job.yaml")).unwrap()).unwrap();
     let container = &job["spec"]["template"]["spec"]["containers"][0];
     assert_eq!(container["env"][0]["value"], job["spec"]["completions"].to_string());
     let packages = [Package::new("contained", "sandbox/named.js")];

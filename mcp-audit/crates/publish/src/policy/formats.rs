@@ -55,7 +55,7 @@ pub(super) fn docker(needs: &mut Needs, choices: &Choices) -> String {
         );
         run["volumes"] = json!(volumes);
     }
-    serde_yaml_ng::to_string(&json!({ "run": run })).expect("JSON is YAML")
+    yaml_serde::to_string(&json!({ "run": run })).expect("JSON is YAML")
 }
 
 /// The paths to mount for reading and for writing. A container has its own home, package and temporary folder.

@@ -8,7 +8,7 @@ use crate::diff::tests::{and, contacts, during, manifest};
 
 fn policy_with(patch: Value, format: Format, choices: &Choices) -> (Value, String) {
     let policy = write(&manifest("1", patch), format, choices);
-    (serde_yaml_ng::from_str(&policy.text).unwrap(), policy.notes.join("\n"))
+    (yaml_serde::from_str(&policy.text).unwrap(), policy.notes.join("\n"))
 }
 
 fn policy(patch: Value, format: Format) -> (Value, String) {

@@ -1,19 +1,32 @@
 //! Finds struct offsets in the running kernel's type information. rustc emits no CO-RE relocations, so
 //! this is what lets one object serve every kernel.
 
-use btf_rs::{Btf, BtfType, Struct, Type};
+use std::io;
+use std::iter::successors;
+
+use btfparse::{Member, Offset, Readable, TypeInformation, TypeVariant};
 use mcp_audit_common::ABSENT;
 
 use super::TracerError;
 
 pub(super) const PATH: &str = "/sys/kernel/btf/vmlinux";
 
-pub(super) struct KernelTypes(Btf);
+pub(super) struct KernelTypes(TypeInformation);
+
+struct Bytes(Vec<u8>);
+
+impl Readable for Bytes {
+    fn read(&self, offset: u64, buffer: &mut [u8]) -> btfparse::Result<()> {
+        Ok(io::Read::read_exact(&mut self.0.get(offset as usize..).unwrap_or_default(), buffer)?)
+    }
+}
 
 impl KernelTypes {
     pub(super) fn read() -> Result<Self, TracerError> {
         let bytes = std::fs::read(PATH).map_err(|error| TracerError::NoBtf(error.into()))?;
-        Btf::from_bytes(&bytes).map(Self).map_err(|error| TracerError::NoBtf(error.into()))
+        TypeInformation::new(&Bytes(bytes))
+            .map(Self)
+            .map_err(|error| TracerError::NoBtf(error.message().into()))
     }
 
     /// The offset of `struct.member.member`, or the size of `struct`. With a final `?` it may be [`ABSENT`].
@@ -26,44 +39,56 @@ impl KernelTypes {
 
     /// How many arguments a tracepoint has, if the kernel has it.
     pub(super) fn tracepoint_arguments(&self, name: &str) -> Option<usize> {
-        let alias = self.0.resolve_types_by_name(&format!("btf_trace_{name}")).ok()?.pop()?;
-        self.0.chained_type_iter(alias.as_btf_type()?).find_map(|link| match link {
-            // The first is the kernel's own.
-            Type::FuncProto(function) => function.parameters.len().checked_sub(1),
-            _ => None,
-        })
+        let TypeVariant::Ptr(pointer) = self.resolve(self.0.id_of(&format!("btf_trace_{name}"))?)? else {
+            return None;
+        };
+        let TypeVariant::FuncProto(function) = self.resolve(*pointer.tid())? else { return None };
+        // The first is the kernel's own.
+        function.parameter_list().len().checked_sub(1)
     }
 
     fn find(&self, path: &str) -> Option<u32> {
         let names: Vec<&str> = path.split('.').collect();
         // Drivers reuse struct names, so the right one is the first with these members.
-        self.0.resolve_types_by_name(names[0]).ok()?.into_iter().find_map(|candidate| match candidate {
-            Type::Struct(layout) if names.len() == 1 => layout.size().try_into().ok(),
-            Type::Struct(layout) => self.find_in(&layout, &names[1..]),
+        self.0.get().values().find_map(|candidate| match candidate {
+            TypeVariant::Struct(layout) if layout.name().as_deref() == Some(names[0]) => match &names[1..] {
+                [] => (*layout.size()).try_into().ok(),
+                members => self.find_in(layout.member_list(), members),
+            },
             _ => None,
         })
     }
 
-    fn find_in(&self, layout: &Struct, names: &[&str]) -> Option<u32> {
-        layout.members.iter().find_map(|member| {
-            let name = self.0.resolve_name(member).unwrap_or_default();
-            let rest = match name.as_str() {
+    fn find_in(&self, members: &[Member], names: &[&str]) -> Option<u32> {
+        members.iter().find_map(|member| {
+            let rest = match member.name() {
                 // The members of an anonymous struct or union count as its parent's.
-                "" => names,
-                name if name == names[0] => &names[1..],
+                None => names,
+                Some(name) if name == names[0] => &names[1..],
+                Some(_) => return None,
+            };
+            let Offset::ByteOffset(offset) = member.offset() else { return None };
+            let inner = match self.resolve(member.tid())? {
+                _ if rest.is_empty() => 0,
+                TypeVariant::Struct(layout) => self.find_in(layout.member_list(), rest)?,
+                TypeVariant::Union(layout) => self.find_in(layout.member_list(), rest)?,
                 _ => return None,
             };
-            let inner = if rest.is_empty() { 0 } else { self.find_in(&self.layout_of(member)?, rest)? };
-            (member.bitfield_size().unwrap_or(0) == 0).then_some(member.bit_offset() / 8 + inner)
+            Some(offset + inner)
         })
     }
 
-    /// The struct or union that a member is, behind any typedefs and qualifiers.
-    fn layout_of(&self, member: &impl BtfType) -> Option<Struct> {
-        let mut links = self.0.chained_type_iter(member).take_while(|link| !matches!(link, Type::Ptr(_)));
-        links.find_map(|link| match link {
-            Type::Struct(layout) | Type::Union(layout) => Some(layout),
+    /// A type, behind any typedefs and qualifiers.
+    fn resolve(&self, id: u32) -> Option<&TypeVariant> {
+        let types = self.0.get();
+        let behind = |outer: &&TypeVariant| match outer {
+            TypeVariant::Typedef(alias) => types.get(alias.tid()),
+            TypeVariant::Const(qualified) => types.get(qualified.tid()),
+            TypeVariant::Volatile(qualified) => types.get(qualified.tid()),
+            TypeVariant::Restrict(qualified) => types.get(qualified.tid()),
+            TypeVariant::TypeTag(qualified) => types.get(qualified.tid()),
             _ => None,
-        })
+        };
+        successors(types.get(&id), behind).last()
     }
 }

@@ -164,7 +164,7 @@ fn from_toml(offset: usize, value: &DeValue, lines: &Lines) -> Node {
 }
 
 fn yaml(text: &str) -> Result<Node> {
-    serde_yaml_ng::from_str(text).map(from_yaml).map_err(|error| {
+    yaml_serde::from_str(text).map(from_yaml).map_err(|error| {
         // Faults of syntax quote nothing; the others repeat a value in double quotes.
         let cause = error.to_string();
         let cause = cause.split('"').next().unwrap_or_default().trim_end();
@@ -174,8 +174,8 @@ fn yaml(text: &str) -> Result<Node> {
     })
 }
 
-fn from_yaml(value: serde_yaml_ng::Value) -> Node {
-    use serde_yaml_ng::Value as Yaml;
+fn from_yaml(value: yaml_serde::Value) -> Node {
+    use yaml_serde::Value as Yaml;
     let field = |(key, item)| (from_yaml(key).text().unwrap_or_default(), from_yaml(item));
     let value = match value {
         Yaml::Null => Value::Null,

@@ -17,7 +17,7 @@ fn structured_files_parse() {
             "json" | "electrum/wallets/default_wallet" => {
                 serde_json::from_str::<serde_json::Value>(&text).is_ok()
             }
-            "yml" | "kube/config" => serde_yaml_ng::from_str::<serde_yaml_ng::Mapping>(&text).is_ok(),
+            "yml" | "kube/config" => yaml_serde::from_str::<yaml_serde::Mapping>(&text).is_ok(),
             "toml" => text.parse::<toml::Table>().is_ok(),
             _ => !text.contains('«'),
         };

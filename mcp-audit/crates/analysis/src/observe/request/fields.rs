@@ -76,7 +76,9 @@ impl Fields {
             _ if declared.contains("deflate") => {
                 ("deflate", Box::new(flate2::read::DeflateDecoder::new(body)))
             }
-            _ if declared.contains("br") => ("brotli", Box::new(brotli::Decompressor::new(body, 4096))),
+            _ if declared.contains("br") => {
+                ("brotli", Box::new(brotli_decompressor::Decompressor::new(body, 4096)))
+            }
             _ => return body.to_vec(),
         };
         let mut plain = Vec::new();
