@@ -12,3 +12,4 @@ pub mod network;
 mod own_program;
 pub mod sandbox;
 pub mod tracer;
+mod worker;

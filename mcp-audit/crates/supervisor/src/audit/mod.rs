@@ -3,73 +3,34 @@
 //! Root loads the probes, makes sandboxes and hands over descriptors. Whatever parses a server's bytes runs
 //! in an unprivileged worker.
 
+mod auditor;
 mod output;
 mod prepare;
 mod recorder;
 pub mod sentinel;
+mod task;
 mod worker_process;
 mod written;
 
 use std::fs::File;
 use std::io::Read;
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
-use mcp_audit_model::choices::Freshness;
 use mcp_audit_model::evidence::Record;
 use mcp_audit_model::manifest::{Manifest, SCHEMA, Server};
-use mcp_audit_model::settings::Settings;
 use mcp_audit_targets::job::{AuditJob, Job};
-use mcp_audit_targets::sources::Sources;
 use mcp_audit_targets::target::ServerSpec;
-use tokio::runtime::Handle;
 
 use self::prepare::{Ready, broken};
 use self::recorder::Recorder;
 use self::worker_process::Answer;
-use crate::cache::Cache;
-use crate::sandbox::{App, Runtimes, Sandbox};
-use crate::tracer::Tracer;
+use crate::sandbox::{App, Sandbox};
 
+pub use auditor::Auditor;
 pub use output::{OutputFolder, Stored};
+pub use task::{Progress, Task};
 
 const EVIDENCE_LIMIT: u64 = 1 << 30;
-
-/// Where an audit says what it is doing.
-pub trait Progress {
-    /// Something that the user should know.
-    fn note(&self, text: &str);
-    /// A step that may take a while.
-    fn step(&self, text: &str);
-    /// A part of the current step. It may hold a server's text.
-    fn detail(&self, text: &str);
-}
-
-/// One piece of work, as the user sees it.
-pub struct Task<'a> {
-    pub progress: &'a dyn Progress,
-    pub interrupted: &'a AtomicBool,
-}
-
-impl Task<'_> {
-    pub fn go_on(&self) -> Result<()> {
-        ensure!(!self.interrupted.load(Ordering::Relaxed), "interrupted");
-        Ok(())
-    }
-}
-
-/// What the audits of one run share.
-pub struct Auditor {
-    pub runtimes: Runtimes,
-    pub tracer: Tracer,
-    pub cache: Cache,
-    pub settings: Settings,
-    pub freshness: Freshness,
-    pub tokio: Handle,
-    /// For Node, and for Python.
-    pub sources: [OnceLock<Result<Sources, String>>; 2],
-}
 
 impl Auditor {
     /// Audits one server and stores its manifest. It is an error only if interrupted: whatever else goes

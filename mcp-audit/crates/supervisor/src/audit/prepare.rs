@@ -17,7 +17,9 @@ use mcp_audit_targets::package::{ARCHIVE, DOWNLOADS, Installed, Order, Package, 
 use mcp_audit_targets::sources::Sources;
 use mcp_audit_targets::target::{AsOf, ServerSpec, Target};
 
-use super::{Auditor, Task, worker_process};
+use super::auditor::Auditor;
+use super::task::Task;
+use super::worker_process;
 use crate::cache::Cached;
 use crate::image;
 use crate::sandbox::{App, Base, Bind, Sandbox};

@@ -1,8 +1,6 @@
 //! Root's side of a job: it starts the worker, and does for it the few things that need privilege.
 
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::process::CommandExt;
-use std::process::{Child, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -10,26 +8,18 @@ use mcp_audit_model::channel::Channel;
 use mcp_audit_model::evidence::Capture;
 use mcp_audit_model::layout::Furnishing;
 use mcp_audit_model::program::Command;
-use mcp_audit_model::protocol::{Closing, Request, WORKER_ROLE};
+use mcp_audit_model::protocol::{Closing, Request};
 use mcp_audit_targets::job::Job;
-use nix::sched::{CloneFlags, unshare};
-use nix::sys::prctl;
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
-use nix::unistd::{Gid, Uid, setgid, setgroups, setuid};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::Task;
 use super::recorder::Recorder;
+use super::task::Task;
 use crate::network::{Loopback, Wiring, tcp_socket_in};
-use crate::own_program::own_program;
 use crate::sandbox::{Sandbox, limits};
+use crate::worker::Worker;
 
-/// Not the sandbox's user, so that neither can signal or read the other.
-const WORKER_ID: u32 = 61001;
-/// The address space that a worker may use.
-const WORKER_MEMORY: u64 = 8 << 30;
 /// The whole of one job.
 const JOB_LIMIT: Duration = Duration::from_secs(60 * 60);
 const INTERRUPT_POLL: Duration = Duration::from_millis(50);
@@ -43,7 +33,7 @@ pub(super) fn run_alone<T: DeserializeOwned>(
     descriptors: &[OwnedFd],
     task: &Task,
 ) -> Result<Answer<T>> {
-    Worker::start(job, descriptors)?.serve(task, None)
+    serve(Worker::start(job, descriptors)?, task, None)
 }
 
 /// Runs a job whose worker is the sandbox's gateway. Only an audit has a recorder.
@@ -59,77 +49,29 @@ pub(super) fn run<T: DeserializeOwned>(
     let worker = Worker::start(job, &sockets.into_fds())?;
     let mut services = Services { sandbox, recorder, task, launched: None };
     services.recorder.iter_mut().try_for_each(|recorder| recorder.self_test(services.sandbox))?;
-    worker.serve(task, Some(&mut services))
+    serve(worker, task, Some(&mut services))
 }
 
-struct Worker {
-    process: Child,
-    channel: Channel,
-}
-
-impl Worker {
-    fn start(job: &Job, descriptors: &[OwnedFd]) -> Result<Self> {
-        let (channel, theirs) = Channel::pair()?;
-        let mut command = own_program(WORKER_ROLE);
-        command.stdin(theirs).stdout(Stdio::null());
-        if log::log_enabled!(log::Level::Debug) {
-            command.arg("--verbose");
-        }
-        let needs_network = job.needs_network();
-        // SAFETY: `drop_privileges` makes only system calls, with no allocation and no lock.
-        unsafe { command.pre_exec(move || Ok(drop_privileges(needs_network)?)) };
-        let worker =
-            Self { process: command.spawn().context("cannot start an unprivileged worker")?, channel };
-        drop(command);
-        worker.channel.send(job, descriptors).context("the worker died at once")?;
-        Ok(worker)
-    }
-
-    fn serve<T: DeserializeOwned>(
-        self,
-        task: &Task,
-        mut services: Option<&mut Services>,
-    ) -> Result<Answer<T>> {
-        let died = "the audit's unprivileged worker died, perhaps at its memory limit";
-        let deadline = Instant::now() + JOB_LIMIT;
-        loop {
-            task.go_on()?;
-            ensure!(Instant::now() < deadline, "it was stopped at the limit of one hour");
-            services.iter_mut().try_for_each(|services| services.keep_limits())?;
-            if self.channel.is_readable(INTERRUPT_POLL)? {
-                match self.channel.receive().context(died)?.0 {
-                    Request::Done => return self.channel.receive().context(died),
-                    request => services
-                        .as_mut()
-                        .context("this job has no sandbox")?
-                        .answer(request, &self.channel)?,
+fn serve<T: DeserializeOwned>(
+    worker: Worker,
+    task: &Task,
+    mut services: Option<&mut Services>,
+) -> Result<Answer<T>> {
+    let died = "the audit's unprivileged worker died, perhaps at its memory limit";
+    let deadline = Instant::now() + JOB_LIMIT;
+    loop {
+        task.go_on()?;
+        ensure!(Instant::now() < deadline, "it was stopped at the limit of one hour");
+        services.iter_mut().try_for_each(|services| services.keep_limits())?;
+        if worker.channel.is_readable(INTERRUPT_POLL)? {
+            match worker.channel.receive().context(died)?.0 {
+                Request::Done => return worker.channel.receive().context(died),
+                request => {
+                    services.as_mut().context("this job has no sandbox")?.answer(request, &worker.channel)?
                 }
             }
         }
     }
-}
-
-impl Drop for Worker {
-    fn drop(&mut self) {
-        // Either fails only if it is already gone.
-        let _ = self.process.kill();
-        let _ = self.process.wait();
-    }
-}
-
-fn drop_privileges(needs_network: bool) -> nix::Result<()> {
-    if !needs_network {
-        unshare(CloneFlags::CLONE_NEWNET)?;
-    }
-    let (_, descriptors) = getrlimit(Resource::RLIMIT_NOFILE)?;
-    setrlimit(Resource::RLIMIT_NOFILE, descriptors, descriptors)?;
-    setrlimit(Resource::RLIMIT_AS, WORKER_MEMORY, WORKER_MEMORY)?;
-    setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
-    setgroups(&[] as &[Gid])?;
-    setgid(Gid::from_raw(WORKER_ID))?;
-    setuid(Uid::from_raw(WORKER_ID))?;
-    prctl::set_no_new_privs()?;
-    prctl::set_pdeathsig(Signal::SIGKILL)
 }
 
 struct Services<'a> {

@@ -1,0 +1,70 @@
+//! Starts the unprivileged process in which a server's bytes are read.
+
+use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
+use std::process::{Child, Stdio};
+
+use anyhow::{Context, Result};
+use mcp_audit_model::channel::Channel;
+use mcp_audit_model::protocol::WORKER_ROLE;
+use mcp_audit_targets::job::Job;
+use nix::sched::{CloneFlags, unshare};
+use nix::sys::prctl;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::Signal;
+use nix::unistd::{Gid, Uid, setgid, setgroups, setuid};
+
+use crate::own_program::own_program;
+
+/// Not the sandbox's user, so that neither can signal or read the other.
+const WORKER_ID: u32 = 61001;
+/// The address space that a worker may use.
+const WORKER_MEMORY: u64 = 8 << 30;
+
+/// It is killed when this is dropped, and when the thread that started it ends.
+pub(crate) struct Worker {
+    process: Child,
+    pub channel: Channel,
+}
+
+impl Worker {
+    pub(crate) fn start(job: &Job, descriptors: &[OwnedFd]) -> Result<Self> {
+        let (channel, theirs) = Channel::pair()?;
+        let mut command = own_program(WORKER_ROLE);
+        command.stdin(theirs).stdout(Stdio::null());
+        if log::log_enabled!(log::Level::Debug) {
+            command.arg("--verbose");
+        }
+        let needs_network = job.needs_network();
+        // SAFETY: `drop_privileges` makes only system calls, with no allocation and no lock.
+        unsafe { command.pre_exec(move || Ok(drop_privileges(needs_network)?)) };
+        let worker =
+            Self { process: command.spawn().context("cannot start an unprivileged worker")?, channel };
+        drop(command);
+        worker.channel.send(job, descriptors).context("the worker died at once")?;
+        Ok(worker)
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        // Either fails only if it is already gone.
+        let _ = self.process.kill();
+        let _ = self.process.wait();
+    }
+}
+
+fn drop_privileges(needs_network: bool) -> nix::Result<()> {
+    if !needs_network {
+        unshare(CloneFlags::CLONE_NEWNET)?;
+    }
+    let (_, descriptors) = getrlimit(Resource::RLIMIT_NOFILE)?;
+    setrlimit(Resource::RLIMIT_NOFILE, descriptors, descriptors)?;
+    setrlimit(Resource::RLIMIT_AS, WORKER_MEMORY, WORKER_MEMORY)?;
+    setrlimit(Resource::RLIMIT_CORE, 0, 0)?;
+    setgroups(&[] as &[Gid])?;
+    setgid(Gid::from_raw(WORKER_ID))?;
+    setuid(Uid::from_raw(WORKER_ID))?;
+    prctl::set_no_new_privs()?;
+    prctl::set_pdeathsig(Signal::SIGKILL)
+}
