@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Context;
 
-use super::{ExitStatus, interface};
+use super::ExitStatus;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
@@ -13,9 +13,9 @@ pub struct Args {
     folder: PathBuf,
 }
 
-pub(super) fn run(Args { folder }: Args) -> anyhow::Result<ExitStatus> {
+pub(super) fn run(Args { folder }: Args, interface: clap::Command) -> anyhow::Result<ExitStatus> {
     std::fs::create_dir_all(&folder)
-        .and_then(|()| clap_mangen::generate_to(interface(), &folder))
+        .and_then(|()| clap_mangen::generate_to(interface, &folder))
         .with_context(|| format!("cannot write the pages into {}", folder.display()))?;
     Ok(ExitStatus::Clean)
 }

@@ -109,8 +109,8 @@ impl Command {
             Self::Report(args) => report::run(args),
             Self::Verify(args) => verify::run(args),
             Self::Schema(args) => schema::run(args),
-            Self::Completions(args) => completions::run(args),
-            Self::Man(args) => man::run(args),
+            Self::Completions(args) => completions::run(args, interface()),
+            Self::Man(args) => man::run(args, interface()),
             #[cfg(target_os = "linux")]
             Self::Doctor(args) => doctor::run(args),
             #[cfg(target_os = "linux")]

@@ -1,5 +1,6 @@
 //! The least privilege that a server's observed behaviour needs, in the terms of a tool that enforces it.
 
+mod choices;
 mod formats;
 mod hosts;
 mod needs;
@@ -7,9 +8,10 @@ mod paths;
 #[cfg(test)]
 mod tests;
 
+pub use choices::Choices;
 pub use hosts::{Endpoint, InvalidEndpoint};
 
-use mcp_audit_model::manifest::{Manifest, Severity};
+use mcp_audit_model::manifest::Manifest;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 pub enum Format {
@@ -20,34 +22,6 @@ pub enum Format {
     /// Settings for `srt --settings`
     #[value(alias = "srt")]
     SandboxRuntime,
-}
-
-/// What only the user can say.
-#[derive(Debug, Clone)]
-pub struct Choices {
-    /// Findings this severe condemn their hosts and paths.
-    pub condemn: Severity,
-    pub hosts: Vec<Endpoint>,
-    /// Absolute paths on the user's machine.
-    pub read: Vec<String>,
-    pub write: Vec<String>,
-    /// The real folder that `$WORK` stands for.
-    pub work: Option<String>,
-    /// The real folder that `$PACKAGE` stands for.
-    pub package: Option<String>,
-}
-
-impl Default for Choices {
-    fn default() -> Self {
-        Self {
-            condemn: Severity::Medium,
-            hosts: vec![],
-            read: vec![],
-            write: vec![],
-            work: None,
-            package: None,
-        }
-    }
 }
 
 #[derive(Debug)]

@@ -1,7 +1,12 @@
 //! Publishes a folder of manifests: a static site, a signed feed, and a page of results.
 
 mod catalogue;
+mod error;
+mod escape;
 pub mod feed;
+mod listed;
+mod paths;
+mod publication;
 mod results;
 mod site;
 
@@ -11,54 +16,17 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::thread;
 
-use mcp_audit_model::disk::DiskError;
-use mcp_audit_model::manifest::Server;
-use mcp_audit_model::manifest::store::StoreError;
-
 use self::catalogue::{Release, Stored, lineage};
-use self::feed::keys::SigningKey;
+use self::feed::news::News;
 use self::feed::{Entry, Publisher};
 use self::site::Pages;
+use self::site::row::Row;
 use crate::render::overview;
 
+pub use error::ReportError;
+pub use listed::Listed;
+pub use publication::Publication;
 pub use results::results;
-
-#[derive(Debug, thiserror::Error)]
-pub enum ReportError {
-    #[error(transparent)]
-    Store(#[from] StoreError),
-    #[error(transparent)]
-    Disk(#[from] DiskError),
-    #[error("{} holds no manifests; `mcp-audit audit` writes them", .0.display())]
-    Empty(PathBuf),
-    #[error("{} and {} are manifests of the same version; remove one", .0.display(), .1.display())]
-    Twice(PathBuf, PathBuf),
-    #[error("{} holds {}, which the site would overwrite; choose another --out", .0.display(), .1.display())]
-    Occupied(PathBuf, PathBuf),
-    #[error("cannot fill in a page: {0:#}")]
-    Template(#[from] minijinja::Error),
-}
-
-/// Where and how a site is published.
-pub struct Publication<'a> {
-    pub out: &'a Path,
-    pub title: &'a str,
-    /// Where the site will be served, which makes the Atom feed's links absolute.
-    pub url: Option<&'a url::Url>,
-    pub keys: &'a [SigningKey],
-    /// The date of behaviour changes that the Atom feed does not have yet.
-    pub now: jiff::Timestamp,
-}
-
-/// What is kept of each manifest once its page is written.
-pub struct Listed {
-    entry: Entry,
-    source: PathBuf,
-    row: site::Row,
-    news: Option<feed::atom::News>,
-    /// The SHA-256 of its page, in a signed site.
-    page_digest: Option<String>,
-}
 
 /// Writes the site and the feed, and returns the number of manifests in them.
 pub fn publish(folder: &Path, publication: &Publication) -> Result<usize, ReportError> {
@@ -91,13 +59,13 @@ fn publish_one(
     let next = releases.get(index + 1).map(|next| &next.stored.manifest.server);
     Ok(Listed {
         page_digest: publisher.add(&entry, bytes, &page)?,
-        row: site::Row::of(
+        row: Row::of(
             manifest,
             &entry,
             next.is_some_and(|next| lineage(next) == lineage(&manifest.server)),
             &reach,
         ),
-        news: release.diff.as_ref().and_then(feed::atom::News::of),
+        news: release.diff.as_ref().and_then(News::of),
         source: path.clone(),
         entry,
     })
@@ -122,15 +90,4 @@ fn in_parallel<T: Send>(
         }
         Ok(done)
     })
-}
-
-/// Where a server's file of one kind lives in a site, with `/` on every platform.
-fn site_path(folder: &str, server: &Server, suffix: &str) -> String {
-    let path = mcp_audit_model::manifest::store::relative_path(server, suffix);
-    path.iter().fold(folder.into(), |whole, part| whole + "/" + &part.to_string_lossy())
-}
-
-/// A path in the site as a relative URL. The store's own escapes are part of a file's name.
-fn href(path: &str) -> String {
-    path.replace('%', "%25")
 }

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use mcp_audit_model::manifest::{FindingCode, Manifest, Server, Severity, Status, ToolOutcome};
 use mcp_audit_model::text::count;
 
-use super::{ReportError, catalogue, href, in_parallel};
+use super::paths::href;
+use super::{ReportError, catalogue, in_parallel};
 use crate::diff::markdown::code;
 use crate::render::overview::{self, Verb, Verdict};
 

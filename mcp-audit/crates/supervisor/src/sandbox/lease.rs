@@ -10,6 +10,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use anyhow::{Context, Result};
 use tokio::runtime::Handle;
 
+use super::slot::Slot;
 use super::{cgroup, docker, scratch};
 
 const RUNS: &str = "/run/mcp-audit";
@@ -21,14 +22,6 @@ pub(super) struct Lease {
     next: AtomicU32,
     tokio: Handle,
     _lock: File,
-}
-
-/// The name and folder of one sandbox.
-pub struct Slot {
-    /// Also the name of its cgroup or container.
-    pub name: String,
-    pub run: String,
-    pub folder: PathBuf,
 }
 
 impl Lease {

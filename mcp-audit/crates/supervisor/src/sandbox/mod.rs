@@ -4,6 +4,7 @@
 //! are started in it one at a time, and share its home, workspace and package.
 
 pub mod cgroup;
+mod container;
 pub mod docker;
 pub mod embedded;
 mod etc;
@@ -12,13 +13,13 @@ pub mod limits;
 mod runtime;
 mod scratch;
 mod seccomp;
+mod slot;
 mod toolchain;
 
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::fchown;
-use std::path::PathBuf;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
@@ -28,53 +29,19 @@ use mcp_audit_model::layout::{self, Content, Furnishing};
 use mcp_audit_model::manifest::{Gap, GapCode};
 use mcp_audit_model::program::Command;
 use mcp_audit_model::protocol::Personal;
-use nix::unistd::Pid;
 
 use self::cgroup::Cgroup;
+use self::container::Container;
 use self::docker::{DockerContainer, ImageRole};
 use self::embedded::Embedded;
 
+pub use container::{Bind, NOT_RUN};
 pub use runtime::{Base, Runtimes};
 pub use scratch::{App, Owner, Scratch};
 pub use toolchain::Toolchain;
 
-/// How a program that could not be started ends, as in a shell.
-pub const NOT_RUN: Exit = Exit::Code(127);
 /// How long a runtime may take to report the end of a killed program.
 const REPORT_LIMIT: Duration = Duration::from_secs(30);
-
-/// A host file or folder that a container sees.
-#[derive(Debug, Clone)]
-pub struct Bind {
-    host: PathBuf,
-    inside: String,
-    writable: bool,
-}
-
-impl Bind {
-    pub fn read_only(host: impl Into<PathBuf>, inside: &str) -> Self {
-        Self { host: host.into(), inside: inside.into(), writable: false }
-    }
-
-    pub fn writable(host: impl Into<PathBuf>, inside: &str) -> Self {
-        Self { writable: true, ..Self::read_only(host, inside) }
-    }
-}
-
-/// What a runtime provides. Dropping it removes the container.
-trait Container {
-    /// The first process, as the host numbers it.
-    fn init(&self) -> Pid;
-    /// Text that the container's cgroup has in its name.
-    fn cgroup_name(&self) -> &str;
-    fn spawn(&mut self, command: &Command, stdio: [OwnedFd; 3]) -> Result<()>;
-    /// How the program last spawned ended. It is asked no more once it has said.
-    fn exit(&mut self) -> Result<Option<Exit>>;
-    /// Fails if too much has been written outside the scratch folders, where that is possible at all.
-    fn check_disk(&mut self) -> Result<()> {
-        Ok(())
-    }
-}
 
 pub struct Sandbox {
     // Dropped in this order: the container before the folders that it has mounted.

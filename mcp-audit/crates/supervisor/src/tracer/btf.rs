@@ -8,8 +8,7 @@ use btfparse::{Member, Offset, Readable, TypeInformation, TypeVariant};
 use mcp_audit_common::ABSENT;
 
 use super::TracerError;
-
-pub(super) const PATH: &str = "/sys/kernel/btf/vmlinux";
+use super::error::BTF_PATH;
 
 pub(super) struct KernelTypes(TypeInformation);
 
@@ -23,7 +22,7 @@ impl Readable for Bytes {
 
 impl KernelTypes {
     pub(super) fn read() -> Result<Self, TracerError> {
-        let bytes = std::fs::read(PATH).map_err(|error| TracerError::NoBtf(error.into()))?;
+        let bytes = std::fs::read(BTF_PATH).map_err(|error| TracerError::NoBtf(error.into()))?;
         TypeInformation::new(&Bytes(bytes))
             .map(Self)
             .map_err(|error| TracerError::NoBtf(error.message().into()))

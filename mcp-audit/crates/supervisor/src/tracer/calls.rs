@@ -3,16 +3,9 @@
 //! Each row says how the probes read a call, and what the record then means. The probes themselves know
 //! no call numbers and no registers.
 
-use std::sync::LazyLock;
-
-use mcp_audit_common::{Argument, CALLS, Name, Rule, probe};
+use mcp_audit_common::{Argument, Name, Rule, probe};
 use mcp_audit_model::evidence::SocketOperation;
 use mcp_audit_model::manifest::{Access, Privilege};
-
-#[cfg(target_arch = "x86_64")]
-pub(super) const ARCHITECTURE: Option<&Architecture> = Some(&super::x86_64::X86_64);
-#[cfg(not(target_arch = "x86_64"))]
-pub const ARCHITECTURE: Option<&Architecture> = None;
 
 /// The strings are BTF paths, and the rest is described at [`mcp_audit_common::Registers`].
 pub(super) struct Architecture {
@@ -42,18 +35,6 @@ pub(super) enum Meaning {
 pub(super) struct Call {
     pub rule: Rule,
     pub meaning: Meaning,
-}
-
-/// The rows of this architecture's table, by number.
-pub(super) fn by_number() -> &'static [Option<Call>; CALLS] {
-    static TABLE: LazyLock<[Option<Call>; CALLS]> = LazyLock::new(|| {
-        let mut table = [None; CALLS];
-        for &(number, call) in ARCHITECTURE.iter().flat_map(|architecture| architecture.calls) {
-            table[number as usize] = Some(call);
-        }
-        table
-    });
-    &TABLE
 }
 
 /// A path at this position, relative to the working folder.

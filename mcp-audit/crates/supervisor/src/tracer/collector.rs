@@ -5,7 +5,7 @@ use std::mem;
 use std::os::fd::OwnedFd;
 use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::{Arc, Mutex, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::time::Duration;
 
 use mcp_audit_common::{Account, SERVERS};
@@ -14,7 +14,7 @@ use tokio::io::unix::AsyncFd;
 
 use super::decode::Record;
 use super::probes::Probes;
-use super::{Limits, TracerError, lock};
+use super::{Limits, TracerError};
 
 /// The probes wake the collector only when the ring starts to fill, so it also comes this often by itself.
 const ROUND: Duration = Duration::from_millis(50);
@@ -216,4 +216,8 @@ async fn run(collector: Weak<Mutex<Collector>>, ring: AsyncFd<OwnedFd>) {
             woken.clear_ready();
         }
     }
+}
+
+pub(super) fn lock(collector: &Mutex<Collector>) -> MutexGuard<'_, Collector> {
+    collector.lock().unwrap_or_else(PoisonError::into_inner)
 }

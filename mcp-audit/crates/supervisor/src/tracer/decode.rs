@@ -9,7 +9,8 @@ use mcp_audit_model::evidence::{
 };
 use mcp_audit_model::manifest::{Access, Outcome, Privilege, SocketKind};
 
-use super::calls::{self, Meaning};
+use super::architecture;
+use super::calls::Meaning;
 use super::text::{Text, resolve};
 
 /// Module loaders check thousands of paths in these folders, and nothing sensitive is kept there.
@@ -49,7 +50,7 @@ impl<'a> Record<'a> {
     }
 
     fn meaning(&self) -> Option<Meaning> {
-        let call = calls::by_number().get(usize::from(self.header.call))?.as_ref();
+        let call = architecture::by_number().get(usize::from(self.header.call))?.as_ref();
         call.filter(|_| self.header.kind == kind::CALL).map(|call| call.meaning)
     }
 

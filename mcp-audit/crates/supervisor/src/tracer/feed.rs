@@ -19,6 +19,7 @@ use super::collector::precedes;
 use super::decode::Record;
 use super::guards::{self, Guards};
 use super::probes::{Extras, Probes, failure};
+use super::slot::Slot;
 use super::taps::Taps;
 use super::text::Text;
 use super::{Limits, TracerError, cgroup_id};
@@ -49,10 +50,6 @@ pub struct Holding {
     /// Whether a held cgroup's connections wait until it is released or has its rules.
     pub delays: bool,
 }
-
-/// One followed cgroup.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Slot(pub(super) u32);
 
 /// A cgroup that has been followed since it was made.
 #[derive(Debug)]

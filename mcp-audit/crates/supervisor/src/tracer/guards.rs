@@ -10,8 +10,8 @@ use ipnet::IpNet;
 use mcp_audit_common::{ANY_PORT, Destination, Guard, NO_PORT, NameHash, Ports, SERVERS, mode, range};
 
 use super::TracerError;
-use super::feed::Slot;
 use super::probes::{Probes, failure};
+use super::slot::Slot;
 
 /// How many entries each map has, for all cgroups together.
 pub(super) const SIZES: [(&str, u32); 4] =

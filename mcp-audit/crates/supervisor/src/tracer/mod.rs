@@ -5,14 +5,18 @@
 //! An audit drains a [`Trace`] phase by phase, and `watch` reads a [`Feed`].
 
 mod accounts;
+mod architecture;
 mod btf;
 mod calls;
 mod collector;
 mod decode;
+mod error;
 mod feed;
 mod guards;
+mod limits;
 mod preflight;
 mod probes;
+mod slot;
 mod taps;
 mod text;
 #[cfg(target_arch = "x86_64")]
@@ -20,71 +24,29 @@ mod x86_64;
 
 use std::io;
 use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::path::Path;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use mcp_audit_model::evidence::{Event, Losses};
 use nix::sys::statfs::{CGROUP2_SUPER_MAGIC, statfs};
 
-use self::collector::Collector;
+use self::collector::{Collector, lock};
 
 pub use self::collector::Totals;
 #[doc(hidden)]
 pub use self::decode::events as decode_records;
-pub use self::feed::{Feed, Held, Holding, Signal, Slot};
+pub use self::error::TracerError;
+pub use self::feed::{Feed, Held, Holding, Signal};
 pub use self::guards::Permits;
+pub use self::limits::Limits;
 pub use self::preflight::preflight;
+pub use self::slot::Slot;
 
 /// How long a drain waits for a record that is stuck behind one still being written.
 const STRAGGLER_WAIT: Duration = Duration::from_secs(2);
 /// More records than this are decoded off the runtime's threads, which the collector needs.
 const INLINE_DECODE_BYTES: usize = 256 << 10;
-
-type Cause = Box<dyn std::error::Error + Send + Sync>;
-
-#[derive(Debug, thiserror::Error)]
-pub enum TracerError {
-    #[error("the tracer does not support {0} yet; run mcp-audit on an x86_64 Linux machine")]
-    Architecture(&'static str),
-    #[error("Linux {0} is too old for the tracer; run mcp-audit on Linux 5.15 or later")]
-    OldKernel(String),
-    #[error(
-        "cannot read the kernel's type information in {path}: {0}; use a kernel built with \
-         CONFIG_DEBUG_INFO_BTF=y, as those of Debian, Ubuntu and Fedora are, with /sys mounted",
-        path = btf::PATH
-    )]
-    NoBtf(Cause),
-    #[error("this kernel has no `{0}`, which the probes read; please report that, with `uname -r`")]
-    UnknownLayout(&'static str),
-    #[error(
-        "the kernel does not let this process load eBPF programs; run mcp-audit as root, on the host or in \
-         a privileged container, with kernel lockdown not set to `confidentiality`"
-    )]
-    NotPermitted,
-    #[error("cannot {action}: {cause}; please report that, with `uname -r` and the output under -v")]
-    Kernel { action: String, cause: Cause },
-    #[error("cannot follow {}: {cause}; give a folder of the cgroup2 file system", path.display())]
-    Cgroup { path: PathBuf, cause: io::Error },
-    #[error("cannot follow more than {} cgroups at once", mcp_audit_common::SERVERS)]
-    TooManyServers,
-}
-
-/// How much memory tracing may use.
-#[derive(Debug, Clone, Copy)]
-pub struct Limits {
-    /// The size of the ring that all servers share, rounded up to a power of two.
-    pub ring_bytes: u32,
-    /// How many bytes of file events one server may have waiting for a drain. Other events may take a
-    /// quarter more, so that a flood of opens does not hide an exec or a connect.
-    pub inbox_bytes: usize,
-}
-
-impl Default for Limits {
-    fn default() -> Self {
-        Self { ring_bytes: 16 << 20, inbox_bytes: 32 << 20 }
-    }
-}
 
 /// The loaded probes. They are attached only while something is followed.
 #[derive(Clone)]
@@ -119,10 +81,6 @@ pub fn cgroup_id(folder: &Path) -> io::Result<u64> {
         return Err(io::Error::other("it is not a cgroup"));
     }
     Ok(metadata.ino())
-}
-
-fn lock(collector: &Mutex<Collector>) -> MutexGuard<'_, Collector> {
-    collector.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// One followed cgroup.

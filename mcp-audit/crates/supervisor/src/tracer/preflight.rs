@@ -2,8 +2,10 @@
 
 use std::fs::File;
 
-use super::calls::{ARCHITECTURE, Architecture};
-use super::{TracerError, btf};
+use super::TracerError;
+use super::architecture::ARCHITECTURE;
+use super::calls::Architecture;
+use super::error::BTF_PATH;
 
 /// The first with `bpf_task_pt_regs`.
 const OLDEST_KERNEL: (u32, u32) = (5, 15);
@@ -14,7 +16,7 @@ pub fn preflight() -> Result<(), TracerError> {
     if let Ok(system) = nix::sys::utsname::uname() {
         check_release(&system.release().to_string_lossy())?;
     }
-    File::open(btf::PATH).map(drop).map_err(|error| TracerError::NoBtf(error.into()))
+    File::open(BTF_PATH).map(drop).map_err(|error| TracerError::NoBtf(error.into()))
 }
 
 pub(super) fn architecture() -> Result<&'static Architecture, TracerError> {

@@ -14,7 +14,8 @@ use tokio::io::unix::AsyncFd;
 
 use super::accounts::Accounts;
 use super::btf::KernelTypes;
-use super::{Cause, TracerError, calls, preflight};
+use super::error::Cause;
+use super::{TracerError, architecture, preflight};
 
 static OBJECT: &[u8] = aya::include_bytes_aligned!("../../objects/probes.o");
 
@@ -202,7 +203,7 @@ fn configure(ring_bytes: u32) -> Result<(ConfigBytes, Vec<Hook>), TracerError> {
         holds_containers: 0,
         pending_seconds: 0,
         offsets: [0; _],
-        rules: calls::by_number().map(|call| call.map_or(Rule::IGNORE, |call| call.rule)),
+        rules: architecture::by_number().map(|call| call.map_or(Rule::IGNORE, |call| call.rule)),
     };
     fill(&mut config.registers.arguments, &architecture.arguments)?;
     fill(&mut config.offsets, FIELDS)?;

@@ -11,7 +11,7 @@ use jsonc_parser::{CollectOptions, ParseOptions, ast};
 use toml::de::DeValue;
 
 use super::error::{InputError, Result, mention, unknown};
-use super::parse::pattern;
+use super::pattern::pattern;
 
 /// The largest file that is read. Claude Code keeps its history beside its servers.
 const SIZE_LIMIT: u64 = 64 << 20;

@@ -11,6 +11,7 @@ mod error;
 mod launch;
 mod list;
 mod parse;
+mod pattern;
 mod published;
 mod scrub;
 mod secrets;

@@ -8,6 +8,7 @@ use std::path::{Component, Path, PathBuf};
 use std::str::FromStr;
 
 use super::error::{InputError, Result, mention};
+use super::pattern::pattern;
 use super::{AsOf, EnvValue, Target, invoking_user_home, secrets};
 
 /// The longest target, which is also the longest path.
@@ -19,15 +20,6 @@ const NEAR_PREFIXES: [(&str, &[&str]); 3] = [
     ("pypi", &["pip", "pipx", "uv", "uvx", "python", "py", "pipy", "pypy"]),
     ("oci", &["docker", "image", "podman", "container"]),
 ];
-
-/// A regular expression that is compiled when it is first used.
-macro_rules! pattern {
-    ($visibility:vis $name:ident, $pattern:expr) => {
-        $visibility static $name: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($pattern).expect("the pattern is fixed"));
-    };
-}
-pub(super) use pattern;
 
 pattern!(NPM_NAME, r"^(@[A-Za-z0-9][A-Za-z0-9._-]*/_?)?[A-Za-z0-9][A-Za-z0-9._-]{0,213}$");
 pattern!(

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use mcp_audit_model::credential_names::is_credential_name;
 use regex::Regex;
 
-use super::parse::pattern;
+use super::pattern::pattern;
 
 /// The shortest run of letters and digits that is judged by its looks.
 const RANDOM_LENGTH: usize = 12;

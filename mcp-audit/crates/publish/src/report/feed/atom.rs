@@ -7,42 +7,13 @@ use std::path::Path;
 
 use jiff::Timestamp;
 use mcp_audit_model::digest::sha256;
-use mcp_audit_model::text::shorten;
 
-use super::page_path;
-use crate::diff::{Diff, Direction};
-use crate::report::site::escape;
-use crate::report::{Listed, Publication, href};
+use super::news::News;
+use crate::report::escape::escape;
+use crate::report::paths::{href, page_path};
+use crate::report::{Listed, Publication};
 
 pub(crate) const FILE: &str = "feed.xml";
-/// The most changes that an entry spells out, and the most characters of each.
-const CHANGES_SHOWN: usize = 10;
-const LINE_LIMIT: usize = 200;
-
-pub(crate) struct News {
-    /// The same for as long as the change is the same.
-    id: String,
-    title: String,
-    severity: String,
-    lines: Vec<String>,
-}
-
-impl News {
-    pub(crate) fn of(diff: &Diff) -> Option<Self> {
-        let severity = diff.worst()?.to_string();
-        let known = diff.changes.iter().filter(|change| change.direction != Direction::Unknown);
-        let line = |change: &crate::diff::Change| {
-            let place =
-                if change.phases.is_empty() { String::new() } else { format!(" ({})", change.place()) };
-            let line = format!("{}, {}: {}{place}", change.severity, change.direction, change.summary);
-            shorten(&line, LINE_LIMIT).into_owned()
-        };
-        let lines: Vec<String> = known.take(CHANGES_SHOWN).map(line).collect();
-        let title = format!("{}: {} since {}", diff.new.server, diff.headline(), diff.old.server.version);
-        let id = format!("urn:mcp-audit:change:{}", sha256(format!("{title}{lines:?}").as_bytes()));
-        Some(Self { id, title, severity, lines })
-    }
-}
 
 pub(crate) fn render(listed: &[Listed], publication: &Publication) -> String {
     let earlier = dates(&publication.out.join(FILE));

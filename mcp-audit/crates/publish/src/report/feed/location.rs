@@ -11,7 +11,7 @@ use tokio::runtime::Runtime;
 use url::Url;
 
 use super::INDEX_FILE;
-use crate::report::href;
+use crate::report::paths::href;
 
 /// The largest file that is read.
 const SIZE_LIMIT: usize = 256 << 20;

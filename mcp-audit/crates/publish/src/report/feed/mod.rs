@@ -5,6 +5,7 @@ mod attestation;
 mod envelope;
 pub mod keys;
 mod location;
+pub(super) mod news;
 mod publisher;
 mod reader;
 
@@ -16,7 +17,7 @@ use mcp_audit_model::manifest::{Ecosystem, Manifest, Server, Status};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
-use super::site_path;
+use super::paths::manifest_path;
 use crate::render::overview::Verdict;
 
 pub(super) use publisher::Publisher;
@@ -65,20 +66,6 @@ impl Entry {
             manifest_digest: format!("sha256:{}", sha256(bytes)),
         }
     }
-}
-
-// Paths are always worked out from the server, so that a hostile index cannot name one outside the feed.
-
-fn manifest_path(server: &Server) -> String {
-    site_path("manifests", server, "json")
-}
-
-pub(super) fn attestation_path(server: &Server) -> String {
-    site_path("attestations", server, "json")
-}
-
-pub(super) fn page_path(server: &Server) -> String {
-    site_path("servers", server, "html")
 }
 
 /// The server's package URL.

@@ -9,10 +9,8 @@ use mcp_audit_model::disk::{self, DiskError};
 
 use super::attestation::Statement;
 use super::keys::SigningKey;
-use super::{
-    Entry, INDEX_ENVELOPE, INDEX_FILE, INDEX_SCHEMA, Index, atom, attestation_path, envelope, manifest_path,
-    page_path,
-};
+use super::{Entry, INDEX_ENVELOPE, INDEX_FILE, INDEX_SCHEMA, Index, atom, envelope};
+use crate::report::paths::{attestation_path, manifest_path, page_path};
 use crate::report::{Listed, Publication, ReportError, site};
 
 pub(crate) struct Publisher<'a> {

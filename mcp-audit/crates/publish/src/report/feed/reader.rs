@@ -10,11 +10,9 @@ use mcp_audit_model::text::printable;
 
 use super::attestation::Statement;
 use super::keys::PublicKey;
-use super::{
-    Entry, INDEX_ENVELOPE, INDEX_FILE, INDEX_SCHEMA, Index, Location, attestation_path, envelope,
-    manifest_path,
-};
+use super::{Entry, INDEX_ENVELOPE, INDEX_FILE, INDEX_SCHEMA, Index, Location, envelope};
 use crate::report::catalogue;
+use crate::report::paths::{attestation_path, manifest_path};
 
 #[derive(Debug, thiserror::Error)]
 pub enum FeedError {

@@ -3,19 +3,20 @@
 mod map;
 mod page;
 mod pairs;
+pub(super) mod row;
 
 use std::borrow::Cow;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use mcp_audit_model::manifest::{Manifest, Severity, Status};
-use mcp_audit_model::text::{printable, shorten};
+use mcp_audit_model::manifest::Status;
 use minijinja::{Environment, UndefinedBehavior, context};
-use serde::Serialize;
 
+use self::row::Row;
 use super::catalogue::Release;
-use super::feed::{Entry, page_path};
-use super::{Listed, ReportError, href};
-use crate::render::overview::{Reached, Verb, Verdict};
+use super::escape::escape;
+use super::feed::Entry;
+use super::{Listed, ReportError};
+use crate::render::overview::{Reached, Verdict};
 
 pub(super) const INDEX_PAGE: &str = "index.html";
 const TEMPLATES: [(&str, &str); 4] = [
@@ -29,81 +30,6 @@ const ASSETS: [(&str, &str); 3] = [
     ("index.js", include_str!("assets/index.js")),
     ("map.js", include_str!("assets/map.js")),
 ];
-/// The most hosts or programs of one server that the index can search, and the most characters of each.
-const SEARCHABLE: usize = 40;
-const WORD_LIMIT: usize = 120;
-
-/// Text that stays text in HTML and XML, in an element or a quoted attribute.
-pub(super) fn escape(text: &str) -> Cow<'_, str> {
-    let is_plain =
-        |byte: u8| matches!(byte, b' '..=b'~') && !matches!(byte, b'<' | b'>' | b'&' | b'"' | b'\'');
-    let Some(first) = text.bytes().position(|byte| !is_plain(byte)) else { return text.into() };
-    let mut escaped = String::with_capacity(text.len() + 32) + &text[..first];
-    for c in printable(&text[first..]).chars() {
-        match c {
-            '<' => escaped.push_str("&lt;"),
-            '>' => escaped.push_str("&gt;"),
-            '&' => escaped.push_str("&amp;"),
-            '"' => escaped.push_str("&quot;"),
-            '\'' => escaped.push_str("&#39;"),
-            // XML has no way to write these.
-            '\u{FFFE}' | '\u{FFFF}' => escaped.push(char::REPLACEMENT_CHARACTER),
-            c => escaped.push(c),
-        }
-    }
-    escaped.into()
-}
-
-/// One line of the index. `index.js` describes the same shape.
-#[derive(Debug, Serialize)]
-pub(super) struct Row {
-    name: String,
-    version: String,
-    /// Whether a later version was audited too.
-    superseded: bool,
-    ecosystem: String,
-    href: String,
-    verdict: Verdict,
-    /// The verdict's place from best to worst.
-    rank: u8,
-    phrase: String,
-    tools: usize,
-    exercised: usize,
-    hosts: Vec<String>,
-    programs: Vec<String>,
-    /// The codes of its findings above `info`, worst first, and of its gaps.
-    codes: Vec<String>,
-}
-
-impl Row {
-    pub(super) fn of(manifest: &Manifest, entry: &Entry, superseded: bool, reach: &[Reached]) -> Self {
-        let word = |text: &str| shorten(&printable(text), WORD_LIMIT).into_owned();
-        let reached = |verb| {
-            let things = reach.iter().filter(|thing| thing.verb == verb).take(SEARCHABLE);
-            things.map(|thing| word(thing.name.trim_end_matches(":443"))).collect()
-        };
-        let findings = manifest.findings.iter().filter(|finding| finding.severity > Severity::Info);
-        let gaps = manifest.gaps.iter().map(|gap| gap.code.to_string());
-        let mut seen = BTreeSet::new();
-        let codes = findings.map(|finding| finding.code.to_string()).chain(gaps);
-        Self {
-            name: word(&manifest.server.name),
-            version: word(&page::version_label(&manifest.server)),
-            superseded,
-            ecosystem: manifest.server.ecosystem.to_string(),
-            href: href(&page_path(&manifest.server)),
-            verdict: entry.verdict,
-            rank: entry.verdict as u8,
-            phrase: entry.verdict.phrase(entry.status),
-            tools: entry.tools,
-            exercised: entry.exercised,
-            hosts: reached(Verb::Contacts),
-            programs: reached(Verb::Runs),
-            codes: codes.filter(|code| seen.insert(code.clone())).collect(),
-        }
-    }
-}
-
 pub(super) struct Pages(Environment<'static>);
 
 impl Pages {

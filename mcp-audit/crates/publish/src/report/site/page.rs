@@ -10,8 +10,8 @@ use crate::diff::{Change, Diff};
 use crate::render::facts;
 use crate::render::overview::{self, Reached, Verdict};
 use crate::report::catalogue::{Release, lineage};
-use crate::report::feed::{Entry, attestation_path, hash_digests, page_path};
-use crate::report::href;
+use crate::report::feed::{Entry, hash_digests};
+use crate::report::paths::{attestation_path, href, page_path};
 
 /// The most versions on each side of its own that a page's timeline shows.
 const NEIGHBOURS: usize = 12;

@@ -4,8 +4,8 @@ use std::fmt::{self, Write};
 
 use minijinja::value::{Object, ObjectRepr};
 
-use super::escape;
 use crate::render::facts::Line;
+use crate::report::escape::escape;
 
 #[derive(Debug)]
 pub(super) struct Pairs(pub Vec<Line>);

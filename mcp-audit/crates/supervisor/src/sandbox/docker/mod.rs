@@ -28,9 +28,10 @@ use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
 
 use self::layer::Layer;
-use super::lease::Slot;
+use super::container::Container;
 use super::scratch::Owner;
-use super::{Bind, Container, limits, seccomp};
+use super::slot::Slot;
+use super::{Bind, limits, seccomp};
 
 pub use engine::{Engine, Image, connect, has_own_kernel, remove_containers, socket};
 

@@ -7,8 +7,8 @@ use std::{fs, io};
 use mcp_audit_model::layout;
 use serde_json::{Value, json};
 
-use crate::sandbox::lease::Slot;
 use crate::sandbox::scratch::Scratch;
+use crate::sandbox::slot::Slot;
 use crate::sandbox::toolchain::Toolchain;
 use crate::sandbox::{Bind, limits};
 

@@ -15,10 +15,11 @@ use nix::sys::wait::waitpid;
 use nix::unistd::Pid;
 
 use self::init::{Order, Report};
-use super::lease::Slot;
+use super::container::Container;
 use super::scratch::Scratch;
+use super::slot::Slot;
 use super::toolchain::Toolchain;
-use super::{Bind, Container, cgroup};
+use super::{Bind, cgroup};
 use crate::own_program::own_program;
 
 pub struct Embedded {

@@ -2,7 +2,8 @@
 
 use std::path::{self, Path, PathBuf};
 
-use super::{Found, SkipKind, registry};
+use super::found::Found;
+use super::{SkipKind, registry};
 use crate::target::document::{Node, Value};
 use crate::target::error::{Result, mention, nearest};
 use crate::target::launch::{self, Command, Host, Launch, Refusal};

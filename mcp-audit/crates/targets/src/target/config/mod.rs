@@ -1,6 +1,7 @@
 //! The servers in clients' configurations, and in the MCP registry's `server.json`.
 
 mod client;
+mod found;
 mod outcome;
 mod registry;
 #[cfg(test)]
@@ -9,15 +10,16 @@ mod tests;
 use std::mem;
 use std::path::Path;
 
-pub(super) use outcome::shown;
-pub use outcome::{Config, Origin, SkipKind, Skipped};
-
+use self::found::Found;
 use super::document::{self, Node, Syntax};
 use super::error::{InputError, Result};
-use super::launch::{Host, Launch, Refusal};
+use super::launch::Refusal;
 use super::list::SERVER_LIMIT;
-use super::parse::pattern;
+use super::pattern::pattern;
 use super::{LIST_FILE, ServerSpec, Target, invoking_user_home, scrub, secrets};
+
+pub(super) use outcome::shown;
+pub use outcome::{Config, Origin, SkipKind, Skipped};
 
 /// The longest `id` that is made from an entry's name, leaving room for a number.
 const ID_LIMIT: usize = 48;
@@ -25,14 +27,6 @@ const ID_LIMIT: usize = 48;
 pattern!(TOML, r#"(?m)^\s*\[+[A-Za-z_][^\n,]*\]\s*(#.*)?$"#);
 pattern!(YAML, r"(?m)^mcpServers:\s*(#.*)?$");
 pattern!(NOT_IN_ID, r"[^a-z0-9]+");
-
-/// One entry of a file, and what came of reading it.
-struct Found {
-    name: String,
-    line: Option<usize>,
-    host: Host,
-    launch: Result<Launch, Refusal>,
-}
 
 /// Reads one file. A bad entry is listed as skipped; a file that names no server is an error.
 pub fn read_config(path: &Path) -> Result<Config> {

@@ -4,15 +4,16 @@ use std::path::Path;
 
 use mcp_audit_model::manifest::Transport;
 
-use super::{Found, SkipKind};
+use super::SkipKind;
+use super::found::Found;
 use crate::target::document::Node;
 use crate::target::error::{Result, mention};
 use crate::target::launch::{self, Command, Host, Launch, Refusal};
 use crate::target::list::transport;
-use crate::target::parse::{self, pattern};
+use crate::target::pattern::pattern;
 use crate::target::scrub::placeholder;
 use crate::target::secrets::Name;
-use crate::target::{Listens, Target};
+use crate::target::{Listens, Target, parse};
 
 pattern!(ADDRESS, r"^\w+://[^/]*?(?::(?<port>[0-9]+))?(?<path>/[A-Za-z0-9/_-]{0,32})?$");
 

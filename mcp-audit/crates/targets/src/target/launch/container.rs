@@ -2,11 +2,12 @@
 
 use std::mem;
 
+use super::command::{Command, Host, Launch, Step};
 use super::options::{Grammar, Options};
-use super::{Command, Host, Launch, Refusal, Step};
-use crate::target::parse::{self, pattern};
+use super::refusal::Refusal;
+use crate::target::pattern::pattern;
 use crate::target::secrets::Name;
-use crate::target::{Entry, Target, scrub};
+use crate::target::{Entry, Target, parse, scrub};
 
 const RUN: Grammar = Grammar::Switches {
     long: "--rm --interactive --tty --detach --init --privileged --read-only --publish-all --quiet \

@@ -3,11 +3,15 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::command::{Command, Host, Step, existing};
+use super::distributions;
+use super::launchers::launcher;
 use super::options::Grammar;
 use super::packages::{self, UV};
-use super::{Command, Host, Refusal, Step, installed, launcher, missing};
+use super::refusal::Refusal;
 use crate::target::error::mention;
-use crate::target::parse::{normalised, pattern};
+use crate::target::parse::normalised;
+use crate::target::pattern::pattern;
 use crate::target::{Entry, Target, document};
 
 const NODE: Grammar = Grammar::Valued(
@@ -128,7 +132,7 @@ fn module(command: Command, name: &str, args: Vec<String>, host: &Host) -> Resul
     let project = folders
         .filter(holds_it)
         .find_map(|folder| project_of(&existing(&folder).ok()?, PYTHON_PROJECT, host));
-    let package = || installed::package_of_module(top, command.launcher.as_deref(), host);
+    let package = || distributions::package_of_module(top, command.launcher.as_deref(), host);
     let Some(target) = project.map(|path| Target::Local { path }).or_else(package) else {
         return Err(Refusal::unsupported(format!(
             "no package on this machine holds the module {top}; if it is the one of that name, audit pypi:{}",
@@ -174,8 +178,4 @@ fn project_of(path: &Path, marker: &str, host: &Host) -> Option<PathBuf> {
     let mut folders =
         path.ancestors().take_while(|folder| !home.starts_with(folder) && folder.parent().is_some());
     folders.find(|folder| describes(folder.join(marker))).map(Path::to_owned)
-}
-
-pub(super) fn existing(path: &Path) -> Result<PathBuf, Refusal> {
-    fs::canonicalize(path).map_err(|_| missing(path))
 }

@@ -1,6 +1,6 @@
 //! A launcher's own options, which stand before what it launches.
 
-use super::Refusal;
+use super::refusal::Refusal;
 use crate::target::error::mention;
 
 /// Which options take a value. Each list is separated by spaces.

@@ -1,11 +1,14 @@
 //! Launchers that fetch a package and run it: npx, uvx and their kin.
 
+use super::command::{Command, Host, Step, existing};
+use super::launchers::{is_command, launcher};
 use super::options::{Grammar, Options};
-use super::{Command, Host, Refusal, Step, launcher, local, other_registry, shell};
+use super::refusal::{Refusal, other_registry};
+use super::shell;
 use crate::target::config::SkipKind;
 use crate::target::error::mention;
-use crate::target::parse::{self, pattern};
-use crate::target::{Entry, Target};
+use crate::target::pattern::pattern;
+use crate::target::{Entry, Target, parse};
 
 const NPX: Grammar = Grammar::Both {
     valued: "-p --package -c --call --registry --cache --prefix --loglevel --userconfig --node-options --shell \
@@ -103,7 +106,7 @@ fn target(
     host: &Host,
 ) -> Result<Target, Refusal> {
     if let Some(found) = LOCAL.captures(text) {
-        return Ok(Target::Local { path: local::existing(&command.locate(&found["path"], host))? });
+        return Ok(Target::Local { path: existing(&command.locate(&found["path"], host))? });
     }
     if SOURCE.is_match(text) {
         return Err(Refusal::unsupported(
@@ -146,7 +149,7 @@ pub(super) fn relayed(name: &str, args: &[String]) -> Result<Option<Vec<String>>
     if let Some([_, inner]) = args.windows(2).find(|pair| pair[0] == "--stdio") {
         return shell::split(inner).map(Some);
     }
-    if let Some(start) = (0..args.len()).find(|start| super::is_command(&args[*start..])) {
+    if let Some(start) = (0..args.len()).find(|start| is_command(&args[*start..])) {
         return Ok(Some(args[start..].to_vec()));
     }
     let Some(url) = args.iter().find(|arg| arg.contains("://") || arg.starts_with("{canary:")) else {

@@ -1,20 +1,17 @@
 //! Commands in one string, and the shells and wrappers that people put before a launcher.
 
+use super::command::{Command, Host, Step};
+use super::launchers::{is_assignment, launcher};
 use super::options::Grammar;
-use super::{Command, Host, Refusal, Step, launcher};
+use super::refusal::Refusal;
 use crate::target::error::InputError;
-use crate::target::parse::pattern;
+use crate::target::pattern::pattern;
 use crate::target::scrub;
 
-pattern!(ASSIGNMENT, r"^[A-Za-z_][A-Za-z0-9_]*=([^=]|$)");
 pattern!(WINDOWS_PATH, r"([A-Za-z]:|\.|%|\$HOME|\$WORK)\\");
 pattern!(SCRIPT_OPTION, r"^(-[a-z]*c|(?i:-command))$");
 pattern!(REDIRECTION, r"^2>(&1|>?[^&]+)$");
 pattern!(OPERATOR, r"^(\|\|?|&|[0-9]?[<>]+)$|;$|\$\(|`");
-
-pub(super) fn is_assignment(word: &str) -> bool {
-    ASSIGNMENT.is_match(word)
-}
 
 /// Splits as a shell does, but for the backslashes in Windows paths.
 pub(in crate::target) fn split(text: &str) -> Result<Vec<String>, Refusal> {

@@ -9,7 +9,8 @@ use serde_json::json;
 
 use crate::target::document::{Node, Value};
 use crate::target::error::{InputError, Result, mention, unknown};
-use crate::target::parse::{parse_env, pattern, target_in, variable_name};
+use crate::target::parse::{parse_env, target_in, variable_name};
+use crate::target::pattern::pattern;
 use crate::target::{Entry, EnvValue, Listens, ServerSpec, ToolCall};
 
 pub(super) const KEYS: [&str; 16] = [

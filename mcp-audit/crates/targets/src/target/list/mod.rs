@@ -7,13 +7,13 @@ mod write;
 
 use std::path::Path;
 
-pub(super) use entry::transport;
-pub use write::write_list;
-
 use super::document::{self, Syntax};
 use super::error::{InputError, Result};
-use super::parse::pattern;
+use super::pattern::pattern;
 use super::{ServerSpec, command_line};
+
+pub(super) use entry::transport;
+pub use write::write_list;
 
 /// The list that `audit` and `check` read when they are given no other.
 pub const LIST_FILE: &str = "mcp-audit.toml";

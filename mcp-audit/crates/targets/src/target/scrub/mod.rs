@@ -11,12 +11,12 @@ mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(super) use references::{expand, is_reference};
-
 use super::launch::{Host, Launch};
-use super::parse::pattern;
+use super::pattern::pattern;
 use super::secrets::{self, Name};
 use super::{EnvValue, ServerSpec};
+
+pub(super) use references::{expand, is_reference, placeholder};
 
 /// How deep values inside values are followed. Anything deeper becomes a canary.
 const DEPTH_LIMIT: usize = 8;
@@ -24,7 +24,6 @@ const DEPTH_LIMIT: usize = 8;
 const VALUE_LIMIT: usize = 16 << 10;
 
 pattern!(FLAG, r"^(--[A-Za-z][A-Za-z0-9._-]*|-[A-Za-z][a-z-]*|--?)$");
-pattern!(PLACEHOLDER, r"\{canary:[A-Za-z0-9_.-]+\}");
 // These describe the user's machine. In a sandbox they would hide its runtime or bypass its gateway.
 pattern!(
     OF_THE_HOST,
@@ -57,10 +56,6 @@ pub(super) fn scrub(launch: Launch, host: &Host) -> (ServerSpec, Vec<String>) {
 /// A running program's arguments without their secrets. Paths stay as they are.
 pub fn without_secrets(args: &[String]) -> Vec<String> {
     Scrubber::new(None, Some(&[]), BTreeSet::new()).args(args)
-}
-
-pub(super) fn placeholder(label: &str) -> String {
-    format!("{{canary:{label}}}")
 }
 
 struct Scrubber<'a> {

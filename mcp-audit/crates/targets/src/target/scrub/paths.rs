@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::{Scrubber, unused};
-use crate::target::parse::pattern;
+use crate::target::pattern::pattern;
 use crate::target::secrets::{self, Name, SWITCH};
 
 /// Words in the name of a folder that a server keeps for itself, rather than one that it works on.

@@ -2,8 +2,7 @@
 
 use regex::Captures;
 
-use super::{PLACEHOLDER, placeholder};
-use crate::target::parse::pattern;
+use crate::target::pattern::pattern;
 use crate::target::secrets::{self, Name};
 
 const HOMES: [&str; 3] = ["HOME", "userHome", "USERPROFILE"];
@@ -17,6 +16,7 @@ const DATABASES: [(&str, &str); 4] = [
 ];
 const ADDRESSES: &str = "URL URI ENDPOINT DSN CONNECTION";
 
+pattern!(PLACEHOLDER, r"\{canary:[A-Za-z0-9_.-]+\}");
 // A bare `$NAME` or `%NAME%` counts only as a whole word, since passwords hold those signs too.
 pattern!(
     REFERENCE,
@@ -58,6 +58,10 @@ fn meaning(variable: &str, default: Option<&str>, leads_path: bool) -> String {
         }
         _ => placeholder(name.as_str()),
     }
+}
+
+pub(in crate::target) fn placeholder(label: &str) -> String {
+    format!("{{canary:{label}}}")
 }
 
 /// Whether a value is one canary and nothing else.

@@ -4,7 +4,7 @@ use regex::Captures;
 use serde_json::Value;
 
 use super::{Scrubber, is_reference};
-use crate::target::parse::pattern;
+use crate::target::pattern::pattern;
 use crate::target::secrets::{self, Name};
 
 /// The shortest part of a secret URL's path that is taken for the secret.

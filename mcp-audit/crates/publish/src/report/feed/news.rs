@@ -1,0 +1,35 @@
+//! How a version differs from the one before, in a few lines.
+
+use mcp_audit_model::digest::sha256;
+use mcp_audit_model::text::shorten;
+
+use crate::diff::{Diff, Direction};
+
+/// The most changes that an entry spells out, and the most characters of each.
+const CHANGES_SHOWN: usize = 10;
+const LINE_LIMIT: usize = 200;
+
+pub(crate) struct News {
+    /// The same for as long as the change is the same.
+    pub(super) id: String,
+    pub(super) title: String,
+    pub(super) severity: String,
+    pub(super) lines: Vec<String>,
+}
+
+impl News {
+    pub(crate) fn of(diff: &Diff) -> Option<Self> {
+        let severity = diff.worst()?.to_string();
+        let known = diff.changes.iter().filter(|change| change.direction != Direction::Unknown);
+        let line = |change: &crate::diff::Change| {
+            let place =
+                if change.phases.is_empty() { String::new() } else { format!(" ({})", change.place()) };
+            let line = format!("{}, {}: {}{place}", change.severity, change.direction, change.summary);
+            shorten(&line, LINE_LIMIT).into_owned()
+        };
+        let lines: Vec<String> = known.take(CHANGES_SHOWN).map(line).collect();
+        let title = format!("{}: {} since {}", diff.new.server, diff.headline(), diff.old.server.version);
+        let id = format!("urn:mcp-audit:change:{}", sha256(format!("{title}{lines:?}").as_bytes()));
+        Some(Self { id, title, severity, lines })
+    }
+}

@@ -1,0 +1,28 @@
+//! Where each file of a server lives in a site.
+//!
+//! Paths are always worked out from the server, so that a hostile index cannot name one outside the feed.
+
+use mcp_audit_model::manifest::Server;
+
+pub(super) fn manifest_path(server: &Server) -> String {
+    site_path("manifests", server, "json")
+}
+
+pub(super) fn attestation_path(server: &Server) -> String {
+    site_path("attestations", server, "json")
+}
+
+pub(super) fn page_path(server: &Server) -> String {
+    site_path("servers", server, "html")
+}
+
+/// Where a server's file of one kind lives in a site, with `/` on every platform.
+fn site_path(folder: &str, server: &Server, suffix: &str) -> String {
+    let path = mcp_audit_model::manifest::store::relative_path(server, suffix);
+    path.iter().fold(folder.into(), |whole, part| whole + "/" + &part.to_string_lossy())
+}
+
+/// A path in the site as a relative URL. The store's own escapes are part of a file's name.
+pub(super) fn href(path: &str) -> String {
+    path.replace('%', "%25")
+}
