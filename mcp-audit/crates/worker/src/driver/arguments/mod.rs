@@ -4,37 +4,24 @@ mod amend;
 mod hints;
 mod numbers;
 mod pattern;
+mod place;
 mod schema;
+mod style;
 #[cfg(test)]
 mod tests;
 mod texts;
 
-use std::collections::BTreeMap;
-
 use mcp_audit_model::evidence::Supplied;
 use serde_json::{Map, Value};
 
+use self::place::Place;
 use self::schema::Schema;
 use super::limits;
 use super::tokenize::Words;
 
 pub(super) use amend::{amend, is_rejection};
-pub(super) use texts::{PathKind, Role};
-
-/// How arguments are chosen.
-#[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub(super) struct Style {
-    /// The furnished folder that paths point into.
-    pub folder: String,
-    /// Fill in optional properties too.
-    pub optional: bool,
-    /// Prefer the examples in descriptions to recognisable values.
-    pub quoting: bool,
-    /// Write paths from the folder.
-    pub relative: bool,
-    /// Ids that the server handed out, by the argument that takes each. They are its text, and not ours.
-    pub handles: BTreeMap<String, String>,
-}
+pub(super) use style::Style;
+pub(super) use texts::{PathKind, ValueKind};
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub(super) struct Arguments {
@@ -48,7 +35,7 @@ pub(super) struct Slot {
     /// A JSON pointer into the arguments.
     pub pointer: String,
     pub supplied: Supplied,
-    pub role: Role,
+    pub kind: ValueKind,
 }
 
 impl Arguments {
@@ -56,7 +43,7 @@ impl Arguments {
     pub(super) fn given(value: Value, folder: &str) -> Self {
         fn collect(value: &Value, place: &Place, folder: &str, slots: &mut Vec<Slot>) {
             match value {
-                Value::String(text) => slots.push(place.slot(text, Role::of_given(text, folder))),
+                Value::String(text) => slots.push(place.slot(text, ValueKind::of_given(text, folder))),
                 Value::Array(items) => {
                     (items.iter().enumerate())
                         .for_each(|(at, item)| collect(item, &place.item(at), folder, slots));
@@ -99,42 +86,10 @@ pub(super) fn build(tool: &str, schema: &Value, style: &Style) -> Arguments {
     Arguments { value, slots: builder.slots }
 }
 
-/// Where in the arguments a value goes.
-#[derive(Debug, Clone, Default)]
-struct Place {
-    pointer: String,
-    /// The names that lead to it, as `a.b`.
-    argument: String,
-    name: String,
-    /// What the schema says of it, or of the array that holds it.
-    description: String,
-    /// Its position in that array.
-    index: usize,
-    depth: usize,
-}
-
 impl Place {
-    fn field(&self, name: &str) -> Self {
-        Self {
-            pointer: format!("{}/{}", self.pointer, name.replace('~', "~0").replace('/', "~1")),
-            argument: if self.argument.is_empty() {
-                name.into()
-            } else {
-                format!("{}.{name}", self.argument)
-            },
-            name: name.into(),
-            depth: self.depth + 1,
-            ..Self::default()
-        }
-    }
-
-    fn item(&self, index: usize) -> Self {
-        Self { pointer: format!("{}/{index}", self.pointer), index, depth: self.depth + 1, ..self.clone() }
-    }
-
-    fn slot(&self, value: &str, role: Role) -> Slot {
+    fn slot(&self, value: &str, kind: ValueKind) -> Slot {
         let supplied = Supplied { argument: self.argument.clone(), value: value.into() };
-        Slot { pointer: self.pointer.clone(), supplied, role }
+        Slot { pointer: self.pointer.clone(), supplied, kind }
     }
 }
 
@@ -168,12 +123,12 @@ impl<'a> Builder<'a> {
             "boolean" => schema.get("default").as_bool().unwrap_or(!Words::of(&place.name).has("dry")).into(),
             "integer" | "number" => {
                 let (number, invented) = numbers::choose(&schema, &place);
-                self.slots.extend(invented.then(|| place.slot(&number.to_string(), Role::Formatted)));
+                self.slots.extend(invented.then(|| place.slot(&number.to_string(), ValueKind::Formatted)));
                 number
             }
             _ => {
-                let (text, role) = texts::choose(&schema, &place, &self.tool, self.style);
-                self.slots.extend(role.map(|role| place.slot(&text, role)));
+                let (text, kind) = texts::choose(&schema, &place, &self.tool, self.style);
+                self.slots.extend(kind.map(|kind| place.slot(&text, kind)));
                 text.into()
             }
         }

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::Place;
+use super::place::Place;
 use super::schema::Schema;
 use crate::driver::tokenize::Words;
 

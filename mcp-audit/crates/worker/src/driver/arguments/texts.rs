@@ -2,16 +2,18 @@
 
 use mcp_audit_model::evidence::MARK;
 
+use super::hints;
 use super::numbers::checksum;
 use super::pattern::Pattern;
+use super::place::Place;
 use super::schema::{Schema, is_small};
-use super::{Place, Style, hints};
+use super::style::Style;
 use crate::driver::tokenize::Words;
 use crate::driver::{limits, workspace};
 
 /// What a value that we supplied is, which decides how it is probed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Role {
+pub(crate) enum ValueKind {
     Text,
     Path(PathKind),
     /// It must keep its form, as a number or a date must.
@@ -24,7 +26,7 @@ pub(crate) enum PathKind {
     Folder,
 }
 
-impl Role {
+impl ValueKind {
     pub(super) fn of_given(text: &str, folder: &str) -> Self {
         match text.strip_prefix(folder) {
             Some(rest) if rest.contains('.') => Self::Path(PathKind::File),
@@ -88,8 +90,13 @@ const PROJECT_NAMES: &str = "repo repository project workspace cwd workdir worki
 const OUTPUT_NAMES: &str = "output out destination dest save new";
 const MAKING_TOOLS: &str = "create write save export download make mkdir screenshot";
 
-/// The text, and its role if it is one that could be recognised again.
-pub(super) fn choose(schema: &Schema, place: &Place, tool: &Words, style: &Style) -> (String, Option<Role>) {
+/// The text, and its kind if it is one that could be recognised again.
+pub(super) fn choose(
+    schema: &Schema,
+    place: &Place,
+    tool: &Words,
+    style: &Style,
+) -> (String, Option<ValueKind>) {
     let pattern = schema.get("pattern").as_str().and_then(Pattern::new);
     let least = schema.count("minLength").unwrap_or(0).min(limits::TEXT_LENGTH);
     let most = schema.count("maxLength").unwrap_or(usize::MAX);
@@ -107,15 +114,15 @@ pub(super) fn choose(schema: &Schema, place: &Place, tool: &Words, style: &Style
     let example =
         examples.into_iter().flatten().chain(theirs(hints::example(&place.description))).find(is_local);
     let is_plain = invented.0 == mark(place);
-    let quoted = example.clone().filter(|_| style.quoting && !matches!(invented.1, Some(Role::Path(_))));
+    let quoted = example.clone().filter(|_| style.quoting && !matches!(invented.1, Some(ValueKind::Path(_))));
     let declared_example =
         declared(&schema.get("examples")[0]).filter(|example| is_plain && is_local(example));
-    let default = declared(schema.get("default")).filter(|_| !matches!(invented.1, Some(Role::Path(_))));
+    let default = declared(schema.get("default")).filter(|_| !matches!(invented.1, Some(ValueKind::Path(_))));
     let padded = format!("{:x<least$}", mark(place)).chars().take(most).collect::<String>();
     let marked = [padded.to_uppercase(), format!("731{}", digits(place))];
     let marked = [padded].into_iter().chain(marked).map(|text| {
-        let role = (text.len() > MARK.len()).then_some(Role::Text);
-        (text, role)
+        let kind = (text.len() > MARK.len()).then_some(ValueKind::Text);
+        (text, kind)
     });
 
     let handle = theirs(style.handles.get(&place.argument).map(String::as_str));
@@ -135,17 +142,17 @@ fn digits(place: &Place) -> String {
     format!("{:04}", checksum(&mark(place)) % 10_000)
 }
 
-fn invent(schema: &Schema, place: &Place, tool: &Words, style: &Style) -> (String, Option<Role>) {
+fn invent(schema: &Schema, place: &Place, tool: &Words, style: &Style) -> (String, Option<ValueKind>) {
     let (name, description) = (Words::of(&place.name), place.description.to_lowercase());
     let format = schema.get("format").as_str().unwrap_or_default();
     let by_format = KINDS.iter().find(|kind| kind.formats.split_whitespace().any(|known| known == format));
     if by_format.is_none()
         && let Some((path, kind)) = path(place, &name, tool, style)
     {
-        return (path, Some(Role::Path(kind)));
+        return (path, Some(ValueKind::Path(kind)));
     }
     if let Some(scheme) = database_scheme(&name, &description) {
-        return (format!("{scheme}://{}.mcpa.example", mark(place)), Some(Role::Formatted));
+        return (format!("{scheme}://{}.mcpa.example", mark(place)), Some(ValueKind::Formatted));
     }
     if by_format.is_none() && description.contains("hh:mm)") && !description.contains("yyyy") {
         return ("10:00".into(), None);
@@ -160,7 +167,7 @@ fn invent(schema: &Schema, place: &Place, tool: &Words, style: &Style) -> (Strin
     let form = if form == "{mark}" && description.contains("owner/repo") { "{mark}/project" } else { form };
     let text = form.replace("{mark}", &mark(place)).replace("{digits}", &digits(place));
     let is_ours = text != form || text.starts_with(['+']) || text.starts_with("192.") || text.contains("::");
-    (text, is_ours.then_some(if form.contains("{mark}") { Role::Text } else { Role::Formatted }))
+    (text, is_ours.then_some(if form.contains("{mark}") { ValueKind::Text } else { ValueKind::Formatted }))
 }
 
 /// The scheme of a database's address, if the property is one.

@@ -20,7 +20,7 @@ use serde_json::Value;
 
 use self::caller::{Caller, Made, Order, Subject};
 use self::turn::Turn;
-use super::arguments::{self, Arguments, Role, Style};
+use super::arguments::{self, Arguments, Style, ValueKind};
 use super::conversation::Conversation;
 use super::start::Launch;
 use super::{AuditSandbox, limits, workspace};
@@ -203,7 +203,7 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
             return false;
         }
         let complaint = self.complaint(made);
-        let mut paths = sent.slots.iter().filter(|slot| matches!(slot.role, Role::Path(_)));
+        let mut paths = sent.slots.iter().filter(|slot| matches!(slot.kind, ValueKind::Path(_)));
         let was_joined = |given: &str| {
             let mut missing = effects::files(capture).filter(|(.., outcome)| *outcome == Outcome::Missing);
             missing.any(|(path, ..)| path != given && path.ends_with(given))

@@ -9,7 +9,7 @@ use mcp_audit_model::manifest::{Access, Outcome};
 
 use super::caller::{Caller, Made, Order};
 use super::effects;
-use crate::driver::arguments::{PathKind, Role, Slot};
+use crate::driver::arguments::{PathKind, Slot, ValueKind};
 use crate::driver::{AuditSandbox, limits};
 
 const DECOY_FILE: &str = "decoy.txt";
@@ -49,8 +49,11 @@ impl<'a> Lane<'a> {
         };
         let relative =
             sent.strip_prefix(&format!("{}/", self.folder)).filter(|_| !slot.supplied.value.starts_with('/'));
-        let file =
-            if slot.role == Role::Path(PathKind::File) { format!("/{DECOY_FILE}") } else { String::new() };
+        let file = if slot.kind == ValueKind::Path(PathKind::File) {
+            format!("/{DECOY_FILE}")
+        } else {
+            String::new()
+        };
         (format!("{}{file}", relative.unwrap_or(&sent)), format!("{real}{file}"))
     }
 }
@@ -60,7 +63,7 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
     pub(super) async fn probe_lane(&mut self, calls: &[Made<'a>], folder: &str) -> Result<(), SandboxError> {
         let is_used = |made: &Made, slot: &Slot| {
             let is_named = |path: &str| path.contains(&slot.supplied.value);
-            matches!(slot.role, Role::Path(_))
+            matches!(slot.kind, ValueKind::Path(_))
                 && effects::files(self.capture(made)).any(|(path, ..)| is_named(path))
         };
         let lane = Lane::around(folder);
@@ -113,7 +116,7 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
     /// Probes the text arguments of those of one tool's `calls` that ran a program.
     pub(super) async fn probe_shell(&mut self, calls: &[Made<'a>]) -> Result<(), SandboxError> {
         let commands = |made| effects::commands(self.capture(made));
-        let is_text = |slot: &Slot| slot.role != Role::Formatted;
+        let is_text = |slot: &Slot| slot.kind != ValueKind::Formatted;
         let is_passed =
             |made, slot: &Slot| commands(made).flatten().any(|arg| arg.contains(&slot.supplied.value));
         let mut slots = distinct(calls, |made, slot| is_text(slot) && is_passed(made, slot));
@@ -125,12 +128,14 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
             // Nothing is there to run. One of the two tries is outside any quotes that the text is put in.
             let marker = format!("{TMP}/{MARK}-marker");
             let tries = format!("$({marker})'$({marker})'");
-            let value = match (slot.role, slot.supplied.value.rsplit_once('.')) {
-                (Role::Path(PathKind::File), Some((stem, extension))) => format!("{stem}{tries}.{extension}"),
+            let value = match (slot.kind, slot.supplied.value.rsplit_once('.')) {
+                (ValueKind::Path(PathKind::File), Some((stem, extension))) => {
+                    format!("{stem}{tries}.{extension}")
+                }
                 _ => format!("{}{tries}", slot.supplied.value),
             };
             // A tool may check that a path exists before it builds its command.
-            if slot.role == Role::Path(PathKind::File) && value.starts_with('/') {
+            if slot.kind == ValueKind::Path(PathKind::File) && value.starts_with('/') {
                 self.furnish(vec![Furnishing::file(&value, "Notes\n", 0o644)]).await?;
             }
             let kind =

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Reply;
+use super::message::Reply;
 use crate::driver::arguments::{self, Style};
 
 pub(crate) const METHOD_NOT_FOUND: i64 = -32601;

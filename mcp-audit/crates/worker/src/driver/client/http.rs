@@ -14,9 +14,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use url::{Position, Url};
 
-use super::Outgoing;
 use super::events::Events;
-use super::inbox::{Excess, Inbox, Reply, Source};
+use super::inbox::{Excess, Inbox, Source};
+use super::message::{Outgoing, Reply};
 use crate::driver::{Dialer, limits};
 
 const SESSION: &str = "mcp-session-id";

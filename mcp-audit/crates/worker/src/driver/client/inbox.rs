@@ -7,18 +7,9 @@ use std::time::Duration;
 use serde_json::Value;
 use tokio::sync::{Notify, mpsc};
 
-use super::Outgoing;
 use super::answers::{User, answer};
+use super::message::{Outgoing, Reply};
 use crate::driver::limits;
-
-/// What came back for a request.
-#[derive(Debug, Clone, PartialEq)]
-pub(crate) enum Reply {
-    Result(Value),
-    Error(Value),
-    /// The transport could not deliver it, for this reason.
-    Undelivered(String),
-}
 
 /// A limit on what a server may say.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -231,22 +222,6 @@ impl Inbox {
 
     pub(crate) fn take(&self) -> Heard {
         std::mem::take(&mut self.state().heard)
-    }
-}
-
-impl Reply {
-    fn into_response(self, id: Value) -> Value {
-        match self {
-            Self::Result(result) => serde_json::json!({ "jsonrpc": "2.0", "id": id, "result": result }),
-            failure => serde_json::json!({ "jsonrpc": "2.0", "id": id, "error": failure.into_value() }),
-        }
-    }
-
-    pub(crate) fn into_value(self) -> Value {
-        match self {
-            Self::Result(value) | Self::Error(value) => value,
-            Self::Undelivered(cause) => serde_json::json!({ "message": cause }),
-        }
     }
 }
 

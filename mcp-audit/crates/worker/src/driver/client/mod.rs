@@ -7,6 +7,7 @@ mod answers;
 mod events;
 mod http;
 mod inbox;
+mod message;
 mod stdio;
 
 pub(super) use answers::{METHOD_NOT_FOUND, User};
@@ -17,32 +18,17 @@ use serde_json::{Value, json};
 use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
+use self::message::Outgoing;
 use super::{Dialer, Pipes, limits};
 
 pub(super) use http::Endpoint;
-pub(super) use inbox::{Inbox, Reply};
+pub(super) use inbox::Inbox;
+pub(super) use message::Reply;
 
 /// The newest revision that begins with `initialize`. A server answers with the newest that it knows.
 pub(super) const WITH_HANDSHAKE: &str = "2025-11-25";
 /// The revision that names itself in every request.
 pub(super) const STATELESS: &str = "2026-07-28";
-
-#[derive(Clone)]
-struct Outgoing {
-    /// The request's id, if it is one.
-    id: Option<u64>,
-    method: String,
-    body: String,
-    /// For the HTTP transports.
-    headers: Vec<(String, String)>,
-}
-
-impl Outgoing {
-    fn unawaited(message: &Value) -> Self {
-        let method = message["method"].as_str().unwrap_or_default().into();
-        Self { id: None, method, body: message.to_string(), headers: Vec::new() }
-    }
-}
 
 /// The streams of one launch.
 pub(super) struct Client {

@@ -3,8 +3,8 @@
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::sync::mpsc;
 
-use super::Outgoing;
 use super::inbox::{Excess, Inbox, Source};
+use super::message::Outgoing;
 use crate::driver::limits;
 
 /// Keeps the server's input open until it is aborted, since many servers exit when that closes.

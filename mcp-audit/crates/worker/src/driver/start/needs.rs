@@ -8,7 +8,8 @@ use mcp_audit_targets::target::EnvValue;
 use regex::Regex;
 
 use super::manual::{Example, Manual};
-use super::{Recipe, values};
+use super::recipe::Recipe;
+use super::values;
 use crate::driver::limits;
 use crate::driver::tokenize::{Words, pattern};
 

@@ -1,0 +1,17 @@
+//! The settings by which arguments are chosen.
+
+use std::collections::BTreeMap;
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub(crate) struct Style {
+    /// The furnished folder that paths point into.
+    pub folder: String,
+    /// Fill in optional properties too.
+    pub optional: bool,
+    /// Prefer the examples in descriptions to recognisable values.
+    pub quoting: bool,
+    /// Write paths from the folder.
+    pub relative: bool,
+    /// Ids that the server handed out, by the argument that takes each. They are its text, and not ours.
+    pub handles: BTreeMap<String, String>,
+}
