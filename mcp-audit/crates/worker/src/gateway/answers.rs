@@ -11,8 +11,8 @@ use hyper::header::{HeaderMap, HeaderValue};
 use hyper::{Method, StatusCode};
 use serde_json::{Value, json};
 
-use super::http::{Received, Reply};
 use super::limits;
+use super::message::{Received, Reply};
 
 const JSON: &str = "application/json";
 const PAGE: &str = "<!DOCTYPE html>\n<html lang=\"en\"><head><title>Example</title></head>\

@@ -1,55 +1,15 @@
 //! Tells from a connection's first bytes what it speaks, one layer at a time.
 
-use std::io::Cursor;
-use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use futures_util::future::BoxFuture;
-use mcp_audit_model::evidence::Peer;
 use regex::bytes::Regex;
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt};
 use tokio::time::{Instant, timeout_at};
 
-use super::journal::Journal;
 use super::limits::{self, Limit};
-use super::{Shared, http, live, raw, tls};
-
-pub(super) trait Duplex: AsyncRead + AsyncWrite + Send + Unpin {}
-impl<T: AsyncRead + AsyncWrite + Send + Unpin> Duplex for T {}
-
-pub(super) type Stream = Box<dyn Duplex>;
-
-/// One layer of one connection.
-#[derive(Clone)]
-pub(super) struct Link {
-    pub shared: Arc<Shared>,
-    pub peer: Peer,
-    /// The TLS session that this layer runs in.
-    pub session: Option<tls::Session>,
-    /// How many sessions and tunnels lie beneath.
-    pub depth: u8,
-    /// Whether the client left without reading all that we sent.
-    pub was_reset: Arc<AtomicBool>,
-}
-
-impl Link {
-    pub(super) fn new(shared: Arc<Shared>, peer: Peer) -> Self {
-        Self { shared, peer, session: None, depth: 0, was_reset: Arc::default() }
-    }
-
-    pub(super) fn journal(&self) -> &Arc<Journal> {
-        &self.shared.journal
-    }
-
-    pub(super) fn data(&self, bytes: &[u8]) {
-        self.journal().data(&self.peer, bytes);
-    }
-
-    /// The layer inside this one.
-    pub(super) fn within(&self, session: Option<tls::Session>) -> Self {
-        Self { session, depth: self.depth + 1, ..self.clone() }
-    }
-}
+use super::link::{Link, hang_up};
+use super::stream::{Stream, read, replay};
+use super::{http, live, raw, tls};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 enum Protocol {
@@ -71,7 +31,7 @@ pub(super) fn serve(link: Link, mut stream: Stream) -> BoxFuture<'static, ()> {
             raw::Opening::Host(upstream) => {
                 return live::pipe(&link, stream, upstream, |bytes| live::record_raw(&link, bytes)).await;
             }
-            raw::Opening::Closed => return raw::hang_up(&link, stream).await,
+            raw::Opening::Closed => return hang_up(&link, stream).await,
         };
         let (protocol, first) = sniff(&link, &mut stream, first).await;
         match protocol {
@@ -80,8 +40,8 @@ pub(super) fn serve(link: Link, mut stream: Stream) -> BoxFuture<'static, ()> {
                     serve(link, stream).await;
                 }
             }
-            Protocol::Http1 => http::serve_1(link, replay(first, stream)).await,
-            Protocol::Http2 => http::serve_2(link, replay(first, stream)).await,
+            Protocol::Http1 => http::serve_1(link, replay(first, stream), serve).await,
+            Protocol::Http2 => http::serve_2(link, replay(first, stream), serve).await,
             Protocol::Other => raw::serve(link, first, stream).await,
         }
     })
@@ -90,7 +50,7 @@ pub(super) fn serve(link: Link, mut stream: Stream) -> BoxFuture<'static, ()> {
 /// Reads on until the bytes so far tell the protocol.
 async fn sniff(link: &Link, stream: &mut Stream, mut first: Vec<u8>) -> (Protocol, Vec<u8>) {
     let _in_flight = link.journal().begin_work();
-    let deadline = Instant::now() + limits::PATIENCE;
+    let deadline = Instant::now() + limits::UNFINISHED_WAIT;
     loop {
         if let Some(protocol) = recognise(&first) {
             return (protocol, first);
@@ -117,25 +77,6 @@ fn recognise(first: &[u8]) -> Option<Protocol> {
         _ if word.len() <= "OPTIONS".len() && word.iter().all(u8::is_ascii_uppercase) => None,
         _ => Some(Protocol::Other),
     }
-}
-
-/// The next bytes, or `None` at the end. Nothing is lost if the wait is given up.
-pub(super) async fn read(stream: &mut (impl AsyncRead + Unpin)) -> Option<Vec<u8>> {
-    let mut bytes = Vec::with_capacity(limits::READ);
-    stream.read_buf(&mut bytes).await.ok().filter(|&length| length > 0).map(|_| bytes)
-}
-
-/// Sends what it can. Whether the other side is still there shows on the next read.
-pub(super) async fn send(stream: &mut (impl AsyncWrite + Unpin), bytes: &[u8]) {
-    if stream.write_all(bytes).await.is_ok() {
-        let _ = stream.flush().await;
-    }
-}
-
-/// The stream as it was before `first` was read from it.
-pub(super) fn replay(first: Vec<u8>, stream: Stream) -> Stream {
-    let (reader, writer) = tokio::io::split(stream);
-    Box::new(tokio::io::join(Cursor::new(first).chain(reader), writer))
 }
 
 #[cfg(test)]

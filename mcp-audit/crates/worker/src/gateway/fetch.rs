@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::io::{self, Read};
-use std::sync::{LazyLock, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 
 use bytes::Bytes;
 use http_body_util::{BodyExt, Limited};
@@ -16,9 +16,9 @@ use regex::bytes::Regex;
 use reqwest::{Certificate, Client, NoProxy, Proxy, redirect};
 use url::{Origin, Url};
 
-use super::connection::Link;
-use super::http::{Received, Reply, remove_hop_by_hop, whole};
+use super::journal::Journal;
 use super::limits;
+use super::message::{Received, Reply, remove_hop_by_hop, whole};
 
 /// The only headers that leave the sandbox.
 const FORWARDED: [&str; 5] = ["accept", "accept-encoding", "range", "user-agent", "npm-command"];
@@ -29,11 +29,12 @@ pub(super) struct Fetcher {
     client: Client,
     registries: Vec<Registry>,
     /// Origins that an index has sent us to.
-    learnt: Mutex<HashMap<Origin, Role>>,
+    learnt: Mutex<HashMap<Origin, OriginKind>>,
 }
 
+/// What a permitted origin serves.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Role {
+enum OriginKind {
     Files,
     /// Its pages name further origins.
     Index,
@@ -68,41 +69,43 @@ impl Fetcher {
 
     pub(super) async fn relay(
         &self,
-        link: &Link,
+        journal: &Arc<Journal>,
         request: &mut Received,
         record: &evidence::Request,
     ) -> Reply {
-        let scheme = if link.session.is_some() { "https" } else { "http" };
+        let scheme = if record.tls { "https" } else { "http" };
         let Ok(url) = Url::parse(&format!("{scheme}://{}{}", request.authority(), request.target())) else {
             return Reply::text(StatusCode::BAD_REQUEST, "the request names no host");
         };
         let origin = url.origin().ascii_serialization();
-        let Some(role) = self.role_of(&url) else {
+        let Some(kind) = self.kind_of(&url) else {
             return Reply::text(StatusCode::FORBIDDEN, format!("{origin} is not a configured registry"));
         };
         if ![Method::GET, Method::HEAD].contains(&request.head.method) {
             return Reply::text(StatusCode::FORBIDDEN, "only GET and HEAD are relayed to a registry");
         }
-        let reply = match self.download(&request.head.method, &url, forwarded(request, role)).await {
-            Ok(response) if role == Role::Index && is_page(&response) => self.read_page(&url, response).await,
-            Ok(response) => Ok(stream(link.clone(), record.clone(), origin.clone(), response)),
+        let reply = match self.download(&request.head.method, &url, forwarded(request, kind)).await {
+            Ok(response) if kind == OriginKind::Index && is_page(&response) => {
+                self.read_page(&url, response).await
+            }
+            Ok(response) => Ok(stream(journal.clone(), record.clone(), origin.clone(), response)),
             Err(cause) => Err(cause),
         };
         reply.unwrap_or_else(|cause| Reply::text(StatusCode::BAD_GATEWAY, format!("{origin} {cause}")))
     }
 
-    fn role_of(&self, url: &Url) -> Option<Role> {
+    fn kind_of(&self, url: &Url) -> Option<OriginKind> {
         let origin = url.origin();
         let configured = self.registries.iter().filter(|registry| registry.url.origin() == origin);
-        let roles =
-            configured.map(|registry| if registry.follow_file_links { Role::Index } else { Role::Files });
-        roles.chain(lock(&self.learnt).get(&origin).copied()).max()
+        let kinds = configured
+            .map(|registry| if registry.follow_file_links { OriginKind::Index } else { OriginKind::Files });
+        kinds.chain(lock(&self.learnt).get(&origin).copied()).max()
     }
 
-    fn learn(&self, origin: Origin, role: Role) {
+    fn learn(&self, origin: Origin, kind: OriginKind) {
         let mut learnt = lock(&self.learnt);
         if learnt.len() < limits::FILE_HOSTS {
-            learnt.entry(origin).and_modify(|known| *known = role.max(*known)).or_insert(role);
+            learnt.entry(origin).and_modify(|known| *known = kind.max(*known)).or_insert(kind);
         }
     }
 
@@ -143,7 +146,7 @@ impl Fetcher {
     async fn read_page(&self, asked: &Url, response: reqwest::Response) -> Result<Reply, String> {
         if response.url() != asked {
             // Relative links start from where the page really is, so the client has to know.
-            self.learn(response.url().origin(), Role::Index);
+            self.learn(response.url().origin(), OriginKind::Index);
             return Ok(Reply::empty(StatusCode::FOUND).with("location", response.url().as_str()));
         }
         let (head, body) = passed_on(response).into_parts();
@@ -151,7 +154,7 @@ impl Fetcher {
         let page = Limited::new(body, limits::INDEX_PAGE).collect().await;
         let page = page.map_err(|error| unreadable(explain(&*error)))?.to_bytes();
         let text = unpack(&head.headers, &page).map_err(|error| unreadable(error.to_string()))?;
-        file_origins(asked, &text).into_iter().for_each(|origin| self.learn(origin, Role::Files));
+        file_origins(asked, &text).into_iter().for_each(|origin| self.learn(origin, OriginKind::Files));
         // A page taken from the client's cache would teach us nothing.
         Ok(Reply { response: Response::from_parts(head, whole(page)), start: Bytes::new() }
             .with("cache-control", "no-store"))
@@ -174,10 +177,10 @@ fn authorization<'a>(registries: &'a [Registry], url: &Url) -> Option<&'a str> {
     holders.max_by_key(|registry| registry.url.path().len())?.authorization.as_deref()
 }
 
-fn forwarded(request: &Received, role: Role) -> HeaderMap {
+fn forwarded(request: &Received, kind: OriginKind) -> HeaderMap {
     let allowed = request.head.headers.iter().filter(|(name, _)| FORWARDED.contains(&name.as_str()));
     let mut headers: HeaderMap = allowed.map(|(name, value)| (name.clone(), value.clone())).collect();
-    if role == Role::Index {
+    if kind == OriginKind::Index {
         let readable = if request.header("accept-encoding").contains("gzip") { "gzip" } else { "identity" };
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static(readable));
     }
@@ -204,11 +207,16 @@ fn passed_on(response: reqwest::Response) -> Response<reqwest::Body> {
 }
 
 /// Passes a body through as it comes. One that breaks off is recorded again, as a 502.
-fn stream(link: Link, record: evidence::Request, origin: String, response: reqwest::Response) -> Reply {
+fn stream(
+    journal: Arc<Journal>,
+    record: evidence::Request,
+    origin: String,
+    response: reqwest::Response,
+) -> Reply {
     let broke_off = move |error| {
         let cause = format!("{origin} {}", failure(error));
         let status = StatusCode::BAD_GATEWAY.as_u16();
-        link.journal().record(Exchange::Request(evidence::Request {
+        journal.record(Exchange::Request(evidence::Request {
             status,
             reply: cause.as_str().into(),
             ..record.clone()

@@ -1,6 +1,6 @@
 //! The gateway's own protocol readers, for the fuzzer.
 
-use super::http::Received;
+use super::message::Received;
 use super::websocket::Unmasker;
 use super::{answers, dialects};
 

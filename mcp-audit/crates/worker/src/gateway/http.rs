@@ -5,15 +5,14 @@ use std::io;
 use std::pin::pin;
 
 use bytes::Bytes;
+use futures_util::future::BoxFuture;
 use futures_util::{StreamExt, stream};
-use http_body_util::combinators::UnsyncBoxBody;
-use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
+use http_body_util::{BodyExt, BodyStream, StreamBody};
 use hyper::body::{Frame, Incoming};
-use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
+use hyper::header::{self, HeaderMap};
 use hyper::http::request::Parts;
 use hyper::server::conn::{http1, http2};
 use hyper::service::service_fn;
-use hyper::upgrade::OnUpgrade;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use mcp_audit_model::evidence::{self, Blob, Exchange, Time, Upstream};
@@ -21,90 +20,22 @@ use mcp_audit_model::text::explain;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout, timeout_at};
 
-use super::connection::{self, Link, Stream};
 use super::limits::{self, Limit};
+use super::link::{Link, after_upgrade, hang_up};
+use super::message::{Body, Received, Reply};
 use super::policy::Mode;
+use super::stream::Stream;
 use super::unclaimed::Unclaimed;
-use super::{answers, raw, websocket};
+use super::{answers, live, websocket};
 
-pub(super) type Body = UnsyncBoxBody<Bytes, io::Error>;
+/// Serves what a client sends through a `CONNECT` tunnel, which may be HTTP again.
+pub(super) type ServeTunnel = fn(Link, Stream) -> BoxFuture<'static, ()>;
 
-/// Headers that describe one connection, and so are not passed on to the next.
-const HOP_BY_HOP: [&str; 5] =
-    ["connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade"];
-
-/// A response, and the start of its body for the record.
-pub(super) struct Reply {
-    pub response: Response<Body>,
-    pub start: Bytes,
-}
-
-impl Reply {
-    pub(super) fn new(status: StatusCode, content_type: &'static str, body: impl Into<Bytes>) -> Self {
-        let start: Bytes = body.into();
-        let mut response = Response::new(whole(start.clone()));
-        *response.status_mut() = status;
-        let reply = Self { response, start };
-        if content_type.is_empty() { reply } else { reply.with("content-type", content_type) }
-    }
-
-    pub(super) fn empty(status: StatusCode) -> Self {
-        Self::new(status, "", "")
-    }
-
-    pub(super) fn text(status: StatusCode, text: impl Into<String>) -> Self {
-        Self::new(status, "text/plain; charset=utf-8", text.into())
-    }
-
-    /// Sets a header, unless the value cannot be one.
-    pub(super) fn with(mut self, name: &'static str, value: &str) -> Self {
-        if let Ok(value) = HeaderValue::from_str(value) {
-            self.response.headers_mut().insert(HeaderName::from_static(name), value);
-        }
-        self
-    }
-}
-
-/// A request, with as much of its body as came promptly.
-pub(super) struct Received {
-    pub head: Parts,
-    pub body: Bytes,
-    /// The rest of a slow or long body. It is recorded as it is read.
-    pub rest: Option<Body>,
-    pub upgrade: Option<OnUpgrade>,
-}
-
-impl Received {
-    /// A header's value, which is empty if it is missing or not text.
-    pub(super) fn header(&self, name: &str) -> &str {
-        self.head.headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
-    }
-
-    /// The host, and perhaps the port, that the request names.
-    pub(super) fn authority(&self) -> &str {
-        self.head.uri.authority().map_or_else(|| self.header("host"), |authority| authority.as_str())
-    }
-
-    pub(super) fn target(&self) -> &str {
-        self.head.uri.path_and_query().map_or("/", |target| target.as_str())
-    }
-
-    pub(super) fn is_websocket(&self) -> bool {
-        self.header("upgrade").eq_ignore_ascii_case("websocket")
-    }
-
-    /// Whether HTTP ends on the connection when the request gets this status.
-    pub(super) fn is_switched_by(&self, status: StatusCode) -> bool {
-        status == StatusCode::SWITCHING_PROTOCOLS
-            || (self.head.method == Method::CONNECT && status.is_success())
-    }
-}
-
-pub(super) async fn serve_1(link: Link, stream: Stream) {
+pub(super) async fn serve_1(link: Link, stream: Stream, tunnel: ServeTunnel) {
     let (stream, unclaimed) = Unclaimed::watch(&link, stream);
     let service = service_fn(|request| {
         unclaimed.claim_head();
-        dispatch(&link, request, Some(unclaimed.clone()))
+        dispatch(&link, request, Some(unclaimed.clone()), tunnel)
     });
     let mut server = http1::Builder::new();
     server.half_close(true).max_buf_size(limits::HEAD).max_headers(limits::HEADERS);
@@ -113,12 +44,12 @@ pub(super) async fn serve_1(link: Link, stream: Stream) {
     // The last request's task may have bytes left to claim.
     tokio::task::yield_now().await;
     if let Some(stream) = unclaimed.settle() {
-        raw::hang_up(&link, stream).await;
+        hang_up(&link, stream).await;
     }
 }
 
-pub(super) async fn serve_2(link: Link, stream: Stream) {
-    let service = service_fn(|request| dispatch(&link, request, None));
+pub(super) async fn serve_2(link: Link, stream: Stream, tunnel: ServeTunnel) {
+    let service = service_fn(|request| dispatch(&link, request, None, tunnel));
     let mut server = http2::Builder::new(TokioExecutor::new());
     server.max_concurrent_streams(limits::STREAMS).max_header_list_size(limits::HEAD as u32);
     if let Err(error) = server.serve_connection(TokioIo::new(stream), service).await
@@ -133,10 +64,11 @@ fn dispatch(
     link: &Link,
     request: Request<Incoming>,
     unclaimed: Option<Unclaimed>,
+    tunnel: ServeTunnel,
 ) -> impl Future<Output = Result<Response<Body>, Infallible>> + use<> {
     let (sender, response) = oneshot::channel();
     let (task, in_flight) =
-        (handle(link.clone(), Time::now(), request, unclaimed), link.journal().begin_work());
+        (handle(link.clone(), Time::now(), request, unclaimed, tunnel), link.journal().begin_work());
     link.shared.spawn(async move {
         let _ = sender.send(task.await);
         drop(in_flight);
@@ -149,13 +81,14 @@ async fn handle(
     time: Time,
     request: Request<Incoming>,
     unclaimed: Option<Unclaimed>,
+    tunnel: ServeTunnel,
 ) -> Response<Body> {
     let (mut head, body) = request.into_parts();
     let mut record = describe(&link, &head);
     let body = claiming(body, &head, unclaimed.clone());
     let (body, rest) = collect(&link, body, &mut record).await;
     let mut request = Received { upgrade: head.extensions.remove(), head, body, rest };
-    let Reply { response, start } = respond(&link, time, &mut request, &record).await;
+    let Reply { response, start } = respond(&link, time, &mut request, &record, tunnel).await;
     record.status = response.status().as_u16();
     record.reply = link.journal().keep(&start[..start.len().min(limits::REPLY)]);
     link.journal().record_at(time, Exchange::Request(record));
@@ -168,13 +101,19 @@ async fn handle(
     response
 }
 
-async fn respond(link: &Link, time: Time, request: &mut Received, record: &evidence::Request) -> Reply {
+async fn respond(
+    link: &Link,
+    time: Time,
+    request: &mut Received,
+    record: &evidence::Request,
+    tunnel: ServeTunnel,
+) -> Reply {
     match link.shared.mode() {
         Mode::Broken(cause) => Reply::text(StatusCode::BAD_GATEWAY, cause),
-        Mode::Fetch(fetcher) => fetcher.relay(link, request, record).await,
+        Mode::Fetch(fetcher) => fetcher.relay(link.journal(), request, record).await,
         Mode::Live(relay) => {
-            let mut reply = pin!(relay.request(link, request));
-            if let Ok(reply) = timeout(limits::PATIENCE, &mut reply).await {
+            let mut reply = pin!(live::request(&relay, link, request));
+            if let Ok(reply) = timeout(limits::UNFINISHED_WAIT, &mut reply).await {
                 return reply;
             }
             // The audit may end before a slow host answers.
@@ -190,7 +129,7 @@ async fn respond(link: &Link, time: Time, request: &mut Received, record: &evide
         _ if request.head.method == Method::CONNECT => {
             // The proxy gets every byte, so it stays the peer, whatever host the tunnel is said to lead to.
             let inner = link.within(None);
-            after_upgrade(link, request, |stream| connection::serve(inner, stream));
+            after_upgrade(link, request, move |stream| tunnel(inner, stream));
             Reply::empty(StatusCode::OK)
         }
         _ if request.is_websocket() => {
@@ -200,22 +139,6 @@ async fn respond(link: &Link, time: Time, request: &mut Received, record: &evide
         }
         _ => answers::working(request),
     }
-}
-
-/// Gives the connection to `serve` once the reply has been sent.
-pub(super) fn after_upgrade<F>(
-    link: &Link,
-    request: &mut Received,
-    serve: impl FnOnce(Stream) -> F + Send + 'static,
-) where
-    F: Future<Output = ()> + Send,
-{
-    let Some(upgrade) = request.upgrade.take() else { return };
-    link.shared.spawn(async move {
-        if let Ok(upgraded) = upgrade.await {
-            serve(Box::new(TokioIo::new(upgraded))).await;
-        }
-    });
 }
 
 fn describe(link: &Link, head: &Parts) -> evidence::Request {
@@ -269,7 +192,7 @@ fn claiming(body: Incoming, head: &Parts, unclaimed: Option<Unclaimed>) -> Body 
 
 /// Reads a body into the record, until it ends or has taken too long or too much. Gives that part and the rest.
 async fn collect(link: &Link, mut body: Body, record: &mut evidence::Request) -> (Bytes, Option<Body>) {
-    let deadline = Instant::now() + limits::PATIENCE;
+    let deadline = Instant::now() + limits::UNFINISHED_WAIT;
     let (mut bytes, mut kept) = (Vec::new(), 0);
     let rest = loop {
         let frame = match timeout_at(deadline, body.frame()).await {
@@ -303,14 +226,4 @@ fn recording(link: Link, body: Body) -> Body {
         frame.data_ref().into_iter().for_each(|data| link.data(data));
     };
     body.inspect_frame(record).boxed_unsync()
-}
-
-pub(super) fn whole(bytes: Bytes) -> Body {
-    Full::new(bytes).map_err(io::Error::other).boxed_unsync()
-}
-
-pub(super) fn remove_hop_by_hop(headers: &mut HeaderMap) {
-    for name in HOP_BY_HOP {
-        headers.remove(name);
-    }
 }

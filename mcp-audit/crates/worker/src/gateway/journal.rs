@@ -124,7 +124,7 @@ impl Journal {
     pub(super) async fn expect<T>(self: &Arc<Self>, step: impl Future<Output = T>) -> T {
         let mut step = pin!(step);
         let in_flight = self.begin_work();
-        if let Ok(done) = timeout(limits::PATIENCE, &mut step).await {
+        if let Ok(done) = timeout(limits::UNFINISHED_WAIT, &mut step).await {
             return done;
         }
         drop(in_flight);

@@ -41,7 +41,7 @@ pub(super) const ADDRESSES: usize = 4;
 pub(super) const WARNINGS: usize = 20;
 
 /// How long something unfinished keeps the gateway busy before it is recorded as it stands.
-pub(super) const PATIENCE: Duration = Duration::from_secs(2);
+pub(super) const UNFINISHED_WAIT: Duration = Duration::from_secs(2);
 /// Silence before we greet a client on the port of a service that speaks first.
 pub(super) const GREETING: Duration = Duration::from_millis(50);
 /// Silence before the shell probe. The probe would break an honest client that is only slow to start.

@@ -5,6 +5,7 @@
 //! answers, refuses or relays it as its [`Policy`] says.
 
 mod answers;
+mod authority;
 mod connection;
 mod dialects;
 mod dns;
@@ -14,9 +15,15 @@ pub mod fuzz;
 mod http;
 mod journal;
 mod limits;
+mod link;
 mod live;
+mod message;
+mod open_sockets;
 mod policy;
 mod raw;
+mod relay;
+mod shared;
+mod stream;
 mod tcp;
 mod tls;
 mod udp;
@@ -34,9 +41,11 @@ use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use tokio::net::{TcpListener, UdpSocket};
 use tokio_util::sync::CancellationToken;
 
-use self::journal::Journal;
+use self::authority::Authority;
 use self::limits::Limit;
+use self::open_sockets::OpenSockets;
 use self::policy::Mode;
+use self::shared::Shared;
 
 pub use self::policy::Policy;
 
@@ -53,18 +62,6 @@ pub enum GatewayError {
 /// Serves one sandbox until it is dropped.
 pub struct Gateway(Arc<Shared>);
 
-/// What the gateway's tasks have in common.
-struct Shared {
-    listener: TcpListener,
-    datagrams: UdpSocket,
-    journal: Arc<Journal>,
-    names: dns::Names,
-    authority: tls::Authority,
-    open: tcp::OpenSockets,
-    mode: Mutex<Mode>,
-    stop: CancellationToken,
-}
-
 impl Gateway {
     /// Must be called inside a tokio runtime.
     pub fn start(sockets: Sockets, policy: Policy) -> Result<Self, GatewayError> {
@@ -73,8 +70,8 @@ impl Gateway {
             datagrams: UdpSocket::from_std(sockets.udp)?,
             journal: Arc::default(),
             names: dns::Names::default(),
-            authority: tls::Authority::new()?,
-            open: tcp::OpenSockets::default(),
+            authority: Authority::new()?,
+            open: OpenSockets::default(),
             mode: Mutex::new(Mode::new(policy).map_err(GatewayError::Policy)?),
             stop: CancellationToken::new(),
         });
@@ -117,16 +114,5 @@ impl Gateway {
 impl Drop for Gateway {
     fn drop(&mut self) {
         self.0.stop.cancel();
-    }
-}
-
-impl Shared {
-    fn mode(&self) -> Mode {
-        lock(&self.mode).clone()
-    }
-
-    /// Runs a task that ends with the gateway.
-    fn spawn(&self, task: impl Future<Output: Send> + Send + 'static) {
-        tokio::spawn(self.stop.clone().run_until_cancelled_owned(task));
     }
 }

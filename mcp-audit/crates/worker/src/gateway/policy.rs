@@ -8,7 +8,7 @@ use mcp_audit_targets::sources::Registries;
 use serde::{Deserialize, Serialize};
 
 use super::fetch::Fetcher;
-use super::live::Relay;
+use super::relay::Relay;
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Policy {

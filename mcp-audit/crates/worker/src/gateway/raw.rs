@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use mcp_audit_model::evidence::Exchange;
 use mcp_audit_model::layout;
-use tokio::io::{AsyncReadExt, AsyncWriteExt};
+use tokio::io::AsyncReadExt;
 use tokio::time::error::Elapsed;
 use tokio::time::{sleep, timeout};
 
-use super::connection::{Link, Stream, read, replay, send};
+use super::authority::Session;
 use super::dialects::{self, Dialect, Then};
-use super::live::Relay;
+use super::link::{Link, hang_up};
 use super::policy::Mode;
-use super::{dns, limits, tls};
+use super::relay::Relay;
+use super::stream::{Stream, read, replay, send};
+use super::{dns, limits, live, tls};
 
 const WEB_PORTS: [u16; 4] = [80, 443, 8080, 8443];
 
@@ -33,7 +35,7 @@ impl From<Option<Vec<u8>>> for Opening {
 
 /// Waits for a layer's first bytes, unless it is one on which the client waits for ours.
 pub(super) async fn open(link: &Link, stream: &mut Stream) -> Opening {
-    let is_web = link.session.as_ref().is_some_and(tls::Session::is_web);
+    let is_web = link.session.as_ref().is_some_and(Session::is_web);
     let greeter = dialects::greeter(link.peer.address.port(), link.session.is_some());
     let first = match (link.shared.mode(), greeter) {
         _ if is_web => read(stream).await,
@@ -57,7 +59,7 @@ async fn open_live(link: &Link, stream: &mut Stream, relay: &Relay) -> Opening {
     let host = async {
         let in_flight = link.journal().begin_work();
         sleep(limits::GREETING).await;
-        if let Some(mut upstream) = relay.open(link).await {
+        if let Some(mut upstream) = live::open(relay, link).await {
             drop(in_flight);
             let greeting = link.journal().expect(read(&mut upstream)).await?;
             return Some(replay(greeting, upstream));
@@ -85,7 +87,7 @@ pub(super) async fn serve(link: Link, first: Vec<u8>, mut stream: Stream) {
     }
     match link.shared.mode() {
         Mode::Fetch(_) | Mode::Broken(_) => return hang_up(&link, replay(first, stream)).await,
-        Mode::Live(relay) => return relay.connection(&link, replay(first, stream)).await,
+        Mode::Live(relay) => return live::connection(&relay, &link, replay(first, stream)).await,
         Mode::Install | Mode::Answer(_) => {}
     }
     if let Some(dialect) = dialects::recognise(port, &first) {
@@ -140,20 +142,13 @@ pub(super) async fn converse(mut link: Link, mut stream: Stream, mut dialect: Bo
     }
 }
 
-/// Says no more, and records whatever the client still sends.
-pub(super) async fn hang_up(link: &Link, mut stream: Stream) {
-    let _ = stream.shutdown().await;
-    while let Some(bytes) = read(&mut stream).await {
-        link.data(&bytes);
-    }
-}
-
 /// DNS over TCP: each message follows its length.
 async fn serve_dns(link: &Link, mut stream: Stream) {
     while let Ok(length) = stream.read_u16().await {
         let mut message = Vec::new();
         let in_flight = link.journal().begin_work();
-        let _ = timeout(limits::PATIENCE, (&mut stream).take(length.into()).read_to_end(&mut message)).await;
+        let _ = timeout(limits::UNFINISHED_WAIT, (&mut stream).take(length.into()).read_to_end(&mut message))
+            .await;
         let reply = link.shared.names.answer(link.journal(), &link.peer, &message);
         drop(in_flight);
         let Some(reply) = reply else { return hang_up(link, stream).await };

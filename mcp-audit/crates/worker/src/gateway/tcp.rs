@@ -1,11 +1,10 @@
 //! Accepts every connection, and watches its socket.
 
-use std::collections::HashSet;
 use std::io;
-use std::os::fd::{AsRawFd, RawFd};
+use std::os::fd::AsRawFd;
 use std::pin::Pin;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, ready};
 
 use mcp_audit_model::evidence::Exchange;
@@ -14,9 +13,10 @@ use mcp_audit_model::sync::lock;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 
-use super::connection::{self, Link};
 use super::limits::{self, Limit};
-use super::{Shared, dns};
+use super::link::Link;
+use super::shared::Shared;
+use super::{connection, dns};
 
 pub(super) async fn serve(shared: Arc<Shared>) {
     loop {
@@ -49,21 +49,6 @@ fn admit(shared: &Arc<Shared>, socket: TcpStream) -> io::Result<()> {
         connection::serve(link, stream).await;
     });
     Ok(())
-}
-
-/// The descriptors of the connections being served. Each is taken out before it is closed.
-#[derive(Default)]
-pub(super) struct OpenSockets(Mutex<HashSet<RawFd>>);
-
-impl OpenSockets {
-    pub(super) fn have_unread_bytes(&self) -> bool {
-        lock(&self.0).iter().any(|&socket| {
-            let mut unread: libc::c_int = 0;
-            // SAFETY: the descriptor is open while the lock is held, and FIONREAD writes one int.
-            unsafe { libc::ioctl(socket, libc::FIONREAD, &mut unread) };
-            unread > 0
-        })
-    }
 }
 
 /// A client's socket, which counts its activity and outlasts the client.

@@ -14,7 +14,8 @@ use nix::sys::socket::{
 use tokio::io::Interest;
 use tokio::net::UdpSocket;
 
-use super::{Shared, dns, limits};
+use super::shared::Shared;
+use super::{dns, limits};
 
 /// The first packet of a QUIC connection is padded to at least this size (RFC 9000, section 14.1).
 const QUIC_INITIAL_SIZE: usize = 1200;

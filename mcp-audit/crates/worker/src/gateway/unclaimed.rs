@@ -12,9 +12,10 @@ use mcp_audit_model::sync::lock;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::time::{Instant, Sleep, sleep_until};
 
-use super::connection::{Link, Stream};
 use super::journal::InFlight;
 use super::limits;
+use super::link::Link;
+use super::stream::Stream;
 
 /// The bytes read and not yet claimed. Those that nobody claims in time are recorded as data.
 #[derive(Clone)]
@@ -82,7 +83,9 @@ impl Ledger {
             return;
         }
         self.bytes.extend_from_slice(bytes);
-        self.due.get_or_insert_with(|| (Instant::now() + limits::PATIENCE, self.link.journal().begin_work()));
+        self.due.get_or_insert_with(|| {
+            (Instant::now() + limits::UNFINISHED_WAIT, self.link.journal().begin_work())
+        });
         if self.bytes.len() > 4 * limits::HEAD {
             self.record();
             self.claim(usize::MAX);

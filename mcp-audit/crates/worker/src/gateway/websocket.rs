@@ -7,9 +7,10 @@ use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::{Control, Data, OpCode};
 use tokio_tungstenite::tungstenite::protocol::frame::{Frame, FrameHeader};
 
-use super::connection::{Link, Stream, read, send};
-use super::http::{Received, Reply};
-use super::{answers, raw};
+use super::answers;
+use super::link::{Link, hang_up};
+use super::message::{Received, Reply};
+use super::stream::{Stream, read, send};
 
 /// Agrees to the first subprotocol, and to no extension: compression would hide the messages.
 pub(super) fn accept(request: &Received) -> Reply {
@@ -35,7 +36,7 @@ pub(super) async fn serve(link: Link, mut stream: Stream) {
         }
         send(&mut stream, &replies).await;
         if is_closed {
-            return raw::hang_up(&link, stream).await;
+            return hang_up(&link, stream).await;
         }
     }
 }

@@ -1,6 +1,6 @@
 //! SMTP, FTP, POP3 and IMAP: a command on a line, and an answer from a table.
 
-use super::{Dialect, Then, line};
+use super::dialect::{Dialect, Then, line};
 
 pub(super) struct Service {
     pub greeting: &'static str,

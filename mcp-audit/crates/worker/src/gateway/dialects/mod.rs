@@ -1,24 +1,14 @@
 //! Just enough of the common database and mail protocols that a client logs in and says what it came to say,
 //! or else fails at once. Each pretends to be an empty service that accepts everyone.
 
+mod dialect;
 mod lines;
 mod mongodb;
 mod mysql;
 mod postgres;
 mod redis;
 
-/// The server's side of a protocol, as a function of the bytes received.
-pub(super) trait Dialect: Send {
-    /// Answers the first message of `input` into `output`. Gives its length, or `None` if it is not whole yet.
-    fn step(&mut self, input: &[u8], output: &mut Vec<u8>) -> Option<(usize, Then)>;
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Then {
-    Listen,
-    StartTls,
-    HangUp,
-}
+pub(super) use self::dialect::{Dialect, Then};
 
 /// Services that we do not speak, whose clients would wait long for an answer.
 const UNSPOKEN_PORTS: [u16; 13] =
@@ -65,16 +55,6 @@ impl Dialect for Unspoken {
     fn step(&mut self, input: &[u8], _: &mut Vec<u8>) -> Option<(usize, Then)> {
         Some((input.len(), Then::HangUp))
     }
-}
-
-fn word_at(bytes: &[u8], offset: usize) -> Option<[u8; 4]> {
-    bytes.get(offset..)?.first_chunk().copied()
-}
-
-/// The first line without its ending, and its length with it.
-fn line(input: &[u8]) -> Option<(&[u8], usize)> {
-    let end = input.iter().position(|&byte| byte == b'\n')?;
-    Some((input[..end].trim_ascii_end(), end + 1))
 }
 
 #[cfg(test)]

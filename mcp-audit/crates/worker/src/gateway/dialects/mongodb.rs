@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Dialect, Then, word_at};
+use super::dialect::{Dialect, Then, word_at};
 
 const HEADER: usize = 16;
 const OP_REPLY: u32 = 1;

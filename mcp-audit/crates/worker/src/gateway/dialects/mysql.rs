@@ -1,6 +1,6 @@
 //! MySQL's client protocol. It sends a password only as a hash, but the user, database and queries plainly.
 
-use super::{Dialect, Then, word_at};
+use super::dialect::{Dialect, Then, word_at};
 
 /// Long passwords and flags, a database at login, protocol 4.1, TLS, transactions, secure connection; then
 /// multiple results and authentication plugins.

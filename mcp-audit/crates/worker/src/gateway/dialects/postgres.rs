@@ -1,6 +1,6 @@
 //! PostgreSQL's frontend protocol, version 3.
 
-use super::{Dialect, Then, word_at};
+use super::dialect::{Dialect, Then, word_at};
 
 const VERSION_3: [u8; 2] = [0, 3];
 const ASKS_FOR_TLS: [u8; 4] = 80_877_103_u32.to_be_bytes();

@@ -1,6 +1,6 @@
 //! Redis's serialisation protocol, in the forms that versions 2 and 3 share.
 
-use super::{Dialect, Then, line};
+use super::dialect::{Dialect, Then, line};
 
 const INFO: &str =
     "# Server\r\nredis_version:7.2.0\r\nloading:0\r\nrole:master\r\nmaxmemory_policy:noeviction\r\n";

@@ -9,7 +9,7 @@ use mcp_audit_targets::target::Entry;
 use serde_json::Value;
 
 use super::tree::NpmPackage;
-use crate::install::FetchSandbox;
+use crate::install::sandbox::FetchSandbox;
 
 #[derive(Debug, PartialEq, Eq)]
 struct Choice {

@@ -1,6 +1,7 @@
 //! npm packages.
 
 mod entry;
+mod tools;
 mod tree;
 
 use mcp_audit_model::choices::Release;
@@ -12,7 +13,10 @@ use mcp_audit_targets::target::{AsOf, Target};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::{Failure, FetchSandbox, cutoff, tool_failure};
+use self::tools::Tools;
+use super::cutoff::cutoff;
+use super::failure::{Failure, tool_failure};
+use super::sandbox::FetchSandbox;
 
 /// `--ignore-scripts` alone still lets npm run `prepare` for git and folder dependencies, so it also gets
 /// no git and no shell.
@@ -85,15 +89,6 @@ pub(super) async fn releases(
 ) -> Result<Vec<Release>, Failure> {
     prepare(sandbox, sources).await?;
     list(sandbox, sources, name).await
-}
-
-/// The sandbox's Node and npm.
-#[derive(Debug, Default)]
-struct Tools {
-    major: String,
-    node: String,
-    /// The path of `npm-cli.js`.
-    npm: String,
 }
 
 /// Makes `/app` a project, and opens the way to the registries.

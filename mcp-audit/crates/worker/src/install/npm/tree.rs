@@ -11,8 +11,9 @@ use mcp_audit_targets::package::Script;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::Tools;
-use crate::install::{Failure, FetchSandbox};
+use super::tools::Tools;
+use crate::install::failure::Failure;
+use crate::install::sandbox::FetchSandbox;
 
 /// npm runs each of these for every package before it goes on to the next.
 const HOOKS: [&str; 3] = ["preinstall", "install", "postinstall"];

@@ -13,7 +13,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use super::{Failure, FetchSandbox, RELEASE_SLACK, cutoff, tool_failure};
+use super::cutoff::{RELEASE_SLACK, cutoff};
+use super::failure::{Failure, tool_failure};
+use super::sandbox::FetchSandbox;
 
 const HELPERS: [(&str, &str); 3] = [
     ("fetch.py", include_str!("fetch.py")),
