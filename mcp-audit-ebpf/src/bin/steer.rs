@@ -35,7 +35,7 @@ enum Destination {
 
 /// Runs when a packet that belongs to no connection looks for a socket: `int (struct bpf_sk_lookup *)`.
 #[sk_lookup]
-pub fn steer(context: SkLookupContext) -> u32 {
+fn steer(context: SkLookupContext) -> u32 {
     // SAFETY: the kernel passes a context that is valid while the program runs.
     let lookup = unsafe { &*context.lookup };
     let slot = match (destination(lookup), word(&lookup.protocol) == IPPROTO_TCP) {

@@ -11,17 +11,17 @@ use crate::kernel::{self, Kernel, Task, User, errno, opaque};
 
 /// From a followed cgroup's id to its server's account.
 #[map]
-pub static CGROUPS: HashMap<u64, u32> = HashMap::with_max_entries(SERVERS, 0);
+pub(crate) static CGROUPS: HashMap<u64, u32> = HashMap::with_max_entries(SERVERS, 0);
 
 #[map]
-pub static ACCOUNTS: Array<Account<u64>> = Array::with_max_entries(SERVERS, BPF_F_MMAPABLE);
+pub(crate) static ACCOUNTS: Array<Account<u64>> = Array::with_max_entries(SERVERS, BPF_F_MMAPABLE);
 
 /// A program can be preempted, but the kernel never runs it twice at once on one CPU. So each has its own.
 #[map]
 static EVENTS: PerCpuArray<Event> = PerCpuArray::with_max_entries(Program::Uring as u32 + 1, 0);
 
 #[derive(Clone, Copy)]
-pub enum Program {
+pub(crate) enum Program {
     Calls,
     Fork,
     Exec,
@@ -30,22 +30,22 @@ pub enum Program {
 }
 
 /// How deep a followed cgroup may be. The ones nested in it may be at any depth.
-pub const CGROUP_LEVELS: i32 = 32;
-pub const PATH_MAX: usize = 4096;
+pub(crate) const CGROUP_LEVELS: i32 = 32;
+pub(crate) const PATH_MAX: usize = 4096;
 /// The most that one write may add to the text. The buffer has this much beyond [`TEXT_BYTES`].
-pub const WRITE_BYTES: usize = 8 << 10;
-pub const AT_FDCWD: i32 = -100;
+pub(crate) const WRITE_BYTES: usize = 8 << 10;
+pub(crate) const AT_FDCWD: i32 = -100;
 
 /// A mount and a directory entry, as the kernel's `struct path`.
 #[repr(C)]
 #[derive(Clone, Copy)]
-pub struct Place {
+pub(crate) struct Place {
     pub mount: Kernel,
     pub entry: Kernel,
 }
 
 #[repr(C)]
-pub struct Event {
+pub(crate) struct Event {
     arguments: [u64; 8],
     pub result: i64,
     pub rule: Rule,
@@ -86,7 +86,7 @@ pub(crate) use verified_once;
 
 /// The server that the current thread belongs to.
 #[inline(always)]
-pub fn server() -> Option<u32> {
+pub(crate) fn server() -> Option<u32> {
     // SAFETY: the helpers take no pointers.
     unsafe {
         server_of(helpers::bpf_get_current_cgroup_id(), |level| {
@@ -97,7 +97,7 @@ pub fn server() -> Option<u32> {
 
 /// The server of a cgroup, or else of its outermost ancestor that has one.
 #[inline(always)]
-pub fn server_of(cgroup: u64, ancestor_at: impl Fn(i32) -> u64) -> Option<u32> {
+pub(crate) fn server_of(cgroup: u64, ancestor_at: impl Fn(i32) -> u64) -> Option<u32> {
     // SAFETY: the map's values are integers, copied at once.
     let followed = |cgroup: u64| unsafe { CGROUPS.get(cgroup).copied() };
     if let Some(server) = followed(cgroup) {
@@ -116,7 +116,7 @@ pub fn server_of(cgroup: u64, ancestor_at: impl Fn(i32) -> u64) -> Option<u32> {
 }
 
 #[inline(always)]
-pub fn add(counter: *mut u64, amount: u64) {
+pub(crate) fn add(counter: *mut u64, amount: u64) {
     use core::intrinsics::{AtomicOrdering, atomic_xadd};
     // SAFETY: every caller passes a member of an account, which lives as long as its map.
     unsafe { atomic_xadd::<u64, u64, { AtomicOrdering::Relaxed }>(counter, amount) };
@@ -135,7 +135,7 @@ pub(crate) use count;
 
 verified_once! {
     /// Counts a pointer that could not be read, unless the kernel did not read it either.
-    pub fn unreadable(event) {
+    pub(crate) fn unreadable(event) {
         if !matches!(event.header.error, errno::FAULT | errno::INVAL | errno::NOSYS) {
             count!(event, unreadable);
             debug!(event, target: "mcp_audit::probes", "process {}: unreadable argument of call {}", event.header.pid, event.header.call);
@@ -146,7 +146,7 @@ verified_once! {
 impl Event {
     /// Starts an event, if the current thread belongs to a server.
     #[inline(always)]
-    pub fn begin(task: Task, program: Program, kind: u8) -> Option<&'static mut Self> {
+    pub(crate) fn begin(task: Task, program: Program, kind: u8) -> Option<&'static mut Self> {
         let server = server()?;
         // SAFETY: nothing else uses this program's entry on this CPU, and the epoch is one aligned word.
         let (event, epoch) = unsafe {
@@ -178,7 +178,7 @@ impl Event {
     }
 
     #[inline(always)]
-    pub fn set_call(&mut self, task: Task, call: u32) {
+    pub(crate) fn set_call(&mut self, task: Task, call: u32) {
         self.header.call = call as u16;
         self.rule = kernel::rule(call).unwrap_or(Rule::IGNORE);
         task.copy_arguments(&mut self.arguments);
@@ -186,7 +186,7 @@ impl Event {
     }
 
     #[inline(always)]
-    pub fn set_result(&mut self, task: Task, result: i64) {
+    pub(crate) fn set_result(&mut self, task: Task, result: i64) {
         // A call that seccomp kills for leaves its own number where its result would be.
         self.result = if task.is_killed_by_seccomp() { -i64::from(errno::PERM) } else { result };
         let error = self.result.wrapping_neg() as u64;
@@ -194,18 +194,18 @@ impl Event {
     }
 
     #[inline(always)]
-    pub fn argument(&self, argument: Argument) -> u64 {
+    pub(crate) fn argument(&self, argument: Argument) -> u64 {
         self.arguments[usize::from(argument.0 & 7)]
     }
 
     #[inline(always)]
-    pub fn account(&self) -> Option<*mut Account<u64>> {
+    pub(crate) fn account(&self) -> Option<*mut Account<u64>> {
         ACCOUNTS.get_ptr_mut(self.header.server)
     }
 
     /// The `struct file` behind a descriptor.
     #[inline(always)]
-    pub fn file(&self, descriptor: u32) -> Option<Kernel> {
+    pub(crate) fn file(&self, descriptor: u32) -> Option<Kernel> {
         if u64::from(descriptor) >= opaque(&self.descriptor_count) {
             return None;
         }
@@ -215,24 +215,24 @@ impl Event {
 
     /// The length of the text, in a form that the verifier can bound.
     #[inline(always)]
-    pub fn length(&self) -> usize {
+    pub(crate) fn length(&self) -> usize {
         opaque(&self.header.length) as usize & (TEXT_BYTES - 1)
     }
 
     /// Where the next write goes. There is room for [`WRITE_BYTES`].
     #[inline(always)]
-    pub fn end(&mut self) -> *mut u8 {
+    pub(crate) fn end(&mut self) -> *mut u8 {
         self.text.as_mut_ptr().wrapping_add(self.length())
     }
 
     /// Whether a whole path, and what closes a name, would still fit.
     #[inline(always)]
-    pub fn has_room(&self) -> bool {
+    pub(crate) fn has_room(&self) -> bool {
         self.length() < TEXT_BYTES - PATH_MAX - 512
     }
 
     #[inline(always)]
-    pub fn push(&mut self, byte: u8) {
+    pub(crate) fn push(&mut self, byte: u8) {
         // SAFETY: `end` leaves room.
         unsafe { self.end().write(byte) };
         self.header.length += 1;
@@ -240,7 +240,7 @@ impl Event {
 
     /// Appends a string and its NUL, and returns how many bytes that is, or 0 if it cannot be read.
     #[inline(always)]
-    pub fn push_user_string(&mut self, string: User) -> u32 {
+    pub(crate) fn push_user_string(&mut self, string: User) -> u32 {
         // SAFETY: `end` leaves room.
         let length =
             unsafe { helpers::bpf_probe_read_user_str(self.end().cast(), PATH_MAX as u32, string.0 as _) };
@@ -250,7 +250,7 @@ impl Event {
 
     /// The same for the kernel's string of at most `LIMIT` bytes.
     #[inline(always)]
-    pub fn push_kernel_string<const LIMIT: usize>(&mut self, string: Kernel) -> u32 {
+    pub(crate) fn push_kernel_string<const LIMIT: usize>(&mut self, string: Kernel) -> u32 {
         // SAFETY: `end` leaves room.
         let length =
             unsafe { helpers::bpf_probe_read_kernel_str(self.end().cast(), LIMIT as u32, string.0 as _) };

@@ -15,7 +15,7 @@ const TYPE_SOCKET: u16 = 0o140000;
 
 verified_once! {
     /// A successful open is named by the file that it opened, and a failed one by the caller's string.
-    pub fn open(event) {
+    pub(crate) fn open(event) {
         let flags = event.argument(event.rule.flags);
         let indirect = event.rule.probe == probe::OPEN_HOW;
         event.header.flags = if indirect { User(flags).read().unwrap_or(0) } else { flags as u32 };
@@ -51,7 +51,7 @@ fn identify(event: &mut Event, inode: Kernel) {
 }
 
 verified_once! {
-    pub fn path(event) {
+    pub(crate) fn path(event) {
         let empty = if event.rule.probe == probe::CHECK { Empty::Nothing } else { Empty::Descriptor };
         if push_name(event, event.rule.subject, empty)
             && (event.rule.target == Name::NONE || push_name(event, event.rule.target, Empty::Nothing))
@@ -62,7 +62,7 @@ verified_once! {
 }
 
 verified_once! {
-    pub fn descriptor(event) {
+    pub(crate) fn descriptor(event) {
         let Some(file) = event.file(event.argument(event.rule.subject.descriptor) as u32) else {
             return unreadable(event);
         };
@@ -75,7 +75,7 @@ verified_once! {
 }
 
 #[inline(always)]
-pub fn working_folder(event: &mut Event) {
+pub(crate) fn working_folder(event: &mut Event) {
     let place = event.working;
     push_real_name(event, &place);
     send_once(event);
@@ -83,7 +83,7 @@ pub fn working_folder(event: &mut Event) {
 
 /// The `struct sock` behind a descriptor.
 #[inline(always)]
-pub fn socket(event: &Event, descriptor: u32) -> Option<Kernel> {
+pub(crate) fn socket(event: &Event, descriptor: u32) -> Option<Kernel> {
     let file = event.file(descriptor)?;
     let is_socket = file.follow(Field::FileInode).get::<u16>(Field::InodeMode) & TYPE_MASK == TYPE_SOCKET;
     is_socket.then(|| file.follow(Field::FileSocket).follow(Field::SocketState))

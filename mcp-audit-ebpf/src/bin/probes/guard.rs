@@ -29,18 +29,18 @@ static NAMES: HashMap<u64, Ports> = HashMap::with_max_entries(1, BPF_F_NO_PREALL
 #[map]
 static ADMITTED: LruHashMap<Destination, u8> = LruHashMap::with_max_entries(1, 0);
 
-pub const DNS_PORT: u32 = 53;
-pub const IPPROTO_TCP: u32 = 6;
-pub const IPPROTO_UDP: u32 = 17;
+pub(crate) const DNS_PORT: u32 = 53;
+pub(crate) const IPPROTO_TCP: u32 = 6;
+pub(crate) const IPPROTO_UDP: u32 = 17;
 
 #[inline(always)]
-pub fn mapped(v4: u32) -> Words {
+pub(crate) fn mapped(v4: u32) -> Words {
     [0, 0, 0xffff_u32.to_be(), v4]
 }
 
 /// One 32-bit load each, which is all that the verifier allows on a context.
 #[inline(always)]
-pub fn words([a, b, c, d]: &Words) -> Words {
+pub(crate) fn words([a, b, c, d]: &Words) -> Words {
     [opaque(a), opaque(b), opaque(c), opaque(d)]
 }
 
@@ -51,7 +51,7 @@ fn now() -> u64 {
 }
 
 #[inline(always)]
-pub fn make_pending(server: u32) {
+pub(crate) fn make_pending(server: u32) {
     let seconds = u64::from(opaque(&config().pending_seconds));
     if seconds != 0 {
         // Every account has a guard.
@@ -65,7 +65,7 @@ pub fn make_pending(server: u32) {
 
 /// One server's guard, as it stands now.
 #[derive(Clone, Copy)]
-pub struct Rules {
+pub(crate) struct Rules {
     server: u32,
     pub mode: u32,
     pub policy: u32,
@@ -74,7 +74,7 @@ pub struct Rules {
 impl Rules {
     /// Nothing, if the server may do as it likes.
     #[inline(always)]
-    pub fn of(server: u32) -> Option<Self> {
+    pub(crate) fn of(server: u32) -> Option<Self> {
         let guard = GUARDS.get(server)?;
         let (mode, policy) = (opaque(&guard.mode), opaque(&guard.policy));
         let has_lapsed = mode == mode::PENDING && now() > opaque(&guard.until);
@@ -95,13 +95,13 @@ impl Rules {
     }
 
     #[inline(always)]
-    pub fn believes(self, resolver: Words) -> bool {
+    pub(crate) fn believes(self, resolver: Words) -> bool {
         self.range(resolver, DNS_PORT) == Some(range::RESOLVER)
     }
 
     /// Whether something may go there now. A refusal is reported.
     #[inline(always)]
-    pub fn let_through(self, address: Words, port: u32, pid: u32) -> bool {
+    pub(crate) fn let_through(self, address: Words, port: u32, pid: u32) -> bool {
         if self.mode == mode::PENDING {
             return port == DNS_PORT;
         }
@@ -113,7 +113,7 @@ impl Rules {
 
     /// Reports a refusal, and says whether it is only a dry run's.
     #[inline(always)]
-    pub fn refuse(self, address: Words, port: u32, pid: u32) -> bool {
+    pub(crate) fn refuse(self, address: Words, port: u32, pid: u32) -> bool {
         ring::send_in_place::<Words>(self.server, kind::REFUSED, |header, text| {
             const { assert!(core::mem::offset_of!(Sighting, address) == 0) };
             (header.pid, header.first, header.length) = (pid, port, size_of::<Words>() as u32);
@@ -125,13 +125,13 @@ impl Rules {
 }
 
 #[inline(always)]
-pub fn is_approved(name: u64) -> bool {
+pub(crate) fn is_approved(name: u64) -> bool {
     NAMES.get_ptr(name).is_some()
 }
 
 /// Allows an address on each port that is approved for a name.
 #[inline(always)]
-pub fn admit(policy: u32, name: u64, address: Words) {
+pub(crate) fn admit(policy: u32, name: u64, address: Words) {
     // SAFETY: the value is integers, and stays readable while the program runs.
     let Some(ports) = (unsafe { NAMES.get(name) }) else { return };
     for port in ports.iter().map(opaque).take_while(|port| *port != NO_PORT) {

@@ -8,16 +8,16 @@ use aya_ebpf::helpers::generated as helpers;
 use aya_ebpf::programs::RawTracePointContext;
 use mcp_audit_common::{ABSENT, Config, Field, Rule};
 
-pub mod errno {
-    pub const PERM: u32 = 1;
-    pub const NOENT: u32 = 2;
-    pub const BADF: u32 = 9;
-    pub const FAULT: u32 = 14;
-    pub const INVAL: u32 = 22;
-    pub const NOSYS: u32 = 38;
-    pub const NOTSOCK: u32 = 88;
-    pub const INPROGRESS: u32 = 115;
-    pub const MAX: u32 = 4095;
+pub(crate) mod errno {
+    pub(crate) const PERM: u32 = 1;
+    pub(crate) const NOENT: u32 = 2;
+    pub(crate) const BADF: u32 = 9;
+    pub(crate) const FAULT: u32 = 14;
+    pub(crate) const INVAL: u32 = 22;
+    pub(crate) const NOSYS: u32 = 38;
+    pub(crate) const NOTSOCK: u32 = 88;
+    pub(crate) const INPROGRESS: u32 = 115;
+    pub(crate) const MAX: u32 = 4095;
 }
 
 /// The loader replaces these zeros.
@@ -26,39 +26,39 @@ static CONFIG: MaybeUninit<Config> = MaybeUninit::zeroed();
 
 /// A read that the compiler neither folds away nor assumes anything about.
 #[inline(always)]
-pub fn opaque<T: Copy>(place: &T) -> T {
+pub(crate) fn opaque<T: Copy>(place: &T) -> T {
     // SAFETY: a reference is valid to read.
     unsafe { ptr::read_volatile(place) }
 }
 
 /// Read its members through [`opaque`], or the compiler will take them for the zeros above.
 #[inline(always)]
-pub fn config() -> &'static Config {
+pub(crate) fn config() -> &'static Config {
     // SAFETY: `Config` holds only integers.
     unsafe { CONFIG.assume_init_ref() }
 }
 
 #[inline(always)]
-pub fn offset(field: Field) -> u64 {
+pub(crate) fn offset(field: Field) -> u64 {
     opaque(&config().offsets[field as usize]).into()
 }
 
 #[inline(always)]
-pub fn rule(call: u32) -> Option<Rule> {
+pub(crate) fn rule(call: u32) -> Option<Rule> {
     let rule = config().rules.get(call as usize)?;
     // SAFETY: a rule is eight bytes of integers, and the table is aligned to eight.
     Some(unsafe { core::mem::transmute::<u64, Rule>(ptr::from_ref(rule).cast::<u64>().read_volatile()) })
 }
 
 #[inline(always)]
-pub fn uring_request(context: &RawTracePointContext) -> Kernel {
+pub(crate) fn uring_request(context: &RawTracePointContext) -> Kernel {
     // The verifier allows a context to be read only at constant offsets.
     let argument = context.as_ptr() as u64 + u64::from(opaque(&config().uring_request)) * 8;
     Kernel(argument).pointer_at(0)
 }
 
 /// Integers and arrays of them: types that any bytes are a value of.
-pub trait Plain: Copy {}
+pub(crate) trait Plain: Copy {}
 impl Plain for u8 {}
 impl Plain for u16 {}
 impl Plain for u32 {}
@@ -66,7 +66,7 @@ impl Plain for u64 {}
 impl<T: Plain, const N: usize> Plain for [T; N] {}
 
 /// Something that is passed to a separately verified function, as the plain integer that it must be.
-pub trait Word {
+pub(crate) trait Word {
     fn to_word(self) -> u64;
     fn from_word(word: u64) -> Self;
 }
@@ -91,27 +91,27 @@ words! {
 /// An address in the kernel. Reading a bad one gives zeros.
 #[repr(transparent)]
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Kernel(pub u64);
+pub(crate) struct Kernel(pub u64);
 
 impl Kernel {
     #[inline(always)]
-    pub fn task() -> Self {
+    pub(crate) fn task() -> Self {
         // SAFETY: the helper takes nothing.
         Self(unsafe { helpers::bpf_get_current_task() })
     }
 
     #[inline(always)]
-    pub fn is_null(self) -> bool {
+    pub(crate) fn is_null(self) -> bool {
         self.0 == 0
     }
 
     #[inline(always)]
-    pub fn at(self, offset: u64) -> Self {
+    pub(crate) fn at(self, offset: u64) -> Self {
         Self(self.0.wrapping_add(offset))
     }
 
     #[inline(always)]
-    pub fn read<T: Plain>(self) -> T {
+    pub(crate) fn read<T: Plain>(self) -> T {
         let mut value = MaybeUninit::<T>::uninit();
         // SAFETY: the helper fills the whole value, with zeros if it faults.
         unsafe {
@@ -121,17 +121,17 @@ impl Kernel {
     }
 
     #[inline(always)]
-    pub fn pointer_at(self, offset: u64) -> Self {
+    pub(crate) fn pointer_at(self, offset: u64) -> Self {
         Self(self.at(offset).read())
     }
 
     #[inline(always)]
-    pub fn get<T: Plain>(self, field: Field) -> T {
+    pub(crate) fn get<T: Plain>(self, field: Field) -> T {
         self.at(offset(field)).read()
     }
 
     #[inline(always)]
-    pub fn follow(self, field: Field) -> Self {
+    pub(crate) fn follow(self, field: Field) -> Self {
         Self(self.get(field))
     }
 }
@@ -139,11 +139,11 @@ impl Kernel {
 /// An address in the current process.
 #[repr(transparent)]
 #[derive(Clone, Copy)]
-pub struct User(pub u64);
+pub(crate) struct User(pub u64);
 
 impl User {
     #[inline(always)]
-    pub fn read<T: Plain>(self) -> Option<T> {
+    pub(crate) fn read<T: Plain>(self) -> Option<T> {
         let mut value = MaybeUninit::<T>::uninit();
         // SAFETY: the helper fills the whole value, with zeros if it faults.
         unsafe {
@@ -157,7 +157,7 @@ impl User {
 /// A pointer whose type the verifier knows. Its members are read with plain loads, which cost a tenth
 /// of a helper call.
 #[derive(Clone, Copy)]
-pub struct Typed(*const u8);
+pub(crate) struct Typed(*const u8);
 
 impl Typed {
     #[inline(always)]
@@ -167,12 +167,12 @@ impl Typed {
     }
 
     #[inline(always)]
-    pub fn get<T: Plain>(self, field: Field) -> T {
+    pub(crate) fn get<T: Plain>(self, field: Field) -> T {
         self.load(offset(field))
     }
 
     #[inline(always)]
-    pub fn follow(self, field: Field) -> Option<Self> {
+    pub(crate) fn follow(self, field: Field) -> Option<Self> {
         let pointer = self.get::<u64>(field) as *const u8;
         (!pointer.is_null()).then_some(Self(pointer))
     }
@@ -180,11 +180,11 @@ impl Typed {
 
 /// The current thread.
 #[derive(Clone, Copy)]
-pub struct Task(pub Typed);
+pub(crate) struct Task(pub Typed);
 
 impl Task {
     #[inline(always)]
-    pub fn current() -> Self {
+    pub(crate) fn current() -> Self {
         // SAFETY: the helper takes nothing.
         Self(Typed(unsafe { helpers::bpf_get_current_task_btf() }.cast()))
     }
@@ -197,12 +197,12 @@ impl Task {
 
     /// The kernel ignores the upper half of the register, so a server could put anything there.
     #[inline(always)]
-    pub fn call(self) -> u32 {
+    pub(crate) fn call(self) -> u32 {
         self.registers().load::<u64>(opaque(&config().registers.number).into()) as u32
     }
 
     #[inline(always)]
-    pub fn copy_arguments(self, to: &mut [u64; 8]) {
+    pub(crate) fn copy_arguments(self, to: &mut [u64; 8]) {
         let (registers, offsets) = (self.registers(), &config().registers.arguments);
         macro_rules! unrolled {
             ($($index:literal)*) => { $(to[$index] = registers.load(opaque(&offsets[$index]).into());)* };
@@ -211,7 +211,7 @@ impl Task {
     }
 
     #[inline(always)]
-    pub fn is_foreign(self, call: u32) -> bool {
+    pub(crate) fn is_foreign(self, call: u32) -> bool {
         let layout = &config().registers;
         let compat = self.0.load::<u32>(opaque(&layout.compat_word).into()) & opaque(&layout.compat_mask);
         // A return from a signal handler sets the number to -1.
@@ -219,7 +219,7 @@ impl Task {
     }
 
     #[inline(always)]
-    pub fn is_killed_by_seccomp(self) -> bool {
+    pub(crate) fn is_killed_by_seccomp(self) -> bool {
         const SECCOMP_MODE_DEAD: u32 = 3;
         offset(Field::TaskSeccompMode) != u64::from(ABSENT)
             && self.0.get::<u32>(Field::TaskSeccompMode) == SECCOMP_MODE_DEAD

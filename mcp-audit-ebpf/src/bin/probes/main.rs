@@ -22,6 +22,7 @@ mod paths;
 mod privileges;
 mod processes;
 mod ring;
+mod socket_buffer;
 
 use aya_ebpf::macros::raw_tracepoint;
 use aya_ebpf::programs::RawTracePointContext;

@@ -8,8 +8,8 @@ use mcp_audit_common::{ANSWERS, NAME_BYTES, NameHash, Sighting, Words, kind};
 
 use crate::guard::{self, Rules, mapped};
 use crate::kernel::{config, opaque};
-use crate::packets::Packet;
 use crate::ring;
+use crate::socket_buffer::Packet;
 
 const DNS_HEADER: u32 = 12;
 /// A name of 255 bytes has no more.
@@ -21,14 +21,14 @@ const EXTENSIONS: u32 = 48;
 
 /// Whether a DNS response with one question starts here.
 #[inline(always)]
-pub fn is_answer(packet: Packet, message: u32) -> bool {
+pub(crate) fn is_answer(packet: Packet, message: u32) -> bool {
     packet.byte(message + 2) & 0xf8 == 0x80 && packet.number(message + 4) == 1
 }
 
 /// Reports the question and each address. Those of an approved name are allowed, whatever aliases lie between.
 #[inline(never)]
 #[unsafe(no_mangle)]
-pub extern "C" fn read_answer(context: *mut __sk_buff, server: u32, message: u32) -> i32 {
+pub(crate) extern "C" fn read_answer(context: *mut __sk_buff, server: u32, message: u32) -> i32 {
     let (packet, name) = (Packet(context), message + DNS_HEADER);
     let end = name_end(context, name);
     if !is_answer(packet, message) || end <= name {
@@ -128,7 +128,7 @@ extern "C" fn one_address(context: *mut __sk_buff, owner: u32, record: u32, name
 /// Reports the server name, if a TLS record that holds a ClientHello starts here.
 #[inline(never)]
 #[unsafe(no_mangle)]
-pub extern "C" fn read_hello(context: *mut __sk_buff, server: u32, record: u32, port: u32) -> i32 {
+pub(crate) extern "C" fn read_hello(context: *mut __sk_buff, server: u32, record: u32, port: u32) -> i32 {
     let packet = Packet(context);
     if !matches!(packet.read::<[u8; 6]>(record), [22, 3, _, _, _, 1]) {
         return 0;

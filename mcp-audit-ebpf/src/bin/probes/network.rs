@@ -21,7 +21,7 @@ const MESSAGE_BYTES: u64 = 64;
 const MESSAGES: u64 = 1024;
 
 #[inline(always)]
-pub fn is_inet(family: u16) -> bool {
+pub(crate) fn is_inet(family: u16) -> bool {
     family == AF_INET || family == AF_INET6
 }
 
@@ -39,7 +39,7 @@ fn socket(event: &mut Event) -> Option<Kernel> {
 }
 
 verified_once! {
-    pub fn connect_or_bind(event) {
+    pub(crate) fn connect_or_bind(event) {
         let Some(socket) = socket(event) else { return };
         // Another thread can change the caller's address, but not the one that the kernel kept.
         if event.rule.probe == probe::CONNECT
@@ -54,7 +54,7 @@ verified_once! {
 }
 
 verified_once! {
-    pub fn listen(event) {
+    pub(crate) fn listen(event) {
         let Some(socket) = socket(event) else { return };
         if is_inet(event.header.second as u16) {
             let port = socket.get::<u16>(Field::SockOwnPort).to_be();
@@ -73,12 +73,12 @@ verified_once! {
 }
 
 #[inline(always)]
-pub fn send_to(event: &mut Event) {
+pub(crate) fn send_to(event: &mut Event) {
     send_named(event, User(event.argument(Argument(4))), event.argument(Argument(5)) as u32);
 }
 
 verified_once! {
-    pub fn send_messages(event) {
+    pub(crate) fn send_messages(event) {
         let first = event.argument(Argument(1));
         // `sendmmsg` returns how many it sent. If it failed, it failed on the first.
         let several = event.rule.probe == probe::SEND_MESSAGES && event.header.error == 0;

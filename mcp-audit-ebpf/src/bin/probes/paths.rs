@@ -9,13 +9,13 @@ const NAME_BYTES: usize = 256;
 
 impl Place {
     #[inline(always)]
-    pub fn of(file: Kernel) -> Self {
+    pub(crate) fn of(file: Kernel) -> Self {
         Self { mount: file.follow(Field::FileMount), entry: file.follow(Field::FileEntry) }
     }
 
     /// Whether this is a pipe, a socket or the like: outside every folder, and not a memfd.
     #[inline(always)]
-    pub fn is_nameless(self) -> bool {
+    pub(crate) fn is_nameless(self) -> bool {
         self.entry.follow(Field::EntryParent) == self.entry
             && whole(self.mount).follow(Field::MountRoot) != self.entry
             && self.entry.follow(Field::EntryName).read::<u32>() != u32::from_ne_bytes(*b"memf")
@@ -29,7 +29,7 @@ fn whole(mount: Kernel) -> Kernel {
 }
 
 #[inline(always)]
-pub fn push_walk(event: &mut Event, place: &Place) {
+pub(crate) fn push_walk(event: &mut Event, place: &Place) {
     walk(event, opaque(&place.mount), opaque(&place.entry));
 }
 
@@ -74,14 +74,14 @@ fn climb(event: &mut Event, mut mount: Kernel, mut entry: Kernel) -> bool {
 
 /// Appends the name of an open file.
 #[inline(always)]
-pub fn push_real_name(event: &mut Event, place: &Place) {
+pub(crate) fn push_real_name(event: &mut Event, place: &Place) {
     event.push(0);
     push_walk(event, place);
 }
 
 /// Appends the walk of what a descriptor, or `AT_FDCWD`, stands for. False if there is nothing to say.
 #[inline(always)]
-pub fn push_folder(event: &mut Event, descriptor: i32) -> bool {
+pub(crate) fn push_folder(event: &mut Event, descriptor: i32) -> bool {
     let mut place = event.working;
     if descriptor != AT_FDCWD {
         let Some(file) = event.file(descriptor as u32) else {
@@ -99,7 +99,7 @@ pub fn push_folder(event: &mut Event, descriptor: i32) -> bool {
 
 /// What an empty string means to a call.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Empty {
+pub(crate) enum Empty {
     /// The descriptor's own file, as with `AT_EMPTY_PATH`.
     Descriptor,
     Nothing,
@@ -107,7 +107,7 @@ pub enum Empty {
 
 /// Appends the name that a call gave. False if it gave none.
 #[inline(always)]
-pub fn push_name(event: &mut Event, name: Name, empty: Empty) -> bool {
+pub(crate) fn push_name(event: &mut Event, name: Name, empty: Empty) -> bool {
     let (string, start) = (User(event.argument(name.path)), event.end());
     if string.0 == 0 {
         return false;

@@ -27,7 +27,7 @@ const HARMLESS_OPERATIONS: u64 = {
 };
 
 #[inline(always)]
-pub fn clone(event: &mut Event) {
+pub(crate) fn clone(event: &mut Event) {
     let mut flags = event.argument(event.rule.flags);
     if event.rule.probe == probe::CLONE_HOW {
         // The child returns too, with 0, and perhaps before its copy of the struct can be read.
@@ -44,7 +44,7 @@ pub fn clone(event: &mut Event) {
 
 /// `socket(int family, int type, int protocol)`
 #[inline(always)]
-pub fn socket(event: &mut Event) {
+pub(crate) fn socket(event: &mut Event) {
     const AF_PACKET: u32 = 17;
     const AF_VSOCK: u32 = 40;
     const AF_XDP: u32 = 44;
@@ -59,7 +59,7 @@ pub fn socket(event: &mut Event) {
 }
 
 #[inline(always)]
-pub fn foreign(event: &mut Event) {
+pub(crate) fn foreign(event: &mut Event) {
     if !matches!(event.header.error, errno::PERM | errno::NOSYS) {
         event.header.error = 0;
         count!(event, undecoded);
@@ -68,7 +68,7 @@ pub fn foreign(event: &mut Event) {
 }
 
 #[inline(always)]
-pub fn uring_setup(event: &mut Event) {
+pub(crate) fn uring_setup(event: &mut Event) {
     // Without the submission tracepoint, a ring could be doing anything.
     if event.header.error == 0 && opaque(&config().uring_request) == ABSENT {
         count!(event, undecoded);
@@ -77,7 +77,7 @@ pub fn uring_setup(event: &mut Event) {
 }
 
 #[inline(always)]
-pub fn uring_submit(event: &mut Event, request: Kernel) {
+pub(crate) fn uring_submit(event: &mut Event, request: Kernel) {
     let opcode: u8 = request.get(Field::UringOpcode);
     if opcode >= 64 || HARMLESS_OPERATIONS >> opcode & 1 == 0 {
         count!(event, undecoded);

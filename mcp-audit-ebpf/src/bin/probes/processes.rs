@@ -12,7 +12,7 @@ use crate::{files, ring};
 const TRIED_ARGUMENTS: u64 = 128;
 
 #[inline(always)]
-pub fn fork(event: &mut Event, child: Kernel) {
+pub(crate) fn fork(event: &mut Event, child: Kernel) {
     event.header.first = child.get(Field::TaskTgid);
     let is_thread = child.get::<u32>(Field::TaskPid) != event.header.first;
     if !is_thread {
@@ -21,7 +21,7 @@ pub fn fork(event: &mut Event, child: Kernel) {
 }
 
 #[inline(always)]
-pub fn exit(event: &mut Event) {
+pub(crate) fn exit(event: &mut Event) {
     if Kernel::task().follow(Field::TaskSignal).get::<u32>(Field::SignalLive) == 0 {
         (event.header.kind, event.header.error) = (kind::EXIT, 0);
         ring::send(event);
@@ -30,7 +30,7 @@ pub fn exit(event: &mut Event) {
 
 /// The arguments come from the new program's stack, where no other thread can change them.
 #[inline(always)]
-pub fn exec(event: &mut Event, binary: Kernel) {
+pub(crate) fn exec(event: &mut Event, binary: Kernel) {
     describe_process(event);
     if binary.follow(Field::BinaryInterpreter) != binary.follow(Field::BinaryName) {
         event.header.marks |= mark::SCRIPT;
@@ -70,7 +70,7 @@ fn named_descriptor(event: &Event) -> i32 {
 verified_once! {
     /// The kernel gives up on most failed execs before it reads their arguments, which therefore may not
     /// be in memory. Nothing ran, so the list just ends there, and that is no loss.
-    pub fn failed_exec(event) {
+    pub(crate) fn failed_exec(event) {
         if event.header.error == 0 || !push_name(event, event.rule.subject, Empty::Descriptor) {
             return;
         }

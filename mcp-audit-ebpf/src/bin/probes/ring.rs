@@ -13,7 +13,7 @@ use crate::kernel::{User, config, opaque};
 
 /// The loader sets its size.
 #[map]
-pub static RING: RingBuf = RingBuf::with_byte_size(0, 0);
+pub(crate) static RING: RingBuf = RingBuf::with_byte_size(0, 0);
 
 /// Fingerprints of recent events. A new one replaces whatever is in its place, so this cannot fill up:
 /// the worst that a flood does to another server is to have a repeat delivered.
@@ -29,7 +29,7 @@ const HEADER: usize = size_of::<Header>();
 
 verified_once! {
     /// Sends an event, unless the same run of a program has had the same one in this epoch.
-    pub fn send_once(event) {
+    pub(crate) fn send_once(event) {
         if event.length() > FINGERPRINT_BYTES {
             return send(event);
         }
@@ -47,7 +47,7 @@ verified_once! {
 }
 
 verified_once! {
-    pub fn send(event) {
+    pub(crate) fn send(event) {
         output(event);
     }
 }
@@ -139,7 +139,7 @@ fn output(event: &mut Event) -> bool {
 
 verified_once! {
     /// Sends an event whose text ends with a program's arguments.
-    pub fn send_with_arguments(event, start: User, length: u64) {
+    pub(crate) fn send_with_arguments(event, start: User, length: u64) {
         if length > WRITE_BYTES as u64 {
             return send_long(event, start, length);
         }
@@ -181,7 +181,7 @@ fn send_long(event: &mut Event, start: User, length: u64) {
 }
 
 #[repr(C)]
-pub struct Record<T> {
+pub(crate) struct Record<T> {
     pub header: Header,
     pub text: T,
 }
@@ -189,7 +189,11 @@ pub struct Record<T> {
 /// Sends a record that is built in the ring itself. The cgroup programs can interrupt themselves, so a
 /// per-CPU buffer would not be theirs alone. `fill` sets the length, and writes that much of the text.
 #[inline(always)]
-pub fn send_in_place<T: 'static>(server: u32, kind: u8, fill: impl FnOnce(&mut Header, *mut T)) -> bool {
+pub(crate) fn send_in_place<T: 'static>(
+    server: u32,
+    kind: u8,
+    fill: impl FnOnce(&mut Header, *mut T),
+) -> bool {
     let Some(account) = ACCOUNTS.get_ptr_mut(server) else { return false };
     let granted = Grant::ask(account, size_of::<Record<T>>());
     let Some((grant, mut entry)) = granted.and_then(|grant| Some((grant, RING.reserve::<Record<T>>(0)?)))
