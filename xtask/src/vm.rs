@@ -29,12 +29,8 @@ pub(crate) fn run() -> Result<()> {
 /// Builds a test or a benchmark without running it, and returns its program.
 pub(crate) fn build(arguments: &[&str]) -> Result<PathBuf> {
     let mut cargo = shell::cargo();
-    cargo.args(arguments).args([
-        "--package",
-        "mcp-audit",
-        "--no-run",
-        "--message-format=json-render-diagnostics",
-    ]);
+    // Without `--package`, features resolve as for the other tasks, whose dependencies are already built.
+    cargo.args(arguments).args(["--no-run", "--message-format=json-render-diagnostics"]);
     let messages = shell::read(&mut cargo)?;
     let programs = messages.split(r#""executable":""#).skip(1).filter_map(|rest| rest.split('"').next());
     programs
