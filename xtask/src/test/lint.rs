@@ -37,7 +37,9 @@ fn other_languages(tools: &Tools) -> Result<()> {
     check(python("ruff").args(["check", "--quiet", "--no-cache"]), &["*.py"])?;
     check(python("ruff").args(["format", "--quiet", "--no-cache", "--check"]), &["*.py"])?;
     check(python("mypy").args(["--strict", "--cache-dir=/dev/null"]), &["mcp-audit/crates/*.py"])?;
-    check(node("eslint").env("NODE_PATH", &tools.node_modules).arg("--max-warnings=0"), &["*.js", "*.mjs"])?;
+    // What an earlier release wrote cannot be mended.
+    let scripts = ["*.js", "*.mjs", ":!mcp-audit/tests/released/data"];
+    check(node("eslint").env("NODE_PATH", &tools.node_modules).arg("--max-warnings=0"), &scripts)?;
     let strictly = [
         "--noEmit",
         "--allowJs",
