@@ -324,10 +324,6 @@ pub enum StepKind {
     Call,
 }
 
-fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
-}
-
 /// Gives unit-only enums the `Display` of their serialised name.
 macro_rules! display_as_serialised {
     ($($name:ty),* $(,)?) => {$(
