@@ -98,3 +98,12 @@ pub mod sandbox {
         pub use mcp_audit_supervisor::sandbox::embedded::{init as keeper, *};
     }
 }
+
+#[cfg(target_os = "linux")]
+pub mod watch {
+    pub use mcp_audit_model::watch::Enforcement;
+    pub use mcp_audit_supervisor::watch::{CgroupChoice, LabelChoice, Options, Selection, Summary};
+    pub use mcp_audit_targets::watch::{AllowList, Baselines};
+
+    pub use crate::cli::watch::print_and_watch as run;
+}

@@ -6,7 +6,5 @@ pub mod cli;
 mod compat;
 #[cfg(all(target_os = "linux", any(test, fuzzing)))]
 pub mod fuzz;
-#[cfg(target_os = "linux")]
-pub mod watch;
 
 pub use self::compat::*;

@@ -55,7 +55,8 @@ pub(crate) fn run(containers: usize) -> Result<()> {
         };
         let whole = &(&(&names("drift") & &names("watching")) - &names("attached-late")) - &names("gap");
         let (pid, caught) = (agent.process.id(), whole.len());
-        let (Footprint { memory, descriptors, .. }, entries) = (Footprint::of(pid)?, map_entries(pid)?);
+        let (Footprint { memory, descriptors, .. }, entries) =
+            (Footprint::of(&agent.pids())?, map_entries(pid)?);
         println!(
             "| {total} | {caught} | {:.1} MB | {entries} | {descriptors} |",
             memory as f64 / f64::from(1 << 20)

@@ -159,13 +159,14 @@ impl Fleet<'_> {
         let args = ["--container=mcp-*", "--enforce", "--baseline", &baseline, "--manifest", server::TARGET];
         let mut agent = Agent::start(Some(self.engine), &args);
         agent.wait_for_many(self.members.len(), "attached-late", "");
-        let pid = agent.process.id();
-        let before = process_time(pid)?;
-        let (sample, seconds, due) = self.drive(WINDOW, &[pid])?;
+        let pids = agent.pids();
+        let cpu = || pids.into_iter().map(process_time).sum::<Result<Duration>>();
+        let before = cpu()?;
+        let (sample, seconds, due) = self.drive(WINDOW, &pids)?;
         // Its last round falls after the last reply.
         std::thread::sleep(Duration::from_millis(100));
-        tally.cpu += (process_time(pid)? - before).as_secs_f64();
-        tally.footprint = tally.footprint.max(Footprint::of(pid)?);
+        tally.cpu += (cpu()? - before).as_secs_f64();
+        tally.footprint = tally.footprint.max(Footprint::of(&pids)?);
         agent.stop();
 
         let counts = &agent.wait_for("stopped", "")["counts"];

@@ -19,16 +19,18 @@ pub(crate) struct Footprint {
 }
 
 impl Footprint {
-    pub(crate) fn of(pid: u32) -> Result<Self> {
-        let process = Process::new(pid as i32)?;
-        let is_own = |path: &MMapPath| !format!("{path:?}").contains("bpf-map");
-        let regions = process.smaps()?.into_iter().filter(|region| is_own(&region.pathname));
-        let memory = regions.filter_map(|region| region.extension.map.get("Rss").copied()).sum();
-        Ok(Self {
-            memory,
-            map_bytes: maps(pid)?.values().map(|(_, bytes)| bytes).sum(),
-            descriptors: process.fd_count()?,
-        })
+    /// The sum over some processes. Code that they share counts once for each.
+    pub(crate) fn of(pids: &[u32]) -> Result<Self> {
+        let mut sum = Self::default();
+        for &pid in pids {
+            let process = Process::new(pid as i32)?;
+            let is_own = |path: &MMapPath| !format!("{path:?}").contains("bpf-map");
+            let regions = process.smaps()?.into_iter().filter(|region| is_own(&region.pathname));
+            sum.memory += regions.filter_map(|region| region.extension.map.get("Rss").copied()).sum::<u64>();
+            sum.map_bytes += maps(pid)?.values().map(|(_, bytes)| bytes).sum::<u64>();
+            sum.descriptors += process.fd_count()?;
+        }
+        Ok(sum)
     }
 }
 

@@ -23,7 +23,7 @@ mod schema;
 mod show;
 mod verify;
 #[cfg(target_os = "linux")]
-mod watch;
+pub(crate) mod watch;
 
 pub use auditing::Interrupted;
 use clap::{CommandFactory, Parser, Subcommand};

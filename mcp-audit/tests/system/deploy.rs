@@ -1,4 +1,5 @@
-//! The files in `deploy/`: the image runs the Job's own script, and a real API server takes the objects.
+//! The files in `deploy/`: the image runs the Job's own script, the unit's capabilities suffice, and a real API
+//! server takes the objects.
 
 use std::fs;
 use std::net::TcpListener;
@@ -12,6 +13,8 @@ use tempfile::TempDir;
 use crate::runs::manifests;
 use crate::sandbox::eventually;
 use crate::support::{Package, build_image, command, provided, run, succeed};
+use crate::tracing::cgroup::Cgroup;
+use crate::watch::agent::Agent;
 
 /// The part of `--privileged` that audits need. A host that lacks any capability refuses that flag itself.
 const PRIVILEGES: [&str; 8] = [
@@ -77,6 +80,23 @@ fn the_jobs_script_in_a_privileged_container_gives_the_hosts_manifest() {
     assert_eq!(manifest.status, Status::Complete, "{audited:?}");
     succeed(command(on_host.path()).args(["audit", packages[0].path()]));
     assert_eq!(manifests(results.path()), manifests(on_host.path()));
+}
+
+#[test]
+fn the_units_capabilities_are_enough_to_start_and_to_end_the_worker() {
+    let unit = fs::read_to_string(deploy("mcp-audit-watch.service")).unwrap();
+    let setting = |name: &str| unit.lines().find_map(|line| line.strip_prefix(name)).unwrap().to_lowercase();
+    assert_eq!(setting("RestrictNamespaces="), "net", "the worker's network is a namespace of its own");
+    let kept = setting("CapabilityBoundingSet=").replace("cap_", "+").replace(' ', ",");
+    let cgroup = Cgroup::new();
+    let mut confined = Command::new("setpriv");
+    confined.args(["--no-new-privs", "--inh-caps=-all", &format!("--bounding-set=-all,{kept}")]);
+    confined.args([env!("CARGO_BIN_EXE_mcp-audit"), "watch", "--cgroup"]).arg(cgroup.path());
+    let mut agent = Agent::spawn(&mut confined);
+    agent.wait_for("attached-late", "");
+    let worker = Path::new("/proc").join(agent.worker().to_string());
+    assert_eq!(agent.stop(), 3);
+    assert!(agent.said("gap", "").count() == 0 && !worker.exists());
 }
 
 struct Daemon(Child);

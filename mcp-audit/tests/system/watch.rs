@@ -1,10 +1,11 @@
 //! `mcp-audit watch` against real containers. Each test has an engine and a network of its own.
 
-mod agent;
+pub(crate) mod agent;
 mod enforcing;
-pub mod engine;
+pub(crate) mod engine;
 mod lifetimes;
 mod output;
+mod worker;
 mod world;
 
 use std::path::Path;

@@ -25,9 +25,14 @@ pub struct Channel(UnixStream);
 impl Channel {
     /// Our end, and the end to give a child as its stdin.
     pub fn pair() -> io::Result<(Self, OwnedFd)> {
+        Self::pair_with_limit(STALL_LIMIT)
+    }
+
+    /// The same, where our end fails with `WouldBlock` once the peer has kept it waiting for `stall`.
+    pub fn pair_with_limit(stall: Duration) -> io::Result<(Self, OwnedFd)> {
         let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(STALL_LIMIT))?;
-        ours.set_write_timeout(Some(STALL_LIMIT))?;
+        ours.set_read_timeout(Some(stall))?;
+        ours.set_write_timeout(Some(stall))?;
         Ok((Self(ours), theirs.into()))
     }
 
@@ -81,6 +86,12 @@ impl Channel {
     pub fn is_readable(&self, wait: Duration) -> io::Result<bool> {
         let wait = PollTimeout::try_from(wait).unwrap_or(PollTimeout::MAX);
         Ok(retry(|| poll(&mut [PollFd::new(self.as_fd(), PollFlags::POLLIN)], wait))? > 0)
+    }
+}
+
+impl From<OwnedFd> for Channel {
+    fn from(end: OwnedFd) -> Self {
+        Self(end.into())
     }
 }
 

@@ -17,6 +17,7 @@ pub mod reach;
 pub mod settings;
 pub mod sync;
 pub mod text;
+pub mod watch;
 
 #[cfg(target_os = "linux")]
 pub mod channel;

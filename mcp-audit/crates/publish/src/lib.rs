@@ -6,3 +6,4 @@ pub mod diff;
 pub mod policy;
 pub mod render;
 pub mod report;
+pub mod watch;

@@ -12,4 +12,5 @@ pub mod network;
 mod own_program;
 pub mod sandbox;
 pub mod tracer;
+pub mod watch;
 mod worker;

@@ -48,9 +48,8 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        // Either fails only if it is already gone.
-        let _ = self.process.kill();
-        let _ = self.process.wait();
+        // Without CAP_KILL the signal is refused, and to wait then would be to wait for ever.
+        let _ = self.process.kill().and_then(|()| self.process.wait());
     }
 }
 
@@ -58,6 +57,9 @@ fn drop_privileges(needs_network: bool) -> nix::Result<()> {
     if !needs_network {
         unshare(CloneFlags::CLONE_NEWNET)?;
     }
+    // What our own caller left open is not the worker's. An old container runtime may filter the call.
+    // SAFETY: it takes no pointer, and only marks descriptors.
+    unsafe { libc::syscall(libc::SYS_close_range, 3, u32::MAX, libc::CLOSE_RANGE_CLOEXEC) };
     let (_, descriptors) = getrlimit(Resource::RLIMIT_NOFILE)?;
     setrlimit(Resource::RLIMIT_NOFILE, descriptors, descriptors)?;
     setrlimit(Resource::RLIMIT_AS, WORKER_MEMORY, WORKER_MEMORY)?;

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::package::{Installed, Order};
 use crate::sources::Sources;
 use crate::target::{Entry, ServerSpec, Target};
+use crate::watch::messages::WatchJob;
 
 /// A job in a sandbox comes with the gateway's sockets.
 #[derive(Serialize, Deserialize)]
@@ -21,13 +22,15 @@ pub enum Job {
     Audit(Box<AuditJob>),
     /// Gives the same, for a server that never ran.
     Conclude(Box<Record>),
+    /// Judges containers until root ends it.
+    Watch(WatchJob),
 }
 
 impl Job {
     /// Whether the worker relays traffic. If not, it has no network at all.
     pub fn needs_network(&self) -> bool {
         match self {
-            Self::Identify { .. } | Self::Conclude(_) => false,
+            Self::Identify { .. } | Self::Conclude(_) | Self::Watch(_) => false,
             Self::Fetch { .. } | Self::Releases { .. } => true,
             Self::Audit(job) => job.settings.live.is_some(),
         }

@@ -16,3 +16,5 @@ pub mod local;
 pub mod package;
 #[cfg(target_os = "linux")]
 pub mod sources;
+#[cfg(target_os = "linux")]
+pub mod watch;

@@ -10,3 +10,5 @@ pub mod gateway;
 pub mod install;
 #[cfg(target_os = "linux")]
 pub mod jobs;
+#[cfg(target_os = "linux")]
+mod watch;

@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::SystemTime;
 
 use nix::sys::signal::Signal;
+use nix::unistd::Pid;
 use serde_json::Value;
 
-use super::engine::{Engine, PATIENCE, signal};
+use super::engine::{Engine, WAIT_LIMIT, signal};
 
 pub(crate) struct Agent {
     pub process: Child,
@@ -28,6 +29,11 @@ impl Agent {
             .args(["watch", "--metrics", "127.0.0.1:0"])
             .args(args)
             .envs(engine.map(|it| ("DOCKER_HOST", it.host())));
+        Self::spawn(&mut command)
+    }
+
+    /// The same, for a whole command line.
+    pub(crate) fn spawn(command: &mut Command) -> Self {
         let mut process = command.stdout(Stdio::piped()).spawn().unwrap();
         let (stdout, (sender, incoming)) = (BufReader::new(process.stdout.take().unwrap()), mpsc::channel());
         let parse = |line: String| (serde_json::from_str(&line).unwrap(), SystemTime::now());
@@ -66,7 +72,7 @@ impl Agent {
             if let Some(line) = self.said(event, container).nth(count - 1) {
                 return line.clone();
             }
-            let line = self.incoming.recv_timeout(PATIENCE);
+            let line = self.incoming.recv_timeout(WAIT_LIMIT);
             self.lines
                 .push(line.unwrap_or_else(|_| panic!("{event} of {container:?} was not said {count} times")));
         }
@@ -88,10 +94,34 @@ impl Agent {
         samples.map(|(name, value)| (name.into(), value.parse().unwrap())).collect()
     }
 
-    /// Returns its exit status, once all that it said has been read.
+    /// The process that judges, which is its only child.
+    pub(crate) fn worker(&self) -> Pid {
+        let all = procfs::process::all_processes().unwrap().filter_map(|process| process.ok()?.stat().ok());
+        let children: Vec<_> =
+            all.filter(|it| it.ppid == self.process.id() as i32).map(|it| it.pid).collect();
+        assert_eq!(children.len(), 1);
+        Pid::from_raw(children[0])
+    }
+
+    /// Its own and its worker's.
+    pub(crate) fn pids(&self) -> [u32; 2] {
+        [self.process.id(), self.worker().as_raw().unsigned_abs()]
+    }
+
     pub(crate) fn stop(&mut self) -> i32 {
         signal(&self.process, Signal::SIGTERM);
-        self.lines.extend(self.incoming.iter());
+        self.wait()
+    }
+
+    /// Returns its exit status, once all that it said has been read.
+    pub(crate) fn wait(&mut self) -> i32 {
+        loop {
+            match self.incoming.recv_timeout(WAIT_LIMIT) {
+                Ok(line) => self.lines.push(line),
+                Err(RecvTimeoutError::Disconnected) => break,
+                Err(RecvTimeoutError::Timeout) => panic!("the agent does not end"),
+            }
+        }
         self.process.wait().unwrap().code().unwrap()
     }
 }

@@ -15,7 +15,7 @@ use tempfile::TempDir;
 /// It holds only a few decoys. Its programs are the host's, mounted by [`Engine::run`].
 pub(crate) const IMAGE: &str = "watched:1";
 /// Every wait ends with a failure after this long.
-pub(crate) const PATIENCE: Duration = Duration::from_secs(120);
+pub(crate) const WAIT_LIMIT: Duration = Duration::from_secs(120);
 
 /// Runs `body` on a thread whose network, and that of whatever it starts, is new and empty.
 pub(crate) fn apart<T: Send>(body: impl FnOnce() -> T + Send) -> T {
@@ -36,7 +36,7 @@ pub(crate) fn output(command: &mut Command) -> String {
 }
 
 pub(crate) fn wait_until(what: &str, mut is_so: impl FnMut() -> bool) {
-    let deadline = Instant::now() + PATIENCE;
+    let deadline = Instant::now() + WAIT_LIMIT;
     while !is_so() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(100));

@@ -14,7 +14,7 @@ use crate::support;
 use crate::tracing::cgroup::Cgroup;
 
 /// Runs a script as a service manager would: it joins the cgroup, and then becomes the entry point.
-fn run_in(cgroup: &Path, script: &str) {
+pub(super) fn run_in(cgroup: &Path, script: &str) {
     let join = r#"echo 0 > "$0/cgroup.procs" && exec bash -c "$1""#;
     output(Command::new("sh").args(["-c", join]).arg(cgroup).arg(script).env_clear().env("PATH", "/usr/bin"));
 }

@@ -20,14 +20,14 @@ const RESOLVER: &str = "198.51.100.53";
 const PORTS: [u16; 3] = [443, 5432, 6543];
 
 #[derive(Clone, Default)]
-pub struct World {
+pub(super) struct World {
     zone: Arc<Mutex<BTreeMap<String, IpAddr>>>,
     /// The address and port of each connection that the upstream has taken.
     reached: Arc<Mutex<Vec<String>>>,
 }
 
 impl World {
-    pub fn new(engine: &Engine, zone: &[(&str, &str)]) -> Self {
+    pub(super) fn new(engine: &Engine, zone: &[(&str, &str)]) -> Self {
         output(Command::new("ip").args(["route", "add", "local", "198.51.100.0/24", "dev", "lo"]));
         output(Command::new("ip").args(["address", "add", "2001:db8::1", "dev", "lo", "nodad"]));
         output(Command::new("ip").args(["route", "add", "local", "2001:db8::/64", "dev", "lo"]));
@@ -66,12 +66,12 @@ impl World {
         world
     }
 
-    pub fn point(&self, name: &str, address: &str) {
+    pub(super) fn point(&self, name: &str, address: &str) {
         self.zone.lock().unwrap().insert(format!("{name}."), address.parse().unwrap());
     }
 
     /// What has been reached since the last time.
-    pub fn reached(&self) -> Vec<String> {
+    pub(super) fn reached(&self) -> Vec<String> {
         std::mem::take(&mut self.reached.lock().unwrap())
     }
 
@@ -97,14 +97,14 @@ impl World {
 }
 
 /// A fixture server in a container, and its client.
-pub struct Server {
+pub(super) struct Server {
     client: Child,
     replies: BufReader<ChildStdout>,
 }
 
 impl Server {
     /// On the network `inside` it asks Docker's own resolver, and on `host` it asks ours directly.
-    pub fn start(engine: &Engine, name: &str, network: &str, options: &[&str], script: &str) -> Self {
+    pub(super) fn start(engine: &Engine, name: &str, network: &str, options: &[&str], script: &str) -> Self {
         let mut run = engine.run(name);
         run.args([
             "--interactive",
@@ -125,12 +125,12 @@ impl Server {
         server
     }
 
-    pub fn call(&mut self, tool: &str, arguments: Value) -> String {
+    pub(super) fn call(&mut self, tool: &str, arguments: Value) -> String {
         let result = self.request("tools/call", json!({ "name": tool, "arguments": arguments }));
         result["content"][0]["text"].as_str().unwrap().into()
     }
 
-    pub fn connect(&mut self, host: &str, port: u16) -> String {
+    pub(super) fn connect(&mut self, host: &str, port: u16) -> String {
         self.call("connect", json!({ "host": host, "port": port }))
     }
 

@@ -5,14 +5,15 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::mem;
-use std::net::{IpAddr, Ipv6Addr, SocketAddr};
+use std::net::{Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 
 use aya::maps::{self, MapData, Queue};
 use mcp_audit_common::{CGROUP_PATH_BYTES, SERVERS, kind};
-use mcp_audit_model::evidence::{Event, Losses, Time};
+use mcp_audit_model::evidence::{Losses, Time};
+use mcp_audit_model::watch::Signal;
 use tokio::io::unix::AsyncFd;
 
 use super::collector::precedes;
@@ -67,30 +68,6 @@ pub struct Collected {
     pub filled: Vec<Slot>,
     /// Whether the ring may hold more.
     pub more: bool,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq)]
-pub enum Signal {
-    Event(Event),
-    /// A DNS answer comes once by itself, and then once with each of its addresses.
-    Answer {
-        time: Time,
-        name: String,
-        address: Option<IpAddr>,
-        resolver: IpAddr,
-    },
-    /// The server name in a TLS ClientHello.
-    Hello {
-        time: Time,
-        name: String,
-        to: SocketAddr,
-    },
-    /// The process is 0 where only a packet was seen, and the port where it was not TCP or UDP.
-    Refused {
-        time: Time,
-        pid: u32,
-        to: SocketAddr,
-    },
 }
 
 struct Inbox {

@@ -6,8 +6,8 @@ use std::net::IpAddr;
 use aya::Pod;
 use aya::maps::lpm_trie::Key;
 use aya::maps::{self, Array, LpmTrie, MapData};
-use ipnet::IpNet;
 use mcp_audit_common::{ANY_PORT, Destination, Guard, NO_PORT, NameHash, Ports, SERVERS, mode, range};
+use mcp_audit_model::watch::Permits;
 
 use super::TracerError;
 use super::probes::{Probes, failure};
@@ -17,16 +17,6 @@ use super::slot::Slot;
 pub(super) const SIZES: [(&str, u32); 4] =
     [("GUARDS", SERVERS), ("RANGES", 1 << 17), ("NAMES", 1 << 17), ("ADMITTED", 1 << 16)];
 const DNS_PORT: u16 = 53;
-
-/// Where a cgroup may connect. A port of 0 is any port.
-#[derive(Debug, Default)]
-pub struct Permits {
-    pub ranges: Vec<(IpNet, u16)>,
-    /// Names whose addresses are allowed once they have been looked up. `*.` first stands for all beneath one.
-    pub names: Vec<(String, u16)>,
-    /// Whose answers are believed.
-    pub resolvers: Vec<IpAddr>,
-}
 
 #[repr(transparent)]
 #[derive(Clone, Copy)]

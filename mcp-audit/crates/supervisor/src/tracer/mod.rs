@@ -33,12 +33,13 @@ use nix::sys::statfs::{CGROUP2_SUPER_MAGIC, statfs};
 
 use self::collector::{Collector, lock};
 
+pub use mcp_audit_model::watch::{Permits, Signal};
+
 pub use self::collector::Totals;
 #[doc(hidden)]
 pub use self::decode::events as decode_records;
 pub use self::error::TracerError;
-pub use self::feed::{Feed, Held, Holding, Signal};
-pub use self::guards::Permits;
+pub use self::feed::{Feed, Held, Holding};
 pub use self::limits::Limits;
 pub use self::preflight::preflight;
 pub use self::slot::Slot;

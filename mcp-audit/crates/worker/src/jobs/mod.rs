@@ -22,6 +22,7 @@ use mcp_audit_targets::sources::Sources;
 use self::fetch_sandbox::LinkedFetchSandbox;
 use self::link::Link;
 use crate::install::{self, Failure, archive};
+use crate::watch;
 
 /// Does the one job that root sends on stdin.
 pub fn main() -> Result<()> {
@@ -61,6 +62,7 @@ pub fn main() -> Result<()> {
                 finish_audit(&link, &record, &canaries)
             }
             Job::Conclude(record) => finish_audit(&link, &record, &Canaries::generate()),
+            Job::Watch(job) => watch::serve(&job, descriptors),
         }
     })
 }

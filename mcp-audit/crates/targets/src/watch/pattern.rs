@@ -12,13 +12,13 @@ const PATTERN_LIMIT: usize = 1024;
 
 /// `**` is anything, and `*` or a `{placeholder}` is anything but a slash.
 #[derive(Debug, Clone)]
-pub(super) enum Glob {
+pub enum Glob {
     Exact(String),
     Pattern(Regex),
 }
 
 impl Glob {
-    pub(super) fn new(text: &str) -> Self {
+    pub fn new(text: &str) -> Self {
         static PARTS: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"(?s)\*\*?|\{[^{}/]*\}|.").expect("the pattern is valid"));
         if text.len() > PATTERN_LIMIT || !text.contains(['*', '{']) {
@@ -33,7 +33,7 @@ impl Glob {
         Regex::new(&format!("(?s)^{pattern}$")).map_or_else(|_| Self::Exact(text.into()), Self::Pattern)
     }
 
-    pub(super) fn matches(&self, text: &str) -> bool {
+    pub fn matches(&self, text: &str) -> bool {
         match self {
             Self::Exact(exact) => exact == text,
             Self::Pattern(pattern) => pattern.is_match(text),
@@ -42,7 +42,7 @@ impl Glob {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) enum Hosts {
+pub enum Hosts {
     Any,
     Loopback,
     Range(IpNet),
@@ -53,14 +53,14 @@ pub(super) enum Hosts {
 
 /// Some hosts on one port, or with port 0 on any.
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(super) struct HostRule {
+pub struct HostRule {
     pub hosts: Hosts,
     pub port: u16,
 }
 
 impl HostRule {
     /// A host as a manifest writes it. A label that holds a placeholder, and those before it, may be anything.
-    pub(super) fn new(host: &str, port: u16) -> Self {
+    pub fn new(host: &str, port: u16) -> Self {
         let host = host.trim_end_matches('.').to_ascii_lowercase();
         let hosts =
             match (host.parse::<IpAddr>().map(|address| address.to_canonical()), host.rfind(['}', '*'])) {
@@ -75,11 +75,11 @@ impl HostRule {
         Self { hosts, port }
     }
 
-    pub(super) fn has_port(&self, port: u16) -> bool {
+    pub fn has_port(&self, port: u16) -> bool {
         self.port == 0 || self.port == port
     }
 
-    pub(super) fn has_name(&self, name: &str) -> bool {
+    pub fn has_name(&self, name: &str) -> bool {
         match &self.hosts {
             Hosts::Any => true,
             Hosts::Name(own) => own == name,
@@ -91,7 +91,7 @@ impl HostRule {
         }
     }
 
-    pub(super) fn has_address(&self, address: IpAddr) -> bool {
+    pub fn has_address(&self, address: IpAddr) -> bool {
         match &self.hosts {
             Hosts::Any => true,
             Hosts::Loopback => is_local(address),
@@ -102,7 +102,7 @@ impl HostRule {
 }
 
 /// Connecting to the unspecified address reaches loopback.
-pub(super) fn is_local(address: IpAddr) -> bool {
+pub fn is_local(address: IpAddr) -> bool {
     address.is_loopback() || address.is_unspecified()
 }
 
@@ -110,7 +110,7 @@ pub(super) fn is_local(address: IpAddr) -> bool {
 #[error(
     "{0:?} is no host; write a name, *.DOMAIN, an address or a range such as 10.0.0.0/8, with :PORT if only one is meant"
 )]
-pub(super) struct InvalidHost(String);
+pub struct InvalidHost(String);
 
 impl FromStr for HostRule {
     type Err = InvalidHost;
@@ -134,41 +134,4 @@ impl FromStr for HostRule {
         let is_valid = is_name || host.parse::<IpAddr>().is_ok() || host.parse::<IpNet>().is_ok();
         is_valid.then(|| Self::new(host, port)).ok_or_else(invalid)
     }
-}
-
-/// The hosts in a configured value: a URL, a connection string, or a list of `HOST[:PORT]`.
-pub(super) fn hosts_in(value: &str) -> Vec<HostRule> {
-    let (scheme, rest) = value.split_once("://").unwrap_or(("", value));
-    let places: Vec<&str> = match scheme.is_empty() && rest.contains('=') {
-        true => {
-            let pairs = rest.split([';', ' ']).filter_map(|pair| pair.split_once('='));
-            let is_host =
-                |key: &str| ["host", "hostaddr", "server", "source"].contains(&&*key.to_ascii_lowercase());
-            pairs
-                .filter(|(key, _)| is_host(key))
-                .filter_map(|(_, host)| host.trim_start_matches("tcp:").split(',').next())
-                .collect()
-        }
-        // People do not escape the signs in a password, so the host follows the last `@` before any query.
-        false => {
-            let after_login = rest.split('?').next().unwrap_or(rest).rsplit('@').next().unwrap_or(rest);
-            after_login.split(['/', '#', ';']).next().unwrap_or(after_login).split(',').collect()
-        }
-    };
-    let rules = places
-        .into_iter()
-        .filter(|place| !place.contains('*'))
-        .filter_map(|place| place.trim().parse::<HostRule>().ok());
-    let usual = [("https", 443), ("wss", 443), ("http", 80), ("ws", 80)]
-        .into_iter()
-        .find(|(name, _)| *name == scheme);
-    rules
-        .map(|HostRule { hosts, port }| match hosts {
-            // The hosts that such a name lists must share its parent domain.
-            Hosts::Name(name) if scheme.ends_with("+srv") && name.split('.').count() > 2 => {
-                HostRule { hosts: Hosts::Beneath(name.split_once('.').unwrap_or_default().1.into()), port }
-            }
-            hosts => HostRule { hosts, port: usual.filter(|_| port == 0).map_or(port, |(_, port)| port) },
-        })
-        .collect()
 }

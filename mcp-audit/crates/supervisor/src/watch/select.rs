@@ -5,20 +5,14 @@ use std::path::{Component, Path};
 use std::str::FromStr;
 
 use mcp_audit_common::CGROUP_PATH_BYTES;
-use mcp_audit_supervisor::sandbox::cgroup;
-use mcp_audit_targets::target::split_image;
+use mcp_audit_targets::watch::ContainerFilter;
 
-use super::container::short_image;
-use super::pattern::Glob;
-
-/// The fewest digits of an id that select a container, so that a name is never taken for one.
-const SHORT_ID: usize = 12;
+use crate::sandbox::cgroup;
 
 /// A container is selected if anything here matches it.
 #[derive(Debug, Clone, Default)]
 pub struct Selection {
-    containers: Vec<Glob>,
-    images: Vec<Glob>,
+    filter: ContainerFilter,
     labels: Vec<LabelChoice>,
     pub(super) cgroups: Vec<CgroupChoice>,
 }
@@ -30,17 +24,15 @@ impl Selection {
         labels: Vec<LabelChoice>,
         cgroups: Vec<CgroupChoice>,
     ) -> Self {
-        let containers = containers.iter().map(|name| Glob::new(name)).collect();
-        let images = images.iter().map(|image| Glob::new(&short_image(image).replace('*', "**"))).collect();
-        Self { containers, images, labels, cgroups }
+        Self { filter: ContainerFilter::new(containers, images), labels, cgroups }
     }
 
     pub(super) fn needs_engine(&self) -> bool {
-        !(self.containers.is_empty() && self.images.is_empty() && self.labels.is_empty())
+        !(self.filter.is_empty() && self.labels.is_empty())
     }
 
     pub(super) fn has_images(&self) -> bool {
-        !self.images.is_empty()
+        self.filter.has_images()
     }
 
     pub(super) fn selects(
@@ -50,16 +42,10 @@ impl Selection {
         image: &str,
         labels: &HashMap<String, String>,
     ) -> bool {
-        let is_id = |glob: &Glob| matches!(glob, Glob::Exact(start) if start.len() >= SHORT_ID && id.starts_with(start));
-        let image = short_image(image);
-        let (repository, tag) = split_image(image);
-        let spellings = [image, repository, &format!("{repository}:{tag}")];
         let has = |LabelChoice { key, value }: &LabelChoice| {
             labels.get(key).is_some_and(|found| value.as_ref().is_none_or(|value| value == found))
         };
-        self.containers.iter().any(|glob| glob.matches(name) || is_id(glob))
-            || self.images.iter().any(|glob| spellings.iter().any(|spelling| glob.matches(spelling)))
-            || self.labels.iter().any(has)
+        self.filter.matches(id, name, image) || self.labels.iter().any(has)
     }
 }
 
@@ -120,5 +106,32 @@ impl FromStr for CgroupChoice {
             }
             _ => Ok(Self { path, children }),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_selection_takes_names_ids_images_and_labels() {
+        let selection = Selection::new(
+            &["mcp-*", "0123456789ab", "abc"].map(String::from),
+            &["node", "host.test/team/*"].map(String::from),
+            vec!["tier=mcp".parse().unwrap()],
+            Vec::new(),
+        );
+        let selects = |id, name, image, tier: &str| {
+            selection.selects(id, name, image, &[("tier".into(), tier.into())].into())
+        };
+        assert!(
+            selects("", "mcp-a", "", "")
+                && selects("0123456789abcd", "", "", "")
+                && selects("", "", "", "mcp")
+        );
+        assert!(
+            selects("", "", "docker.io/library/node:22", "") && selects("", "", "host.test/team/a/b:1", "")
+        );
+        assert!(!selects("abcdef", "my-mcp-a", "nodemon:1", "web"));
     }
 }

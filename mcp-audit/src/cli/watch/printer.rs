@@ -8,9 +8,9 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::Duration;
 
 use mcp_audit_model::text::{count, is_hidden};
-
-use super::notice::{Happening, Notice};
-use super::table;
+use mcp_audit_model::watch::{Happening, Notice, Overview};
+use mcp_audit_publish::watch as table;
+use mcp_audit_supervisor::watch::Reporter;
 
 /// How much may wait for the reader.
 const QUEUE_BYTES: usize = 4 << 20;
@@ -19,43 +19,37 @@ const LAST_WAIT: Duration = Duration::from_secs(2);
 /// Columns and rows, for a terminal that does not say.
 const USUAL_SIZE: (usize, usize) = (100, 24);
 
-enum Piece {
+enum Printout {
     Line(String),
     /// Replaces the table, which stays below the lines.
     Table(String),
 }
 
-pub(super) struct Output {
+pub(super) struct Printer {
     is_table: bool,
-    pieces: Sender<Piece>,
+    printouts: Sender<Printout>,
     queued: Arc<AtomicUsize>,
     /// Closed when the writer is done.
     done: Receiver<()>,
-    pub dropped: u64,
+    dropped: u64,
     unconfessed: usize,
 }
 
-impl Output {
+impl Printer {
     pub(super) fn start(json: bool) -> Self {
-        let ((pieces, incoming), (alive, done), queued) = (mpsc::channel(), mpsc::channel(), Arc::default());
+        let ((printouts, incoming), (alive, done), queued) =
+            (mpsc::channel(), mpsc::channel(), Arc::default());
         let (is_table, shared) = (!json && std::io::stdout().is_terminal(), Arc::clone(&queued));
         std::thread::spawn(move || {
             // If the reader has gone, the queue is closed, and what is said from then on counts as dropped.
             let _ = write(&incoming, &shared);
             drop((incoming, alive));
         });
-        Self { is_table, pieces, queued, done, dropped: 0, unconfessed: 0 }
-    }
-
-    pub(super) fn say(&mut self, notice: &Notice) {
-        self.catch_up();
-        if !self.send(notice) {
-            (self.dropped, self.unconfessed) = (self.dropped + 1, self.unconfessed + 1);
-        }
+        Self { is_table, printouts, queued, done, dropped: 0, unconfessed: 0 }
     }
 
     /// Says how many lines were dropped, once the reader has made room.
-    pub(super) fn catch_up(&mut self) {
+    fn catch_up(&mut self) {
         if self.unconfessed > 0 && self.queued.load(Relaxed) < QUEUE_BYTES / 2 {
             let detail =
                 format!("{} did not fit while the output was not read", count(self.unconfessed, "line"));
@@ -68,17 +62,18 @@ impl Output {
     fn send(&self, notice: &Notice) -> bool {
         let line = if self.is_table { table::line(notice) } else { Some(json(notice)) };
         line.is_none_or(|line| {
-            self.queued.load(Relaxed) + line.len() <= QUEUE_BYTES && self.queue(line.len(), Piece::Line(line))
+            self.queued.load(Relaxed) + line.len() <= QUEUE_BYTES
+                && self.queue(line.len(), Printout::Line(line))
         })
     }
 
-    fn queue(&self, bytes: usize, piece: Piece) -> bool {
+    fn queue(&self, bytes: usize, printout: Printout) -> bool {
         self.queued.fetch_add(bytes, Relaxed);
-        self.pieces.send(piece).is_ok()
+        self.printouts.send(printout).is_ok()
     }
 
     /// Columns and rows, if there is a table to draw.
-    pub(super) fn terminal_size(&self) -> Option<(usize, usize)> {
+    fn terminal_size(&self) -> Option<(usize, usize)> {
         self.is_table.then(|| {
             let mut size = libc::winsize { ws_row: 0, ws_col: 0, ws_xpixel: 0, ws_ypixel: 0 };
             // SAFETY: the request writes one `winsize`, and on failure nothing.
@@ -90,17 +85,31 @@ impl Output {
             }
         })
     }
+}
 
-    /// A table that the terminal is not ready for is skipped.
-    pub(super) fn draw(&self, table: String) {
-        if self.queued.load(Relaxed) < QUEUE_BYTES / 64 {
-            self.queue(table.len(), Piece::Table(table));
+impl Reporter for Printer {
+    fn say(&mut self, notice: &Notice) {
+        self.catch_up();
+        if !self.send(notice) {
+            (self.dropped, self.unconfessed) = (self.dropped + 1, self.unconfessed + 1);
         }
     }
 
-    /// Whether every line was written.
-    pub(super) fn finish(self) -> bool {
-        drop(self.pieces);
+    /// A table that the terminal is not ready for is skipped.
+    fn show(&mut self, overview: &Overview<'_>) {
+        self.catch_up();
+        if let Some(size) = self.terminal_size().filter(|_| self.queued.load(Relaxed) < QUEUE_BYTES / 64) {
+            let table = table::draw(overview, size);
+            self.queue(table.len(), Printout::Table(table));
+        }
+    }
+
+    fn dropped(&self) -> u64 {
+        self.dropped
+    }
+
+    fn finish(self: Box<Self>) -> bool {
+        drop(self.printouts);
         let _ = self.done.recv_timeout(LAST_WAIT);
         self.dropped == 0 && self.queued.load(Relaxed) == 0
     }
@@ -118,17 +127,17 @@ fn json(notice: &Notice) -> String {
     line + "\n"
 }
 
-fn write(pieces: &Receiver<Piece>, queued: &AtomicUsize) -> std::io::Result<()> {
+fn write(printouts: &Receiver<Printout>, queued: &AtomicUsize) -> std::io::Result<()> {
     // Not through `Stdout`, whose lock a stalled write would hold when the process exits.
     let mut stdout = std::fs::File::from(std::os::fd::AsFd::as_fd(&std::io::stdout()).try_clone_to_owned()?);
     let is_plain = anstream::AutoStream::choice(&stdout) == anstream::ColorChoice::Never;
     let mut table = String::new();
-    for piece in pieces {
+    for printout in printouts {
         let rows = table.lines().count();
         let erase = if rows == 0 { String::new() } else { format!("\x1b[{rows}F\x1b[J") };
-        let (line, bytes) = match piece {
-            Piece::Line(line) => (line.clone(), line.len()),
-            Piece::Table(new) => {
+        let (line, bytes) = match printout {
+            Printout::Line(line) => (line.clone(), line.len()),
+            Printout::Table(new) => {
                 table = new;
                 (String::new(), table.len())
             }

@@ -14,11 +14,12 @@ use hyper::service::service_fn;
 use hyper::{Request, Response, StatusCode};
 use hyper_util::rt::TokioIo;
 use mcp_audit_model::text::printable;
+use mcp_audit_model::watch::Counts;
 use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, mpsc, oneshot};
 
 use super::roster::Roster;
-use super::watched::Counts;
+use super::run::Run;
 
 const CONNECTIONS: usize = 16;
 const CONNECTION_LIMIT: Duration = Duration::from_secs(10);
@@ -94,18 +95,12 @@ pub(super) fn page(roster: &Roster) -> String {
         page += &format!("# HELP mcp_audit_{name} {about}.\n# TYPE mcp_audit_{name} {kind}\n");
         page.extend(samples.map(|(labels, value)| format!("mcp_audit_{name}{labels} {value}\n")));
     };
-    let count = |is_it: fn(&super::watched::Watched) -> bool| {
-        roster.watched.values().filter(|it| is_it(it)).count() as u64
-    };
+    let count = |is_it: fn(&Run) -> bool| roster.watched.values().filter(|it| is_it(it)).count() as u64;
     let totals = roster.totals();
     let whole = [
         ("containers", "Containers being watched", roster.watched.len() as u64),
         ("containers_attached_late", "Those whose start was not seen", count(|it| it.place.late)),
-        (
-            "containers_without_baseline",
-            "Those that no manifest fits",
-            count(|it| it.approval.baseline.is_none()),
-        ),
+        ("containers_without_baseline", "Those that no manifest fits", count(|it| it.baseline.is_none())),
         (
             "containers_unobservable",
             "Selected containers that cannot be watched",
@@ -119,7 +114,11 @@ pub(super) fn page(roster: &Roster) -> String {
         ),
         ("runs_total", "Runs of containers that have been watched", roster.begun),
         ("skipped_probe_runs_total", "Runs of a probe that the kernel skipped", roster.skipped_runs),
-        ("dropped_lines_total", "Lines of output that the reader was too slow for", roster.output.dropped),
+        (
+            "dropped_lines_total",
+            "Lines of output that the reader was too slow for",
+            roster.notices.reporter.dropped(),
+        ),
     ];
     for (name, about, value) in
         whole.into_iter().chain(COUNTERS.map(|(name, about, read)| (name, about, read(&totals))))

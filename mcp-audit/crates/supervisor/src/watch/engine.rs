@@ -12,15 +12,16 @@ use bollard::errors::Error::DockerResponseServerError;
 use bollard::models::{ContainerSummary, EventMessage, SystemInfoCgroupDriverEnum};
 use bollard::query_parameters::{EventsOptions, ListContainersOptions};
 use futures_util::TryStreamExt;
-use mcp_audit_supervisor::sandbox::docker;
+use mcp_audit_targets::watch::Container;
 use tokio::sync::{Semaphore, mpsc};
 use tokio::time::{Instant, sleep};
 
-use super::container::Container;
+use super::inspection::container_of;
 use super::select::Selection;
+use crate::sandbox::docker;
 
 /// How long a cgroup is held for an engine that does not answer.
-pub(super) const PATIENCE: Duration = Duration::from_secs(120);
+pub(super) const ENGINE_WAIT_LIMIT: Duration = Duration::from_secs(120);
 const RETRY: Duration = Duration::from_millis(250);
 /// How many containers are asked about at once.
 const QUESTIONS: usize = 32;
@@ -85,7 +86,7 @@ impl Engine {
 
     /// Asks about a container, and reports the answer when the engine gives it.
     pub(super) fn ask(&self, id: &str) {
-        let (engine, id, deadline) = (self.clone(), id.to_owned(), Instant::now() + PATIENCE);
+        let (engine, id, deadline) = (self.clone(), id.to_owned(), Instant::now() + ENGINE_WAIT_LIMIT);
         tokio::spawn(async move {
             while let Err(error) = engine.identify(&id).await {
                 log::debug!("cannot ask the engine about {id}: {error:#}");
@@ -193,7 +194,7 @@ impl Engine {
     async fn inspect(&self, id: &str) -> Result<Option<Container>> {
         match self.client.inspect_container(id, None).await {
             Err(DockerResponseServerError { status_code: 404, .. }) => Ok(None),
-            found => Ok(Some(Container::inspected(found?))),
+            found => Ok(Some(container_of(found?))),
         }
     }
 }

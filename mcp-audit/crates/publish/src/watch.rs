@@ -1,16 +1,13 @@
-//! What a terminal shows: alerts that scroll, above a table of the containers.
+//! What a terminal shows of `watch`: alerts that scroll, above a table of the containers.
 
 use std::cmp::Reverse;
 
 use mcp_audit_model::manifest::{Outcome, Severity};
 use mcp_audit_model::text::{count, shorten};
-use mcp_audit_publish::render::style::{self, FAINT, STRONG, WARNING, clipped, paint, plain};
+use mcp_audit_model::watch::{ContainerState, Counts, Enforcement, Happening, Notice, Overview};
 use serde::Serialize;
 
-use super::Enforcement;
-use super::notice::{Happening, Notice};
-use super::roster::Roster;
-use super::watched::{Counts, Watched};
+use crate::render::style::{self, FAINT, STRONG, WARNING, clipped, paint, plain};
 
 const HEADINGS: [&str; 7] = ["CONTAINER", "STATE", "EVENTS", "DRIFT", "REFUSED", "LOST", "BASELINE"];
 const NAME_WIDTH: usize = 32;
@@ -21,7 +18,7 @@ fn word(value: impl Serialize) -> String {
 }
 
 /// Nothing, for what the table shows well enough.
-pub(super) fn line(notice: &Notice) -> Option<String> {
+pub fn line(notice: &Notice) -> Option<String> {
     let style = match notice.event {
         Happening::Ready | Happening::Watching | Happening::Stopped => return None,
         Happening::Drift | Happening::Refused => style::of_severity(Severity::High),
@@ -52,30 +49,31 @@ fn losses(Counts { losses, .. }: Counts) -> u64 {
     losses.lost + losses.cut + losses.unreadable + losses.undecoded
 }
 
-fn row(watched: &Watched) -> [String; 7] {
+fn row(watched: &ContainerState<'_>) -> [String; 7] {
     let state = match watched.enforcement {
         Enforcement::Off => "watching",
         Enforcement::DryRun => "dry run",
         Enforcement::On => "enforcing",
     };
-    let state = if watched.place.late { format!("{state}, attached late") } else { state.into() };
+    let state = if watched.late { format!("{state}, attached late") } else { state.into() };
     let counts = watched.counts;
     let [events, drift, refused, lost] =
         [counts.events, counts.drift, counts.refused, losses(counts)].map(|n| n.to_string());
-    let baseline = plain(watched.approval.baseline.as_deref().unwrap_or("none"));
-    [clipped(&watched.container.name, NAME_WIDTH), state, events, drift, refused, lost, baseline]
+    let baseline = plain(watched.baseline.unwrap_or("none"));
+    [clipped(watched.name, NAME_WIDTH), state, events, drift, refused, lost, baseline]
 }
 
 /// The containers that need attention come first. No line wraps, so that the table can be erased again.
-pub(super) fn draw(roster: &Roster, (columns, lines): (usize, usize)) -> String {
-    let mut watched: Vec<&Watched> = roster.watched.values().collect();
-    watched.sort_by_key(|it| {
-        (Reverse((it.counts.drift + it.counts.refused, losses(it.counts))), &it.container.name)
-    });
+pub fn draw(overview: &Overview<'_>, (columns, lines): (usize, usize)) -> String {
+    let mut watched: Vec<_> = overview.watched.iter().collect();
+    watched.sort_by_key(|it| (Reverse((it.counts.drift + it.counts.refused, losses(it.counts))), it.name));
     let mut rows = vec![HEADINGS.map(String::from)];
-    rows.extend(roster.unobservable.values().map(|(name, _)| {
-        [&*clipped(name, NAME_WIDTH), "unobservable", "", "", "", "", ""].map(String::from)
-    }));
+    rows.extend(
+        overview
+            .unobservable
+            .iter()
+            .map(|name| [&*clipped(name, NAME_WIDTH), "unobservable", "", "", "", "", ""].map(String::from)),
+    );
     rows.extend(watched.into_iter().map(row));
     let hidden = rows.len().saturating_sub(lines.saturating_sub(3).min(lines * 2 / 3).max(1));
     rows.truncate(rows.len() - hidden);
@@ -91,15 +89,15 @@ pub(super) fn draw(roster: &Roster, (columns, lines): (usize, usize)) -> String 
         let text = fit(&row.iter().zip(widths).enumerate().map(cell).collect::<Vec<_>>().join("  "));
         table += &(if index == 0 { paint(STRONG, text) } else { text } + "\n");
     }
-    let totals = roster.totals();
+    let totals = overview.totals;
     let mut footer = format!(
         "{} watched, {} drift, {} refused, {} lost",
-        count(roster.watched.len(), "container"),
+        count(overview.watched.len(), "container"),
         totals.drift,
         totals.refused,
         losses(totals)
     );
     footer.extend((hidden > 0).then(|| format!("; {hidden} not shown")));
-    footer.extend((roster.engine_is_up == Some(false)).then_some("; the engine is down"));
+    footer.extend(overview.engine_is_down.then_some("; the engine is down"));
     table + &paint(FAINT, fit(&footer)) + "\n"
 }

@@ -1,17 +1,16 @@
 //! Adds what containers are seen to do to their manifests. Those of one image and label share one.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
-use std::sync::mpsc;
+use std::convert::Infallible;
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use mcp_audit_analysis::observe::{self, Fact};
-use mcp_audit_model::manifest::store::{self, StoreError};
+use mcp_audit_model::channel::Channel;
 use mcp_audit_model::manifest::{
     Conditions, Facts, FileFact, Gap, GapCode, Manifest, NetworkMode, Phase, RULES, SCHEMA, Server, Status,
 };
-use tokio::task::JoinHandle;
-
-use super::container::Container;
+use mcp_audit_targets::watch::messages::Merge;
 
 /// The most facts of a server that wait to be written. Ordinary files may take half of that.
 const FACT_LIMIT: usize = 20_000;
@@ -23,7 +22,6 @@ pub(super) struct Lesson {
     pub gaps: BTreeSet<Gap>,
     /// Whether a container was seen from its first instruction.
     pub from_start: bool,
-    image_id: String,
 }
 
 impl Lesson {
@@ -38,84 +36,35 @@ impl Lesson {
         }
         self.gaps.extend(other.gaps);
         self.from_start |= other.from_start;
-        if !other.image_id.is_empty() {
-            self.image_id = other.image_id;
-        }
     }
 }
 
-/// A lesson that could not be written, and why.
-type Failure = (Server, Lesson, String);
-
-pub(super) struct Learner {
-    out: PathBuf,
-    lessons: BTreeMap<Server, Lesson>,
-    writing: Option<JoinHandle<()>>,
-    failed: (mpsc::Sender<Failure>, mpsc::Receiver<Failure>),
-}
+/// It is shared with the thread that merges, so that judging never waits for a manifest.
+#[derive(Clone, Default)]
+pub(super) struct Learner(Arc<Mutex<BTreeMap<Server, Lesson>>>);
 
 impl Learner {
-    pub(super) fn new(out: PathBuf) -> Self {
-        Self { out, lessons: BTreeMap::new(), writing: None, failed: mpsc::channel() }
+    pub(super) fn add(&self, server: Server, lesson: Lesson) {
+        self.lessons().entry(server).or_default().merge(lesson);
     }
 
-    pub(super) fn add(&mut self, container: &Container, lesson: Lesson) {
-        self.lessons
-            .entry(container.server())
-            .or_default()
-            .merge(Lesson { image_id: container.image_id.clone(), ..lesson });
-    }
-
-    /// Writes on another thread, unless the last writing is still going on.
-    pub(super) fn flush(&mut self) {
-        if self.lessons.is_empty() || self.writing.as_ref().is_some_and(|writing| !writing.is_finished()) {
-            return;
-        }
-        let (out, lessons, failed) =
-            (self.out.clone(), std::mem::take(&mut self.lessons), self.failed.0.clone());
-        self.writing = Some(tokio::task::spawn_blocking(move || {
-            for (server, lesson) in lessons {
-                if let Err(error) = write(&out, &server, &lesson) {
-                    // The learner outlives its writing.
-                    let _ = failed.send((server, lesson, error.to_string()));
-                }
+    /// Answers root's [`Merge`]s until the channel fails.
+    pub(super) fn serve(&self, channel: &Channel) -> io::Result<Infallible> {
+        loop {
+            let (Merge { learnt_of, server, stored }, _) = channel.receive()?;
+            let lesson = self.lessons().remove(&learnt_of);
+            let manifest = lesson.as_ref().map(|lesson| merged(stored.clone(), &server, lesson));
+            channel.send(&manifest.filter(|manifest| Some(manifest) != stored.as_ref()), &[])?;
+            let (is_saved, _): (bool, _) = channel.receive()?;
+            if let Some(lesson) = lesson.filter(|_| !is_saved) {
+                self.add(learnt_of, lesson);
             }
-        }));
-    }
-
-    /// Why lessons could not be written. They are tried again at the next flush.
-    pub(super) fn failures(&mut self) -> Vec<String> {
-        let retry = |(server, lesson, cause)| {
-            self.lessons.entry(server).or_default().merge(lesson);
-            cause
-        };
-        self.failed.1.try_iter().map(retry).collect()
-    }
-
-    pub(super) async fn finish(&mut self) {
-        self.wait().await;
-        self.failures();
-        self.flush();
-        self.wait().await;
-    }
-
-    async fn wait(&mut self) {
-        if let Some(writing) = self.writing.take()
-            && let Err(error) = writing.await
-        {
-            std::panic::resume_unwind(error.into_panic());
         }
     }
-}
 
-fn write(out: &Path, server: &Server, lesson: &Lesson) -> Result<(), StoreError> {
-    let path = out.join(store::relative_path(server, "json"));
-    let stored = path.exists().then(|| store::load(&path)).transpose()?;
-    if stored.as_ref().is_some_and(|stored| !stored.is_watched()) {
-        return write(out, &store::beside_an_audit(server), lesson);
+    fn lessons(&self) -> MutexGuard<'_, BTreeMap<Server, Lesson>> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
-    let manifest = merged(stored.clone(), server, lesson);
-    if stored.as_ref() == Some(&manifest) { Ok(()) } else { store::save(out, &manifest).map(drop) }
 }
 
 pub(super) fn merged(stored: Option<Manifest>, server: &Server, lesson: &Lesson) -> Manifest {
@@ -140,11 +89,9 @@ pub(super) fn merged(stored: Option<Manifest>, server: &Server, lesson: &Lesson)
     let mut gaps = manifest.gaps;
     gaps.retain(|gap| !(gap.code == GapCode::AttachedLate && lesson.from_start));
     gaps.extend(cuts.into_iter().chain(lesson.gaps.iter().cloned()));
-    let integrity =
-        if lesson.image_id.is_empty() { manifest.server.integrity } else { lesson.image_id.clone() };
     Manifest {
         schema: SCHEMA,
-        server: Server { integrity, ..server.clone() },
+        server: server.clone(),
         status: if gaps.is_empty() { Status::Complete } else { Status::Incomplete },
         gaps,
         conditions: Conditions {

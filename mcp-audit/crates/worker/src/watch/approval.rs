@@ -5,43 +5,13 @@ use std::sync::LazyLock;
 
 use mcp_audit_analysis::observe::{bare_name, beneath};
 use mcp_audit_model::layout::TMP;
-use mcp_audit_model::manifest::{Access, FileFact, Privilege, Sensitivity};
+use mcp_audit_model::manifest::{FileFact, Privilege, Sensitivity};
+use mcp_audit_targets::watch::{Container, Glob, HostRule, Hosts};
 use regex::Regex;
 
-use super::allow::AllowList;
 use super::baseline::Baseline;
-use super::container::Container;
-use super::pattern::{Glob, HostRule, Hosts, hosts_in};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Use {
-    Check,
-    Read,
-    Change,
-}
-
-impl From<Access> for Use {
-    fn from(access: Access) -> Self {
-        match access {
-            Access::Check => Self::Check,
-            _ if access.changes() => Self::Change,
-            _ => Self::Read,
-        }
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Rules {
-    pub hosts: Vec<HostRule>,
-    /// Names that may be resolved, and not contacted.
-    pub lookups: Vec<HostRule>,
-    pub sockets: Vec<Glob>,
-    pub files: Vec<(Glob, Use)>,
-    pub programs: Vec<Glob>,
-    pub privileges: Vec<Privilege>,
-    /// A tool runs what it is given, so any program may run, and open any file.
-    pub runs_commands: bool,
-}
+use super::configuration::{Configuration, hosts_in};
+use super::rules::{AllowRules, Rules, Use};
 
 pub(super) struct Approval {
     /// The manifest's name. Without one, whatever is not allowed is new, and is not drift.
@@ -54,17 +24,17 @@ pub(super) struct Approval {
 }
 
 impl Approval {
-    pub(super) fn new(baseline: Option<&Baseline>, allowed: &AllowList, container: &Container) -> Self {
+    pub(super) fn new(baseline: Option<&Baseline>, allowed: &AllowRules, container: &Container) -> Self {
         let mut own = Rules::default();
         own.hosts.extend(container.has_own_network.then_some(HostRule { hosts: Hosts::Loopback, port: 0 }));
-        let folder = container.folder();
+        let normalizer = container.normalizer();
         for program in container.configured_programs() {
             let path = if program.starts_with('/') {
                 program.into()
             } else {
                 format!("{}/{}", container.work, program.trim_start_matches("./"))
             };
-            own.programs.extend([bare_name(program), folder.program(&path)].map(Glob::Exact));
+            own.programs.extend([bare_name(program), normalizer.program(&path)].map(Glob::Exact));
         }
         for (setting, seen_port) in baseline.iter().flat_map(|baseline| &baseline.host_settings) {
             // `DB_HOST` goes with `DB_PORT`, and `--host` with `--port`.
@@ -93,8 +63,7 @@ impl Approval {
             .map(|word| word.rsplit('=').next().unwrap_or(word).trim_end_matches('/'));
         let folders =
             folders.filter(|word| word.starts_with('/') && baseline.is_some_and(|it| it.was_given_a_folder));
-        let shared =
-            baseline.map(|baseline| baseline.rules.clone()).into_iter().chain(allowed.rules_of(container));
+        let shared = baseline.map(|baseline| baseline.rules.clone()).into_iter().chain(allowed.of(container));
         Self {
             baseline: baseline.map(|baseline| baseline.server.to_string()),
             rules: shared.chain([Rc::new(own)]).collect(),

@@ -1,5 +1,7 @@
 //! `mcp-audit watch`.
 
+mod printer;
+
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -7,9 +9,12 @@ use std::time::Duration;
 use anyhow::Context;
 use clap::ArgGroup;
 use clap::builder::NonEmptyStringValueParser;
+use mcp_audit_model::watch::Enforcement;
+use mcp_audit_supervisor::watch::{self, CgroupChoice, LabelChoice, Options, Selection, Summary};
+use mcp_audit_targets::watch::{AllowList, Baselines};
 
+use self::printer::Printer;
 use super::outcome::ExitStatus;
-use crate::watch::{self, AllowList, Baselines, CgroupChoice, Enforcement, LabelChoice, Options, Selection};
 
 #[derive(Debug, clap::Args)]
 #[command(group(ArgGroup::new("selection").required(true).multiple(true)))]
@@ -75,7 +80,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
         is_writable
             .with_context(|| format!("cannot write in {}; give --out another folder", out.display()))?;
     }
-    let summary = watch::run(Options {
+    let summary = print_and_watch(Options {
         selection: Selection::new(&args.container, &args.image, args.label, args.cgroup),
         enforcement: match (args.dry_run, args.enforce) {
             (true, _) => Enforcement::DryRun,
@@ -95,4 +100,13 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
         (_, true) => ExitStatus::Unseen,
         _ => ExitStatus::Clean,
     })
+}
+
+/// Watches until SIGINT, SIGTERM or SIGHUP, and prints to stdout.
+///
+/// Like an audit, it runs this program again as its worker. So when its first argument is
+/// `audit::worker::ROLE`, a program that calls this must call `audit::worker::main` instead.
+pub fn print_and_watch(options: Options) -> anyhow::Result<Summary> {
+    let printer = Printer::start(options.json);
+    watch::run(options, Box::new(printer))
 }

@@ -2,25 +2,22 @@
 
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::net::{IpAddr, SocketAddr};
-use std::ops::AddAssign;
 
-use mcp_audit_analysis::observe::{Fact, KernelFacts, Normalizer, sensitivity};
+use mcp_audit_analysis::observe::{self, Fact, KernelFacts, Normalizer, sensitivity};
 use mcp_audit_model::evidence::{Action, Address, Event, Losses, SocketOperation, Time};
 use mcp_audit_model::manifest::spelling::{command, endpoint};
 use mcp_audit_model::manifest::{Contact, Gap, GapCode, Lookup, Origin, Outcome, Phase, SocketKind};
-use mcp_audit_supervisor::tracer::Signal;
-use serde::Serialize;
+use mcp_audit_model::watch::{AlertKind, Enforcement, Happening, Notice, Permits, Signal};
+use mcp_audit_targets::watch::messages::{RunReport, RunStart};
+use mcp_audit_targets::watch::{Container, is_local};
 
-use super::Enforcement;
-use super::approval::{Approval, Use};
-use super::container::Container;
+use super::approval::Approval;
+use super::configuration::Configuration;
 use super::learn::Lesson;
-use super::members::{Members, Role};
+use super::members::{Members, ProcessRole};
 use super::names::{DNS_PORT, Names};
-use super::notice::{Happening, Kind, Notice};
-use super::pattern::is_local;
 use super::redact::Secrets;
-use super::roster::Place;
+use super::rules::Use;
 
 /// The most alerts of one kind about one container, so that a flood of one leaves room for the others.
 const ALERT_LIMIT: usize = 1000;
@@ -34,33 +31,10 @@ const DOCKER_INIT: &str = "/sbin/docker-init";
 const SORTING_PORTS: [u16; 2] = [9, DNS_PORT];
 
 /// What has been said of a container.
-pub(super) type Alerted = HashMap<(Happening, Kind), HashSet<String>>;
-
-#[derive(Debug, Clone, Copy, Default, Serialize)]
-pub(super) struct Counts {
-    pub events: u64,
-    /// Distinct things outside the baseline.
-    pub drift: u64,
-    /// Every refusal, repeats included.
-    pub refused: u64,
-    #[serde(flatten)]
-    pub losses: Losses,
-}
-
-impl AddAssign for Counts {
-    fn add_assign(&mut self, other: Self) {
-        self.events += other.events;
-        self.drift += other.drift;
-        self.refused += other.refused;
-        self.losses.lost += other.losses.lost;
-        self.losses.cut += other.losses.cut;
-        self.losses.unreadable += other.losses.unreadable;
-        self.losses.undecoded += other.losses.undecoded;
-    }
-}
+pub(super) type Alerted = HashMap<(Happening, AlertKind), HashSet<String>>;
 
 /// Something that the next events may explain.
-enum Waiting {
+enum Deferred {
     Lookup(String),
     FailedExec(Fact),
     /// Its lookup may have come before we did.
@@ -69,72 +43,72 @@ enum Waiting {
 
 pub(super) struct Watched {
     pub container: Container,
-    pub place: Place,
-    pub approval: Approval,
-    pub names: Names,
     pub alerted: Alerted,
     pub enforcement: Enforcement,
     pub learns: bool,
-    pub counts: Counts,
-    pub skipped_runs: u64,
     /// What is new since these were last taken.
-    pub notices: Vec<Notice>,
+    pub report: RunReport,
     pub lesson: Option<Lesson>,
-    members: Members,
+    pub members: Members,
+    approval: Approval,
+    names: Names,
+    /// Whether its start went unseen.
+    late: bool,
+    /// Since when the cgroup programs have covered it.
+    tapped: Option<Time>,
     /// Whether the next exec is the real entry point.
     is_under_init: bool,
     secrets: Secrets,
-    folder: Normalizer<'static>,
+    normalizer: Normalizer<'static>,
     facts: KernelFacts,
-    waiting: VecDeque<(Time, Role, Waiting)>,
+    waiting: VecDeque<(Time, ProcessRole, Deferred)>,
     gaps: BTreeSet<GapCode>,
 }
 
 impl Watched {
-    pub(super) fn new(
-        container: Container,
-        place: Place,
-        approval: Approval,
-        members: Members,
-        names: Names,
-        alerted: Alerted,
-    ) -> Self {
+    pub(super) fn new(start: RunStart, approval: Approval, alerted: Alerted) -> Self {
         Self {
-            lesson: place.late.then(Lesson::default),
-            secrets: Secrets::of(&container),
-            folder: container.folder(),
-            container,
-            place,
+            lesson: start.late.then(Lesson::default),
+            members: Members::new(&start.container, &start.processes),
+            names: Names::new(&start, &approval),
+            secrets: Secrets::of(&start.container),
+            normalizer: start.container.normalizer(),
+            container: start.container,
+            late: start.late,
+            tapped: start.tapped,
             approval,
-            names,
             alerted,
-            members,
             enforcement: Enforcement::Off,
             learns: false,
             is_under_init: false,
-            counts: Counts::default(),
-            skipped_runs: 0,
-            notices: Vec::new(),
+            report: RunReport::default(),
             facts: KernelFacts::default(),
             waiting: VecDeque::new(),
             gaps: BTreeSet::new(),
         }
     }
 
+    /// The rules for the kernel, if it is to have any.
+    pub(super) fn permits(&self) -> Option<Permits> {
+        (self.enforcement != Enforcement::Off).then(|| self.names.permits(&self.approval))
+    }
+
     pub(super) fn absorb(&mut self, signal: Signal) {
-        self.counts.events += 1;
         match signal {
             Signal::Event(event) => self.event(event),
             Signal::Answer { time, name, address: None, .. } => self.lookup(time, name),
             Signal::Answer { name, address: Some(address), resolver, .. }
                 if self.names.believes(resolver) =>
             {
+                if self.enforcement != Enforcement::Off {
+                    let ports = self.names.approved_ports(&name, &self.approval);
+                    self.report.admitted.extend(ports.map(|port| (address, port)));
+                }
                 self.names.learn(address, &name);
             }
             Signal::Answer { .. } => {}
             Signal::Hello { time, name, to } => self.hello(time, &name, to),
             Signal::Refused { time, pid, to } => {
-                self.counts.refused += 1;
                 let host = self.host(self.name_of(to).as_deref(), to.ip());
                 let subject = endpoint(&Contact { host, port: to.port(), ..Contact::default() });
                 let event = if self.enforcement == Enforcement::DryRun {
@@ -144,7 +118,7 @@ impl Watched {
                 };
                 let notice = Notice {
                     by: self.facts.program_of(pid),
-                    ..self.notice(time, event, Kind::Host, subject)
+                    ..self.notice(time, event, AlertKind::Host, subject)
                 };
                 self.alert(notice.detail(format!("at {}", to.ip())), "");
             }
@@ -155,11 +129,11 @@ impl Watched {
         let role = self.members.role_in(&event);
         match (role, &mut event.action) {
             // No runtime uses the network from inside, so this is judged whoever does it.
-            (Role::Runtime, Action::Socket { address: Address::Inet(_), .. }) => {}
-            (Role::Runtime, _) => return,
+            (ProcessRole::Runtime, Action::Socket { address: Address::Inet(_), .. }) => {}
+            (ProcessRole::Runtime, _) => return,
             // Folding a path costs several times as much as all else that is done with its event.
             (_, Action::File { path, access, to: None, .. })
-                if !self.learns && sensitivity(&self.folder.rooted(path), *access).is_none() =>
+                if !self.learns && sensitivity(&self.normalizer.rooted(path), *access).is_none() =>
             {
                 return;
             }
@@ -169,14 +143,14 @@ impl Watched {
             }
             _ => {}
         }
-        if role == Role::Entry {
+        if role == ProcessRole::Entry {
             self.start(event.time);
         }
         if let Action::Exec(exec) = &event.action {
             if std::mem::take(&mut self.is_under_init) {
                 self.facts.launch();
             }
-            self.is_under_init = role == Role::Entry && exec.path == DOCKER_INIT;
+            self.is_under_init = role == ProcessRole::Entry && exec.path == DOCKER_INIT;
         }
         let inet = match event.action {
             Action::Socket { operation, address: Address::Inet(address), .. } => Some((operation, address)),
@@ -187,15 +161,15 @@ impl Watched {
         }) {
             self.names.distrust_loopback();
         }
-        for fact in self.facts.fold(&event, &self.folder) {
+        for fact in self.facts.fold(&event, &self.normalizer) {
             match (fact, inet) {
                 (Fact::Contact(contact), Some((operation, to))) => {
                     self.contact(event.time, role, operation, to, contact)
                 }
                 // A health check is the operator's, and no behaviour of the server's.
-                (Fact::Program(_), _) if role == Role::HealthCheck => {}
+                (Fact::Program(_), _) if role == ProcessRole::HealthCheck => {}
                 (fact @ Fact::Program(_), _) if event.outcome != Outcome::Allowed => {
-                    self.put_off(event.time, role, Waiting::FailedExec(fact));
+                    self.put_off(event.time, role, Deferred::FailedExec(fact));
                 }
                 (fact, _) => self.judge(event.time, role, fact),
             }
@@ -205,13 +179,15 @@ impl Watched {
     fn start(&mut self, time: Time) {
         self.facts.launch();
         // The cgroup programs may have come after it, under a parent that was new to us.
-        let is_covered = !self.place.tapped.as_ref().is_ok_and(|since| *since > time);
-        if !is_covered && !self.place.late {
-            let notice = Notice::about(&self.container, Happening::AttachedLate);
-            self.notices.push(notice.detail("its first host names and connections may have gone unchecked"));
+        let is_covered = self.tapped.is_none_or(|since| since <= time);
+        if !is_covered && !self.late {
+            let notice = Notice::new(Happening::AttachedLate);
+            self.report
+                .notices
+                .push(notice.detail("its first host names and connections may have gone unchecked"));
         }
-        self.place.late = !is_covered;
-        self.lesson.get_or_insert_default().from_start |= is_covered && self.place.tapped.is_ok();
+        (self.late, self.report.late) = (!is_covered, Some(!is_covered));
+        self.lesson.get_or_insert_default().from_start |= is_covered && self.tapped.is_some();
     }
 
     fn lookup(&mut self, time: Time, name: String) {
@@ -221,9 +197,9 @@ impl Watched {
             || name.is_empty()
             || self.container.id.get(..12) == Some(self.names.as_asked(&name));
         if !is_noise
-            && !self.waiting.iter().any(|(.., it)| matches!(it, Waiting::Lookup(other) if *other == name))
+            && !self.waiting.iter().any(|(.., it)| matches!(it, Deferred::Lookup(other) if *other == name))
         {
-            self.put_off(time, Role::Server, Waiting::Lookup(name));
+            self.put_off(time, ProcessRole::Server, Deferred::Lookup(name));
         }
     }
 
@@ -241,7 +217,7 @@ impl Watched {
 
     fn host(&self, name: Option<&str>, address: IpAddr) -> String {
         match name {
-            Some(name) => self.folder.host(&self.secrets.hide_in_name(name)),
+            Some(name) => self.normalizer.host(&self.secrets.hide_in_name(name)),
             None if is_local(address) => "localhost".into(),
             None => address.to_string(),
         }
@@ -250,7 +226,7 @@ impl Watched {
     fn contact(
         &mut self,
         time: Time,
-        role: Role,
+        role: ProcessRole,
         operation: SocketOperation,
         to: SocketAddr,
         contact: Contact,
@@ -262,8 +238,8 @@ impl Watched {
         if (sorts && name.is_some()) || (to.port() == DNS_PORT && self.names.believes(to.ip())) {
             return;
         }
-        if name.is_none() && self.place.late && contact.transport == SocketKind::Tcp && !is_local(to.ip()) {
-            return self.put_off(time, role, Waiting::Unnamed(to, contact));
+        if name.is_none() && self.late && contact.transport == SocketKind::Tcp && !is_local(to.ip()) {
+            return self.put_off(time, role, Deferred::Unnamed(to, contact));
         }
         self.reach(time, role, name.as_deref(), to, contact);
     }
@@ -276,9 +252,11 @@ impl Watched {
         {
             return;
         }
-        let is_it = |(.., it): &(_, _, Waiting)| matches!(it, Waiting::Unnamed(address, _) if *address == to);
-        let (mut role, mut contact) = (Role::Server, Contact { port: to.port(), ..Contact::default() });
-        if let Some((_, its_role, Waiting::Unnamed(_, unnamed))) =
+        let is_it =
+            |(.., it): &(_, _, Deferred)| matches!(it, Deferred::Unnamed(address, _) if *address == to);
+        let (mut role, mut contact) =
+            (ProcessRole::Server, Contact { port: to.port(), ..Contact::default() });
+        if let Some((_, its_role, Deferred::Unnamed(_, unnamed))) =
             self.waiting.iter().position(is_it).and_then(|at| self.waiting.remove(at))
         {
             (role, contact) = (its_role, unnamed);
@@ -290,10 +268,17 @@ impl Watched {
         self.reach(time, role, Some(name), to, contact);
     }
 
-    fn reach(&mut self, time: Time, role: Role, name: Option<&str>, to: SocketAddr, mut contact: Contact) {
+    fn reach(
+        &mut self,
+        time: Time,
+        role: ProcessRole,
+        name: Option<&str>,
+        to: SocketAddr,
+        mut contact: Contact,
+    ) {
         if let Some(asked) = name.map(|name| self.names.as_asked(name)) {
             self.waiting.retain(
-                |(.., it)| !matches!(it, Waiting::Lookup(other) if self.names.as_asked(other) == asked),
+                |(.., it)| !matches!(it, Deferred::Lookup(other) if self.names.as_asked(other) == asked),
             );
         }
         let is_allowed = name.is_some_and(|name| self.allows_name(name, to.port()))
@@ -303,10 +288,10 @@ impl Watched {
         }
         contact.host = self.host(name, to.ip());
         if !is_allowed {
-            let notice = self.finding(time, role, Kind::Host, endpoint(&contact), &contact.origin);
+            let notice = self.finding(time, role, AlertKind::Host, endpoint(&contact), &contact.origin);
             self.alert(if name.is_some() { notice.detail(format!("at {}", to.ip())) } else { notice }, "");
             // Its next lookup may find no new connection to explain it, as the kernel drops repeats.
-            let lookups = self.alerted.entry((self.verdict(), Kind::Lookup)).or_default();
+            let lookups = self.alerted.entry((self.verdict(), AlertKind::Lookup)).or_default();
             lookups.extend((lookups.len() < ALERT_LIMIT).then(|| contact.host.clone()));
         }
         let asked = name.map_or(&*contact.host, |name| self.names.as_asked(name));
@@ -316,10 +301,10 @@ impl Watched {
         self.learn(role, Fact::Contact(contact));
     }
 
-    fn judge(&mut self, time: Time, role: Role, fact: Fact) {
+    fn judge(&mut self, time: Time, role: ProcessRole, fact: Fact) {
         match &fact {
             Fact::File(file) if !self.approval.allows_file(file) => {
-                let notice = self.finding(time, role, Kind::File, file.path.clone(), &file.origin);
+                let notice = self.finding(time, role, AlertKind::File, file.path.clone(), &file.origin);
                 let notice = Notice {
                     access: Some(file.access),
                     outcome: Some(file.outcome),
@@ -329,15 +314,15 @@ impl Watched {
                 self.alert(notice, &format!("{:?}", Use::from(file.access)));
             }
             Fact::Program(run) if !self.approval.allows_program(&run.program) => {
-                let notice = self.finding(time, role, Kind::Program, run.program.clone(), &run.origin);
+                let notice = self.finding(time, role, AlertKind::Program, run.program.clone(), &run.origin);
                 self.alert(Notice { outcome: Some(run.outcome), ..notice.detail(command(run)) }, "");
             }
             Fact::Contact(socket) if !self.approval.allows_socket(&socket.host) => {
-                self.alert(self.finding(time, role, Kind::Host, endpoint(socket), &socket.origin), "");
+                self.alert(self.finding(time, role, AlertKind::Host, endpoint(socket), &socket.origin), "");
             }
             Fact::Privileged(tried) if !self.approval.allows_privilege(tried.action) => {
                 let notice =
-                    self.finding(time, role, Kind::Privilege, tried.action.to_string(), &tried.origin);
+                    self.finding(time, role, AlertKind::Privilege, tried.action.to_string(), &tried.origin);
                 self.alert(Notice { outcome: Some(tried.outcome), ..notice }, "");
             }
             _ => {}
@@ -346,43 +331,45 @@ impl Watched {
     }
 
     /// What an operator does in a container is not approved for its server.
-    fn learn(&mut self, role: Role, fact: Fact) {
-        if self.learns && role != Role::Visitor {
+    fn learn(&mut self, role: ProcessRole, fact: Fact) {
+        if self.learns && role != ProcessRole::Visitor {
             self.lesson.get_or_insert_default().facts.insert(fact);
         }
     }
 
-    fn put_off(&mut self, time: Time, role: Role, waiting: Waiting) {
+    fn put_off(&mut self, time: Time, role: ProcessRole, waiting: Deferred) {
         if self.waiting.len() >= WAITING_LIMIT {
             self.settle_first();
         }
         self.waiting.push_back((time, role, waiting));
     }
 
-    pub(super) fn is_unsettled(&self) -> bool {
-        !self.waiting.is_empty()
+    /// When the first thing that was put off has waited long enough.
+    pub(super) fn due(&self) -> Option<Time> {
+        self.waiting.front().map(|(since, ..)| Time(since.0 + WAIT_NANOSECONDS))
     }
 
     /// Judges what has waited long enough.
     pub(super) fn settle(&mut self, now: Time) {
-        while self.waiting.front().is_some_and(|(since, ..)| since.0 + WAIT_NANOSECONDS <= now.0) {
+        while self.due().is_some_and(|due| due <= now) {
             self.settle_first();
         }
     }
 
     fn settle_first(&mut self) {
         match self.waiting.pop_front() {
-            Some((time, role, Waiting::FailedExec(fact))) => self.judge(time, role, fact),
-            Some((time, role, Waiting::Unnamed(to, contact))) => self.reach(time, role, None, to, contact),
-            Some((time, role, Waiting::Lookup(name))) => {
+            Some((time, role, Deferred::FailedExec(fact))) => self.judge(time, role, fact),
+            Some((time, role, Deferred::Unnamed(to, contact))) => self.reach(time, role, None, to, contact),
+            Some((time, role, Deferred::Lookup(name))) => {
                 let asked = self.names.as_asked(&name);
                 let shown = if asked.contains('.') { asked } else { &name };
-                let (host, origin) = (self.folder.host(&self.secrets.hide_in_name(shown)), Origin::default());
+                let (host, origin) =
+                    (self.normalizer.host(&self.secrets.hide_in_name(shown)), Origin::default());
                 // A service's records are kept under labels such as `_mongodb._tcp`.
                 let owner =
                     shown.split('.').skip_while(|label| label.starts_with('_')).collect::<Vec<_>>().join(".");
                 if ![&name, asked, &owner].iter().any(|name| self.approval.allows_lookup(name)) {
-                    self.alert(self.finding(time, role, Kind::Lookup, host.clone(), &origin), "");
+                    self.alert(self.finding(time, role, AlertKind::Lookup, host.clone(), &origin), "");
                 }
                 self.learn(role, Fact::Lookup(Lookup { host, origin }));
             }
@@ -391,21 +378,14 @@ impl Watched {
     }
 
     /// Takes note of losses that have grown.
-    pub(super) fn lose(&mut self, losses: Losses, gaps: Vec<Gap>) {
-        if losses.lost > self.counts.losses.lost {
-            self.members.recount(&self.place.folder);
-        }
-        self.counts.losses = losses;
-        gaps.into_iter().for_each(|gap| self.gap(gap));
+    pub(super) fn lose(&mut self, losses: &Losses) {
+        observe::losses(losses, &Phase::Running).into_iter().for_each(|gap| self.gap(gap));
     }
 
     fn gap(&mut self, gap: Gap) {
         if self.gaps.insert(gap.code) {
-            let notice = Notice {
-                subject: Some(gap.code.to_string()),
-                ..Notice::about(&self.container, Happening::Gap)
-            };
-            self.notices.push(notice.detail(&gap.summary));
+            let notice = Notice { subject: Some(gap.code.to_string()), ..Notice::new(Happening::Gap) };
+            self.report.notices.push(notice.detail(&gap.summary));
             self.lesson.get_or_insert_default().gaps.insert(gap.during(Phase::Running));
         }
     }
@@ -414,20 +394,22 @@ impl Watched {
         if self.approval.baseline.is_some() { Happening::Drift } else { Happening::Seen }
     }
 
-    fn notice(&self, time: Time, event: Happening, kind: Kind, subject: String) -> Notice {
+    fn notice(&self, time: Time, event: Happening, kind: AlertKind, subject: String) -> Notice {
         let baseline = self.approval.baseline.clone();
-        Notice {
-            kind: Some(kind),
-            subject: Some(subject),
-            baseline,
-            ..Notice::about(&self.container, event).at(time)
-        }
+        Notice { kind: Some(kind), subject: Some(subject), baseline, ..Notice::new(event).at(time) }
     }
 
-    fn finding(&self, time: Time, role: Role, kind: Kind, subject: String, origin: &Origin) -> Notice {
+    fn finding(
+        &self,
+        time: Time,
+        role: ProcessRole,
+        kind: AlertKind,
+        subject: String,
+        origin: &Origin,
+    ) -> Notice {
         Notice {
             by: origin.by.clone(),
-            from_outside: role == Role::Visitor,
+            from_outside: role == ProcessRole::Visitor,
             ..self.notice(time, self.verdict(), kind, subject)
         }
     }
@@ -435,15 +417,14 @@ impl Watched {
     /// Says something once. `aspect` tells apart things to be said of one subject.
     fn alert(&mut self, notice: Notice, aspect: &str) {
         let subject = format!("{}{aspect}", notice.subject.as_deref().unwrap_or_default());
-        let said = self.alerted.entry((notice.event, notice.kind.unwrap_or(Kind::Host))).or_default();
+        let said = self.alerted.entry((notice.event, notice.kind.unwrap_or(AlertKind::Host))).or_default();
         if said.contains(&subject) {
             return;
         }
         if said.len() >= ALERT_LIMIT {
-            return self.gap(mcp_audit_analysis::observe::limit("alerts"));
+            return self.gap(observe::limit("alerts"));
         }
         said.insert(subject);
-        self.counts.drift += u64::from(notice.event == Happening::Drift);
-        self.notices.push(notice);
+        self.report.notices.push(notice);
     }
 }

@@ -4,8 +4,7 @@ use mcp_audit_analysis::observe::{bare_name, is_shell};
 use mcp_audit_model::credential_names::is_credential_name;
 use mcp_audit_model::evidence::Exec;
 use mcp_audit_targets::target::without_secrets;
-
-use super::container::Container;
+use mcp_audit_targets::watch::Container;
 
 /// One more argument than a manifest quotes, and the program's own name.
 const ARGUMENT_LIMIT: usize = 102;

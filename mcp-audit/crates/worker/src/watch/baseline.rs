@@ -1,17 +1,14 @@
-//! The approved manifests, and which of them is a container's.
+//! What each manifest approves, and which of them is a container's.
 
-use std::path::Path;
 use std::rc::Rc;
 
-use anyhow::{Context, Result, ensure};
-use mcp_audit_model::manifest::store::{self, BESIDE_AN_AUDIT};
+use mcp_audit_model::manifest::store::BESIDE_AN_AUDIT;
 use mcp_audit_model::manifest::{
-    Contact, Ecosystem, FileFact, FindingCode, Manifest, Phase, Server, SocketKind, Status,
+    Contact, Ecosystem, FileFact, FindingCode, Manifest, Phase, Server, SocketKind,
 };
+use mcp_audit_targets::watch::{Container, Glob, HostRule, Hosts, MANIFEST_LABEL, short_image};
 
-use super::approval::{Rules, Use};
-use super::container::{Container, MANIFEST_LABEL, short_image};
-use super::pattern::{Glob, HostRule, Hosts};
+use super::rules::{Rules, Use};
 
 /// What one manifest approves.
 pub(super) struct Baseline {
@@ -98,38 +95,9 @@ fn file_pattern(file: &FileFact) -> Option<String> {
     }
 }
 
-pub struct Baselines(pub(super) Vec<Baseline>);
+pub(super) struct ApprovedServers(pub Vec<Baseline>);
 
-impl Baselines {
-    /// Every manifest under a folder, such as one that `audit`, `check --update` or `watch --out` wrote.
-    pub fn read(folder: &Path) -> Result<Self> {
-        let mut all = Vec::new();
-        let is_shown = |entry: &walkdir::DirEntry| {
-            entry.depth() == 0 || !entry.file_name().as_encoded_bytes().starts_with(b".")
-        };
-        for entry in walkdir::WalkDir::new(folder)
-            .follow_links(true)
-            .sort_by_file_name()
-            .into_iter()
-            .filter_entry(is_shown)
-        {
-            let entry =
-                entry.with_context(|| format!("cannot read the baselines in {}", folder.display()))?;
-            if entry.file_type().is_file()
-                && entry.path().extension().is_some_and(|extension| extension == "json")
-            {
-                let manifest = store::load(entry.path())?;
-                all.extend((manifest.status != Status::Failed).then(|| Baseline::new(&manifest)));
-            }
-        }
-        ensure!(
-            !all.is_empty(),
-            "{} holds no manifest of a server that ran; write some with `mcp-audit audit` or `mcp-audit watch --out`",
-            folder.display()
-        );
-        Ok(Self(all))
-    }
-
+impl ApprovedServers {
     /// The first of these rules that any manifest meets decides, and must be met by one alone.
     pub(super) fn find(&self, container: &Container) -> Result<&Baseline, String> {
         let own = container.server();

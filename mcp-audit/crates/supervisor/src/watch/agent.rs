@@ -10,21 +10,22 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use mcp_audit_supervisor::sandbox::{cgroup, docker};
-use mcp_audit_supervisor::tracer::{Feed, Held, Holding, Slot, cgroup_id};
+use mcp_audit_model::evidence::Time;
+use mcp_audit_model::watch::Enforcement;
+use mcp_audit_targets::watch::Container;
 use procfs::process::Process;
 
-use super::container::Container;
-use super::engine::{Engine, PATIENCE, Update};
-use super::roster::{Place, Roster, Summary};
+use super::engine::{ENGINE_WAIT_LIMIT, Engine, Update};
+use super::options::Options;
+use super::reporter::{Reporter, Summary};
+use super::roster::{BATCHES, Roster};
+use super::run::Place;
 use super::select::CgroupChoice;
-use super::{Enforcement, Options};
+use crate::sandbox::{cgroup, docker};
+use crate::tracer::{Held, Holding, Slot, cgroup_id};
 
 /// How long the engine's events may lag behind its answers, and the kernel's behind both.
 const LAG: Duration = Duration::from_secs(3);
-/// How many batches are collected before anything else gets a turn.
-const BATCHES: usize = 64;
-
 /// A held cgroup that is named for a container.
 struct Waiting {
     container: String,
@@ -59,6 +60,7 @@ impl Agent {
         options: Options,
         engine: Option<Engine>,
         metrics: Option<SocketAddr>,
+        reporter: Box<dyn Reporter>,
     ) -> Result<Self> {
         let (mount, cgroups) = (cgroup::unified()?, options.selection.cgroups.clone());
         let local = engine.as_ref().filter(|engine| engine.other_kernel.is_none());
@@ -90,11 +92,10 @@ impl Agent {
             // The engine would make it for its first container, which would then start uncovered.
             parents.extend(fs::create_dir_all(&parent).map(|()| parent));
         }
-        let mut feed = Feed::start(&holding)?;
+        let mut roster = Roster::start(&holding, options, metrics, reporter)?;
         for parent in parents.iter().filter(|parent| **parent != mount) {
-            feed.tap(parent)?;
+            roster.feed.tap(parent)?;
         }
-        let roster = Roster::new(feed, options, metrics);
         let mut agent =
             Self { roster, engine, mount, cgroups, waiting: HashMap::new(), known: HashMap::new() };
         agent.look_for_cgroups();
@@ -107,15 +108,17 @@ impl Agent {
 
     /// Empties the ring.
     pub(super) fn collect(&mut self) {
+        // Whatever could explain something that is due by now is in the ring by now.
+        let now = Time::now();
         for _ in 0..BATCHES {
-            let collected = self.roster.feed.collect();
-            collected.held.into_iter().for_each(|held| self.hold(held));
-            collected.filled.into_iter().for_each(|slot| self.roster.read(slot));
-            if !collected.more {
+            let has_more = self.roster.collect();
+            self.roster.take_held().into_iter().for_each(|held| self.hold(held));
+            self.roster.read_filled();
+            if !has_more {
                 break;
             }
         }
-        self.roster.settle();
+        self.roster.settle(now);
     }
 
     pub(super) fn keep_up(&mut self) {
@@ -134,12 +137,16 @@ impl Agent {
         self.roster.keep_up(self.waiting.len());
     }
 
-    pub(super) async fn finish(mut self) -> Summary {
+    pub(super) fn finish(mut self) -> Summary {
         self.collect();
         // One that has only just started, under an engine that answers, belongs to the time after us.
-        let (is_down, overdue) = (self.roster.engine_is_up == Some(false), Instant::now() + PATIENCE);
-        self.stop_waiting(|waiting| is_down || waiting.expires < overdue);
-        self.roster.finish().await
+        let (is_down, overdue) =
+            (self.roster.engine_is_up == Some(false), Instant::now() + ENGINE_WAIT_LIMIT);
+        // While a stalled worker kept us waiting, the engine had no chance to be heard.
+        if self.roster.worker.failure().is_none() {
+            self.stop_waiting(|waiting| is_down || waiting.expires < overdue);
+        }
+        self.roster.finish()
     }
 
     fn stop_waiting(&mut self, is_over: impl Fn(&Waiting) -> bool) {
@@ -232,7 +239,7 @@ impl Agent {
         if !has_run {
             self.ask(&container);
         }
-        let expires = Instant::now() + PATIENCE + LAG;
+        let expires = Instant::now() + ENGINE_WAIT_LIMIT + LAG;
         self.waiting.insert(slot, Waiting { container, place, disowned: false, expires });
         if has_run {
             self.adopt(slot);

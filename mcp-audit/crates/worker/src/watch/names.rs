@@ -1,17 +1,13 @@
 //! Which names a container's addresses stand for, and whose word is taken for it.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::Read;
 use std::net::{IpAddr, Ipv4Addr};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
 
-use mcp_audit_supervisor::tracer::Permits;
+use mcp_audit_model::watch::Permits;
+use mcp_audit_targets::watch::messages::RunStart;
+use mcp_audit_targets::watch::{HostRule, Hosts};
 
 use super::approval::Approval;
-use super::container::Container;
-use super::pattern::{HostRule, Hosts};
 
 /// Where Docker's own resolver answers on a user-defined network.
 const EMBEDDED_RESOLVER: IpAddr = IpAddr::V4(Ipv4Addr::new(127, 0, 0, 11));
@@ -20,8 +16,7 @@ pub(super) const DNS_PORT: u16 = 53;
 /// At least this many of the latest addresses are remembered, and at most twice as many.
 const ADDRESS_LIMIT: usize = 2048;
 const NAMES_OF_AN_ADDRESS: usize = 8;
-/// How much of `resolv.conf` and `hosts` is read, and how many name servers and search domains count.
-const FILE_BYTES: u64 = 64 << 10;
+/// How many name servers and search domains count.
 const RESOLVER_LIMIT: usize = 8;
 
 #[derive(Default)]
@@ -36,9 +31,9 @@ pub(super) struct Names {
 }
 
 impl Names {
-    pub(super) fn new(container: &Container, approval: &Approval) -> Self {
-        let mut names = Self::parse(&read(&container.resolv_conf), &read(&container.hosts));
-        names.resolvers.extend((!container.is_cgroup()).then_some(EMBEDDED_RESOLVER));
+    pub(super) fn new(start: &RunStart, approval: &Approval) -> Self {
+        let mut names = Self::parse(&start.resolv_conf, &start.hosts);
+        names.resolvers.extend((!start.container.is_cgroup()).then_some(EMBEDDED_RESOLVER));
         // A server may bring a name server of its own, if that is approved.
         names.resolvers.extend(approval.hosts().filter_map(|rule| match rule.hosts {
             Hosts::Range(range) if rule.port == DNS_PORT && range.prefix_len() == range.max_prefix_len() => {
@@ -49,7 +44,7 @@ impl Names {
         names
     }
 
-    pub(super) fn parse(resolv_conf: &str, hosts: &str) -> Self {
+    fn parse(resolv_conf: &str, hosts: &str) -> Self {
         let lines = |text: &str| -> Vec<Vec<String>> {
             let words = |line: &str| {
                 line.split_whitespace().map(|word| word.trim_end_matches('.').to_ascii_lowercase()).collect()
@@ -148,14 +143,4 @@ impl Names {
 /// Without the zone of a link-local address.
 fn address(text: &str) -> Option<IpAddr> {
     text.split('%').next()?.parse().ok().map(|address: IpAddr| address.to_canonical())
-}
-
-/// The start of a file, or nothing. A pipe in its place does not make us wait.
-fn read(path: &Path) -> String {
-    let mut bytes = Vec::new();
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
-    if let Err(error) = file.and_then(|file| file.take(FILE_BYTES).read_to_end(&mut bytes)) {
-        log::debug!("cannot read {}: {error}", path.display());
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }

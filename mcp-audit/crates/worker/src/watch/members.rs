@@ -4,13 +4,10 @@
 //! health check or an operator's `docker exec`. Every process that the container forks is a member at once.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
 
 use mcp_audit_model::evidence::{Action, Event, Exec, Time};
 use mcp_audit_model::manifest::Outcome;
-use mcp_audit_supervisor::sandbox::cgroup;
-
-use super::container::Container;
+use mcp_audit_targets::watch::Container;
 
 /// The most processes that are told apart. Beyond it, every process is taken for the server's.
 const PROCESS_LIMIT: usize = 1 << 16;
@@ -20,7 +17,7 @@ const SET_UP_NANOSECONDS: u64 = 2_000_000_000;
 const LAUNCHERS: [(&str, &str); 2] = [("runc", "init"), ("systemd-executor", "--deserialize")];
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(super) enum ProcessRole {
     Runtime,
     /// Only in the event in which the runtime runs the entry point.
     Entry,
@@ -32,48 +29,46 @@ pub(super) enum Role {
 
 pub(super) struct Members {
     /// Each with the time of its first event.
-    roles: HashMap<u32, (Role, Time)>,
+    roles: HashMap<u32, (ProcessRole, Time)>,
     has_started: bool,
     has_engine: bool,
     health_check: Vec<String>,
 }
 
 impl Members {
-    /// `running_in` is the cgroup of a container that has started already.
-    pub(super) fn new(container: &Container, running_in: Option<&PathBuf>) -> Self {
+    /// A container that has started already has processes.
+    pub(super) fn new(container: &Container, processes: &[u32]) -> Self {
         let (has_engine, health_check) = (!container.is_cgroup(), container.health_check.clone());
         let mut members = Self { roles: HashMap::new(), has_started: false, has_engine, health_check };
-        running_in.into_iter().for_each(|folder| members.recount(folder));
+        members.recount(processes);
         members
     }
 
     /// Takes whoever is in the cgroup for the server, since its fork may not have been seen.
-    pub(super) fn recount(&mut self, folder: &Path) {
-        let folders =
-            walkdir::WalkDir::new(folder).into_iter().flatten().filter(|entry| entry.file_type().is_dir());
-        let pids = folders.flat_map(|entry| cgroup::numbers(&entry.path().join("cgroup.procs")));
-        let role = |pid: u32| self.roles.get(&pid).filter(|(role, _)| *role != Role::Runtime).copied();
+    pub(super) fn recount(&mut self, processes: &[u32]) {
+        let role = |pid: u32| self.roles.get(&pid).filter(|(role, _)| *role != ProcessRole::Runtime).copied();
         self.roles =
-            pids.map(|pid| (pid as u32, role(pid as u32).unwrap_or((Role::Server, Time(0))))).collect();
+            processes.iter().map(|&pid| (pid, role(pid).unwrap_or((ProcessRole::Server, Time(0))))).collect();
         self.has_started |= !self.roles.is_empty();
     }
 
     /// Whose event this is.
-    pub(super) fn role_in(&mut self, event: &Event) -> Role {
+    pub(super) fn role_in(&mut self, event: &Event) -> ProcessRole {
         let (pid, is_full) = (event.pid, self.roles.len() >= PROCESS_LIMIT);
         let known = self.roles.get(&pid).copied();
-        let (was, since) = known.unwrap_or((if is_full { Role::Server } else { Role::Runtime }, event.time));
+        let (was, since) =
+            known.unwrap_or((if is_full { ProcessRole::Server } else { ProcessRole::Runtime }, event.time));
         let role = match &event.action {
-            _ if was != Role::Runtime => was,
+            _ if was != ProcessRole::Runtime => was,
             Action::Exec(exec) if event.outcome == Outcome::Allowed && !is_launcher(exec) => {
                 self.entrant(exec)
             }
             _ if !self.has_engine && event.time.0.saturating_sub(since.0) > SET_UP_NANOSECONDS => {
-                Role::Server
+                ProcessRole::Server
             }
-            _ => Role::Runtime,
+            _ => ProcessRole::Runtime,
         };
-        let lasting = if role == Role::Entry { Role::Server } else { role };
+        let lasting = if role == ProcessRole::Entry { ProcessRole::Server } else { role };
         match event.action {
             Action::Exit => _ = self.roles.remove(&pid),
             _ if is_full && known.is_none() => {}
@@ -86,17 +81,17 @@ impl Members {
         role
     }
 
-    fn entrant(&mut self, exec: &Exec) -> Role {
+    fn entrant(&mut self, exec: &Exec) -> ProcessRole {
         let check = &self.health_check;
         // The name by which a script was run is its path.
         let is_check = !check.is_empty()
             && exec.args.get(1..) == check.get(1..)
             && exec.path.ends_with(check[0].trim_start_matches('.'));
         match std::mem::replace(&mut self.has_started, true) {
-            false => Role::Entry,
-            true if is_check => Role::HealthCheck,
-            true if self.has_engine => Role::Visitor,
-            true => Role::Server,
+            false => ProcessRole::Entry,
+            true if is_check => ProcessRole::HealthCheck,
+            true if self.has_engine => ProcessRole::Visitor,
+            true => ProcessRole::Server,
         }
     }
 }

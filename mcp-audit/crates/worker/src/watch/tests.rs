@@ -5,21 +5,19 @@ use std::collections::{BTreeMap, HashMap};
 use mcp_audit_analysis::observe::Fact;
 use mcp_audit_model::evidence::{Action, Address, Event, Exec, SocketOperation, Time};
 use mcp_audit_model::manifest::{Access, FileFact, GapCode, Manifest, Outcome, Phase, SocketKind, Status};
-use mcp_audit_supervisor::tracer::Signal;
+use mcp_audit_model::watch::{Happening, Signal};
+use mcp_audit_targets::watch::messages::RunStart;
+use mcp_audit_targets::watch::{Container, HostRule};
 use serde_json::{Value, json};
 
 use super::approval::Approval;
-use super::baseline::Baseline;
-use super::container::Container;
+use super::baseline::{ApprovedServers, Baseline};
+use super::configuration::hosts_in;
 use super::learn::{self, Lesson};
-use super::members::{Members, Role};
-use super::names::Names;
-use super::notice::Happening;
-use super::pattern::{HostRule, hosts_in};
+use super::members::{Members, ProcessRole};
 use super::redact::Secrets;
-use super::roster::Place;
+use super::rules::AllowRules;
 use super::watched::Watched;
-use super::{AllowList, Baselines, Selection};
 
 const RESOLVER: &str = "192.0.2.53";
 
@@ -64,12 +62,15 @@ fn exec(line: &str) -> Exec {
 /// `ADDRESS:PORT` for a connect, `read PATH`, `write PATH` or `run PROGRAM`.
 fn drift(fields: Value, configured: &str, acts: &[&str]) -> Vec<String> {
     let container = container(configured);
-    let approval = Approval::new(Some(&Baseline::new(&manifest(fields))), &AllowList::default(), &container);
-    let place = Place { folder: "/absent".into(), id: 0, late: false, tapped: Ok(Time(0)) };
-    let names =
-        Names::parse(&format!("nameserver {RESOLVER}\nsearch corp.test"), "192.0.2.9 fixed.test # a remark");
-    let members = Members::new(&container, None);
-    let mut watched = Watched::new(container, place, approval, members, names, HashMap::new());
+    let approval = Approval::new(Some(&Baseline::new(&manifest(fields))), &AllowRules::default(), &container);
+    let start = RunStart {
+        container,
+        tapped: Some(Time(0)),
+        resolv_conf: format!("nameserver {RESOLVER}\nsearch corp.test"),
+        hosts: "192.0.2.9 fixed.test # a remark".into(),
+        ..RunStart::default()
+    };
+    let mut watched = Watched::new(start, approval, HashMap::new());
     watched.absorb(Signal::Event(event(1, Action::Exec(exec("/entry")))));
     for act in acts {
         let file = |path: &str, access| Action::File { path: path.into(), access, id: None, to: None };
@@ -96,8 +97,10 @@ fn drift(fields: Value, configured: &str, acts: &[&str]) -> Vec<String> {
         watched.absorb(Signal::Event(event(1, action)));
     }
     watched.settle(Time(u64::MAX));
-    assert!(watched.notices.iter().all(|notice| matches!(notice.event, Happening::Drift | Happening::Gap)));
-    watched.notices.into_iter().filter_map(|notice| notice.subject).collect()
+    assert!(
+        watched.report.notices.iter().all(|notice| matches!(notice.event, Happening::Drift | Happening::Gap))
+    );
+    watched.report.notices.into_iter().filter_map(|notice| notice.subject).collect()
 }
 
 fn during_a_call(facts: Value) -> Value {
@@ -234,7 +237,7 @@ fn a_container_gets_the_one_manifest_that_fits_best() {
             json!({ "server": { "ecosystem": ecosystem, "name": name, "version": version, "id": id } }),
         ))
     };
-    let baselines = Baselines(servers.map(baseline).into());
+    let baselines = ApprovedServers(servers.map(baseline).into());
     for (image, label, expected) in [
         ("docker.io/library/a:2", None, Ok("oci:a:2")),
         ("b:9", None, Ok("oci:b:1")),
@@ -257,40 +260,22 @@ fn a_container_gets_the_one_manifest_that_fits_best() {
 }
 
 #[test]
-fn a_selection_takes_names_ids_images_and_labels() {
-    let selection = Selection::new(
-        &words("mcp-* 0123456789ab abc"),
-        &words("node host.test/team/*"),
-        vec!["tier=mcp".parse().unwrap()],
-        Vec::new(),
-    );
-    let selects = |id, name, image, tier: &str| {
-        selection.selects(id, name, image, &[("tier".into(), tier.into())].into())
-    };
-    assert!(
-        selects("", "mcp-a", "", "") && selects("0123456789abcd", "", "", "") && selects("", "", "", "mcp")
-    );
-    assert!(selects("", "", "docker.io/library/node:22", "") && selects("", "", "host.test/team/a/b:1", ""));
-    assert!(!selects("abcdef", "my-mcp-a", "nodemon:1", "web"));
-}
-
-#[test]
 fn only_what_enters_from_outside_is_the_runtimes_and_only_until_it_runs_something() {
     let mut members =
-        Members::new(&Container { health_check: words("/bin/sh -c true"), ..container("") }, None);
+        Members::new(&Container { health_check: words("/bin/sh -c true"), ..container("") }, &[]);
     let mount = || Action::Privileged(mcp_audit_model::manifest::Privilege::Mount);
     let run = |line| Action::Exec(exec(line));
     for (pid, action, role) in [
-        (1, run("/usr/sbin/runc init"), Role::Runtime),
-        (1, Action::Fork { child: 2 }, Role::Runtime),
-        (2, mount(), Role::Runtime),
-        (2, run("/entry"), Role::Entry),
-        (2, Action::Fork { child: 3 }, Role::Server),
-        (3, run("/tmp/runc init"), Role::Server),
-        (3, run("/bin/sh -c true"), Role::Server),
-        (4, mount(), Role::Runtime),
-        (4, run("/bin/sh -c true"), Role::HealthCheck),
-        (5, run("/bin/sh -c id"), Role::Visitor),
+        (1, run("/usr/sbin/runc init"), ProcessRole::Runtime),
+        (1, Action::Fork { child: 2 }, ProcessRole::Runtime),
+        (2, mount(), ProcessRole::Runtime),
+        (2, run("/entry"), ProcessRole::Entry),
+        (2, Action::Fork { child: 3 }, ProcessRole::Server),
+        (3, run("/tmp/runc init"), ProcessRole::Server),
+        (3, run("/bin/sh -c true"), ProcessRole::Server),
+        (4, mount(), ProcessRole::Runtime),
+        (4, run("/bin/sh -c true"), ProcessRole::HealthCheck),
+        (5, run("/bin/sh -c id"), ProcessRole::Visitor),
     ] {
         assert_eq!(members.role_in(&event(pid, action.clone())), role, "{action:?}");
     }

@@ -1,37 +1,27 @@
-//! Watches containers that we did not start, and tells when one steps outside its manifest.
+//! The half of `watch` that needs root: it follows containers that we did not start, and applies their rules.
 //!
 //! ```text
 //! engine ─► agent ◄─ tracer's feed          who is who, and which cgroups are followed
-//!             └─► watched ─► approval       one container's facts, and whether they are drift
-//!                    ├─► learn              manifests
-//!                    └─► notice ─► output, table, metrics
+//!             └─► roster ─► worker_link     signals go to an unprivileged worker, which judges them
+//!                    ├─► tracer's guards    the rules that it gives
+//!                    ├─► learnt             the manifests that it learns
+//!                    └─► reporter, metrics  what it says
 //! ```
 //!
 //! It all runs on one thread. Only writing, to stdout or to disk, has others, and nothing waits for them.
 
 mod agent;
-mod allow;
-mod approval;
-mod baseline;
-mod container;
 mod engine;
-mod learn;
-mod members;
+mod inspection;
+mod learnt;
 mod metrics;
-mod names;
-mod notice;
-mod output;
-mod pattern;
-mod redact;
+mod options;
+mod reporter;
 mod roster;
+mod run;
 mod select;
-mod table;
-#[cfg(test)]
-mod tests;
-mod watched;
+mod worker_link;
 
-use std::net::SocketAddr;
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -40,10 +30,10 @@ use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, interval};
 
 use self::agent::Agent;
-pub use self::allow::AllowList;
-pub use self::baseline::Baselines;
 use self::engine::Engine;
-pub use self::roster::Summary;
+
+pub use self::options::Options;
+pub use self::reporter::{Reporter, Summary};
 pub use self::select::{CgroupChoice, LabelChoice, Selection};
 
 /// The probes do not wake us for a single event, so this bounds the time from an act to its alert.
@@ -53,36 +43,15 @@ const UPKEEP: Duration = Duration::from_secs(1);
 /// How many of the engine's updates may wait.
 const UPDATES: usize = 1024;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Enforcement {
-    Off,
-    DryRun,
-    On,
-}
-
-pub struct Options {
-    pub selection: Selection,
-    pub baselines: Option<Baselines>,
-    pub allowed: AllowList,
-    /// The manifest of a container that has no label to name one.
-    pub manifest: Option<String>,
-    pub enforcement: Enforcement,
-    /// Where manifests are learnt, and how often they are written.
-    pub out: Option<PathBuf>,
-    pub flush: Duration,
-    pub json: bool,
-    pub metrics: Option<SocketAddr>,
-}
-
-/// Watches until SIGINT, SIGTERM or SIGHUP.
-pub fn run(options: Options) -> Result<Summary> {
+/// Watches until SIGINT, SIGTERM or SIGHUP, or until the worker fails.
+pub fn run(options: Options, reporter: Box<dyn Reporter>) -> Result<Summary> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    let summary = runtime.block_on(watch(options));
+    let summary = runtime.block_on(watch(options, reporter));
     runtime.shutdown_background();
     summary
 }
 
-async fn watch(options: Options) -> Result<Summary> {
+async fn watch(options: Options, reporter: Box<dyn Reporter>) -> Result<Summary> {
     let ignored = procfs::process::Process::myself()?.status()?.sigign;
     let is_under_nohup = ignored >> (libc::SIGHUP - 1) & 1 == 1;
     let [mut interrupt, mut terminate, mut hang_up] =
@@ -99,7 +68,7 @@ async fn watch(options: Options) -> Result<Summary> {
     let mut timers = [ROUND, UPKEEP, options.flush].map(interval);
     timers.iter_mut().for_each(|timer| timer.set_missed_tick_behavior(MissedTickBehavior::Delay));
     let [mut round, mut upkeep, mut flush] = timers;
-    let mut agent = Agent::start(options, engine, metrics)?;
+    let mut agent = Agent::start(options, engine, metrics, reporter)?;
     // Reading the kernel's types took tens of megabytes, which glibc would keep for good.
     #[cfg(target_env = "gnu")]
     // SAFETY: it only returns free memory to the kernel.
@@ -107,7 +76,7 @@ async fn watch(options: Options) -> Result<Summary> {
         libc::malloc_trim(0)
     };
     let bell = agent.roster.feed.bell()?;
-    loop {
+    while agent.roster.worker.failure().is_none() {
         tokio::select! {
             _ = round.tick() => {}
             Ok(mut rung) = bell.readable() => rung.clear_ready(),
@@ -121,5 +90,5 @@ async fn watch(options: Options) -> Result<Summary> {
         }
         agent.collect();
     }
-    Ok(agent.finish().await)
+    Ok(agent.finish())
 }

@@ -4,16 +4,15 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use jiff::Timestamp;
-use mcp_audit_model::evidence::Time;
-use mcp_audit_model::manifest::{Access, Outcome, Sensitivity};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
-use super::container::Container;
-use super::watched::Counts;
+use super::overview::Counts;
+use crate::evidence::Time;
+use crate::manifest::{Access, Outcome, Sensitivity};
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Happening {
+pub enum Happening {
     /// From now on, a new container is seen from its first instruction.
     #[default]
     Ready,
@@ -37,14 +36,14 @@ pub(super) enum Happening {
 
 impl Happening {
     /// Whether it means that something went unseen or unjudged.
-    pub(super) fn is_shortfall(self) -> bool {
+    pub fn is_shortfall(self) -> bool {
         matches!(self, Self::AttachedLate | Self::Unobservable | Self::NoBaseline | Self::Gap)
     }
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Kind {
+pub enum AlertKind {
     Host,
     Lookup,
     File,
@@ -52,8 +51,9 @@ pub(super) enum Kind {
     Privilege,
 }
 
-#[derive(Debug, Clone, Default, Serialize)]
-pub(super) struct Notice {
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Notice {
     /// When it happened.
     pub time: Timestamp,
     pub event: Happening,
@@ -66,7 +66,7 @@ pub(super) struct Notice {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub kind: Option<Kind>,
+    pub kind: Option<AlertKind>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub subject: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -88,21 +88,16 @@ pub(super) struct Notice {
 }
 
 impl Notice {
-    pub(super) fn new(event: Happening) -> Self {
+    pub fn new(event: Happening) -> Self {
         Self { time: Timestamp::now(), event, ..Self::default() }
     }
 
-    pub(super) fn about(container: &Container, event: Happening) -> Self {
-        let Container { name, id, image, .. } = container;
-        Self { container: name.clone(), id: id.clone(), image: image.clone(), ..Self::new(event) }
-    }
-
-    pub(super) fn at(self, time: Time) -> Self {
+    pub fn at(self, time: Time) -> Self {
         let ago = Duration::from_nanos(Time::now().0.saturating_sub(time.0));
         Self { time: Timestamp::now().checked_sub(ago).unwrap_or(self.time), ..self }
     }
 
-    pub(super) fn detail(self, detail: impl Into<String>) -> Self {
+    pub fn detail(self, detail: impl Into<String>) -> Self {
         Self { detail: Some(detail.into()), ..self }
     }
 }
