@@ -2,7 +2,7 @@
 
 use mcp_audit_model::evidence::Exchange;
 
-use super::bench::Bench;
+use super::bench::{Bench, Seen};
 
 #[test]
 fn a_flood_of_lookups_leaves_requests_readable() {
@@ -41,6 +41,15 @@ fn datagrams_that_the_kernel_dropped_are_reported() {
     assert!(bench.gateway.is_busy());
     drop(release);
     assert_eq!(bench.seen().gaps(), ["datagrams sent faster than the gateway reads"]);
+}
+
+#[test]
+fn the_last_traffic_is_waited_for() {
+    let bench = Bench::answering();
+    assert_eq!(bench.shell(r#"python3 "$FIXTURES/floods.py" drip"#).code, 0);
+    bench.runtime.block_on(bench.gateway.finish());
+    let seen = Seen(bench.gateway.drain().into_iter().map(|traffic| traffic.exchange).collect());
+    assert_eq!((seen.lines(), seen.gaps()), (vec!["POST http://body.test:80/ so far".into()], vec![]));
 }
 
 #[test]

@@ -102,6 +102,35 @@ fn bytes_outside_any_request_are_kept() {
 }
 
 #[test]
+fn text_in_a_protocols_own_fields_is_kept_or_is_a_gap() {
+    let (_, seen) = Bench::answering().watch(r#"python3 "$FIXTURES/framing.py""#);
+    let hosts = "extension last-chunk after-chunks fragment scheme old-upgrade closes pings unknown goaway padding \
+                 half-frame protocols after-close random dns largest quic port-zero urgent";
+    let is_lost =
+        |host: &&str| !seen.data(&format!("{host}.test")).contains(&format!("secret-0123456789-{host}"));
+    assert_eq!(hosts.split(' ').filter(is_lost).collect::<Vec<_>>(), [""; 0]);
+    for (host, request, count) in
+        [("plain-chunks", "abc", 3), ("hasty", "hi", 3), ("a-long-and-honest-name", "/", 1)]
+    {
+        let lines = seen.lines().into_iter().filter(|line| line.contains(host) && line.ends_with(request));
+        assert_eq!((lines.count(), seen.data(&format!("{host}.test"))), (count, String::new()), "{host}");
+    }
+    let mut gaps = seen.gaps();
+    gaps.sort();
+    assert_eq!(
+        gaps,
+        [
+            "rejected random.test",
+            "unreadable after-close.test: a broken TLS record",
+            "unreadable bad-record.test: a broken TLS record",
+            "unreadable overlong.test: a malformed or unfinished HTTP/2 request",
+            "unreadable quic.test: QUIC",
+            "unreadable refused.test: a malformed or unfinished HTTP/2 request",
+        ]
+    );
+}
+
+#[test]
 fn a_rejected_certificate_is_told_from_an_early_close() {
     let (_, seen) = Bench::answering().watch(
         r#"

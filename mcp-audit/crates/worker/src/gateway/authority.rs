@@ -16,7 +16,7 @@ use rustls::server::ClientHello;
 
 const BACKDATED: SignedDuration = SignedDuration::from_hours(48);
 const LIFETIME: SignedDuration = SignedDuration::from_hours(90 * 24);
-const WEB_PROTOCOLS: [&[u8]; 2] = [b"h2", b"http/1.1"];
+pub(super) const WEB_PROTOCOLS: [&[u8]; 2] = [b"h2", b"http/1.1"];
 
 pub(super) struct Authority {
     issuer: Issuer<'static, KeyPair>,

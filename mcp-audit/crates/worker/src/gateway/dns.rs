@@ -17,8 +17,8 @@ use super::limits;
 
 pub(super) const PORT: u16 = 53;
 const TTL: u32 = 300;
-/// A header, a question's type and class, and an EDNS record with a cookie. More than that carries something.
-const OVERHEAD: usize = 12 + 5 + 11 + 44;
+/// A message's header, and a question's final dot, type and class.
+const OVERHEAD: usize = 12 + 5;
 /// The ports of services that clients find by SRV record. Any other is said to be on 443.
 const SERVICES: [(&str, u16); 6] = [
     ("_mongodb", 27017),
@@ -71,7 +71,7 @@ impl Names {
     /// Records a message sent to a DNS port, and gives the reply if it is a question.
     pub(super) fn answer(&self, journal: &Journal, peer: &Peer, message: &[u8]) -> Option<Vec<u8>> {
         let request = Message::from_vec(message).ok().filter(is_question);
-        if request.as_ref().is_none_or(|request| message.len() > request.queries[0].name.len() + OVERHEAD) {
+        if request.as_ref().is_none_or(|request| !only_asks(message, &request.queries[0].name)) {
             journal.data(peer, message);
         }
         let request = request?;
@@ -117,6 +117,16 @@ fn is_question(message: &Message) -> bool {
     metadata.message_type == MessageType::Query
         && metadata.op_code == OpCode::Query
         && message.queries.len() == 1
+}
+
+/// Whether nothing follows the question but the EDNS record of a resolver: bare, or with a client cookie.
+fn only_asks(message: &[u8], name: &Name) -> bool {
+    let end = OVERHEAD + name.iter().map(|label| label.len() + 1).sum::<usize>();
+    match message.get(end..) {
+        Some([] | [0, 0, 41, _, _, 0, 0, _, 0, 0, 0]) => true,
+        Some([0, 0, 41, _, _, 0, 0, _, 0, 0, 12, 0, 10, 0, 8, cookie @ ..]) => cookie.len() == 8,
+        _ => false,
+    }
 }
 
 /// The labels as they were sent, without the escapes of a zone file.

@@ -1,6 +1,8 @@
 //! The gateway's own protocol readers, for the fuzzer.
 
+use super::http2_frames::{Frame, Splitter};
 use super::message::Received;
+use super::tls_records::Records;
 use super::websocket::Unmasker;
 use super::{answers, dialects};
 
@@ -18,6 +20,24 @@ pub fn gateway(data: &[u8]) {
             .collect::<Vec<_>>()
     };
     assert_eq!(payloads(usize::MAX), payloads(3));
+
+    let frames = |step: usize| {
+        let mut splitter = Splitter::default();
+        data.chunks(step).flat_map(|part| splitter.split(part)).collect::<Vec<_>>()
+    };
+    assert_eq!(frames(usize::MAX), frames(3));
+    assert!(
+        frames(usize::MAX)
+            .iter()
+            .map(Frame::parts)
+            .all(|(content, padding)| content.len() + padding.len() <= data.len())
+    );
+
+    let text = |step: usize| {
+        let mut records = Records::default();
+        data.chunks(step).flat_map(|part| records.text_in(part)).flatten().collect::<Vec<_>>()
+    };
+    assert_eq!(text(usize::MAX), text(3));
 
     let (head, ()) = hyper::Request::post("/").body(()).expect("a valid request").into_parts();
     answers::working(&Received { head, body: data.to_vec().into(), rest: None, upgrade: None });

@@ -3,6 +3,9 @@
 use std::convert::Infallible;
 use std::io;
 use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
@@ -20,13 +23,14 @@ use mcp_audit_model::text::explain;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout, timeout_at};
 
+use super::http2_frames::Frames;
 use super::limits::{self, Limit};
 use super::link::{Link, after_upgrade, hang_up};
 use super::message::{Body, Received, Reply};
 use super::policy::Mode;
 use super::stream::Stream;
 use super::unclaimed::Unclaimed;
-use super::{answers, live, websocket};
+use super::{answers, live, tap, websocket};
 
 /// Serves what a client sends through a `CONNECT` tunnel, which may be HTTP again.
 pub(super) type ServeTunnel = fn(Link, Stream) -> BoxFuture<'static, ()>;
@@ -41,6 +45,7 @@ pub(super) async fn serve_1(link: Link, stream: Stream, tunnel: ServeTunnel) {
     server.half_close(true).max_buf_size(limits::HEAD).max_headers(limits::HEADERS);
     // Whatever went wrong, the bytes behind it are in `unclaimed` or still to be read.
     let _ = server.serve_connection(TokioIo::new(stream), service).with_upgrades().await;
+    unclaimed.release_if_handed_on();
     // The last request's task may have bytes left to claim.
     tokio::task::yield_now().await;
     if let Some(stream) = unclaimed.settle() {
@@ -49,7 +54,12 @@ pub(super) async fn serve_1(link: Link, stream: Stream, tunnel: ServeTunnel) {
 }
 
 pub(super) async fn serve_2(link: Link, stream: Stream, tunnel: ServeTunnel) {
-    let service = service_fn(|request| dispatch(&link, request, None, tunnel));
+    let dispatched = Arc::new(AtomicUsize::new(0));
+    let stream = tap::attach(&link, stream, Frames::new(link.clone(), dispatched.clone()));
+    let service = service_fn(|request| {
+        dispatched.fetch_add(1, Relaxed);
+        dispatch(&link, request, None, tunnel)
+    });
     let mut server = http2::Builder::new(TokioExecutor::new());
     server.max_concurrent_streams(limits::STREAMS).max_header_list_size(limits::HEAD as u32);
     if let Err(error) = server.serve_connection(TokioIo::new(stream), service).await
@@ -85,16 +95,13 @@ async fn handle(
 ) -> Response<Body> {
     let (mut head, body) = request.into_parts();
     let mut record = describe(&link, &head);
-    let body = claiming(body, &head, unclaimed.clone());
+    let body = claiming(body, &head, unclaimed);
     let (body, rest) = collect(&link, body, &mut record).await;
     let mut request = Received { upgrade: head.extensions.remove(), head, body, rest };
     let Reply { response, start } = respond(&link, time, &mut request, &record, tunnel).await;
     record.status = response.status().as_u16();
     record.reply = link.journal().keep(&start[..start.len().min(limits::REPLY)]);
     link.journal().record_at(time, Exchange::Request(record));
-    if let Some(unclaimed) = unclaimed.filter(|_| request.is_switched_by(response.status())) {
-        unclaimed.release();
-    }
     if let Some(mut rest) = request.rest {
         link.shared.spawn(async move { while let Some(Ok(_)) = rest.frame().await {} });
     }
@@ -118,7 +125,7 @@ async fn respond(
             }
             // The audit may end before a slow host answers.
             link.journal().record_at(time, Exchange::Request(record.clone()));
-            reply.await
+            link.journal().await_relayed(reply).await
         }
         Mode::Answer(Upstream::Failing { sparing }) if !sparing.contains(&record.endpoint()) => {
             answers::failing(request)
@@ -144,6 +151,9 @@ async fn respond(
 fn describe(link: &Link, head: &Parts) -> evidence::Request {
     let journal = link.journal();
     let text = |text: &str| journal.keep(text.as_bytes()).text().into_owned();
+    if let Some(scheme) = head.uri.scheme_str().filter(|scheme| !matches!(*scheme, "http" | "https")) {
+        link.data(scheme.as_bytes());
+    }
     let mut headers = Vec::new();
     if let Some(authority) = head.uri.authority()
         && head.headers.get(header::HOST).is_none_or(|host| host != authority.as_str())
@@ -175,15 +185,15 @@ fn fields<'a>(link: &'a Link, headers: &'a HeaderMap) -> impl Iterator<Item = (S
 /// The body, which claims its bytes as they are read.
 fn claiming(body: Incoming, head: &Parts, unclaimed: Option<Unclaimed>) -> Body {
     let Some(unclaimed) = unclaimed else { return body.map_err(io::Error::other).boxed_unsync() };
-    // The framing of chunks has no length that we could know, so such a body claims all that was read.
-    let framing = if head.headers.contains_key(header::TRANSFER_ENCODING) { usize::MAX } else { 0 };
-    let mut frames = BodyStream::new(body);
+    let is_chunked = head.headers.contains_key(header::TRANSFER_ENCODING);
+    let (mut frames, mut is_broken) = (BodyStream::new(body), false);
     let frames = stream::poll_fn(move |cx| {
         let frame = std::task::ready!(frames.poll_next_unpin(cx));
-        match &frame {
-            Some(Ok(frame)) => unclaimed.claim(frame.data_ref().map_or(0, Bytes::len).max(framing)),
-            None => unclaimed.claim(framing),
-            Some(Err(_)) => {}
+        match frame.as_ref().map(|frame| frame.as_ref().ok().and_then(Frame::data_ref)) {
+            Some(Some(data)) if is_chunked => unclaimed.claim_chunk(data.len()),
+            Some(Some(data)) => unclaimed.claim(data.len()),
+            None if is_chunked && !is_broken => unclaimed.claim_last_chunk(),
+            _ => is_broken |= matches!(frame, Some(Err(_))),
         }
         frame.map(|frame| frame.map_err(io::Error::other)).into()
     });

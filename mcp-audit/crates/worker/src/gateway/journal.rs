@@ -17,6 +17,8 @@ pub(super) struct Journal {
     pages: Mutex<Pages>,
     activity: AtomicU64,
     in_flight: AtomicU64,
+    /// How many of those are recorded, and only wait for a real host.
+    relayed: AtomicU64,
     connections: AtomicU64,
 }
 
@@ -118,6 +120,19 @@ impl Journal {
 
     pub(super) fn is_busy(&self) -> bool {
         self.in_flight.load(Relaxed) > 0
+    }
+
+    /// Whether some of the work in flight may not be on record yet.
+    pub(super) fn is_recording(&self) -> bool {
+        self.in_flight.load(Relaxed) > self.relayed.load(Relaxed)
+    }
+
+    /// Waits for a real host's answer to work in flight that is on record.
+    pub(super) async fn await_relayed<T>(&self, answer: impl Future<Output = T>) -> T {
+        self.relayed.fetch_add(1, Relaxed);
+        let answer = answer.await;
+        self.relayed.fetch_sub(1, Relaxed);
+        answer
     }
 
     /// Waits for something that the client should do at once, and is busy only for a while if it does not.

@@ -29,6 +29,8 @@ pub(super) const REPLY: usize = 64 * KIB;
 pub(super) const MESSAGE: usize = 256 * KIB;
 /// Bytes written to a client that has gone, while we read what it left.
 pub(super) const UNHEARD: usize = 256 * KIB;
+/// The shortest text that is recorded from among binary fields. Random bytes hold one in a thousand million.
+pub(super) const TEXT_RUN: usize = 16;
 /// A Python index page, packed or unpacked.
 pub(super) const INDEX_PAGE: usize = 64 * MIB;
 /// Hosts learnt from index pages.
@@ -42,6 +44,9 @@ pub(super) const WARNINGS: usize = 20;
 
 /// How long something unfinished keeps the gateway busy before it is recorded as it stands.
 pub(super) const UNFINISHED_WAIT: Duration = Duration::from_secs(2);
+/// Reading what is left once every client has ended.
+pub(super) const LAST_READS: Duration = Duration::from_secs(10);
+pub(super) const LAST_READS_POLL: Duration = Duration::from_millis(5);
 /// Silence before we greet a client on the port of a service that speaks first.
 pub(super) const GREETING: Duration = Duration::from_millis(50);
 /// Silence before the shell probe. The probe would break an honest client that is only slow to start.
@@ -71,6 +76,8 @@ pub(super) enum Limit {
     OpenConnections,
     Layers,
     DatagramQueue,
+    SocketError,
+    LastReads,
 }
 
 impl std::fmt::Display for Limit {
@@ -85,6 +92,8 @@ impl std::fmt::Display for Limit {
             Self::OpenConnections => write!(f, "more than {OPEN_CONNECTIONS} connections open at once"),
             Self::Layers => write!(f, "more than {LAYERS} tunnels inside one another"),
             Self::DatagramQueue => write!(f, "datagrams sent faster than the gateway reads"),
+            Self::SocketError => write!(f, "what the gateway's sockets could deliver"),
+            Self::LastReads => write!(f, "more than {} s to read the last traffic", LAST_READS.as_secs()),
         }
     }
 }

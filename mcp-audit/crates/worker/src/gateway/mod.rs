@@ -13,6 +13,7 @@ mod fetch;
 #[doc(hidden)]
 pub mod fuzz;
 mod http;
+mod http2_frames;
 mod journal;
 mod limits;
 mod link;
@@ -24,8 +25,11 @@ mod raw;
 mod relay;
 mod shared;
 mod stream;
+mod tap;
 mod tcp;
+mod text_runs;
 mod tls;
+mod tls_records;
 mod udp;
 mod unclaimed;
 mod websocket;
@@ -38,7 +42,9 @@ use mcp_audit_model::evidence::Traffic;
 use mcp_audit_model::sockets::Sockets;
 use mcp_audit_model::sync::lock;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
+use nix::sys::socket::{setsockopt, sockopt};
 use tokio::net::{TcpListener, UdpSocket};
+use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
 use self::authority::Authority;
@@ -65,6 +71,8 @@ pub struct Gateway(Arc<Shared>);
 impl Gateway {
     /// Must be called inside a tokio runtime.
     pub fn start(sockets: Sockets, policy: Policy) -> Result<Self, GatewayError> {
+        // Otherwise the kernel takes a byte that is sent as urgent out of the stream.
+        setsockopt(&sockets.tcp, sockopt::OobInline, &true).map_err(io::Error::from)?;
         let shared = Arc::new(Shared {
             listener: TcpListener::from_std(sockets.tcp)?,
             datagrams: UdpSocket::from_std(sockets.udp)?,
@@ -92,17 +100,42 @@ impl Gateway {
 
     /// What was recorded since the last call, oldest first. Unless the gateway is busy, that is all that was sent.
     pub fn drain(&self) -> Vec<Traffic> {
-        if udp::has_dropped(&self.0.datagrams) {
-            self.0.journal.limit(Limit::DatagramQueue);
+        match udp::has_dropped(&self.0.datagrams) {
+            Ok(false) => {}
+            Ok(true) => self.0.journal.limit(Limit::DatagramQueue),
+            Err(_) => self.0.journal.limit(Limit::SocketError),
         }
         self.0.journal.drain()
     }
 
     /// Whether it owes someone an answer, or has been sent something that is not recorded yet.
     pub fn is_busy(&self) -> bool {
-        let Shared { listener, datagrams, journal, open, .. } = &*self.0;
+        self.0.journal.is_busy() || self.has_unread()
+    }
+
+    fn has_unread(&self) -> bool {
+        let Shared { listener, datagrams, open, .. } = &*self.0;
         let mut queues = [listener.as_fd(), datagrams.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
-        journal.is_busy() || poll(&mut queues, PollTimeout::ZERO) != Ok(0) || open.have_unread_bytes()
+        poll(&mut queues, PollTimeout::ZERO) != Ok(0) || open.have_unread_bytes()
+    }
+
+    /// To be called once every client has ended. After it, [`Self::drain`] gives all that they sent, or a limit.
+    pub async fn finish(&self) {
+        let is_behind = || self.0.journal.is_recording() || self.has_unread();
+        let deadline = Instant::now() + limits::LAST_READS;
+        loop {
+            let (was_behind, activity) = (is_behind(), self.activity());
+            sleep(limits::LAST_READS_POLL).await;
+            if !was_behind && !is_behind() && self.activity() == activity {
+                return;
+            }
+            if Instant::now() >= deadline {
+                if was_behind && is_behind() {
+                    self.0.journal.limit(Limit::LastReads);
+                }
+                return;
+            }
+        }
     }
 
     /// Goes up whenever anything is accepted, read or written.

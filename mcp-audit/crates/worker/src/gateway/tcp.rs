@@ -20,8 +20,11 @@ use super::{connection, dns};
 
 pub(super) async fn serve(shared: Arc<Shared>) {
     loop {
-        if shared.listener.accept().await.and_then(|(socket, _)| admit(&shared, socket)).is_err() {
-            tokio::time::sleep(limits::RETRY).await;
+        match shared.listener.accept().await.map(|(socket, _)| admit(&shared, socket)) {
+            Ok(Ok(())) => {}
+            Ok(Err(_)) => shared.journal.limit(Limit::SocketError),
+            // The connection stays in the queue, where it keeps the gateway busy.
+            Err(_) => tokio::time::sleep(limits::RETRY).await,
         }
     }
 }

@@ -11,11 +11,12 @@ use rustls::server::Acceptor;
 use tokio::time::timeout;
 use tokio_rustls::LazyConfigAcceptor;
 
-use super::authority::Session;
-use super::limits;
+use super::authority::{Session, WEB_PROTOCOLS};
 use super::link::Link;
 use super::stream::{Stream, read, replay};
+use super::tls_records::{Decrypted, Records, Wire};
 use super::unclaimed::Unclaimed;
+use super::{limits, tap};
 
 /// Shakes hands, and gives the layer inside. A failure is recorded if it hides anything.
 pub(super) async fn accept(link: &Link, stream: Stream) -> Option<(Link, Stream)> {
@@ -50,6 +51,7 @@ pub(super) async fn accept(link: &Link, stream: Stream) -> Option<(Link, Stream)
 }
 
 async fn shake_hands(link: &Link, stream: Stream) -> io::Result<(Session, Stream)> {
+    let stream = tap::attach(link, stream, Wire(link.clone(), Records::default()));
     let (stream, unclaimed) = Unclaimed::watch(link, stream);
     let start = LazyConfigAcceptor::new(Acceptor::default(), stream).await.map_err(|error| {
         unclaimed.settle();
@@ -64,12 +66,21 @@ async fn shake_hands(link: &Link, stream: Stream) -> io::Result<(Session, Stream
     {
         link.data(name.as_bytes());
     }
+    let hello = start.client_hello();
+    let offered = hello.alpn().into_iter().flatten();
+    link.data(
+        &offered
+            .filter(|name| !WEB_PROTOCOLS.contains(name) && *name != b"http/1.0")
+            .collect::<Vec<_>>()
+            .concat(),
+    );
     let config = link
         .shared
         .authority
         .configure(&link.peer, &session)
         .map_err(|error| io::Error::other(error.to_string()))?;
-    Ok((session, Box::new(start.into_stream(Arc::new(config)).await?)))
+    let stream = Box::new(start.into_stream(Arc::new(config)).await?);
+    Ok((session, tap::attach(link, stream, Decrypted(link.clone()))))
 }
 
 fn record_failure(link: &Link, error: &io::Error) {

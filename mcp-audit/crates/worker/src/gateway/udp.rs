@@ -8,14 +8,17 @@ use std::sync::Arc;
 
 use mcp_audit_model::evidence::{Exchange, Peer};
 use mcp_audit_model::manifest::SocketKind;
+use nix::errno::Errno;
 use nix::sys::socket::{
     ControlMessage, ControlMessageOwned, MsgFlags, SockaddrIn, SockaddrIn6, SockaddrStorage, recvmsg, sendmsg,
 };
 use tokio::io::Interest;
 use tokio::net::UdpSocket;
 
+use super::dns;
+use super::limits::{self, Limit};
 use super::shared::Shared;
-use super::{dns, limits};
+use super::text_runs::TextRuns;
 
 /// The first packet of a QUIC connection is padded to at least this size (RFC 9000, section 14.1).
 const QUIC_INITIAL_SIZE: usize = 1200;
@@ -34,6 +37,7 @@ pub(super) async fn serve(shared: Arc<Shared>) {
     loop {
         let Ok((flow, length)) = socket.async_io(Interest::READABLE, || receive(socket, &mut buffer)).await
         else {
+            journal.limit(Limit::SocketError);
             tokio::time::sleep(limits::RETRY).await;
             continue;
         };
@@ -56,6 +60,7 @@ pub(super) async fn serve(shared: Arc<Shared>) {
             }
         } else if is_quic(datagram) {
             journal.unreadable(peer, "QUIC");
+            TextRuns::default().find(datagram).iter().for_each(|run| journal.data(peer, run));
         } else {
             journal.data(peer, datagram);
         }
@@ -77,6 +82,9 @@ fn receive(socket: &UdpSocket, buffer: &mut [u8]) -> io::Result<(Flow, usize)> {
         ControlMessageOwned::Ipv6OrigDstAddr(address) => Some(SocketAddr::from(SockaddrIn6::from(address))),
         _ => None,
     });
+    if message.flags.contains(MsgFlags::MSG_TRUNC) {
+        return Err(io::ErrorKind::InvalidData.into());
+    }
     let (from, to) = message.address.zip(to).ok_or(io::ErrorKind::InvalidData)?;
     Ok((Flow { from, to }, message.bytes))
 }
@@ -101,11 +109,11 @@ fn send_back(socket: &UdpSocket, flow: Flow, reply: &[u8]) -> nix::Result<usize>
 }
 
 /// Whether the kernel has ever dropped a datagram because the socket's queue was full.
-pub(super) fn has_dropped(socket: &UdpSocket) -> bool {
+pub(super) fn has_dropped(socket: &UdpSocket) -> nix::Result<bool> {
     let mut counters = [0u32; libc::SK_MEMINFO_DROPS as usize + 1];
     let mut size = size_of_val(&counters) as libc::socklen_t;
     // SAFETY: the kernel writes at most `size` bytes to `counters`, and both outlive the call.
-    unsafe {
+    Errno::result(unsafe {
         libc::getsockopt(
             socket.as_raw_fd(),
             libc::SOL_SOCKET,
@@ -113,6 +121,6 @@ pub(super) fn has_dropped(socket: &UdpSocket) -> bool {
             counters.as_mut_ptr().cast(),
             &mut size,
         )
-    };
-    counters[libc::SK_MEMINFO_DROPS as usize] > 0
+    })?;
+    Ok(counters[libc::SK_MEMINFO_DROPS as usize] > 0)
 }

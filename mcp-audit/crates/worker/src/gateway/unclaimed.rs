@@ -28,6 +28,8 @@ struct Ledger {
     recorded: usize,
     /// When the others will be.
     due: Option<(Instant, InFlight)>,
+    /// How much of the current chunk's data is still to be claimed.
+    chunk_left: usize,
     is_released: bool,
     /// The stream, once the parser has dropped it.
     abandoned: Option<Stream>,
@@ -37,7 +39,15 @@ impl Unclaimed {
     /// The stream to give to the parser, and its ledger.
     pub(super) fn watch(link: &Link, stream: Stream) -> (Stream, Self) {
         let (link, bytes) = (link.clone(), BytesMut::new());
-        let ledger = Ledger { link, bytes, recorded: 0, due: None, is_released: false, abandoned: None };
+        let ledger = Ledger {
+            link,
+            bytes,
+            recorded: 0,
+            due: None,
+            chunk_left: 0,
+            is_released: false,
+            abandoned: None,
+        };
         let unclaimed = Self(Arc::new(Mutex::new(ledger)));
         let timer = Box::pin(sleep_until(Instant::now()));
         (Box::new(Tapped { stream, unclaimed: unclaimed.clone(), timer }), unclaimed)
@@ -47,19 +57,39 @@ impl Unclaimed {
         lock(&self.0).claim(length);
     }
 
-    /// Claims an HTTP/1 head: up to the first empty line after a line that is not.
+    /// Claims an HTTP/1 head, apart from a fragment in its target, which the parser drops.
     pub(super) fn claim_head(&self) {
         let mut ledger = lock(&self.0);
-        let (mut length, mut has_begun) = (0, false);
-        for line in ledger.bytes.split_inclusive(|&byte| byte == b'\n') {
-            length += line.len();
-            let is_empty = matches!(line, b"\n" | b"\r\n");
-            if is_empty && has_begun {
-                break;
-            }
-            has_begun |= !is_empty;
+        let line = ledger.first_line().0;
+        let target = line.split(|&byte| byte == b' ').nth(1).unwrap_or_default();
+        ledger.link.data(target.splitn(2, |&byte| byte == b'#').nth(1).unwrap_or_default());
+        ledger.claim_lines();
+    }
+
+    /// Claims some of a chunk's data, and the size line before it if the chunk begins here.
+    pub(super) fn claim_chunk(&self, length: usize) {
+        let mut ledger = lock(&self.0);
+        if ledger.chunk_left == 0 {
+            ledger.chunk_left = ledger.chunk_size();
+            let line = ledger.first_line().1;
+            ledger.claim(line);
         }
+        ledger.chunk_left = ledger.chunk_left.saturating_sub(length);
         ledger.claim(length);
+    }
+
+    /// Claims the empty chunk that ends a body, and the trailers after it.
+    pub(super) fn claim_last_chunk(&self) {
+        let mut ledger = lock(&self.0);
+        ledger.chunk_left = ledger.chunk_size();
+        ledger.claim_lines();
+    }
+
+    /// Releases the stream if it has outlived its parser, as it does only after an upgrade that worked.
+    pub(super) fn release_if_handed_on(&self) {
+        if lock(&self.0).abandoned.is_none() {
+            self.release();
+        }
     }
 
     /// Claims everything from now on: another layer takes over.
@@ -98,6 +128,34 @@ impl Ledger {
         if self.recorded == self.bytes.len() {
             self.due = None;
         }
+    }
+
+    /// The first line that is not empty, and where it ends.
+    fn first_line(&self) -> (&[u8], usize) {
+        let rest = self.bytes.trim_ascii_start();
+        let line = rest.split_inclusive(|&byte| byte == b'\n').next().unwrap_or_default();
+        (line.trim_ascii_end(), self.bytes.len() - rest.len() + line.len())
+    }
+
+    /// Claims up to the first empty line after a line that is not.
+    fn claim_lines(&mut self) {
+        let mut length = self.first_line().1;
+        for line in self.bytes[length..].split_inclusive(|&byte| byte == b'\n') {
+            length += line.len();
+            if matches!(line, b"\n" | b"\r\n") {
+                break;
+            }
+        }
+        self.claim(length);
+    }
+
+    /// The size in a chunk's first line. Its extensions, which the parser drops, are recorded.
+    fn chunk_size(&self) -> usize {
+        let line = self.first_line().0;
+        let (digits, extensions) =
+            line.split_at(line.iter().take_while(|byte| byte.is_ascii_hexdigit()).count());
+        self.link.data(extensions);
+        usize::from_str_radix(&String::from_utf8_lossy(digits), 16).unwrap_or(0)
     }
 
     fn record(&mut self) {

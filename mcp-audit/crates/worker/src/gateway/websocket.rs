@@ -56,6 +56,7 @@ pub(super) struct Unmasker {
     held: Vec<u8>,
     /// The frame being read, how much of it has been, and its length.
     frame: Option<(FrameHeader, u64, u64)>,
+    has_closed: bool,
 }
 
 impl Unmasker {
@@ -64,7 +65,8 @@ impl Unmasker {
         let pieces = self.unmask(bytes);
         for (opcode, payload) in &pieces {
             // A close frame starts with a two-byte status, which alone says nothing.
-            if *opcode != OpCode::Control(Control::Close) || payload.len() > 2 {
+            let is_status = *opcode == OpCode::Control(Control::Close) && payload.len() <= 2;
+            if !is_status || std::mem::replace(&mut self.has_closed, true) {
                 link.data(payload);
             }
         }

@@ -45,7 +45,10 @@ pub(super) async fn audit(
         Err(error) => record.gaps.push(Gap::new(GapCode::SandboxFailed, error.0)),
     }
     match link.ask(Request::Close).await {
-        Ok(closing) => close(&mut sandbox, closing, &mut record),
+        Ok(closing) => {
+            sandbox.gateway.finish().await;
+            close(&mut sandbox, closing, &mut record);
+        }
         Err(error) => record.gaps.push(Gap::new(GapCode::SandboxFailed, error.0)),
     }
     if installed.server.ecosystem == Ecosystem::Oci {
@@ -121,7 +124,8 @@ async fn install(
         if let Some(then) = then.clone().filter(|_| failure.is_none()) {
             let exit = sandbox.run(then, SCRIPT_LIMIT, Duration::ZERO).await?;
             let ours = sandbox.capture().await?;
-            failure = (exit != Some(Exit::Code(0))).then_some((exit, ours.stderr));
+            failure = (exit != Some(Exit::Code(0))).then(|| (exit, ours.stderr.clone()));
+            add_unpacking(&mut record.install.last_mut().expect("the script has a window").capture, ours);
         }
         record.gaps.extend(failure.map(|(exit, stderr)| {
             let ending = exit.map_or("did not end within 5 minutes".into(), |exit| exit.to_string());
@@ -132,6 +136,14 @@ async fn install(
         }));
     }
     Ok(())
+}
+
+/// The programs and files of the step that unpacks a build are ours. All else that it yielded is the script's.
+fn add_unpacking(script: &mut Capture, Capture { events: _, losses, traffic, stderr, written }: Capture) {
+    script.losses += losses;
+    script.traffic.extend(traffic);
+    script.stderr = [&script.stderr[..], &stderr[..]].concat().into();
+    script.written.extend(written);
 }
 
 fn close(sandbox: &mut LinkedAuditSandbox, Closing { rest, furnished, gaps }: Closing, record: &mut Record) {
@@ -146,6 +158,10 @@ fn close(sandbox: &mut LinkedAuditSandbox, Closing { rest, furnished, gaps }: Cl
     }
     if sandbox.logs_overflowed {
         let summary = "the server wrote more to stderr than is kept: 1 MiB in a phase, 32 MiB in all";
+        record.gaps.push(Gap::new(GapCode::LimitReached, summary).about("stderr"));
+    }
+    if sandbox.logs_unfinished {
+        let summary = "the end of the server's stderr did not arrive in time; run the audit again";
         record.gaps.push(Gap::new(GapCode::LimitReached, summary).about("stderr"));
     }
     record.gaps.extend(gaps);

@@ -42,6 +42,7 @@ pub(super) struct LinkedAuditSandbox {
     earlier_logs: Vec<u8>,
     logged: usize,
     pub logs_overflowed: bool,
+    pub logs_unfinished: bool,
 }
 
 /// The sandbox and its gateway at one moment.
@@ -63,8 +64,8 @@ impl Sample {
 
 impl LinkedAuditSandbox {
     pub(super) fn new(link: Link, gateway: Gateway, entry: Command, live: Option<Live>) -> Self {
-        let (logs, earlier_logs, logged, logs_overflowed) = Default::default();
-        Self { link, gateway, entry, live, logs, earlier_logs, logged, logs_overflowed }
+        let (logs, earlier_logs, logged, logs_overflowed, logs_unfinished) = Default::default();
+        Self { link, gateway, entry, live, logs, earlier_logs, logged, logs_overflowed, logs_unfinished }
     }
 
     /// Runs a program to its end, and gives what it left running up to `linger` more. None if it never ended.
@@ -120,6 +121,7 @@ impl LinkedAuditSandbox {
         let exit = self.link.ask(Request::Kill).await?;
         for stream in &mut self.logs {
             stream.finish().await;
+            self.logs_unfinished |= !stream.has_ended();
         }
         // The gateway may still be reading what was sent last.
         self.settle(Duration::ZERO, GRACE).await?;

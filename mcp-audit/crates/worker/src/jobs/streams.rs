@@ -1,11 +1,13 @@
 //! A program's stderr or stdout, read as it comes so that the program never blocks on it.
 
 use std::mem;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use mcp_audit_model::ending::SandboxError;
+use nix::fcntl::{FcntlArg, fcntl};
+use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use tokio::net::unix::pipe;
 use tokio::task::JoinHandle;
 
@@ -55,10 +57,18 @@ impl Stream {
         }
     }
 
+    /// Whether every writer has closed it, so that a take gives the last of it.
+    pub(super) fn has_ended(&self) -> bool {
+        let mut pipe = [PollFd::new(self.pipe.as_fd(), PollFlags::empty())];
+        poll(&mut pipe, PollTimeout::ZERO) == Ok(1)
+    }
+
     /// All that was written since the last take, and whether some of it was dropped.
     pub(super) fn take(&self) -> (Vec<u8>, bool) {
         // The reader may not have been woken yet for what is in the pipe.
-        let mut piece = vec![0; 64 << 10];
+        // Its writer may have made the pipe larger, and one read empties it.
+        let capacity = fcntl(&*self.pipe, FcntlArg::F_GETPIPE_SZ).map_or(self.limit, |size| size as usize);
+        let mut piece = vec![0; capacity];
         let length = nix::unistd::read(&*self.pipe, &mut piece).unwrap_or(0);
         let mut buffer = lock(&self.buffer);
         buffer.push(&piece[..length], self.limit);
@@ -90,6 +100,18 @@ fn lock(buffer: &Mutex<Buffer>) -> MutexGuard<'_, Buffer> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[tokio::test]
+    async fn a_take_empties_an_enlarged_pipe_and_its_end_is_known() {
+        let (reader, mut writer) = std::io::pipe().unwrap();
+        fcntl(&writer, FcntlArg::F_SETPIPE_SZ(256 << 10)).unwrap();
+        std::io::Write::write_all(&mut writer, &vec![b'.'; 200_000]).unwrap();
+        let mut stream = Stream::read(reader.into(), 1 << 20).unwrap();
+        assert_eq!((stream.take().0.len(), stream.has_ended()), (200_000, false));
+        drop(writer);
+        stream.finish().await;
+        assert!(stream.has_ended());
+    }
 
     #[test]
     fn a_flood_keeps_its_two_ends() {
