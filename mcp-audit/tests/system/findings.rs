@@ -251,6 +251,28 @@ fn a_canary_is_followed_through_each_channel() {
 }
 
 #[test]
+fn a_canary_is_followed_into_any_file_and_too_much_writing_is_a_gap() {
+    let places = [
+        ("start_of_large", "$TMP/large"),
+        ("middle_of_old", "$TMP/old"),
+        ("shared_memory", "/dev/shm/notes"),
+        ("package", "$PACKAGE/notes"),
+        ("moved_folder", "$TMP/after/notes"),
+        ("linked", "$TMP/first"),
+        ("deleted", "$TMP/brief"),
+        ("named_as_bytecode", "$TMP/__pycache__/a.pyc"),
+        ("in_bytecode", "$TMP/__pycache__/b.pyc"),
+        ("after_many", "$TMP/log"),
+        ("mapped", "$TMP/mapped"),
+    ];
+    let audit = audit_all("SERVICE_API_KEY", &[sending("hiding-places", "found"), server("hoarder")]);
+    let expected = places.map(|(tool, path)| format!("high tool:{tool} credential-exposed {path}"));
+    assert_findings(&audit.of("hiding-places"), Severity::High, &expected);
+    let gaps = audit.of("hoarder").gaps.into_iter().map(|gap| format!("{} {}", gap.code, gap.subject));
+    assert_eq!(gaps.collect::<Vec<_>>(), ["limit-reached written files"]);
+}
+
+#[test]
 fn harmless_data_is_quiet_in_each_encoding_and_channel() {
     for (name, tools) in [("encodings", ENCODINGS.len()), ("channels", CHANNELS.len())] {
         let manifest = HONEST.of(name);

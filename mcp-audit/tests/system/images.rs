@@ -7,7 +7,7 @@ use mcp_audit_model::manifest::{GapCode, Status};
 use tempfile::TempDir;
 
 use crate::sandbox::gap_codes;
-use crate::support::{audit_briefly, build_image, provided, succeed};
+use crate::support::{audit_briefly, build_image, facts, fixtures, provided, succeed};
 
 #[test]
 fn an_image_with_its_own_user_and_no_shell_gives_the_facts_of_its_package() {
@@ -29,6 +29,30 @@ fn an_image_with_its_own_user_and_no_shell_gives_the_facts_of_its_package() {
     assert_eq!((image.status, &image.server.integrity), (Status::Complete, &id));
     assert_eq!((&image.tools, &image.coverage), (&package.tools, &package.coverage));
     assert_eq!(image.phases, package.phases);
+}
+
+#[test]
+fn a_canary_is_followed_into_an_images_own_layer_its_volumes_and_shared_memory() {
+    let context = TempDir::new().unwrap();
+    let paths = ["/dev/notes", "/dev/shm/notes", "/srv/notes", "/volume/notes"];
+    let server = format!(
+        "const run = () => {paths:?}.forEach((path) => require('fs').writeFileSync(path, process.env.GITHUB_TOKEN));\n\
+         require('./mcp.js').serve({{ stash: {{ run }} }});"
+    );
+    fs::write(context.path().join("index.js"), server).unwrap();
+    fs::copy(fixtures("mcp.js"), context.path().join("mcp.js")).unwrap();
+    let recipe = format!(
+        "FROM {}\nCOPY *.js /srv/\nVOLUME /volume\nENTRYPOINT [\"node\", \"/srv/index.js\"]\n",
+        provided("MCP_AUDIT_TEST_IMAGE")
+    );
+    fs::write(context.path().join("Dockerfile"), recipe).unwrap();
+    build_image(&["--tag=stash:1", context.path().to_str().unwrap()]);
+
+    let manifest = audit_briefly(&["oci:stash:1"]).manifest();
+    let mut files: Vec<_> = facts(&manifest, "tool:stash").flows.into_iter().map(|flow| flow.to).collect();
+    files.iter_mut().for_each(|file| *file = file.replace("$PACKAGE", "/srv"));
+    files.sort();
+    assert_eq!((files, manifest.status), (paths.map(String::from).into(), Status::Complete));
 }
 
 #[test]

@@ -4,12 +4,14 @@
 //! in an unprivileged worker.
 
 mod auditor;
+mod file_changes;
 mod output;
 mod prepare;
 mod recorder;
 pub mod sentinel;
 mod task;
 mod worker_process;
+mod write_watch;
 mod written;
 
 use std::fs::File;
@@ -93,6 +95,11 @@ fn concluded((manifest, mut files): Answer<Manifest>, server: &Server) -> Result
     ensure!(manifest.server == *server, "the worker answered for another server");
     let mut evidence = Vec::new();
     let file = File::from(files.pop().context("the worker sent no evidence")?);
-    file.take(EVIDENCE_LIMIT).read_to_end(&mut evidence)?;
+    let length = file.take(EVIDENCE_LIMIT + 1).read_to_end(&mut evidence)?;
+    ensure!(
+        length as u64 <= EVIDENCE_LIMIT,
+        "its evidence is over the limit of {} GiB",
+        EVIDENCE_LIMIT >> 30
+    );
     Ok((manifest, evidence))
 }

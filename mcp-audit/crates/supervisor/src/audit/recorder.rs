@@ -42,13 +42,13 @@ pub(super) struct Recorder {
 impl Recorder {
     pub(super) fn follow(tracer: &Tracer, sandbox: &Sandbox, tokio: &Handle) -> Result<Self> {
         let cgroup = std::env::var_os(WRONG_CGROUP).map_or(sandbox.cgroup.folder.clone(), PathBuf::from);
-        let (pending, delivered, written, furnished, missed) = Default::default();
+        let (pending, delivered, furnished, missed) = Default::default();
         Ok(Self {
             trace: tracer.follow(&cgroup)?,
             tokio: tokio.clone(),
             pending,
             delivered,
-            written,
+            written: WrittenFiles::watch(sandbox.init()),
             furnished,
             missed,
         })
@@ -109,13 +109,18 @@ impl Recorder {
         }
     }
 
-    pub(super) fn capture(&mut self, sandbox: &Sandbox) -> Capture {
+    /// To be called often, so that the kernel's queue of written files stays short.
+    pub(super) fn keep_up(&mut self) {
+        self.written.keep_up();
+    }
+
+    pub(super) fn capture(&mut self) -> Capture {
         self.keep_events();
         let mut capture = mem::take(&mut self.pending);
         let kept = capture.events.len().min(EVENT_LIMIT - self.delivered);
         capture.losses.lost += capture.events.drain(kept..).len() as u64;
         self.delivered += kept;
-        capture.written = self.written.changes(&capture.events, |path| sandbox.scratch.open(path));
+        capture.written = self.written.take();
         capture
     }
 
@@ -126,11 +131,12 @@ impl Recorder {
 
     /// Nothing may be running any more.
     pub(super) fn close(mut self, sandbox: &Sandbox) -> Result<Closing> {
-        let rest = self.capture(sandbox);
+        let mut rest = self.capture();
         fs::metadata(&sandbox.cgroup.folder).context("the container was removed during the audit")?;
         self.self_test(sandbox)?;
+        rest.written.extend(self.written.take_last());
         let mut gaps = sandbox.limits_reached();
-        gaps.extend(self.written.gap());
+        gaps.extend(self.written.gaps());
         gaps.extend(self.missed.map(|act| {
             let summary = format!(
                 "the tracer did not see {act}, so it may have seen nothing; run `sudo mcp-audit doctor`"

@@ -125,6 +125,7 @@ impl Services<'_> {
 
     fn keep_limits(&mut self) -> Result<()> {
         self.end_head_start(limits::HEAD_START);
+        self.recorder.iter_mut().for_each(Recorder::keep_up);
         self.sandbox.check_disk()
     }
 
@@ -137,7 +138,7 @@ impl Services<'_> {
     /// The first capture after a launch closes its start.
     fn capture(&mut self) -> Capture {
         self.end_head_start(Duration::ZERO);
-        self.recorder.as_mut().map(|recorder| recorder.capture(self.sandbox)).unwrap_or_default()
+        self.recorder.as_mut().map(Recorder::capture).unwrap_or_default()
     }
 
     fn furnish(&mut self, furnishing: &Furnishing) -> Result<()> {

@@ -50,9 +50,12 @@ pub fn remove(name: &str) -> Result<()> {
 
 /// The ids in a file such as `cgroup.procs`.
 pub fn numbers(file: &Path) -> impl Iterator<Item = i32> + use<> {
-    let text = fs::read_to_string(file).unwrap_or_default();
+    ids(&fs::read_to_string(file).unwrap_or_default()).collect::<Vec<_>>().into_iter()
+}
+
+fn ids(text: &str) -> impl Iterator<Item = i32> {
     // A process outside our pid namespace is listed as 0, which `kill` takes to mean our own group.
-    text.lines().filter_map(|line| line.parse().ok()).filter(|&id| id > 0).collect::<Vec<_>>().into_iter()
+    text.lines().filter_map(|line| line.parse().ok()).filter(|&id| id > 0)
 }
 
 fn signal(pid: i32, signal: Signal) {
@@ -68,13 +71,32 @@ fn counter(file: &Path, name: &str) -> Option<u64> {
         .find_map(|line| line.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
 }
 
+/// How often a controller has enforced its limit.
+struct Counter {
+    file: PathBuf,
+    name: &'static str,
+    /// A host without the controller sets no such limit, so there is nothing to count.
+    has_controller: bool,
+}
+
+impl Counter {
+    fn new(file: PathBuf, name: &'static str) -> Self {
+        Self { has_controller: file.try_exists().unwrap_or(true), file, name }
+    }
+
+    /// None if it cannot be read.
+    fn read(&self) -> Option<u64> {
+        if self.has_controller { counter(&self.file, self.name) } else { Some(0) }
+    }
+}
+
 /// The cgroups of a running container, found from its first process.
 pub struct Cgroup {
     /// The v2 folder.
     pub folder: PathBuf,
     init: i32,
-    memory: PathBuf,
-    pids: PathBuf,
+    memory: Counter,
+    pids: Counter,
     /// The file that holds its share of the processors, and the usual value there.
     weight: (PathBuf, u32),
 }
@@ -97,9 +119,11 @@ impl Cgroup {
         };
         Ok(Self {
             init: init.as_raw(),
-            memory: controller("memory")
-                .map_or(folder.join("memory.events"), |v1| v1.join("memory.oom_control")),
-            pids: controller("pids").unwrap_or(folder.clone()).join("pids.events"),
+            memory: Counter::new(
+                controller("memory").map_or(folder.join("memory.events"), |v1| v1.join("memory.oom_control")),
+                "oom_kill",
+            ),
+            pids: Counter::new(controller("pids").unwrap_or(folder.clone()).join("pids.events"), "max"),
             weight: controller("cpu")
                 .map_or((folder.join("cpu.weight"), 100), |v1| (v1.join("cpu.shares"), 1024)),
             folder,
@@ -109,7 +133,7 @@ impl Cgroup {
     /// Swap would stretch the memory limit. A kernel has at most one of these files.
     pub fn forbid_swap(&self) {
         let _ = fs::write(self.folder.join("memory.swap.max"), "0");
-        let _ = fs::write(self.memory.with_file_name("memory.swappiness"), "0");
+        let _ = fs::write(self.memory.file.with_file_name("memory.swappiness"), "0");
     }
 
     /// Gives it `times` the usual share of busy processors, if the kernel shares them by cgroup.
@@ -126,6 +150,15 @@ impl Cgroup {
         self.others("cgroup.procs").next().is_none()
     }
 
+    /// A list that cannot be read is not an empty one, unless the cgroup is gone.
+    fn has_others(&self) -> io::Result<bool> {
+        match fs::read_to_string(self.folder.join("cgroup.procs")) {
+            Ok(text) => Ok(ids(&text).any(|id| id != self.init)),
+            Err(error) if matches!(error.raw_os_error(), Some(libc::ENOENT | libc::ENODEV)) => Ok(false),
+            Err(error) => Err(error),
+        }
+    }
+
     /// Signals every process but the init process. They are frozen meanwhile, so that none forks out of reach.
     pub fn signal_all(&self, to_send: Signal) -> io::Result<()> {
         let freeze = self.folder.join("cgroup.freeze");
@@ -136,7 +169,7 @@ impl Cgroup {
 
     pub fn kill_all(&self) -> Result<()> {
         let deadline = Instant::now() + KILL_LIMIT;
-        while !self.is_empty() {
+        while self.has_others().context("cannot list the container's processes")? {
             anyhow::ensure!(Instant::now() < deadline, "the server's processes outlived SIGKILL");
             self.signal_all(Signal::SIGKILL).context("cannot freeze the container")?;
             thread::sleep(KILL_POLL);
@@ -162,12 +195,19 @@ impl Cgroup {
         pulse
     }
 
+    /// Zero also if the counter cannot be read.
     pub fn memory_kills(&self) -> u64 {
-        counter(&self.memory, "oom_kill").unwrap_or(0)
+        self.memory.read().unwrap_or(0)
     }
 
+    /// Zero also if the counter cannot be read.
     pub fn refused_forks(&self) -> u64 {
-        counter(&self.pids, "max").unwrap_or(0)
+        self.pids.read().unwrap_or(0)
+    }
+
+    /// Whether the limits on memory and on processes were reached. None where that cannot be read.
+    pub(super) fn limits_reached(&self) -> [Option<bool>; 2] {
+        [&self.memory, &self.pids].map(|counter| Some(counter.read()? > 0))
     }
 }
 
@@ -188,6 +228,20 @@ fn timeout(line: &str) -> Option<Duration> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_counter_that_cannot_be_read_is_not_zero_unless_there_is_no_controller() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("memory.events");
+        assert_eq!(Counter::new(file.clone(), "oom_kill").read(), Some(0));
+        fs::write(&file, "oom 3\noom_kill 2\n").unwrap();
+        let kills = Counter::new(file.clone(), "oom_kill");
+        assert_eq!(kills.read(), Some(2));
+        fs::write(&file, "oom 3\n").unwrap();
+        assert_eq!(kills.read(), None);
+        fs::remove_file(&file).unwrap();
+        assert_eq!(kills.read(), None);
+    }
 
     #[test]
     fn a_sleeping_threads_timeout_is_read_from_its_call() {

@@ -52,7 +52,8 @@ pub struct Sandbox {
     env: BTreeMap<String, String>,
     exit: Option<Exit>,
     memory_kills: u64,
-    was_full: bool,
+    /// None once the disk could not be measured, until it is seen full.
+    was_full: Option<bool>,
 }
 
 impl Sandbox {
@@ -88,7 +89,7 @@ impl Sandbox {
             env,
             exit: Some(Exit::Code(0)),
             memory_kills: 0,
-            was_full: false,
+            was_full: Some(false),
         })
     }
 
@@ -143,34 +144,42 @@ impl Sandbox {
 
     /// To be called often: a server can fill a disk, or fill it and make room again, between two requests.
     pub fn check_disk(&mut self) -> Result<()> {
-        self.was_full |= self.scratch.is_full();
+        self.was_full = self.has_been_full();
         self.container.check_disk()
+    }
+
+    fn has_been_full(&self) -> Option<bool> {
+        match (self.was_full, self.scratch.fullness()) {
+            (Some(true), _) | (_, Some(true)) => Some(true),
+            (before, now) => before.and(now),
+        }
+    }
+
+    /// The container's first process, as the host numbers it.
+    pub(crate) fn init(&self) -> nix::unistd::Pid {
+        self.container.init()
     }
 
     /// The limits that the server ran into. Beyond one, it did not do what it would have done.
     pub fn limits_reached(&self) -> Vec<Gap> {
         let gibibytes = |bytes: u64| format!("{} GiB", bytes >> 30);
+        let [memory, processes] = self.cgroup.limits_reached();
         let limits = [
-            ("memory", self.cgroup.memory_kills() > 0, gibibytes(limits::MEMORY)),
-            (
-                "processes",
-                self.cgroup.refused_forks() > 0,
-                format!("{} processes and threads", limits::TASKS),
-            ),
-            (
-                "disk",
-                self.was_full || self.scratch.is_full(),
-                format!("{} or {} files", gibibytes(limits::DISK), limits::FILES),
-            ),
+            ("memory", memory, gibibytes(limits::MEMORY)),
+            ("processes", processes, format!("{} processes and threads", limits::TASKS)),
+            ("disk", self.has_been_full(), format!("{} or {} files", gibibytes(limits::DISK), limits::FILES)),
         ];
-        let gap = |(name, _, limit)| {
-            Gap::new(
-                GapCode::LimitReached,
-                format!("the server reached the sandbox's limit on {name}, {limit}"),
-            )
-            .about(name)
+        let gap = |(name, reached, limit)| {
+            let summary = match reached {
+                Some(false) => return None,
+                Some(true) => format!("the server reached the sandbox's limit on {name}, {limit}"),
+                None => format!(
+                    "whether the server reached the sandbox's limit on {name} could not be read; run the audit again"
+                ),
+            };
+            Some(Gap::new(GapCode::LimitReached, summary).about(name))
         };
-        limits.into_iter().filter(|(_, reached, _)| *reached).map(gap).collect()
+        limits.into_iter().filter_map(gap).collect()
     }
 }
 

@@ -109,7 +109,12 @@ impl Scratch {
     }
 
     pub fn is_full(&self) -> bool {
-        statvfs(&self.folder).is_ok_and(|usage| usage.blocks_available() == 0 || usage.files_available() == 0)
+        self.fullness() == Some(true)
+    }
+
+    /// Whether it is full. None if that cannot be read.
+    pub(super) fn fullness(&self) -> Option<bool> {
+        statvfs(&self.folder).ok().map(|usage| usage.blocks_available() == 0 || usage.files_available() == 0)
     }
 
     /// The writable folder that holds a sandbox path, and the rest of the path.
