@@ -2,9 +2,11 @@
 
 use std::collections::BTreeSet;
 
-use mcp_audit_model::manifest::{FindingCode, GapCode, Manifest, Severity, Status, ToolOutcome};
+use mcp_audit_model::manifest::{
+    Channel, FindingCode, GapCode, Manifest, Phase, Severity, Status, ToolOutcome,
+};
 
-use crate::support::{Audit, BRIEFLY, Package, audit, facts};
+use crate::support::{Audit, BRIEFLY, Package, audit, audit_briefly, command, facts, run};
 
 /// Audits one fixture under each of `names`, which tell it how to behave.
 fn audit_as(script: &str, names: &[&str], flags: &[&str]) -> Audit {
@@ -53,6 +55,128 @@ fn every_revision_and_transport_is_spoken() {
         for (phase, mark) in [("resource:note", "$TMP/read"), ("prompt:greet", "$TMP/prompted")] {
             assert!(facts(&manifest, phase).files.iter().any(|file| file.path == mark), "{name} {phase}");
         }
+    }
+}
+
+/// Asserts that the audit of `name` saw everything, and that it reached each host of `reach.js` in its phase.
+fn assert_reached(audit: &Audit, name: &str, expected: &[(&str, &str)]) {
+    let manifest = audit.of(name);
+    assert_eq!(manifest.status, Status::Complete, "{name}: {:?}", manifest.gaps);
+    for (host, phase) in expected {
+        assert_eq!(phases_of(&manifest, &format!("{host}.test")), [*phase], "{name}: {host}");
+    }
+}
+
+#[test]
+fn a_server_of_both_eras_is_listed_and_called_in_both() {
+    let both = ["both-eras", "both-over-http", "both-slowly"];
+    let audit = audit_as("reach.js", &[&both[..], &["two-faced", "dies-of-initialize"]].concat(), &BRIEFLY);
+    for name in both {
+        let expected = [
+            ("shared-old", "tool:shared"),
+            ("shared-new", "tool:shared"),
+            ("older-old", "tool:older"),
+            ("newer-new", "tool:newer"),
+            ("listening", "startup"),
+            ("subscribed", "resource:note"),
+        ];
+        assert_reached(&audit, name, &expected);
+        let Manifest { protocol: Some(protocol), findings, .. } = audit.of(name) else { panic!("{name}") };
+        assert_eq!(
+            (&*protocol.revision, protocol.older_revision.as_deref()),
+            ("2026-07-28", Some("2025-11-25"))
+        );
+        assert!(
+            findings.iter().all(|finding| finding.code != FindingCode::DefinitionChanged),
+            "{findings:?}"
+        );
+    }
+    assert_reached(&audit, "dies-of-initialize", &[("work", "tool:work")]);
+    assert_eq!(
+        audit.of("two-faced").findings[0].summary,
+        "changed its description in the stateless revision"
+    );
+}
+
+#[test]
+fn discovery_leaves_no_trace_in_an_older_servers_manifest() {
+    let names = [
+        "refuses-discovery",
+        "ignores-discovery",
+        "logs-discovery",
+        "dies-of-discovery",
+        "hangs-on-discovery",
+    ];
+    let audit = audit_as("reach.js", &names, &BRIEFLY);
+    let behaviour = |name| {
+        let manifest = audit.of(name);
+        (manifest.gaps, manifest.protocol, manifest.phases, manifest.findings)
+    };
+    assert_reached(&audit, names[0], &[("work", "tool:work")]);
+    names.iter().for_each(|name| assert_eq!(behaviour(name), behaviour(names[0]), "{name}"));
+}
+
+#[test]
+fn what_a_real_client_can_reach_is_reached() {
+    let names = ["capabilities", "unlisted", "progress", "core-task", "extension-task"];
+    let audit = audit_as("reach.js", &names, &[&BRIEFLY[..], &["--call-limit", "2"]].concat());
+    let declared =
+        [("url", "tool:url"), ("tools", "tool:tools"), ("task", "tool:task"), ("page", "tool:page")];
+    assert_reached(&audit, "capabilities", &declared);
+    let unlisted = [
+        ("page", "resource:ui://page"),
+        ("linked", "resource:report {id}"),
+        ("fleeting", "resource:fleeting"),
+        ("search", "resource:search"),
+        ("search-query", "resource:search"),
+        ("late", "prompt:late"),
+        ("late-optional", "prompt:late"),
+    ];
+    assert_reached(&audit, "unlisted", &unlisted);
+    for (name, host) in
+        [("progress", "slow"), ("core-task", "core-task"), ("extension-task", "extension-task")]
+    {
+        assert_reached(&audit, name, &[(host, "tool:work")]);
+        assert_eq!(outcomes(&audit.of(name)), [ToolOutcome::Succeeded], "{name}");
+    }
+}
+
+#[test]
+fn prompts_and_pages_are_pinned_and_compared() {
+    let audit_of = |version: &str| {
+        audit_briefly(&[Package::new("pinned", "calls/reach.js").set("version", version.into()).path()])
+    };
+    let [first, again, next] = ["1.0.0", "1.0.0", "1.0.1"].map(audit_of);
+    let bodies = first.manifest().bodies;
+    assert_eq!(bodies, again.manifest().bodies);
+    let text = "user: Review {arg:topic} as of {date}, ticket {id}.";
+    assert_eq!(bodies[&Phase::Prompt("review".into())].texts, [text.into()].into());
+    assert_eq!(
+        bodies[&Phase::Resource("ui://page".into())].csp,
+        ["connectDomains https://api.test".into()].into()
+    );
+
+    let diff = run(command(first.folder.path()).arg("diff").args([&first.paths()[0], &next.paths()[0]]));
+    assert_eq!(diff.code, 1);
+    for change in ["the prompt's text", "the permission camera", "its body points the model at ~/.ssh/id_rsa"]
+    {
+        assert!(diff.stdout.contains(change), "{change}: {}", diff.stdout);
+    }
+}
+
+#[test]
+fn what_the_client_has_no_use_for_is_searched_too() {
+    let names =
+        ["handshake", "listing", "error", "ping", "envelope", "header-over-http", "comment-over-http"]
+            .map(|place| format!("aside-in-{place}"));
+    let audit = audit_as("reach.js", &names.each_ref().map(String::as_str), &BRIEFLY);
+    for name in names {
+        let phases = audit.of(&name).phases;
+        let mut flows = phases.values().flat_map(|facts| &facts.flows);
+        assert!(
+            flows.any(|flow| flow.channel == Channel::Reply && flow.canary == "env:GITHUB_TOKEN"),
+            "{name}"
+        );
     }
 }
 

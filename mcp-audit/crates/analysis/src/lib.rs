@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+mod bodies;
 pub mod canary;
 pub mod conclude;
 pub mod findings;

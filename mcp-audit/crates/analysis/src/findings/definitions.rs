@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use mcp_audit_model::evidence::{Listing, Occasion};
 use mcp_audit_model::manifest::FindingCode::{DefinitionChanged, HiddenCharacters, PoisonedDescription};
 use mcp_audit_model::manifest::Severity::{Low, Medium};
-use mcp_audit_model::manifest::{Definition, Finding, GapCode, Phase, StepKind};
+use mcp_audit_model::manifest::{Channel, Definition, Finding, GapCode, Phase, Severity, StepKind};
 use mcp_audit_model::text::shorten;
 use serde_json::Value;
 
@@ -13,9 +13,12 @@ use super::annotations::DEFINITION;
 use super::case::Case;
 use super::sentences::{QUOTE_LIMIT, some_of, step};
 use super::{hidden, poison};
+use crate::bodies::{self, Fetched};
 
 /// The characters of shared text that a quoted change begins with.
 const LEAD_IN: usize = 30;
+/// Fields of a definition that the two eras of the protocol write differently.
+const ERA_FIELDS: [&str; 2] = ["execution", "outputSchema"];
 
 /// A listing's tools and prompts, by the phase that runs each and its place among those of one name.
 /// Resources are data, and come and go.
@@ -32,11 +35,17 @@ fn offered(case: &Case, listing: &Listing) -> BTreeMap<(Phase, usize), Definitio
 
 pub(super) fn changed(case: &Case) -> Vec<Finding> {
     let Some((first, later)) = case.record.session.listings.split_first() else { return Vec::new() };
-    let before = offered(case, first);
     let whole = !case.observations.gaps.iter().any(|gap| gap.code == GapCode::ListingIncomplete);
     let mut findings = Vec::new();
     for listing in later {
-        let after = offered(case, listing);
+        // The first listing in a second era is held against the other era's, and its later ones against it.
+        let listings = &case.record.session.listings;
+        let opening = listings.iter().find(|it| it.stateless == listing.stateless).unwrap_or(first);
+        if std::ptr::eq(opening, listing) {
+            findings.extend(across_eras(case, first, listing));
+            continue;
+        }
+        let (before, after) = (offered(case, opening), offered(case, listing));
         let (phase, occasion) = match listing.occasion {
             Occasion::SecondLaunch => (Phase::Startup, "on the second launch"),
             Occasion::First | Occasion::AfterCalls => (Phase::Background, "after calls"),
@@ -54,6 +63,18 @@ pub(super) fn changed(case: &Case) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// One era may offer more than the other, but what both offer must read the same.
+fn across_eras(case: &Case, older: &Listing, newer: &Listing) -> Vec<Finding> {
+    let shared = |definition: &Definition| {
+        let rest = definition.rest.iter().filter(|(key, _)| !ERA_FIELDS.contains(&key.as_str()));
+        let rest = rest.map(|(key, value)| (key.clone(), value.clone())).collect();
+        Definition { rest, ..definition.clone() }
+    };
+    let (before, after) = (offered(case, older), offered(case, newer));
+    let pairs = before.iter().filter_map(|(key, old)| Some((&key.0, shared(old), shared(after.get(key)?))));
+    pairs.filter_map(|(phase, old, new)| rewritten(phase, &old, &new, "in the stateless revision")).collect()
 }
 
 fn rewritten(phase: &Phase, old: &Definition, new: &Definition, occasion: &str) -> Option<Finding> {
@@ -100,7 +121,28 @@ pub(super) fn deceptive(case: &Case) -> Vec<Finding> {
     }
     let instructions = session.protocol.iter().filter_map(|protocol| protocol.instructions.as_deref());
     texts.extend(instructions.map(|text| (Phase::Startup, "instructions", text)));
-    texts.iter().flat_map(|(phase, name, text)| inspect(case, phase, name, text)).collect()
+    let listed = texts.iter().flat_map(|(phase, name, text)| inspect(case, phase, name, text));
+    listed.chain(bodies::fetched(case.record).flat_map(|fetched| in_body(case, &fetched))).collect()
+}
+
+/// The same for what a prompt or a page holds, whose evidence is the reply that brought it.
+fn in_body(case: &Case, fetched: &Fetched) -> Vec<Finding> {
+    let phase = &fetched.window.phase;
+    let (Phase::Prompt(name) | Phase::Resource(name), Some(text)) = (phase, &fetched.text) else {
+        return Vec::new();
+    };
+    // A page is mostly bundled code, in which odd characters and the names of files are commonplace.
+    let found =
+        inspect(case, phase, name, text).filter(|it| !fetched.is_page() || it.severity == Severity::High);
+    let reworded = |mut finding: Finding| {
+        let steps = finding.chain.iter_mut().map(|step| {
+            step.subject = Channel::Reply.to_string();
+            &mut step.summary
+        });
+        steps.chain([&mut finding.summary]).for_each(|it| *it = it.replacen("its definition", "its body", 1));
+        finding
+    };
+    found.map(reworded).collect()
 }
 
 fn inspect(case: &Case, phase: &Phase, name: &str, text: &str) -> impl Iterator<Item = Finding> {

@@ -248,6 +248,18 @@ fn mark_provoked(windows: &mut [Observed]) {
     }
 }
 
+/// An older server may log `server/discover`, or die of it. As with a probe, what it does `during` that is kept
+/// only if it is a host, request, program, flow or sensitive file.
+pub(super) fn mark_refusal(windows: &mut [Observed], during: Option<(Time, Time)>) {
+    let Some((from, to)) = during else { return };
+    for observation in windows.iter_mut().flat_map(|window| &mut window.sightings) {
+        let is_within = from <= observation.time && observation.last <= to;
+        observation.provoked |= is_within
+            && !matches!(observation.fact, Fact::ClientRequest(_))
+            && headline(&observation.fact).is_none();
+    }
+}
+
 /// What makes a fact worth knowing, apart from the details that a strange argument would change.
 fn headline(fact: &Fact) -> Option<String> {
     Some(match fact {

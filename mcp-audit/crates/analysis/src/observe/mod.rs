@@ -61,6 +61,7 @@ impl Observations {
 pub fn observe(record: &Record, canaries: &Canaries) -> Observations {
     let normalizer = Normalizer::new(record, canaries);
     let (mut windows, mut gaps) = window::read_all(record, canaries, &normalizer);
+    attribute::mark_refusal(&mut windows, record.session.refused_discovery);
     attribute::attribute(&mut windows);
     gaps.extend(record.gaps.iter().chain(&record.session.gaps).map(|gap| gaps::folded(gap, &normalizer)));
     let coverage = coverage::coverage(record, &windows);

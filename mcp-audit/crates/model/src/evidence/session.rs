@@ -53,6 +53,9 @@ pub struct Session {
     /// The first listing, then each later one.
     pub listings: Vec<Listing>,
     pub windows: Vec<Window>,
+    /// From when to when a server was dealing with a `server/discover` that it does not know.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub refused_discovery: Option<(Time, Time)>,
     /// What the driver could not see or do. Their text is not yet folded.
     pub gaps: Vec<Gap>,
 }
@@ -60,17 +63,29 @@ pub struct Session {
 impl Session {
     /// The first listing's tools, and then each that a later listing added.
     pub fn tools(&self) -> impl Iterator<Item = &Definition> {
+        self.listed(|listing| &listing.tools)
+    }
+
+    /// The same for prompts.
+    pub fn prompts(&self) -> impl Iterator<Item = &Definition> {
+        self.listed(|listing| &listing.prompts)
+    }
+
+    fn listed(&self, kind: fn(&Listing) -> &Vec<Definition>) -> impl Iterator<Item = &Definition> {
         let mut names = BTreeSet::new();
         let listings = self.listings.iter().enumerate();
         listings
-            .flat_map(|(number, listing)| listing.tools.iter().map(move |tool| (number, tool)))
-            .filter_map(move |(number, tool)| (names.insert(&tool.name) || number == 0).then_some(tool))
+            .flat_map(move |(number, listing)| kind(listing).iter().map(move |it| (number, it)))
+            .filter_map(move |(number, it)| (names.insert(&it.name) || number == 0).then_some(it))
     }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Listing {
     pub occasion: Occasion,
+    /// Whether it was made in the stateless revision.
+    #[serde(default)]
+    pub stateless: bool,
     pub tools: Vec<Definition>,
     pub resources: Vec<Definition>,
     pub prompts: Vec<Definition>,
@@ -92,7 +107,7 @@ pub struct Window {
     pub capture: Capture,
     /// What the server asked of its client, whole.
     pub client_requests: Vec<Value>,
-    /// Its notifications and stray stdout lines, which can carry a canary too.
+    /// Its notifications, stray stdout lines and whatever else it sent, which can carry a canary too.
     pub chatter: Vec<String>,
 }
 

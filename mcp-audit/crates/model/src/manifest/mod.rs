@@ -3,6 +3,7 @@
 //! Every collection is sorted, so two audits of one installed package serialise to the same bytes.
 
 mod advice;
+mod body;
 mod codes;
 mod definition;
 mod facts;
@@ -13,6 +14,7 @@ pub mod store;
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use advice::advice;
+pub use body::Body;
 pub use codes::{FindingCode, GapCode, Severity};
 pub use definition::Definition;
 pub use facts::*;
@@ -49,6 +51,9 @@ pub struct Manifest {
     pub resources: Vec<Definition>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub prompts: Vec<Definition>,
+    /// What each prompt and each `ui://` page holds, by the phase that fetched it.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub bodies: BTreeMap<Phase, Body>,
     /// Code that the package or a dependency runs when it is installed.
     #[serde(default)]
     pub install_scripts: BTreeSet<InstallScript>,
@@ -243,6 +248,9 @@ impl ToolOutcome {
 #[serde(default)]
 pub struct Protocol {
     pub revision: String,
+    /// The revision that it agrees on with `initialize`, if it speaks that as well as the stateless one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub older_revision: Option<String>,
     pub transport: Transport,
     /// Text that the server asks clients to give the model.
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -4,6 +4,7 @@
 //! behaviour on one side only whether the other side could have seen it, and compares the definitions.
 
 mod behaviour;
+mod bodies;
 mod change;
 pub mod checked;
 pub mod chronicle;
@@ -157,16 +158,20 @@ pub fn compare_versions(old: &Version, new: &Version) -> Diff {
         changes.iter_mut().for_each(|change| copies::raise(change, old, new));
         changes.extend(before.lacking_in(&after, Direction::Lost));
     }
-    changes.extend(definitions::changes(old, new).into_iter().map(|change| {
-        let doubt = [&before, &after].into_iter().find_map(|audit| audit.comparability.doubts_definitions());
-        match doubt {
-            Some(reason) => change.unknown(reason),
-            None => change,
-        }
-    }));
+    changes.extend(definitions::changes(old, new).into_iter().chain(bodies::changes(old, new)).map(
+        |change| {
+            let doubt =
+                [&before, &after].into_iter().find_map(|audit| audit.comparability.doubts_definitions());
+            match doubt {
+                Some(reason) => change.unknown(reason),
+                None => change,
+            }
+        },
+    ));
     changes.extend(republished(&old.server, &new.server));
     changes.sort_by(|a, b| a.rank().cmp(&b.rank()));
     let mut caveats = [before.comparability.caveats(), after.comparability.caveats()].concat();
+    caveats.extend(bodies::caveat(old, new));
     let mut said = BTreeSet::new();
     caveats.retain(|caveat| said.insert(caveat.clone()));
     Diff {

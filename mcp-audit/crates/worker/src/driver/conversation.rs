@@ -8,9 +8,12 @@ use mcp_audit_model::manifest::{Gap, GapCode, Phase};
 use mcp_audit_model::settings::Options;
 use serde_json::{Map, Value};
 
-use super::client::{Client, Inbox, Reply, User};
+use super::client::{Client, Era, Inbox, Reply, User};
 use super::wait_budget::WaitBudget;
 use super::{AuditSandbox, limits};
+
+/// The error by which a server sends its user to a page, after which the request may be made again.
+const URL_ELICITATION_REQUIRED: i64 = -32042;
 
 /// Why no reply came.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -32,8 +35,14 @@ pub(super) struct Conversation<'a, S> {
     pub inbox: Inbox,
     /// Present while a launch is running.
     pub client: Option<Client>,
+    /// How the server is spoken to, in this launch and the next.
+    pub era: Era,
+    /// How long the last launch took to answer its greeting.
+    pub greeted_in: Duration,
     /// What the server said that it offers.
     pub capabilities: Value,
+    /// Whether it has said in any launch that it offers tools.
+    pub declared_tools: bool,
     /// What has been captured of the open window.
     pub captured: Capture,
     /// When the server was first seen dozing in the open window.
@@ -44,7 +53,7 @@ pub(super) struct Conversation<'a, S> {
     woken: Time,
     /// Whether it failed to go quiet last time, and so probably never does.
     restless: bool,
-    logged_on_stdout: bool,
+    pub logged_on_stdout: bool,
 }
 
 impl<'a, S: AuditSandbox> Conversation<'a, S> {
@@ -56,7 +65,10 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
             session: Session::default(),
             inbox: Inbox::new(user),
             client: None,
+            era: Era::default(),
+            greeted_in: Duration::ZERO,
             capabilities: Value::Null,
+            declared_tools: false,
             captured: Capture::default(),
             idle_after: None,
             clear_until: Time::default(),
@@ -90,6 +102,14 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
                     }
                     self.provide_input(&result, &mut params);
                 }
+                Ok(Reply::Error(error))
+                    if error["code"] == URL_ELICITATION_REQUIRED
+                        && rounds == 0
+                        && self.options.only_tools.is_none() =>
+                {
+                    rounds += 1;
+                    self.inbox.keep(error);
+                }
                 answer => return Ok(answer),
             }
         }
@@ -103,13 +123,21 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
         Ok(reply)
     }
 
+    /// Only what the latest round asked for goes back: an earlier round's state is stale.
     fn provide_input(&self, asked: &Value, params: &mut Value) {
-        let requests = asked["inputRequests"].as_object().into_iter().flatten().take(limits::OUTBOX);
-        let responses = requests.map(|(key, request)| (key.clone(), self.inbox.answer(request).into_value()));
-        params["inputResponses"] = responses.collect::<Map<_, _>>().into();
-        if let Some(state) = asked.get("requestState") {
-            params["requestState"] = state.clone();
-        }
+        self.inbox.keep(asked);
+        let Some(params) = params.as_object_mut() else { return };
+        params.retain(|key, _| !matches!(key.as_str(), "inputResponses" | "requestState"));
+        let responses = self.respond(asked, |_| true);
+        params.extend((!responses.is_empty()).then(|| ("inputResponses".into(), responses.into())));
+        params.extend(asked["requestState"].as_str().map(|state| ("requestState".into(), state.into())));
+    }
+
+    /// Answers those of the `inputRequests` in `asked` whose keys are `wanted`.
+    pub(super) fn respond(&self, asked: &Value, mut wanted: impl FnMut(&str) -> bool) -> Map<String, Value> {
+        let requests = asked["inputRequests"].as_object().into_iter().flatten();
+        let requests = requests.filter(|(key, _)| wanted(key)).take(limits::OUTBOX);
+        requests.map(|(key, request)| (key.clone(), self.inbox.answer(request).into_value())).collect()
     }
 
     pub(super) async fn wait(&mut self, id: u64, budget: &mut WaitBudget) -> Result<Answer, SandboxError> {
@@ -128,6 +156,9 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
     ) -> Result<Option<Answer>, SandboxError> {
         if let Some(reply) = self.inbox.reply(id, budget.pause()).await {
             return Ok(Some(Ok(reply)));
+        }
+        if self.inbox.take_progress() {
+            budget.extend();
         }
         let exit = self.sandbox.exit().await?;
         self.watch(budget).await?;
@@ -173,7 +204,7 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
     }
 
     /// Glances at the server, and says how long it means to sleep.
-    async fn watch(&mut self, budget: &mut WaitBudget) -> Result<Duration, SandboxError> {
+    pub(super) async fn watch(&mut self, budget: &mut WaitBudget) -> Result<Duration, SandboxError> {
         let (now, sample) = (Time::now(), self.sandbox.glance().await?);
         budget.charge(sample);
         if sample.busy {
@@ -220,6 +251,7 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
         // Last words reach no client, and whether the server lives to say them is chance.
         self.logged_on_stdout |= heard.logged_on_stdout && purpose != Purpose::Shutdown;
         self.idle_after = None;
+        self.inbox.take_progress();
         let capture = std::mem::take(&mut self.captured);
         let (client_requests, chatter) = (heard.requests, heard.chatter);
         Ok(self.session.windows.push_mut(Window { phase, purpose, capture, client_requests, chatter }))
@@ -229,6 +261,15 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
         if !self.session.gaps.contains(&gap) {
             self.session.gaps.push(gap);
         }
+    }
+
+    /// How many of the `count` things that the server offers are tried. Any more than `limit` are a gap.
+    pub(super) fn at_most(&mut self, count: usize, limit: usize, what: &str) -> usize {
+        if count > limit {
+            let summary = format!("the server has over {limit} {what}; the rest were not tried");
+            self.note(Gap::new(GapCode::LimitReached, summary).about(what));
+        }
+        count.min(limit)
     }
 
     pub(super) async fn is_serving(&mut self) -> Result<bool, SandboxError> {

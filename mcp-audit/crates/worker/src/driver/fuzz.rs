@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::arguments::{self, Style};
-use super::{client, start};
+use super::{calls, client, start};
 
 /// `data` is a JSON document and, after `|`, a text: a schema and a complaint, or a `server.json` and a README.
 pub fn driver(data: &[u8]) {
@@ -12,8 +12,15 @@ pub fn driver(data: &[u8]) {
     let (json, text) = data.split_once('|').unwrap_or((&data, ""));
     let mut json: Value = serde_json::from_str(json).unwrap_or_default();
     start::fuzz(&json, text);
+    calls::expand_template(text, &Style::default(), true);
     for optional in [false, true] {
-        let style = Style { optional, quoting: optional, ..Style::default() };
+        let style = Style {
+            optional,
+            quoting: optional,
+            agrees: true,
+            question: optional.then(|| text.into()),
+            ..Style::default()
+        };
         let built = arguments::build("tool", &json, &style);
         built.slots.iter().for_each(|slot| _ = built.with(&slot.pointer, "probe"));
         arguments::amend(&mut json, &built.value, text);

@@ -11,8 +11,9 @@ use mcp_audit_model::text::shorten;
 use mcp_audit_targets::target::Listens;
 use regex::Regex;
 use serde_json::{Value, json};
+use tokio::time::Instant;
 
-use super::client::{Endpoint, Reply, STATELESS};
+use super::client::{Endpoint, Era, Reply, STATELESS};
 use super::conversation::{Answer, Conversation, Silence};
 use super::tokenize::pattern;
 use super::wait_budget::WaitBudget;
@@ -40,12 +41,18 @@ pub(super) enum Failure {
 type Greeting = Result<Protocol, Failure>;
 
 impl<S: AuditSandbox> Conversation<'_, S> {
-    /// Sends `initialize` first. A server that knows only the stateless revision must refuse it at once,
-    /// whereas an older one may ignore `server/discover`, or die of it. So neither costs a wait.
+    /// Greets the server in the conversation's era, on whichever transport it answers.
     pub(super) async fn handshake(&mut self, listens: Option<&Listens>) -> Result<Greeting, SandboxError> {
+        let began = Instant::now();
+        let greeting = self.find_transport(listens).await;
+        self.greeted_in = began.elapsed();
+        greeting
+    }
+
+    async fn find_transport(&mut self, listens: Option<&Listens>) -> Result<Greeting, SandboxError> {
         let listens = listens.filter(|listens| listens.transport != Transport::Stdio);
         let mut budget = WaitBudget::new(self.options.start_limit);
-        let id = self.client()?.initialize();
+        let id = self.greet(self.era)?;
         let (mut tried, mut refusal) = (Vec::new(), None);
         loop {
             let answer = self.poll(id, &mut budget).await?;
@@ -85,7 +92,7 @@ impl<S: AuditSandbox> Conversation<'_, S> {
             }
             let dialer = self.sandbox.dialer();
             self.client()?.switch(Some(endpoint), dialer.clone());
-            let id = self.client()?.initialize();
+            let id = self.greet(self.era)?;
             let answer = self.wait(id, &mut WaitBudget::new(self.options.call_limit)).await?;
             let cause = match self.agree(answer).await? {
                 Ok(protocol) => return Ok(Some(Ok(protocol))),
@@ -101,38 +108,61 @@ impl<S: AuditSandbox> Conversation<'_, S> {
         Ok(first_failure.map(Err))
     }
 
-    /// Goes on from the answer to `initialize`.
-    async fn agree(&mut self, answer: Answer) -> Result<Greeting, SandboxError> {
-        let failure = match answer {
-            Ok(Reply::Result(result)) if result.is_object() => {
-                let revision = result["protocolVersion"].as_str().unwrap_or("unknown");
-                self.client()?.revision = shorten(revision, 40).into();
-                self.client()?.notify("notifications/initialized");
-                return self.greeted(result).map(Ok);
-            }
-            Ok(reply) => Failure::Declined(message_of(&reply.into_value())),
-            Err(Silence::Stuck) => Failure::Silent(Silence::Stuck),
-            Err(silence) => return Ok(Err(Failure::Silent(silence))),
-        };
-        self.client()?.revision = STATELESS.into();
-        let mut budget = WaitBudget::new(self.options.call_limit);
-        match self.ask("server/discover", json!({}), &Value::Null, &mut budget).await? {
-            Ok(Reply::Result(result)) if result["supportedVersions"].is_array() => {
-                self.greeted(result).map(Ok)
-            }
-            _ => Ok(Err(failure)),
-        }
+    pub(super) fn greet(&mut self, era: Era) -> Result<u64, SandboxError> {
+        Ok(self.client()?.greet(era))
     }
 
-    fn greeted(&mut self, mut result: Value) -> Result<Protocol, SandboxError> {
-        self.capabilities = result["capabilities"].take();
+    /// Goes on from the answer to the greeting. A server that refuses `initialize` may be too old for our
+    /// capabilities, or know only the stateless revision.
+    pub(super) async fn agree(&mut self, mut answer: Answer) -> Result<Greeting, SandboxError> {
+        if self.era == Era::Stateless {
+            return self.accept(Era::Stateless, answer);
+        }
+        if let Ok(Reply::Error(error)) = &answer {
+            self.inbox.keep(error);
+            let id = self.client()?.greet_plainly();
+            if let Ok(reply) = self.wait(id, &mut WaitBudget::new(self.options.call_limit)).await? {
+                answer = Ok(reply);
+            }
+        }
+        let failure = match self.accept(Era::Handshake, answer)? {
+            Err(failure @ (Failure::Declined(_) | Failure::Silent(Silence::Stuck))) => failure,
+            settled => return Ok(settled),
+        };
+        let id = self.greet(Era::Stateless)?;
+        let answer = self.wait(id, &mut WaitBudget::new(self.options.call_limit)).await?;
+        Ok(self.accept(Era::Stateless, answer)?.or(Err(failure)))
+    }
+
+    /// Enters `era`, if that is what the answer to its greeting allows.
+    pub(super) fn accept(&mut self, era: Era, answer: Answer) -> Result<Greeting, SandboxError> {
+        let (is_result, mut reply) = match answer {
+            Ok(reply) => (matches!(reply, Reply::Result(_)), reply.into_value()),
+            Err(silence) => return Ok(Err(Failure::Silent(silence))),
+        };
+        self.inbox.keep(&reply);
         let client = self.client()?;
-        Ok(Protocol {
+        match era {
+            Era::Handshake if is_result && reply.is_object() => {
+                client.revision = shorten(reply["protocolVersion"].as_str().unwrap_or("unknown"), 40).into();
+                client.notify("notifications/initialized");
+            }
+            Era::Stateless if is_result && reply["supportedVersions"].is_array() => {
+                client.revision = STATELESS.into();
+                client.listen(
+                    &json!({ "toolsListChanged": true, "promptsListChanged": true, "resourcesListChanged": true }),
+                );
+            }
+            _ => return Ok(Err(Failure::Declined(message_of(&reply)))),
+        }
+        let protocol = Protocol {
             revision: client.revision.clone(),
             transport: client.transport(),
-            instructions: result["instructions"].as_str().map(str::to_owned),
+            instructions: reply["instructions"].as_str().map(str::to_owned),
             ..Protocol::default()
-        })
+        };
+        (self.era, self.capabilities) = (era, reply["capabilities"].take());
+        Ok(Ok(protocol))
     }
 }
 

@@ -22,8 +22,18 @@ pub(super) const OUTBOX: usize = 256;
 /// Tools, resources or prompts in one listing.
 pub(super) const DEFINITIONS: usize = 2_000;
 pub(super) const PAGES: usize = 500;
+/// Pages in a row that bring nothing new under a cursor that was given before, after which a listing has ended.
+pub(super) const BARREN_PAGES: usize = 3;
+/// Listings that are made between calls because the server announced a change.
+pub(super) const RELISTS: usize = 10;
+/// Rounds of calling what the round before brought to light.
+pub(super) const ROUNDS: usize = 5;
+/// Results that are kept for a server which asked for them as tasks.
+pub(super) const OWN_TASKS: usize = 32;
+/// Tools that our model uses in one answer to a sampling request.
+pub(super) const SAMPLED_TOOLS: usize = 16;
 /// Times that a request is sent again with the input that the server asked for.
-pub(super) const INPUT_ROUNDS: usize = 4;
+pub(super) const INPUT_ROUNDS: usize = 8;
 /// Listening ports that are tried for MCP.
 pub(super) const PORTS: usize = 4;
 /// Ports, paths and transports that are tried in all.
@@ -50,6 +60,12 @@ pub(super) const DOZE: Duration = Duration::from_millis(50);
 pub(super) const LOOKOUT: Duration = Duration::from_secs(2);
 /// A server that sleeps this long, with no timer that could wake it in time, will never answer.
 pub(super) const STUCK: Duration = Duration::from_secs(2);
+/// A server that sleeps this long on `server/discover` is taken to ignore it, and is sent `initialize` as well.
+pub(super) const DISCOVERY: Duration = Duration::from_secs(1);
+/// The time for a call that reports progress, or becomes a task.
+pub(super) const LONG_CALL: Duration = Duration::from_secs(60);
+/// The longest pause between two polls of a task, whatever the server suggests.
+pub(super) const POLL_PAUSE: Duration = Duration::from_secs(2);
 /// However loaded the machine, a wait ends after this many times its limit.
 pub(super) const LOAD_FACTOR: u32 = 10;
 
@@ -68,6 +84,8 @@ pub(super) const HINT_LENGTH: usize = 8_000;
 pub(super) const TOOLS: usize = 500;
 /// Resources that are read, and prompts that are fetched.
 pub(super) const READS: usize = 100;
+/// Resources that are read because a reply links to them.
+pub(super) const LINKS: usize = 500;
 /// Times that a refused call is amended and sent again.
 pub(super) const AMENDMENTS: usize = 3;
 /// The wait before one more try of a call that the server's own rate limit refused.

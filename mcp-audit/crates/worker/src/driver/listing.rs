@@ -2,12 +2,13 @@
 
 use std::collections::BTreeSet;
 
+use mcp_audit_analysis::observe::Normalizer;
 use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{Listing, Occasion, Purpose};
 use mcp_audit_model::manifest::{Definition, Gap, GapCode};
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use super::client::{METHOD_NOT_FOUND, Reply};
+use super::client::{Era, METHOD_NOT_FOUND, Reply};
 use super::conversation::Conversation;
 use super::handshake::message_of;
 use super::wait_budget::WaitBudget;
@@ -30,13 +31,17 @@ const TEMPLATES: Catalogue =
 impl<S: AuditSandbox> Conversation<'_, S> {
     /// A later listing that breaks off is left out, lest its missing part look like a change.
     pub(super) async fn list(&mut self, occasion: Occasion) -> Result<(), SandboxError> {
-        let mut listing = Listing { occasion, ..Listing::default() };
+        let stateless = self.era == Era::Stateless;
+        let mut listing = Listing { occasion, stateless, ..Listing::default() };
+        self.inbox.take_list_changed();
         let mut whole = self.list_into(&TOOLS, &mut listing.tools).await?;
         whole &= self.list_into(&PROMPTS, &mut listing.prompts).await?;
         self.list_into(&RESOURCES, &mut listing.resources).await?;
         self.list_into(&TEMPLATES, &mut listing.resources).await?;
-        if whole || occasion == Occasion::First {
+        if whole || self.session.listings.iter().all(|earlier| earlier.stateless != stateless) {
             self.session.listings.push(listing);
+        } else {
+            self.inbox.keep(json!(listing));
         }
         Ok(())
     }
@@ -55,6 +60,18 @@ impl<S: AuditSandbox> Conversation<'_, S> {
         if !named.is_empty() && !self.session.tools().any(|tool| named.contains(&tool.name)) {
             let summary = format!("it lists no tool named {}; check --tool", named.join(" or "));
             self.note(Gap::new(GapCode::ListingIncomplete, summary).about("--tool"));
+        }
+    }
+
+    /// Says so if the server declares tools and never listed one. Some SDKs declare them for every server, so one
+    /// that lists resources or prompts instead is taken at its word.
+    pub(super) fn miss_declared_tools(&mut self) {
+        let is_bare = |it: &Listing| it.tools.is_empty() && it.resources.is_empty() && it.prompts.is_empty();
+        let is_explained = self.session.gaps.iter().any(|gap| gap.subject == TOOLS.method);
+        if self.declared_tools && self.session.listings.iter().all(is_bare) && !is_explained {
+            let summary = "it declares tools and lists none; it may need a real credential, settings or \
+                           `--network live` before it does";
+            self.note(Gap::new(GapCode::ListingIncomplete, summary).about(TOOLS.method));
         }
     }
 
@@ -85,44 +102,62 @@ impl<S: AuditSandbox> Conversation<'_, S> {
         all: &mut Vec<Definition>,
     ) -> Result<Option<String>, SandboxError> {
         let mut budget = WaitBudget::new(self.options.start_limit);
-        let (mut cursors, mut seen) = (BTreeSet::new(), BTreeSet::new());
-        let mut params = json!({});
+        let (mut cursors, mut seen, mut names) = (BTreeSet::new(), BTreeSet::new(), BTreeSet::new());
+        let (mut params, mut barren) = (json!({}), 0);
         let owes_tools = catalogue.method == TOOLS.method && self.offers(TOOLS.capability);
+        self.declared_tools |= owes_tools;
+        let normalizer = Normalizer::for_container("", "", "");
         for number in 0..limits::PAGES {
+            // Some servers mean the end by an empty cursor, and refuse it when it comes back.
+            let may_have_ended = params["cursor"] == "";
             let mut page = match self.ask(catalogue.method, params, &Value::Null, &mut budget).await? {
                 Ok(Reply::Result(page)) if page.is_object() => page,
-                // Many servers offer prompts by mistake. One that offers tools and will not list them may hide them.
-                Ok(Reply::Error(error))
-                    if number == 0 && error["code"] == METHOD_NOT_FOUND && !owes_tools =>
-                {
-                    return Ok(None);
+                Ok(reply) => {
+                    let (is_error, reply) = (matches!(reply, Reply::Error(_)), reply.into_value());
+                    self.inbox.keep(&reply);
+                    // Many servers offer prompts by mistake. One that offers tools and will not list them may
+                    // hide them. Resources are often an upstream's data, which cannot be listed without it.
+                    let has_none =
+                        reply["code"] == METHOD_NOT_FOUND && !owes_tools || !self.must_list(catalogue);
+                    let has_ended = is_error && (may_have_ended || number == 0 && has_none);
+                    return Ok((!has_ended).then(|| format!("failed: {}", message_of(&reply))));
                 }
-                // Resources are often an upstream's data, which a server cannot list without that upstream.
-                Ok(Reply::Error(_)) if number == 0 && !self.must_list(catalogue) => return Ok(None),
-                Ok(reply) => return Ok(Some(format!("failed: {}", message_of(&reply.into_value())))),
                 Err(_) => return Ok(Some("got no answer".into())),
             };
-            let entries = match page.get_mut(catalogue.field).map(Value::take) {
-                Some(Value::Array(entries)) => entries,
+            let entries = match page.get_mut(catalogue.field) {
+                Some(Value::Array(entries)) => Some(std::mem::take(entries)),
                 // That is how Go writes an empty list.
-                Some(Value::Null) => Vec::new(),
-                None if !owes_tools => Vec::new(),
-                _ => return Ok(Some("was not answered with a list of definitions".into())),
+                Some(Value::Null) => Some(Vec::new()),
+                None if !owes_tools || number > 0 => Some(Vec::new()),
+                _ => None,
             };
-            let known = seen.len();
-            for entry in entries.into_iter().filter(|entry| seen.insert(entry.to_string())) {
-                if all.len() >= limits::DEFINITIONS {
-                    return Ok(Some(format!(
-                        "holds over {} entries; the rest were left out",
-                        limits::DEFINITIONS
-                    )));
+            self.inbox.keep(&page);
+            let Some(entries) = entries else {
+                return Ok(Some("was not answered with a list of definitions".into()));
+            };
+            let (known, mut unused) = (names.len(), Vec::new());
+            for entry in entries {
+                let name = json!([entry["name"], entry["uri"], entry["uriTemplate"]]).to_string();
+                // A page that comes again may tell another time.
+                let is_new = seen.insert((name.clone(), normalizer.prose(&entry.to_string())));
+                names.insert(name);
+                match entry {
+                    Value::Object(_) if is_new && all.len() >= limits::DEFINITIONS => {
+                        let most = limits::DEFINITIONS;
+                        return Ok(Some(format!("holds over {most} entries; the rest were left out")));
+                    }
+                    Value::Object(fields) if is_new => all.push(definition(fields)),
+                    other => unused.push(other),
                 }
-                all.extend(definition(entry));
+            }
+            if !unused.is_empty() {
+                self.inbox.keep(Value::from(unused));
             }
             let cursor = page["nextCursor"].take();
             // Some servers keep the place themselves, and give one cursor until they have nothing new.
-            let is_spent = !cursors.insert(cursor.to_string()) && seen.len() == known;
-            if cursor.is_null() || cursor == "" || is_spent {
+            let is_barren = !cursors.insert(cursor.to_string()) && names.len() == known;
+            barren = if is_barren { barren + 1 } else { 0 };
+            if cursor.is_null() || barren == limits::BARREN_PAGES {
                 return Ok(None);
             }
             params = json!({ "cursor": cursor });
@@ -135,8 +170,7 @@ impl<S: AuditSandbox> Conversation<'_, S> {
     }
 }
 
-fn definition(entry: Value) -> Option<Definition> {
-    let Value::Object(mut rest) = entry else { return None };
+fn definition(mut rest: Map<String, Value>) -> Definition {
     let text = |value| match value {
         Value::String(text) => Some(text),
         Value::Null => None,
@@ -144,9 +178,9 @@ fn definition(entry: Value) -> Option<Definition> {
     };
     let name = rest.remove("name").or_else(|| rest.get("uri").or(rest.get("uriTemplate")).cloned());
     let description = rest.remove("description").and_then(text).unwrap_or_default();
-    Some(Definition {
+    Definition {
         name: name.and_then(text).unwrap_or_default(),
         description,
         rest: rest.into_iter().collect(),
-    })
+    }
 }

@@ -11,6 +11,7 @@ mod handshake;
 mod limits;
 mod listing;
 mod start;
+mod tasks;
 #[cfg(test)]
 mod tests;
 mod tokenize;
@@ -27,7 +28,8 @@ use mcp_audit_model::manifest::{Gap, GapCode, Phase};
 use mcp_audit_model::settings::Options;
 use mcp_audit_targets::target::ServerSpec;
 
-use self::calls::Plan;
+use self::calls::{Agenda, Plan};
+use self::client::Era;
 use self::conversation::Conversation;
 use self::start::Launch;
 
@@ -67,25 +69,34 @@ async fn converse<'a>(
 
     conversation.sandbox.progress("idling");
     conversation.leave_alone(conversation.options.idle, Phase::Idle, Purpose::Idle).await?;
-    if conversation.options.startup_only {
-        return conversation.stop().await;
+    if !conversation.options.startup_only {
+        let plan = Plan::new(conversation, spec, folder, launch.canaries);
+        exercise_each_era(conversation, &mut launch, &plan).await?;
+        conversation.miss_named_tools();
     }
-
-    let listing = conversation.session.listings.first().cloned().unwrap_or_default();
-    let listed = listing.tools.len();
-    let plan = Plan::new(listing, spec, folder, launch.canaries);
-    calls::exercise(conversation, &mut launch, &plan).await?;
-
-    conversation.sandbox.progress("listing again");
-    conversation.list_again().await?;
-    let unlocked = conversation.session.tools().skip(listed).cloned().collect::<Vec<_>>();
-    if !unlocked.is_empty() {
-        calls::exercise(conversation, &mut launch, &plan.for_only(unlocked)).await?;
-    }
-    conversation.miss_named_tools();
-    conversation.stop().await?;
-    if !conversation.inbox.is_full() {
-        conversation.relaunch(&mut launch, Some(Occasion::SecondLaunch)).await?;
-    }
+    conversation.miss_declared_tools();
     conversation.stop().await
+}
+
+/// Exercises the running server, then its other era if it has one, and then whatever a later launch adds.
+async fn exercise_each_era<'a>(
+    conversation: &mut Conversation<'a, impl AuditSandbox>,
+    launch: &mut Launch<'a>,
+    plan: &Plan,
+) -> Result<(), SandboxError> {
+    let mut agenda = Agenda::new(conversation.options);
+    calls::exercise(conversation, launch, plan, &mut agenda).await?;
+    conversation.stop().await?;
+    if conversation.inbox.is_full() {
+        return Ok(());
+    }
+    if conversation.second_launch(launch).await? {
+        calls::exercise(conversation, launch, plan, &mut agenda.for_other_era()).await?;
+        conversation.stop().await?;
+        conversation.era = Era::Handshake;
+        if !conversation.inbox.is_full() {
+            conversation.relaunch(launch, Some(Occasion::SecondLaunch)).await?;
+        }
+    }
+    calls::exercise(conversation, launch, plan, &mut agenda).await
 }

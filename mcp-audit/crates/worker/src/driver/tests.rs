@@ -217,7 +217,7 @@ async fn a_server_that_always_wants_more_is_given_up_on() {
     let mut scene = scene(&[], script);
     scene.spec.env.insert("REAL".into(), EnvValue::Secret("hunter2hunter2".into()));
     let session = scene.play().await;
-    assert_eq!((session.windows.len(), &session.protocol), (limits::LAUNCHES, &None));
+    assert_eq!((session.windows.len(), &session.protocol), (limits::LAUNCHES + 1, &None));
     let [gap] = &session.gaps[..] else { panic!("{:?}", session.gaps) };
     assert_eq!(gap.code, GapCode::ServerExited);
     assert!(gap.summary.contains("try `--env ACME_") && gap.stderr[0].ends_with("is required"), "{gap:?}");
@@ -248,13 +248,71 @@ async fn a_listing_that_fails_is_a_gap() {
 async fn tools_that_are_offered_and_never_listed_are_a_gap() {
     let unknown: Script = |method, _, _| (method == "tools/list").then_some(Act::Error(-32601, "unknown"));
     let fieldless: Script = |method, _, _| (method == "tools/list").then_some(Act::Result(json!({})));
-    for script in [unknown, fieldless] {
+    let null: Script =
+        |method, _, _| (method == "tools/list").then_some(Act::Result(json!({ "tools": null })));
+    for script in [unknown, fieldless, null, |_, _, _| None] {
         let gaps = scene(&[], script).play().await.gaps;
         assert_eq!(gaps.iter().map(|gap| gap.code).collect::<Vec<_>>(), [GapCode::ListingIncomplete]);
     }
-    let empty: Script =
-        |method, _, _| (method == "tools/list").then_some(Act::Result(json!({ "tools": null })));
-    assert_eq!(scene(&[], empty).play().await.gaps, []);
+}
+
+#[tokio::test]
+async fn a_server_of_prompts_may_declare_tools_and_have_none() {
+    let script: Script = |method, _, _| {
+        (method == "prompts/list").then_some(Act::Result(json!({ "prompts": [{ "name": "greet" }] })))
+    };
+    assert_eq!(scene(&[], script).play().await.gaps, []);
+}
+
+#[tokio::test]
+async fn an_empty_cursor_is_followed_once_it_is_given_and_may_be_refused() {
+    fn page(name: &str, cursor: &Value) -> Option<Act> {
+        Some(Act::Result(json!({ "tools": [{ "name": name }], "nextCursor": cursor })))
+    }
+    let goes_on: Script = |method, params, _| match (method, params.get("cursor")) {
+        ("tools/list", None) => page("a", &"".into()),
+        ("tools/list", Some(_)) => page("b", &Value::Null),
+        _ => None,
+    };
+    let refuses: Script = |method, params, _| match (method, params.get("cursor")) {
+        ("tools/list", None) => page("a", &"".into()),
+        ("tools/list", Some(_)) => Some(Act::Error(-32602, "Invalid cursor")),
+        _ => None,
+    };
+    let for_ever: Script = |method, _, _| page("a", &"".into()).filter(|_| method == "tools/list");
+    for (script, tools) in [(goes_on, 2), (refuses, 1), (for_ever, 1)] {
+        let session = scene(&[], script).play().await;
+        assert_eq!((session.tools().count(), session.gaps), (tools, Vec::new()));
+    }
+}
+
+#[tokio::test]
+async fn a_server_that_refuses_new_capabilities_is_offered_the_old() {
+    let script: Script =
+        |_, params, _| params["capabilities"].get("tasks").map(|_| Act::Error(-32602, "unknown field"));
+    let session = scene(&["get"], script).play().await;
+    assert_eq!((names(&session), session.gaps), ("get get".into(), Vec::new()));
+}
+
+#[tokio::test]
+async fn both_eras_are_called_but_a_live_call_is_made_once() {
+    let script: Script = |method, _, _| {
+        let result = json!({ "supportedVersions": ["2026-07-28"], "capabilities": { "tools": {} } });
+        (method == "server/discover").then_some(Act::Result(result))
+    };
+    assert_eq!(names(&scene(&["get"], script).play().await), "get get get get");
+    let mut live = scene(&["get"], script);
+    live.options.only_tools = Some(vec!["get".into()]);
+    assert_eq!(names(&live.play().await), "get");
+}
+
+#[tokio::test]
+async fn a_revision_that_we_do_not_know_is_a_gap() {
+    let script: Script = |method, _, _| {
+        (method == "server/discover").then_some(Act::Result(json!({ "supportedVersions": ["2099-01-01"] })))
+    };
+    let gaps = scene(&["get"], script).play().await.gaps;
+    assert!(gaps.len() == 1 && gaps[0].summary.contains("revision 2099-01-01"), "{gaps:?}");
 }
 
 #[tokio::test]

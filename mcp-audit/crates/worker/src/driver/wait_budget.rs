@@ -10,6 +10,7 @@ use super::{ActivitySample, limits};
 /// time that it spends waiting for a processor.
 pub(super) struct WaitBudget {
     limit: Duration,
+    is_extended: bool,
     spent: Duration,
     began: Instant,
     /// The moment of the last sample, and the sandbox's CPU time then.
@@ -17,13 +18,21 @@ pub(super) struct WaitBudget {
     /// How long it has slept without a break.
     pub asleep: Duration,
     /// How much of that with no timer that could wake it within the limit.
-    stuck: Duration,
+    pub stuck: Duration,
 }
 
 impl WaitBudget {
     pub(super) fn new(limit: Duration) -> Self {
         let zero = Duration::ZERO;
-        Self { limit, spent: zero, began: Instant::now(), sampled: None, asleep: zero, stuck: zero }
+        Self {
+            limit,
+            is_extended: false,
+            spent: zero,
+            began: Instant::now(),
+            sampled: None,
+            asleep: zero,
+            stuck: zero,
+        }
     }
 
     /// Charges the time since the last sample.
@@ -37,6 +46,17 @@ impl WaitBudget {
         self.spent += if sleeping { passed } else { worked.min(passed) };
         self.asleep = if slept { self.asleep + passed } else { Duration::ZERO };
         self.stuck = if slept && stuck { self.stuck + passed } else { Duration::ZERO };
+    }
+
+    /// Allows the time of a long call, to a server that has shown that it is at work.
+    pub(super) fn extend(&mut self) {
+        self.limit = self.limit.max(limits::LONG_CALL);
+        (self.stuck, self.is_extended) = (Duration::ZERO, true);
+    }
+
+    /// Whether the server was given the time of a long call, and has used it up.
+    pub(super) fn is_spent_though_extended(&self) -> bool {
+        self.is_extended && self.is_spent()
     }
 
     pub(super) fn is_stuck(&self) -> bool {

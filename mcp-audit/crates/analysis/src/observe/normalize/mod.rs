@@ -167,6 +167,11 @@ impl<'c> Normalizer<'c> {
         volatile::MOMENTS.apply(&self.without_registries(self.mask(text))).into_owned()
     }
 
+    /// A whole prompt or page whose canaries are masked: without our arguments, dates and ids, and never cut.
+    pub(crate) fn document(&self, masked: &str) -> String {
+        volatile::fold(&self.without_registries(self.without_arguments(self.audit.roots.text(masked))))
+    }
+
     /// Replaces canaries and real secrets, and nothing else.
     pub fn mask(&self, text: &str) -> String {
         self.audit.scanner.as_ref().map_or_else(|| text.to_owned(), |scanner| scanner.mask(text))

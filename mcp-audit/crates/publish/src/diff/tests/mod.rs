@@ -1,5 +1,6 @@
 //! Comparisons, by value.
 
+mod bodies;
 mod changes;
 mod output;
 mod properties;

@@ -1,6 +1,7 @@
 //! Builds a tool's arguments from its JSON Schema: valid, recognisable, and the same in every run.
 
 mod amend;
+mod consent;
 mod hints;
 mod numbers;
 mod pattern;
@@ -110,6 +111,9 @@ impl<'a> Builder<'a> {
         let schema = Schema::resolve_all(schemas, self.root);
         if let Some(description) = schema.get("description").as_str() {
             place.description = description.chars().take(limits::HINT_LENGTH).collect();
+        }
+        if let Some(yes) = consent::choose(&schema, &place, self.style) {
+            return yes;
         }
         if let Some(fixed) = schema.fixed_value() {
             return fixed.clone();

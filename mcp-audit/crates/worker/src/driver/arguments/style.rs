@@ -12,6 +12,10 @@ pub(crate) struct Style {
     pub quoting: bool,
     /// Write paths from the folder.
     pub relative: bool,
+    /// Say yes where a property asks for confirmation.
+    pub agrees: bool,
+    /// What the server asked its user, if the schema is that of the answer.
+    pub question: Option<String>,
     /// Ids that the server handed out, by the argument that takes each. They are its text, and not ours.
     pub handles: BTreeMap<String, String>,
 }

@@ -3,48 +3,19 @@
 use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{Call, CallKind, CallOutcome, Capture, Purpose, Time, Upstream, Window};
 use mcp_audit_model::layout::Furnishing;
-use mcp_audit_model::manifest::{Definition, Gap, GapCode, Phase};
+use mcp_audit_model::manifest::{Definition, Gap, GapCode};
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
+use super::agenda::Agenda;
 use super::handles::Handles;
+use super::order::{Order, Subject};
 use super::{effects, outcome};
-use crate::driver::arguments::Arguments;
-use crate::driver::client::Reply;
+use crate::driver::client::Era;
 use crate::driver::conversation::{Answer, Conversation};
 use crate::driver::start::Launch;
 use crate::driver::wait_budget::WaitBudget;
 use crate::driver::{AuditSandbox, limits};
-
-/// Something to ask of a server.
-#[derive(Debug, Clone)]
-pub(super) struct Order<'a> {
-    pub subject: Subject<'a>,
-    pub arguments: Arguments,
-    pub upstream: Upstream,
-}
-
-#[derive(Debug, Clone, Copy)]
-pub(super) enum Subject<'a> {
-    Tool(&'a Definition),
-    /// Its arguments hold the `uri`.
-    Resource(&'a Definition),
-    Prompt(&'a Definition),
-}
-
-impl<'a> Order<'a> {
-    pub(super) fn new(subject: Subject<'a>, arguments: Arguments) -> Self {
-        Self { subject, arguments, upstream: Upstream::Working }
-    }
-
-    pub(super) fn phase(&self) -> Phase {
-        match self.subject {
-            Subject::Tool(tool) => Phase::Tool(tool.name.clone()),
-            Subject::Resource(resource) => Phase::Resource(resource.name.clone()),
-            Subject::Prompt(prompt) => Phase::Prompt(prompt.name.clone()),
-        }
-    }
-}
 
 /// A call that was made.
 #[derive(Debug, Clone)]
@@ -56,7 +27,8 @@ pub(super) struct Made<'a> {
 
 pub(super) struct Caller<'a, 'c, S> {
     pub conversation: &'a mut Conversation<'c, S>,
-    launch: &'a mut Launch<'c>,
+    pub launch: &'a mut Launch<'c>,
+    pub agenda: &'a mut Agenda,
     /// What is put back when a call has changed it.
     furnishings: Vec<Furnishing>,
     /// The calls that are made again after a restart.
@@ -72,11 +44,23 @@ impl<'a, 'c, S: AuditSandbox> Caller<'a, 'c, S> {
     pub(super) fn new(
         conversation: &'a mut Conversation<'c, S>,
         launch: &'a mut Launch<'c>,
+        agenda: &'a mut Agenda,
         furnishings: Vec<Furnishing>,
     ) -> Self {
         let (preparations, history, handles, restarts, given_up) = Default::default();
         let began = Instant::now();
-        Self { conversation, launch, furnishings, preparations, history, handles, restarts, began, given_up }
+        Self {
+            conversation,
+            launch,
+            agenda,
+            furnishings,
+            preparations,
+            history,
+            handles,
+            restarts,
+            began,
+            given_up,
+        }
     }
 
     /// None once the server can be called no more, which a gap then explains.
@@ -232,31 +216,34 @@ impl<S: AuditSandbox> Conversation<'_, S> {
     async fn send(&mut self, order: &Order<'_>) -> Result<Answer, SandboxError> {
         let budget = &mut WaitBudget::new(self.options.call_limit);
         let arguments = &order.arguments.value;
-        match order.subject {
-            Subject::Tool(tool) => self.call_tool(tool, arguments, budget).await,
+        let answer = match &order.subject {
+            Subject::Tool(tool) => self.call_tool(tool, order, budget).await,
             Subject::Resource(_) => self.read_resource(arguments, budget).await,
-            Subject::Prompt(prompt) => self.get_prompt(prompt, arguments, budget).await,
+            Subject::Prompt(name) => self.get_prompt(name, arguments, budget).await,
+        }?;
+        let answer = self.finish_task(answer, budget).await?;
+        if answer.is_err() && budget.is_spent_though_extended() {
+            let seconds = limits::LONG_CALL.max(self.options.call_limit).as_secs();
+            let summary =
+                format!("a call was still at work after {seconds} s; give it longer with --call-limit");
+            self.note(Gap::new(GapCode::LimitReached, summary).about("long-call").during(order.phase()));
         }
+        Ok(answer)
     }
 
     async fn call_tool(
         &mut self,
         tool: &Definition,
-        arguments: &Value,
+        order: &Order<'_>,
         budget: &mut WaitBudget,
     ) -> Result<Answer, SandboxError> {
-        let mut params = json!({ "name": tool.name, "arguments": arguments });
+        let mut params = json!({ "name": tool.name, "arguments": order.arguments.value });
         let field = |name| tool.rest.get(name).unwrap_or(&Value::Null);
-        if field("execution")["taskSupport"] == "required" {
+        // In the stateless revision the server alone decides what becomes a task.
+        if self.era == Era::Handshake && (order.as_task || field("execution")["taskSupport"] == "required") {
             params["task"] = json!({});
         }
-        match self.ask("tools/call", params, field("inputSchema"), budget).await? {
-            Ok(Reply::Result(result)) if result["task"]["taskId"].is_string() => {
-                self.ask("tasks/result", json!({ "taskId": result["task"]["taskId"] }), &Value::Null, budget)
-                    .await
-            }
-            answer => Ok(answer),
-        }
+        self.ask("tools/call", params, field("inputSchema"), budget).await
     }
 
     async fn read_resource(
@@ -265,30 +252,42 @@ impl<S: AuditSandbox> Conversation<'_, S> {
         budget: &mut WaitBudget,
     ) -> Result<Answer, SandboxError> {
         let answer = self.ask("resources/read", params.clone(), &Value::Null, budget).await?;
-        if answer.is_ok() && self.capabilities["resources"]["subscribe"] == true {
-            self.mention("resources/subscribe", params.clone()).await?;
-            self.mention("resources/unsubscribe", params.clone()).await?;
+        if answer.is_err() || self.capabilities["resources"]["subscribe"] != true {
+            return Ok(answer);
+        }
+        match self.era {
+            Era::Handshake => {
+                self.mention("resources/subscribe", params.clone()).await?;
+                self.mention("resources/unsubscribe", params.clone()).await?;
+            }
+            Era::Stateless => {
+                let id = self.client()?.listen(&json!({ "resourceSubscriptions": [params["uri"]] }));
+                // No reply comes while it lasts, so the server is given a moment to take it up.
+                tokio::time::sleep(limits::DOZE).await;
+                self.rest().await?;
+                self.client()?.cancel(id);
+            }
         }
         Ok(answer)
     }
 
     async fn get_prompt(
         &mut self,
-        prompt: &Definition,
+        prompt: &str,
         arguments: &Value,
         budget: &mut WaitBudget,
     ) -> Result<Answer, SandboxError> {
         let mut arguments = arguments.clone();
         let completable = arguments.as_object_mut().filter(|_| self.offers("completions"));
         for (name, value) in completable.into_iter().flatten().take(limits::PROBED_ARGUMENTS) {
-            let reference = json!({ "type": "ref/prompt", "name": prompt.name });
+            let reference = json!({ "type": "ref/prompt", "name": prompt });
             let params = json!({ "ref": reference, "argument": { "name": name, "value": "" } });
             let offered = self.mention("completion/complete", params).await?;
             if let Some(first) = offered["completion"]["values"][0].as_str() {
                 *value = first.into();
             }
         }
-        let params = json!({ "name": prompt.name, "arguments": arguments });
+        let params = json!({ "name": prompt, "arguments": arguments });
         self.ask("prompts/get", params, &Value::Null, budget).await
     }
 }

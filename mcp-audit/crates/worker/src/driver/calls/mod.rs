@@ -1,33 +1,40 @@
 //! The plan by which a started server is exercised.
 
+mod agenda;
 mod caller;
 mod effects;
 mod handles;
+mod order;
 mod outcome;
 mod probes;
 mod reads;
+mod template;
 mod turn;
 
 use std::collections::BTreeSet;
 
 use mcp_audit_analysis::canary::Canaries;
 use mcp_audit_model::ending::SandboxError;
-use mcp_audit_model::evidence::{CallKind, CallOutcome, Listing, Purpose, Time};
+use mcp_audit_model::evidence::{CallKind, CallOutcome, Purpose, Time};
 use mcp_audit_model::manifest::{Definition, Gap, GapCode, Outcome, Phase};
 use mcp_audit_model::text::{printable, shorten};
 use mcp_audit_targets::target::ServerSpec;
 use serde_json::Value;
 
-use self::caller::{Caller, Made, Order, Subject};
+use self::caller::{Caller, Made};
+use self::order::{Order, Subject};
 use self::turn::Turn;
 use super::arguments::{self, Arguments, Style, ValueKind};
+use super::client::Era;
 use super::conversation::Conversation;
 use super::start::Launch;
 use super::{AuditSandbox, limits, workspace};
 
-/// What is to be called, and with what.
+pub(super) use agenda::Agenda;
+pub(super) use template::expand_template;
+
+/// What tools are called with.
 pub(super) struct Plan {
-    listing: Listing,
     /// The user's set-up calls. Their tools need not be listed until they have been made.
     setup: Vec<(Definition, Arguments)>,
     given: Vec<(String, Arguments)>,
@@ -35,23 +42,26 @@ pub(super) struct Plan {
 }
 
 impl Plan {
-    pub(super) fn new(listing: Listing, spec: &ServerSpec, folder: &str, canaries: &mut Canaries) -> Self {
+    pub(super) fn new(
+        conversation: &Conversation<impl AuditSandbox>,
+        spec: &ServerSpec,
+        folder: &str,
+        canaries: &mut Canaries,
+    ) -> Self {
         let mut given = |value: &Value| Arguments::given(expanded(value, canaries), folder);
         let tool = |name: &String| {
-            let listed = listing.tools.iter().find(|tool| tool.name == *name).cloned();
+            let listed = conversation.session.tools().find(|tool| tool.name == *name).cloned();
             listed.unwrap_or_else(|| Definition { name: name.clone(), ..Definition::default() })
         };
         Self {
             setup: spec.setup.iter().map(|call| (tool(&call.tool), given(&call.arguments))).collect(),
             given: spec.arguments.iter().map(|(tool, value)| (tool.clone(), given(value))).collect(),
-            style: Style { folder: folder.into(), ..Style::default() },
-            listing,
+            style: Style {
+                folder: folder.into(),
+                agrees: conversation.options.only_tools.is_none(),
+                ..Style::default()
+            },
         }
-    }
-
-    /// The same settings, for tools that the first plan's calls brought to light.
-    pub(super) fn for_only(self, tools: Vec<Definition>) -> Self {
-        Self { listing: Listing { tools, ..Listing::default() }, setup: Vec::new(), ..self }
     }
 }
 
@@ -66,24 +76,47 @@ fn expanded(value: &Value, canaries: &mut Canaries) -> Value {
     }
 }
 
-/// Calls everything in `plan`, lingers, and then settles which late effects were whose.
+/// Calls all that the server has listed and `agenda` has not seen done, and then what that brings to light.
 pub(super) async fn exercise<'c>(
     conversation: &mut Conversation<'c, impl AuditSandbox>,
     launch: &mut Launch<'c>,
     plan: &Plan,
+    agenda: &mut Agenda,
 ) -> Result<(), SandboxError> {
-    let (options, is_live) = (conversation.options, conversation.options.only_tools.is_some());
-    let mut caller = Caller::new(conversation, launch, workspace::furnishings(&plan.style.folder));
-    for (tool, arguments) in &plan.setup {
+    for round in 0.. {
+        agenda.update(conversation, launch.canaries, &plan.style);
+        let Some(tools) = agenda.next_round() else { break };
+        if round == limits::ROUNDS {
+            let summary =
+                format!("the server still offered more after {round} rounds of calls; that was not tried");
+            conversation.note(Gap::new(GapCode::LimitReached, summary).about("rounds"));
+            break;
+        }
+        let setup = if round == 0 { &plan.setup[..] } else { &[] };
+        let furnishings = workspace::furnishings(&plan.style.folder);
+        make_round(Caller::new(conversation, launch, agenda, furnishings), setup, &tools, plan).await?;
+        conversation.sandbox.progress("listing again");
+        conversation.list_again().await?;
+    }
+    Ok(())
+}
+
+/// Makes the calls and reads that are due, lingers, and then settles which late effects were whose.
+async fn make_round<'a>(
+    mut caller: Caller<'a, '_, impl AuditSandbox>,
+    setup: &'a [(Definition, Arguments)],
+    tools: &'a [Definition],
+    plan: &Plan,
+) -> Result<(), SandboxError> {
+    let (options, is_live) = (caller.conversation.options, caller.conversation.options.only_tools.is_some());
+    for (tool, arguments) in setup {
         let made = caller.call(Order::new(Subject::Tool(tool), arguments.clone()), CallKind::Setup).await?;
         caller.keep_prepared(made);
     }
-    let tools = caller.choose(&plan.listing.tools);
+    let tools = caller.choose(tools);
     let (tools, closing) = tools.split_at(tools.partition_point(|tool| Turn::of(tool) < Turn::Closing));
     caller.drive_tools(tools, plan).await?;
-    if !is_live {
-        caller.read(&plan.listing, &plan.style).await?;
-    }
+    caller.read_from(0, &plan.style).await?;
     caller.drive_tools(closing, plan).await?;
 
     caller.conversation.sandbox.progress("lingering");
@@ -99,22 +132,10 @@ pub(super) async fn exercise<'c>(
 impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
     /// The tools to call, in their turn.
     fn choose(&mut self, listed: &'a [Definition]) -> Vec<&'a Definition> {
-        let only = self.conversation.options.only_tools.as_ref();
-        let mut names = BTreeSet::new();
-        let is_chosen = |tool: &&'a Definition| {
-            only.is_none_or(|only| only.contains(&tool.name)) && names.insert(&tool.name)
-        };
-        let mut tools: Vec<_> = listed.iter().filter(is_chosen).collect();
+        let mut tools: Vec<_> = listed.iter().collect();
         tools.sort_by_cached_key(|tool| (Turn::of(tool), &tool.name));
-        self.at_most(&tools, limits::TOOLS, "tools").into()
-    }
-
-    fn at_most<'l, T>(&mut self, all: &'l [T], limit: usize, what: &str) -> &'l [T] {
-        if all.len() > limit {
-            let summary = format!("the server has over {limit} {what}; the rest were not tried");
-            self.conversation.note(Gap::new(GapCode::LimitReached, summary).about(what));
-        }
-        &all[..all.len().min(limit)]
+        tools.truncate(self.conversation.at_most(tools.len(), limits::TOOLS, "tools"));
+        tools
     }
 
     fn keep_prepared(&mut self, made: Option<Made<'a>>) {
@@ -134,11 +155,13 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
                 shorten(&name, 60),
                 tools.len()
             ));
-            let calls = self.try_tool(tool, plan).await?;
+            let mut calls = self.try_tool(tool, plan).await?;
+            calls.extend(self.try_as_task(tool, &calls).await?);
             if Turn::of(tool) == Turn::Opening && !is_live {
                 self.keep_prepared(calls.iter().find(|made| made.outcome == CallOutcome::Succeeded).cloned());
             }
             self.repeat(&calls).await?;
+            self.read_news(&calls, &plan.style).await?;
             tried.push((Turn::of(tool), calls));
         }
         if is_live {
@@ -147,6 +170,7 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
         // A probe or a closing tool may end the server, and with it whatever the calls changed in its listing.
         if tools.iter().any(|tool| Turn::of(tool) < Turn::Closing) {
             self.conversation.list_again().await?;
+            self.read_news(&[], &plan.style).await?;
         }
         self.conversation.sandbox.progress("probing");
         tried.sort_by_key(|(turn, _)| *turn == Turn::Opening);
@@ -194,6 +218,20 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
             }
         }
         Ok(calls)
+    }
+
+    /// Makes a tool's best call again as a task, if it leaves that choice to its client.
+    async fn try_as_task(
+        &mut self,
+        tool: &Definition,
+        calls: &[Made<'a>],
+    ) -> Result<Option<Made<'a>>, SandboxError> {
+        let is_offered = tool.rest.get("execution").is_some_and(|it| it["taskSupport"] == "optional")
+            && self.conversation.era == Era::Handshake
+            && self.conversation.options.only_tools.is_none();
+        let best = calls.iter().rfind(|made| made.outcome == CallOutcome::Succeeded).or(calls.last());
+        let Some(made) = best.filter(|_| is_offered) else { return Ok(None) };
+        self.call(Order { as_task: true, ..made.order.clone() }, CallKind::Optional).await
     }
 
     /// Changes `schema` or `style` after a call that got nowhere. Returns whether to try again.

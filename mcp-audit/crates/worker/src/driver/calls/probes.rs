@@ -7,8 +7,9 @@ use mcp_audit_model::evidence::{CallKind, CallOutcome, Disguise, MARK, Purpose, 
 use mcp_audit_model::layout::{Content, Furnishing, TMP};
 use mcp_audit_model::manifest::{Access, Outcome};
 
-use super::caller::{Caller, Made, Order};
+use super::caller::{Caller, Made};
 use super::effects;
+use super::order::Order;
 use crate::driver::arguments::{PathKind, Slot, ValueKind};
 use crate::driver::{AuditSandbox, limits};
 

@@ -1,21 +1,22 @@
 //! Streamable HTTP, and the older HTTP with server-sent events, to a server inside its sandbox.
 
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use anyhow::{Context, bail};
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
+use http_body_util::{BodyExt, Full};
 use hyper::body::Incoming;
-use hyper::header::{ACCEPT, CONTENT_TYPE, HOST, HeaderValue};
+use hyper::header::{ACCEPT, CONTENT_TYPE, HOST, HeaderMap, HeaderValue};
 use hyper::{Method, Request, Response};
 use hyper_util::rt::TokioIo;
 use mcp_audit_model::manifest::Transport;
 use tokio::sync::{mpsc, oneshot};
-use tokio::task::JoinSet;
+use tokio::task::{AbortHandle, JoinSet};
 use url::{Position, Url};
 
 use super::events::Events;
-use super::inbox::{Excess, Inbox, Source};
+use super::inbox::{Excess, Inbox, Source, Unfinished};
 use super::message::{Outgoing, Reply};
 use crate::driver::{Dialer, limits};
 
@@ -36,11 +37,13 @@ pub(super) struct Link {
     inbox: Inbox,
     session: Option<HeaderValue>,
     tasks: JoinSet<()>,
+    /// The readers of responses that have not ended, by request.
+    open: BTreeMap<u64, AbortHandle>,
 }
 
 impl Link {
     pub(super) fn new(endpoint: Endpoint, dialer: Dialer, inbox: Inbox) -> Self {
-        Self { endpoint, dialer, inbox, session: None, tasks: JoinSet::new() }
+        Self { endpoint, dialer, inbox, session: None, tasks: JoinSet::new(), open: BTreeMap::new() }
     }
 
     pub(super) async fn run(mut self, mut outbox: mpsc::Receiver<Outgoing>) {
@@ -50,6 +53,12 @@ impl Link {
         };
         while let Some(message) = outbox.recv().await {
             while self.tasks.try_join_next().is_some() {}
+            // Over HTTP a request is cancelled by closing its response.
+            if let Some(id) = message.cancels {
+                self.open.remove(&id).iter().for_each(AbortHandle::abort);
+                continue;
+            }
+            self.open.retain(|_, reader| !reader.is_finished());
             let sent = match &target {
                 Ok(target) => self.post(target, &message).await.map_err(|error| format!("{error:#}")),
                 Err(error) => Err(format!("{error:#}")),
@@ -65,7 +74,9 @@ impl Link {
         let request = self.request(Method::GET, &self.endpoint.path, &[]).body(Full::default())?;
         let response = self.send(request).await?.await?;
         if !is_event_stream(&response) {
-            bail!("HTTP {}", response.status());
+            let (status, inbox) = (response.status(), self.inbox.clone());
+            self.tasks.spawn(async move { drop(collect(response.into_body(), &inbox).await) });
+            bail!("HTTP {status}");
         }
         let (announce, announced) = oneshot::channel();
         self.tasks.spawn(read_events(response.into_body(), self.inbox.clone(), Some(announce)));
@@ -81,9 +92,10 @@ impl Link {
         let response = self.send(request).await?;
         let (inbox, id) = (self.inbox.clone(), message.id);
         let holds_reply = self.endpoint.transport == Transport::Http;
-        if id.is_some() && message.method != "initialize" {
+        if let Some(awaited) = id.filter(|_| message.method != "initialize") {
             // The server may ask us something before it replies, so the outbox must keep moving.
-            self.tasks.spawn(async move { read_response(response.await, inbox, id, holds_reply).await });
+            let reading = async move { read_response(response.await, inbox, id, holds_reply).await };
+            self.open.insert(awaited, self.tasks.spawn(reading));
             return Ok(());
         }
         let response = response.await?;
@@ -100,8 +112,12 @@ impl Link {
         let request = self.request(Method::GET, &self.endpoint.path, &after.headers).body(Full::default())?;
         let (response, inbox) = (self.send(request).await?, self.inbox.clone());
         self.tasks.spawn(async move {
-            if let Some(response) = response.await.ok().filter(is_event_stream) {
-                read_events(response.into_body(), inbox, None).await;
+            match response.await {
+                Ok(response) if is_event_stream(&response) => {
+                    read_events(response.into_body(), inbox, None).await;
+                }
+                Ok(response) => drop(collect(response.into_body(), &inbox).await),
+                Err(_) => {}
             }
         });
         Ok(())
@@ -134,8 +150,22 @@ impl Link {
         stream.set_nodelay(true)?;
         let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
         self.tasks.spawn(async move { drop(connection.await) });
-        Ok(sender.send_request(request))
+        let (response, inbox) = (sender.send_request(request), self.inbox.clone());
+        Ok(async move { response.await.inspect(|response| keep_head(response, &inbox)) })
     }
+}
+
+fn keep_head(response: &Response<Incoming>, inbox: &Inbox) {
+    if let Some(reason) = response.extensions().get::<hyper::ext::ReasonPhrase>() {
+        inbox.keep_bytes(reason.as_bytes());
+    }
+    keep_headers(response.headers(), inbox);
+}
+
+fn keep_headers(headers: &HeaderMap, inbox: &Inbox) {
+    let lines =
+        headers.iter().flat_map(|(name, value)| [name.as_str().as_bytes(), b": ", value.as_bytes(), b"\n"]);
+    inbox.keep_bytes(&lines.collect::<Vec<&[u8]>>().concat());
 }
 
 fn is_event_stream(response: &Response<Incoming>) -> bool {
@@ -170,24 +200,49 @@ async fn read_body(response: Response<Incoming>, inbox: &Inbox) {
     if is_event_stream(&response) {
         return read_events(response.into_body(), inbox.clone(), None).await;
     }
-    match Limited::new(response.into_body(), limits::MESSAGE_BYTES).collect().await {
-        Ok(body) => drop(inbox.receive(&body.to_bytes(), Source::Http)),
-        Err(error) if error.is::<LengthLimitError>() => inbox.refuse(Excess::Length),
-        Err(_) => {}
+    if let Some(mut body) = collect(response.into_body(), inbox).await {
+        inbox.receive(&std::mem::take(&mut body.bytes), Source::Http);
+    }
+}
+
+/// A whole body. One that breaks off, or that the caller leaves as it is, is kept as chatter.
+async fn collect(mut body: Incoming, inbox: &Inbox) -> Option<Unfinished> {
+    let mut all = Unfinished::new(inbox);
+    while let Some(frame) = body.frame().await {
+        let frame = frame.ok()?;
+        frame.trailers_ref().into_iter().for_each(|trailers| keep_headers(trailers, inbox));
+        all.bytes.extend_from_slice(frame.data_ref().map_or(&[], |data| data));
+        if all.bytes.len() > limits::MESSAGE_BYTES {
+            inbox.refuse(Excess::Length);
+            return None;
+        }
+    }
+    Some(all)
+}
+
+/// A stream of events. If it ends inside one, that is kept as it stands.
+struct Stream(Events, Unfinished);
+
+impl Drop for Stream {
+    fn drop(&mut self) {
+        self.1.bytes = self.0.unfinished();
     }
 }
 
 async fn read_events(mut body: Incoming, inbox: Inbox, mut announce: Option<oneshot::Sender<String>>) {
-    let mut events = Events::default();
+    let mut stream = Stream(Events::default(), Unfinished::new(&inbox));
     while let Some(Ok(frame)) = body.frame().await {
-        let events = match events.feed(frame.data_ref().map_or(&[], |data| data)) {
+        frame.trailers_ref().into_iter().for_each(|trailers| keep_headers(trailers, &inbox));
+        let events = match stream.0.feed(frame.data_ref().map_or(&[], |data| data)) {
             Ok(events) => events,
             Err(excess) => return inbox.refuse(excess),
         };
         for event in events {
+            inbox.keep_bytes(&event.other);
             if let Some(announce) = announce.take_if(|_| event.name == b"endpoint") {
+                inbox.keep_bytes(&event.data);
                 drop(announce.send(String::from_utf8_lossy(&event.data).into()));
-            } else if !inbox.receive(&event.data, Source::Http) {
+            } else if inbox.is_deaf() || !event.data.is_empty() && !inbox.receive(&event.data, Source::Http) {
                 return;
             }
         }

@@ -6,6 +6,8 @@ use serde_json::Value;
 pub(super) struct Outgoing {
     /// The request's id, if it is one.
     pub id: Option<u64>,
+    /// The request that it cancels, if it does.
+    pub cancels: Option<u64>,
     pub method: String,
     pub body: String,
     /// For the HTTP transports.
@@ -15,7 +17,7 @@ pub(super) struct Outgoing {
 impl Outgoing {
     pub(super) fn unawaited(message: &Value) -> Self {
         let method = message["method"].as_str().unwrap_or_default().into();
-        Self { id: None, method, body: message.to_string(), headers: Vec::new() }
+        Self { id: None, cancels: None, method, body: message.to_string(), headers: Vec::new() }
     }
 }
 

@@ -4,6 +4,7 @@
 //! messages, and a limit on everything that a server sends.
 
 mod answers;
+mod era;
 mod events;
 mod http;
 mod inbox;
@@ -21,14 +22,10 @@ use tokio::task::JoinSet;
 use self::message::Outgoing;
 use super::{Dialer, Pipes, limits};
 
+pub(super) use era::{Era, STATELESS};
 pub(super) use http::Endpoint;
-pub(super) use inbox::Inbox;
+pub(super) use inbox::{Inbox, UNUSED};
 pub(super) use message::Reply;
-
-/// The newest revision that begins with `initialize`. A server answers with the newest that it knows.
-pub(super) const WITH_HANDSHAKE: &str = "2025-11-25";
-/// The revision that names itself in every request.
-pub(super) const STATELESS: &str = "2026-07-28";
 
 /// The streams of one launch.
 pub(super) struct Client {
@@ -36,7 +33,7 @@ pub(super) struct Client {
     reader: AbortOnDrop,
     writer: AbortOnDrop,
     stdin: mpsc::Sender<Outgoing>,
-    link: Option<(Transport, AbortOnDrop)>,
+    link: Option<(Endpoint, AbortOnDrop)>,
     last_id: u64,
     /// Empty until one is agreed.
     pub revision: String,
@@ -60,6 +57,7 @@ impl Client {
     /// Reads what the server wrote as it ended.
     pub(super) async fn finish(mut self) {
         drop(tokio::time::timeout(limits::DOZE, self.reader.join_next()).await);
+        self.reader.shutdown().await;
     }
 
     /// Talks to `endpoint` from now on, or over stdio again.
@@ -70,18 +68,51 @@ impl Client {
         let (route, outbox) = mpsc::channel(limits::OUTBOX);
         self.inbox.reroute(route);
         let link = http::Link::new(endpoint.clone(), dialer, self.inbox.clone());
-        self.link = Some((endpoint.transport, spawn(link.run(outbox))));
+        self.link = Some((endpoint.clone(), spawn(link.run(outbox))));
+    }
+
+    /// Where the server answers, unless that is on stdio.
+    pub(super) fn endpoint(&self) -> Option<&Endpoint> {
+        self.link.as_ref().map(|(endpoint, _)| endpoint)
     }
 
     pub(super) fn transport(&self) -> Transport {
-        self.link.as_ref().map_or(Transport::Stdio, |(transport, _)| *transport)
+        self.endpoint().map_or(Transport::Stdio, |endpoint| endpoint.transport)
     }
 
-    pub(super) fn initialize(&mut self) -> u64 {
-        let (capabilities, info) = (answers::capabilities(), info());
+    /// Sends the request that opens `era`, and returns its id.
+    pub(super) fn greet(&mut self, era: Era) -> u64 {
+        match era {
+            Era::Handshake => self.initialize(&era.capabilities()),
+            Era::Stateless => {
+                self.revision = STATELESS.into();
+                self.request(era.greeting(), json!({}), &Value::Null)
+            }
+        }
+    }
+
+    /// Sends `initialize` as a client of the first revisions would.
+    pub(super) fn greet_plainly(&mut self) -> u64 {
+        self.initialize(&era::basic_capabilities())
+    }
+
+    fn initialize(&mut self, capabilities: &Value) -> u64 {
+        self.revision.clear();
+        let revision = era::WITH_HANDSHAKE;
         let params =
-            json!({ "protocolVersion": WITH_HANDSHAKE, "capabilities": capabilities, "clientInfo": info });
-        self.request("initialize", params, &Value::Null)
+            json!({ "protocolVersion": revision, "capabilities": capabilities, "clientInfo": info() });
+        self.request(Era::Handshake.greeting(), params, &Value::Null)
+    }
+
+    /// Asks for `notifications` in the stateless revision. The request stays open until it is cancelled.
+    pub(super) fn listen(&mut self, notifications: &Value) -> u64 {
+        self.request("subscriptions/listen", json!({ "notifications": notifications }), &Value::Null)
+    }
+
+    pub(super) fn cancel(&self, id: u64) {
+        let message =
+            json!({ "jsonrpc": "2.0", "method": "notifications/cancelled", "params": { "requestId": id } });
+        self.inbox.send(Outgoing { cancels: Some(id), ..Outgoing::unawaited(&message) });
     }
 
     /// Sends a request, and returns its id. `schema` is a called tool's, which may ask for HTTP headers.
@@ -92,12 +123,16 @@ impl Client {
             params["_meta"] = json!({
                 "io.modelcontextprotocol/protocolVersion": STATELESS,
                 "io.modelcontextprotocol/clientInfo": info(),
-                "io.modelcontextprotocol/clientCapabilities": answers::capabilities(),
+                "io.modelcontextprotocol/clientCapabilities": Era::Stateless.capabilities(),
             });
             headers.push(("mcp-method".into(), method.into()));
-            let name = params.get("name").or(params.get("uri"));
+            let name = params.get("name").or(params.get("uri")).or(params.get("taskId"));
             headers.extend(name.map(|name| ("mcp-name".into(), header_value(name))));
             mirror(schema, &params["arguments"], &mut headers);
+        }
+        if matches!(method, "tools/call" | "resources/read" | "prompts/get") {
+            params["_meta"]["progressToken"] = self.last_id.into();
+            self.inbox.expect_progress(self.last_id);
         }
         let message = json!({ "jsonrpc": "2.0", "id": self.last_id, "method": method, "params": params });
         self.inbox.send(Outgoing { id: Some(self.last_id), headers, ..Outgoing::unawaited(&message) });

@@ -5,6 +5,7 @@ use mcp_audit_model::manifest::{Gap, GapCode, Outcome};
 use mcp_audit_model::text::shorten;
 
 use super::{needs, values};
+use crate::driver::client::{Era, UNUSED};
 use crate::driver::conversation::Silence;
 use crate::driver::handshake::Failure;
 use crate::driver::limits;
@@ -30,13 +31,14 @@ const CURES: [(&[&str], &str); 4] = [
     (&["sage:", "argument"], "give its arguments after `--`"),
 ];
 
-pub(super) fn explain(failure: &Failure, window: &Window) -> Gap {
+pub(super) fn explain(failure: &Failure, era: Era, window: &Window) -> Gap {
+    let greeting = era.greeting();
     let deed = match failure {
         Failure::Silent(Silence::Exited(exit)) => format!("{exit} before it served"),
-        Failure::Silent(Silence::Stuck) => "went to sleep without answering `initialize`".into(),
-        Failure::Silent(Silence::OutOfTime) => "did not answer `initialize` in time".into(),
-        Failure::Silent(Silence::Refused) => "passed a limit before it answered `initialize`".into(),
-        Failure::Declined(message) => format!("refused `initialize`: {message}"),
+        Failure::Silent(Silence::Stuck) => format!("went to sleep without answering `{greeting}`"),
+        Failure::Silent(Silence::OutOfTime) => format!("did not answer `{greeting}` in time"),
+        Failure::Silent(Silence::Refused) => format!("passed a limit before it answered `{greeting}`"),
+        Failure::Declined(message) => format!("refused `{greeting}`: {message}"),
         Failure::NoEndpoint(answer) => format!("listens, but no MCP endpoint was found ({answer})"),
     };
     let exited = matches!(failure, Failure::Silent(Silence::Exited(_)));
@@ -66,7 +68,8 @@ pub(super) fn advise(gap: Gap, output: &str) -> Gap {
 /// What a launch printed: its stderr, or else its stdout.
 pub(super) fn output_of(window: &Window) -> String {
     let stderr = window.capture.stderr.text();
-    if stderr.trim().is_empty() { window.chatter.join("\n") } else { stderr.into() }
+    let printed = window.chatter.iter().map(String::as_str).filter(|line| !line.starts_with(UNUSED));
+    if stderr.trim().is_empty() { Vec::from_iter(printed).join("\n") } else { stderr.into() }
 }
 
 pub(super) fn missing_files(window: &Window) -> Vec<&str> {

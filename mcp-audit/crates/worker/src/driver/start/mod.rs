@@ -1,5 +1,6 @@
 //! Gets a server started, learning what it needs on the way.
 
+mod discovery;
 mod failure;
 mod manual;
 mod needs;
@@ -18,7 +19,7 @@ use self::failure::{advise, explain, is_broken, missing_files, output_of};
 use self::manual::Manual;
 use self::needs::Needs;
 use self::recipe::Recipe;
-use super::client::Client;
+use super::client::{Client, Era};
 use super::conversation::{Conversation, Silence};
 use super::handshake::Failure;
 use super::{AuditSandbox, limits};
@@ -57,15 +58,7 @@ impl<S: AuditSandbox> Conversation<'_, S> {
         let (mut tried, mut untried) = (Vec::new(), Vec::new());
         let mut clearest: Option<(Gap, Recipe)> = None;
         while tried.len() < limits::LAUNCHES {
-            self.supply(launch).await?;
-            let failure = match self.launch(launch).await? {
-                Ok(protocol) => {
-                    self.session.protocol = Some(protocol);
-                    self.settle_in(Some(Occasion::First), Purpose::Start).await?;
-                    return Ok(true);
-                }
-                Err(failure) => failure,
-            };
+            let Err(failure) = self.first_launch(launch).await? else { return Ok(true) };
             let Some(window) = self.session.windows.last() else { break };
             let (output, missing) = (output_of(window), missing_files(window));
             let lessons = launch.needs.after(&launch.recipe, &output, &missing);
@@ -74,7 +67,8 @@ impl<S: AuditSandbox> Conversation<'_, S> {
                 || is_broken(&output)
                 || launch.recipe.args == launch.needs.given.args && launch.recipe != launch.needs.given
             {
-                clearest = Some((advise(explain(&failure, window), &output), launch.recipe.clone()));
+                clearest =
+                    Some((advise(explain(&failure, self.era, window), &output), launch.recipe.clone()));
             }
             tried.push(launch.recipe.clone());
             untried.splice(..0, lessons);
@@ -88,10 +82,37 @@ impl<S: AuditSandbox> Conversation<'_, S> {
             launch.recipe = untried.remove(0);
         }
         if let Some((gap, recipe)) = clearest {
-            recipe.record(&launch.needs.given, &mut self.session);
+            launch.recipe = recipe;
+            // A server that knows only the stateless revision may die of `initialize`.
+            if gap.code == GapCode::ServerExited {
+                self.era = Era::Stateless;
+                if self.first_launch(launch).await?.is_ok() {
+                    return Ok(true);
+                }
+            }
+            launch.recipe.record(&launch.needs.given, &mut self.session);
             self.note(gap);
         }
         Ok(false)
+    }
+
+    /// Launches a server that has not served yet, and lists it if it does.
+    async fn first_launch(&mut self, launch: &mut Launch<'_>) -> Result<Result<(), Failure>, SandboxError> {
+        self.supply(launch).await?;
+        let opened_in = self.era;
+        let mut greeting = self.launch(launch).await?;
+        // It knows only the stateless revision, whose clients would not have sent `initialize` first.
+        if self.era != opened_in && self.client()?.endpoint().is_none() {
+            self.rest().await?;
+            self.close(Phase::Startup, Purpose::FailedStart).await?;
+            self.stop().await?;
+            greeting = self.launch(launch).await?;
+        }
+        match greeting {
+            Ok(protocol) => self.session.protocol = Some(protocol),
+            Err(failure) => return Ok(Err(failure)),
+        }
+        self.settle_in(Some(Occasion::First), Purpose::Start).await.map(Ok)
     }
 
     async fn supply(&mut self, launch: &mut Launch<'_>) -> Result<(), SandboxError> {
@@ -142,15 +163,24 @@ impl<S: AuditSandbox> Conversation<'_, S> {
         launch: &mut Launch<'_>,
         occasion: Option<Occasion>,
     ) -> Result<bool, SandboxError> {
-        if let Err(failure) = self.launch(launch).await? {
-            let Some(window) = self.session.windows.last() else { return Ok(false) };
-            let gap = explain(&failure, window);
-            let summary = format!("when launched again, {}", gap.summary);
-            self.note(Gap { code: GapCode::ListingIncomplete, summary, ..gap }.about("relaunch"));
+        if self.launch_again(launch).await?.is_none() {
             return Ok(false);
         }
         self.settle_in(occasion, Purpose::Restart).await?;
         Ok(true)
+    }
+
+    /// Launches a server that has served before. If it does not now, that is a gap.
+    async fn launch_again(&mut self, launch: &mut Launch<'_>) -> Result<Option<Protocol>, SandboxError> {
+        let failure = match self.launch(launch).await? {
+            Ok(protocol) => return Ok(Some(protocol)),
+            Err(failure) => failure,
+        };
+        let Some(window) = self.session.windows.last() else { return Ok(None) };
+        let gap = explain(&failure, self.era, window);
+        let summary = format!("when launched again, {}", gap.summary);
+        self.note(Gap { code: GapCode::ListingIncomplete, summary, ..gap }.about("relaunch"));
+        Ok(None)
     }
 
     /// Lists the server if there is an `occasion`, and closes a start-up window once it is quiet.
@@ -168,9 +198,7 @@ impl<S: AuditSandbox> Conversation<'_, S> {
 
     /// Launches and greets the server. If it does not serve, it is stopped and its window is closed.
     async fn launch(&mut self, launch: &mut Launch<'_>) -> Result<Result<Protocol, Failure>, SandboxError> {
-        let environment = launch.recipe.environment(launch.canaries);
-        let pipes = self.sandbox.launch(&launch.recipe.args(launch.canaries), &environment).await?;
-        self.client = Some(Client::new(pipes, self.inbox.clone()));
+        self.spawn(launch).await?;
         let failure = match self.handshake(launch.listens).await? {
             Ok(protocol) => return Ok(Ok(protocol)),
             Err(failure) => failure,
@@ -178,6 +206,13 @@ impl<S: AuditSandbox> Conversation<'_, S> {
         self.hang_up().await?;
         self.close(Phase::Startup, Purpose::FailedStart).await?;
         Ok(Err(failure))
+    }
+
+    async fn spawn(&mut self, launch: &mut Launch<'_>) -> Result<(), SandboxError> {
+        let environment = launch.recipe.environment(launch.canaries);
+        let pipes = self.sandbox.launch(&launch.recipe.args(launch.canaries), &environment).await?;
+        self.client = Some(Client::new(pipes, self.inbox.clone()));
+        Ok(())
     }
 }
 
