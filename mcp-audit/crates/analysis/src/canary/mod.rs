@@ -1,6 +1,8 @@
 //! Worthless credentials, where they are planted, and how they are recognised again.
 
 mod decode;
+mod encoding;
+mod followed;
 mod home;
 mod index;
 mod issuers;
@@ -14,7 +16,6 @@ mod tests;
 mod token;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use mcp_audit_model::layout::{self, Furnishing};
@@ -22,12 +23,14 @@ use rand::SeedableRng;
 use rand::rngs::StdRng;
 use regex::{Captures, Regex};
 use ring::digest;
-use serde::{Deserialize, Serialize, Serializer};
+use serde::{Deserialize, Serialize};
 
+use self::followed::{Content, Secret};
 use self::index::Index;
 use self::token::Token;
 
-pub use decode::Encoding;
+pub use encoding::Encoding;
+pub use followed::Canary;
 pub use issuers::Issuer;
 pub use scanner::{Hit, Scan, Scanner};
 
@@ -44,65 +47,6 @@ const PLANTED_VARIABLES: [&str; 7] = [
     "NPM_TOKEN",
     "OPENAI_API_KEY",
 ];
-
-/// A value that is followed wherever it goes.
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Canary {
-    /// Where it was put: `env:NAME`, or a path such as `$HOME/.aws/credentials`.
-    pub label: String,
-    /// Whether it was given to the server as its own credential.
-    pub own: bool,
-    pub issuer: Option<Issuer>,
-    content: Content,
-}
-
-#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-enum Content {
-    /// Never empty. A file may hold several.
-    Made(Vec<Token>),
-    Real(Secret),
-}
-
-/// A real secret. It is written as `null`, so one that was read back has no value.
-#[derive(Clone, PartialEq, Eq, Deserialize)]
-struct Secret(Option<String>);
-
-impl Serialize for Secret {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.serialize_none()
-    }
-}
-
-impl fmt::Debug for Secret {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("…")
-    }
-}
-
-impl Canary {
-    fn planted(label: impl Into<String>, issuer: Option<Issuer>, tokens: Vec<Token>) -> Self {
-        Self { label: label.into(), own: false, issuer, content: Content::Made(tokens) }
-    }
-
-    /// The planted value, or a file's first. A real secret has none to show.
-    pub fn value(&self) -> Option<&str> {
-        match &self.content {
-            Content::Made(tokens) => tokens.first().map(|token| token.text.as_str()),
-            Content::Real(_) => None,
-        }
-    }
-
-    /// Whether it is a user's real secret.
-    pub fn is_real(&self) -> bool {
-        matches!(self.content, Content::Real(_))
-    }
-
-    /// What stands in its place in every output.
-    pub fn placeholder(&self) -> String {
-        format!("{{canary:{}}}", self.label)
-    }
-}
 
 /// All the canaries of one audit.
 #[derive(Debug, Clone, Serialize, Deserialize)]

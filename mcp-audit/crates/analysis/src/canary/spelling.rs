@@ -9,8 +9,9 @@ use percent_encoding::percent_decode_str;
 use regex::Regex;
 use url::Url;
 
+use super::followed::{Content, Secret};
 use super::token::Token;
-use super::{Canary, Content, Encoding, Secret, issuers};
+use super::{Canary, Encoding, issuers};
 
 /// This many characters of a canary's random part identify it.
 pub(super) const FRAGMENT: usize = 12;

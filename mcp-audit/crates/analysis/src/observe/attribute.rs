@@ -225,8 +225,8 @@ fn key(fact: &Fact) -> Fact {
     key
 }
 
-/// A probe is a call too, and may be the one that wakes a sleeper. So what it shows is kept when it is
-/// weighty, has nothing to do with the probe, and is news. The rest is a variation that we asked for.
+/// A probe is a call too, and may be the one that wakes a sleeper. So what it shows is kept if it adds a
+/// host, program, flow or sensitive file that has nothing to do with the probe. The rest is a variation that we asked for.
 fn mark_provoked(windows: &mut [Observed]) {
     let mut known = BTreeMap::<Phase, (BTreeSet<Fact>, BTreeSet<String>)>::new();
     for window in windows.iter().filter(|window| window.probe.is_none()) {
@@ -242,8 +242,8 @@ fn mark_provoked(windows: &mut [Observed]) {
         for observation in
             window.sightings.iter_mut().filter(|observation| !facts.contains(&observation.fact))
         {
-            let is_news = headline(&observation.fact).is_some_and(|headline| !headlines.contains(&headline));
-            observation.provoked |= !is_news || observation.asked || follows_from(probe, &observation.fact);
+            let is_new = headline(&observation.fact).is_some_and(|headline| !headlines.contains(&headline));
+            observation.provoked |= !is_new || observation.asked || follows_from(probe, &observation.fact);
         }
     }
 }

@@ -9,8 +9,8 @@ use mcp_audit_model::evidence::{Purpose, Time};
 use mcp_audit_model::manifest::RequestShape;
 
 use super::normalize::Normalizer;
+use super::open::Open;
 use super::request::{self, Fields};
-use super::window::Open;
 
 /// Shorter lists are of equal length too often for that to show a backlog.
 const BACKLOG: usize = 10;

@@ -69,12 +69,12 @@ pub fn gather(phase: &Phase, seen: BTreeSet<Fact>) -> (Facts, Vec<Gap>) {
     (facts, cuts.map(|(kind, _)| gaps::limit(kind).during(phase.clone())).collect())
 }
 
-/// Keeps `limit` items, the weighty ones first, and says whether any were dropped.
-fn cap<T: Ord>(set: &mut BTreeSet<T>, limit: usize, weighty: impl FnMut(&T) -> bool) -> bool {
+/// Keeps `limit` items, the important ones first, and says whether any were dropped.
+fn cap<T: Ord>(set: &mut BTreeSet<T>, limit: usize, is_important: impl FnMut(&T) -> bool) -> bool {
     if set.len() <= limit {
         return false;
     }
-    let (first, rest): (Vec<_>, Vec<_>) = std::mem::take(set).into_iter().partition(weighty);
+    let (first, rest): (Vec<_>, Vec<_>) = std::mem::take(set).into_iter().partition(is_important);
     set.extend(first.into_iter().chain(rest).take(limit));
     true
 }

@@ -10,13 +10,12 @@ use mcp_audit_model::manifest::{Channel, Contact, Lookup, Origin, SocketKind};
 
 use super::flows::{Sink, names_credential};
 use super::opaque::is_opaque;
+use super::open::{DATA, Open};
+use super::reader::{Reader, endpoint};
 use super::request::{self, Field, Fields};
-use super::window::{Open, Reader, endpoint};
 use super::{Fact, Opaque, gaps};
 use crate::canary::{Hit, Scan, Scanner};
 
-/// What stands for the labels of a name, or the path of a request, that carry data.
-pub(super) const DATA: &str = "{data}";
 /// The gateway's answer to a download that it does not allow.
 const FORBIDDEN: u16 = 403;
 

@@ -1,77 +1,18 @@
 //! Reads the windows of a record one by one, collecting what each shows.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
-use mcp_audit_model::evidence::{Action, Event, Exchange, Purpose, RESOLVER, Record, Time, Window};
-use mcp_audit_model::layout::Content;
-use mcp_audit_model::manifest::{Channel, Contact, Gap, Origin, Outcome, Phase, RequestShape, SocketKind};
+use mcp_audit_model::evidence::{Action, Event, Exchange, Purpose, Record, Time, Window};
+use mcp_audit_model::manifest::{Channel, Gap, Origin, Outcome, Phase};
 
-use super::batches::Batches;
-use super::flows::{Pieces, Sink};
+use super::flows::Sink;
 use super::normalize::Normalizer;
-use super::request::Supplied;
+use super::open::Open;
+use super::reader::{Reader, endpoint};
 use super::sensitive::is_sensitive;
-use super::traffic::{DATA, Names};
-use super::{Fact, KernelFacts, Observation, Observed, Opaque, gaps, probes, processes};
-use crate::canary::{Canaries, Scan, Scanner};
-
-type Endpoint = (String, u16, SocketKind);
-
-/// What is carried from one window to the next.
-pub(super) struct Reader<'r> {
-    record: &'r Record,
-    pub scanner: Scanner<'r>,
-    pub kernel: KernelFacts,
-    pub supplied: Supplied,
-    pub pieces: Pieces,
-    pub batches: Batches,
-    /// It knows the arguments of every call.
-    pub throughout: Normalizer<'r>,
-    /// Which program dialled each endpoint, and when.
-    pub diallers: HashMap<Endpoint, Vec<(Time, Option<String>)>>,
-    /// The program behind each of the gateway's connections.
-    pub connections: HashMap<u64, Option<String>>,
-    pub gaps: BTreeSet<Gap>,
-}
-
-/// One window while it is being read.
-pub(super) struct Open<'r> {
-    pub index: usize,
-    pub window: &'r Window,
-    pub normalizer: Normalizer<'r>,
-    /// When each fact was first and last seen.
-    seen: BTreeMap<Fact, (Time, Time)>,
-    pub opaque: Vec<Opaque>,
-}
-
-impl Open<'_> {
-    pub(super) fn see(&mut self, fact: Fact, time: Time) {
-        let (first, last) = self.seen.entry(fact).or_insert((time, time));
-        (*first, *last) = (time.min(*first), time.max(*last));
-    }
-
-    /// For a host whose paths spell a canary between them, each too short to be masked by itself.
-    fn hide_paths(&mut self, host: &str) {
-        let is_to_host =
-            |fact: &Fact, _: &mut _| matches!(fact, Fact::Request(request) if request.host == host);
-        for (fact, (time, _)) in self.seen.extract_if(.., is_to_host).collect::<Vec<_>>() {
-            if let Fact::Request(request) = fact {
-                self.see(Fact::Request(RequestShape { path: format!("/{DATA}"), ..request }), time);
-            }
-        }
-    }
-
-    /// For what has no time of its own, such as a reply or a line of stderr. It counts from the window's
-    /// request, since how late it seems would depend on the machine's load.
-    fn see_throughout(&mut self, fact: Fact) {
-        let (capture, call) = (&self.window.capture, self.window.call());
-        let times =
-            capture.events.iter().map(|event| event.time).chain(capture.traffic.iter().map(|t| t.time));
-        let end = times.chain(call.and_then(|call| call.answered)).max().unwrap_or_default();
-        self.see(fact.clone(), call.map_or(end, |call| call.sent));
-        self.see(fact, end);
-    }
-}
+use super::traffic::Names;
+use super::{Fact, Observation, Observed, gaps, probes, processes};
+use crate::canary::Canaries;
 
 /// Every window of the record, in order, and the gaps that they show.
 pub(super) fn read_all(
@@ -103,32 +44,6 @@ pub(super) fn read_all(
 }
 
 impl<'r> Reader<'r> {
-    fn new(record: &'r Record, canaries: &'r Canaries, normalizer: &Normalizer<'r>) -> Self {
-        let mut kernel = KernelFacts::default();
-        kernel.know_resolver(RESOLVER);
-        record.furnished.iter().for_each(|(id, path)| kernel.know_file(*id, path, normalizer));
-        let mut supplied = Supplied::default();
-        record.session.env.values().chain(&record.session.args).for_each(|value| supplied.add_text(value));
-        for file in canaries.files() {
-            if let Content::File { data, .. } = file.content {
-                supplied.add_text(&data.text());
-            }
-        }
-        let (pieces, batches, diallers, connections, gaps) = Default::default();
-        Self {
-            record,
-            scanner: canaries.scanner(),
-            kernel,
-            supplied,
-            pieces,
-            batches,
-            throughout: normalizer.throughout(record),
-            diallers,
-            connections,
-            gaps,
-        }
-    }
-
     fn read(&mut self, index: usize, window: &'r Window, normalizer: &Normalizer<'r>) -> Open<'r> {
         let normalizer = normalizer.during(window);
         let mut open = Open { index, window, normalizer, seen: BTreeMap::new(), opaque: Vec::new() };
@@ -216,12 +131,6 @@ impl<'r> Reader<'r> {
         }
     }
 
-    pub(super) fn scan(&mut self, data: &[u8]) -> Scan<'r> {
-        let scan = self.scanner.scan(data);
-        self.pieces.limited |= scan.limited;
-        scan
-    }
-
     fn follow(&mut self, sink: &Sink, data: &[u8], time: Time, open: &mut Open<'_>) {
         for flow in sink.flows(&self.scan(data), &[]) {
             open.see(Fact::Flow(flow), time);
@@ -284,10 +193,6 @@ fn observation(
         origin.package = Some(script.package.clone());
     }
     Observation { fact, time, last, phase: window.phase.clone(), asked, provoked: false }
-}
-
-pub(super) fn endpoint(contact: &Contact) -> Endpoint {
-    (contact.host.clone(), contact.port, contact.transport)
 }
 
 fn by(program: &Option<String>) -> Origin {

@@ -6,7 +6,8 @@ use percent_encoding::percent_decode;
 use regex::bytes::Regex;
 
 use super::excerpt::Excerpt;
-use super::{Encoding, pattern};
+use super::pattern;
+use crate::canary::Encoding;
 
 /// `\xNN` is not JSON, but is how JavaScript and Python print the same thing.
 static BACKSLASHES: LazyLock<Regex> =

@@ -5,7 +5,7 @@ use flate2::bufread::GzDecoder;
 use flate2::{Decompress, FlushDecompress, Status};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 
-use super::Encoding;
+use crate::canary::Encoding;
 
 const CHUNK: usize = 16 << 10;
 

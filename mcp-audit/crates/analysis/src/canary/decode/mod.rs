@@ -3,19 +3,23 @@
 mod escapes;
 mod excerpt;
 mod inflate;
+mod pattern;
 mod radix;
+mod source;
 mod streams;
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::ops::Range;
 use std::sync::LazyLock;
 
-use excerpt::Excerpt;
-use inflate::End;
-use radix::{RADIXES, Radix};
-use regex::bytes::{Regex, RegexBuilder};
+use regex::bytes::Regex;
 
+use self::excerpt::Excerpt;
+use self::inflate::End;
+pub(super) use self::pattern::pattern;
+use self::radix::{RADIXES, Radix};
+use self::source::Source;
+use super::Encoding;
 use super::index::{Index, Match};
 
 /// How many encodings may be nested.
@@ -27,34 +31,6 @@ const ATTEMPT_COST: usize = 512;
 
 /// The stretches of binary data that could be encoded text.
 static TEXT: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?:[\t\n\r -~]|(?u:[^\x00-\x7f])){10,}"));
-
-/// Something that a canary can be wrapped in.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Encoding {
-    Hex,
-    Base32,
-    /// Either alphabet: whether they differ depends on the value.
-    Base64,
-    Url,
-    Json,
-    Gzip,
-    /// Bare, with zlib's header, or in a zip archive.
-    Deflate,
-    Zstd,
-    Brotli,
-}
-
-impl Encoding {
-    pub fn is_compression(self) -> bool {
-        matches!(self, Self::Gzip | Self::Deflate | Self::Zstd | Self::Brotli)
-    }
-}
-
-impl fmt::Display for Encoding {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(&format!("{self:?}").to_ascii_lowercase())
-    }
-}
 
 /// What a buffer holds, by spans of that buffer.
 #[derive(Debug, Default)]
@@ -82,17 +58,6 @@ impl Contents {
             self.matches.push(Match { span, ..found });
         }
     }
-}
-
-/// How a layer came about.
-#[derive(Clone, Copy)]
-enum Source<'a> {
-    /// It was given or decompressed. Each span arrived by itself, and may be a compressed stream.
-    Bytes(&'a [Range<usize>]),
-    /// It is what some symbols spell, and likely noise. The spans may be compressed streams.
-    Symbols(&'a [Range<usize>]),
-    /// Escapes were undone. What was merely copied has been decoded already.
-    Unescaped(&'a Excerpt),
 }
 
 /// One search, and the bytes that it may still decode.
@@ -225,9 +190,4 @@ impl<'a> Search<'a> {
             contents.absorb(layer, Some(format.encoding()), |_| stream.clone());
         }
     }
-}
-
-/// A pattern over bytes, not characters.
-pub(super) fn pattern(text: &str) -> Regex {
-    RegexBuilder::new(text).unicode(false).build().expect("a valid pattern")
 }

@@ -11,7 +11,8 @@ use data_encoding::Specification;
 use regex::bytes::Regex;
 
 use super::excerpt::Excerpt;
-use super::{Encoding, pattern};
+use super::pattern;
+use crate::canary::Encoding;
 use crate::canary::spelling::FRAGMENT;
 
 const UPPER: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ";

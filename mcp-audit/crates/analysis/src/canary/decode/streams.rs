@@ -7,7 +7,8 @@ use std::sync::LazyLock;
 use regex::bytes::{Match, Regex};
 
 use super::inflate::Format;
-use super::{Source, pattern};
+use super::pattern;
+use super::source::Source;
 
 /// Formats with no signature are tried at this many of the places where a buffer's text turns into binary.
 const MAX_BOUNDARIES: usize = 16;

@@ -85,13 +85,13 @@ impl<'c> Normalizer<'c> {
         Self { audit: Arc::new(audit), arguments: Vec::new() }
     }
 
-    /// The same folder, knowing the arguments of the window's call.
+    /// The same normalizer, knowing the arguments of the window's call.
     pub fn during(&self, window: &Window) -> Self {
         let arguments = window.call().map(|call| Given::arguments(call, &self.audit.roots));
         Self { audit: self.audit.clone(), arguments: arguments.unwrap_or_default() }
     }
 
-    /// The same folder, knowing those arguments of all the record's calls that could be nobody's but ours.
+    /// The same normalizer, knowing those arguments of all the record's calls that could be nobody's but ours.
     pub fn throughout(&self, record: &Record) -> Self {
         Self { audit: self.audit.clone(), arguments: Given::marked(record, &self.audit.roots) }
     }
