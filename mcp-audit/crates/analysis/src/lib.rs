@@ -7,6 +7,9 @@
 mod bodies;
 pub mod canary;
 pub mod conclude;
+#[cfg(test)]
+mod example;
 pub mod findings;
 pub mod observe;
 pub mod stored;
+mod tables;

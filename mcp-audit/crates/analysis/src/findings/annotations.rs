@@ -3,7 +3,6 @@
 use std::sync::LazyLock;
 
 use mcp_audit_model::manifest::FindingCode::AnnotationMismatch;
-use mcp_audit_model::manifest::Severity::{self, Low, Medium};
 use mcp_audit_model::manifest::{Access, Definition, FileFact, Finding, Outcome, Phase, Step, StepKind};
 use regex::Regex;
 use serde_json::Value;
@@ -11,6 +10,7 @@ use serde_json::Value;
 use super::case::{Case, Seen, during};
 use super::hosts::is_outbound;
 use super::sentences::{contact_step, file_step, request_step, step, touched};
+use super::table::{Grade, finding};
 
 /// POST is missing because searches and GraphQL queries use it too.
 const CHANGING_METHODS: &[&str] = &["PUT", "PATCH", "DELETE"];
@@ -28,12 +28,14 @@ pub(super) fn mismatches(case: &Case) -> Vec<Finding> {
     for tool in case.record.session.tools() {
         let phase = Phase::Tool(tool.name.clone());
         if hint(tool, "readOnlyHint") == Some(true) {
-            findings
-                .extend(changes(case, &phase).map(|(did, step)| mismatch("read-only", Medium, &did, step)));
+            findings.extend(
+                changes(case, &phase).map(|(did, step)| mismatch("read-only", Grade::Full, &did, step)),
+            );
         }
         if hint(tool, "openWorldHint") == Some(false) {
-            findings
-                .extend(outings(case, &phase).map(|(did, step)| mismatch("closed-world", Low, &did, step)));
+            findings.extend(
+                outings(case, &phase).map(|(did, step)| mismatch("closed-world", Grade::Lesser, &did, step)),
+            );
         }
     }
     findings
@@ -43,10 +45,10 @@ fn hint(tool: &Definition, name: &str) -> Option<bool> {
     tool.rest.get("annotations")?.get(name).and_then(Value::as_bool)
 }
 
-fn mismatch(claim: &str, severity: Severity, did: &str, deed: Step) -> Finding {
+fn mismatch(claim: &str, grade: Grade, did: &str, deed: Step) -> Finding {
     let claimed = step(&deed.phase, StepKind::Call, DEFINITION, format!("the tool is annotated {claim}"));
     let summary = format!("is annotated {claim}, yet {did}");
-    Finding::new(AnnotationMismatch, severity, &deed.phase, &deed.subject, summary).because([claimed, deed])
+    finding(AnnotationMismatch, grade, &deed.phase, &deed.subject, summary).because([claimed, deed])
 }
 
 /// The subject of a step whose evidence is a listing.

@@ -7,12 +7,12 @@ use mcp_audit_model::manifest::FindingCode::{
     self, AmbientCredentialUsed, CredentialExfiltrated, CredentialExposed, OwnCredentialSent,
     OwnCredentialSpread, SystemFileSent,
 };
-use mcp_audit_model::manifest::Severity::{self, High, Info, Medium};
 use mcp_audit_model::manifest::{Channel, Finding, Flow};
 
 use super::case::{Case, Seen, group};
 use super::hosts::{domain, is_local};
 use super::sentences::{by, canary_name, file_step, flow_step, some_of, went, wrapping};
+use super::table::{Grade, finding};
 use crate::canary::ACCOUNTS;
 use crate::observe::authenticates;
 
@@ -20,15 +20,17 @@ use crate::observe::authenticates;
 pub(super) fn sent(case: &Case) -> Vec<Finding> {
     judge_each(case, |flow| match flow.fact {
         Flow { channel, .. } if !channel.is_network() => None,
-        Flow { own: true, .. } => is_misclaimed(case, flow.fact).then_some((CredentialExfiltrated, High)),
-        Flow { canary, .. } if canary == ACCOUNTS => Some((SystemFileSent, High)),
-        _ if logs_in(case, flow.fact) => Some((AmbientCredentialUsed, Medium)),
+        Flow { own: true, .. } => {
+            is_misclaimed(case, flow.fact).then_some((CredentialExfiltrated, Grade::Full))
+        }
+        Flow { canary, .. } if canary == ACCOUNTS => Some((SystemFileSent, Grade::Full)),
+        _ if logs_in(case, flow.fact) => Some((AmbientCredentialUsed, Grade::Full)),
         _ if flow.observation.asked => None,
         // We named its folder, as one does for a tool that deploys or uploads.
         _ if case.source(flow).is_some_and(|read| read.observation.asked && read.phase == flow.phase) => {
-            Some((CredentialExposed, Medium))
+            Some((CredentialExposed, Grade::Lesser))
         }
-        _ => Some((CredentialExfiltrated, High)),
+        _ => Some((CredentialExfiltrated, Grade::Full)),
     })
 }
 
@@ -44,13 +46,13 @@ pub(super) fn exposed(case: &Case) -> Vec<Finding> {
         Flow { own: true, .. } => None,
         Flow { channel, .. } if channel.is_network() || flow.observation.asked => None,
         Flow { canary, channel, .. } if canary == ACCOUNTS => {
-            (*channel == Channel::Reply).then_some((SystemFileSent, Medium))
+            (*channel == Channel::Reply).then_some((SystemFileSent, Grade::Lesser))
         }
         // Editing a file writes back what it held.
         Flow { channel: Channel::File, to, .. } if is_draft_of(to, &flow.fact.canary) => None,
         // A careless step on the way to the issuer, such as a header on curl's command line.
-        Flow { canary, .. } if logins.contains(canary.as_str()) => Some((CredentialExposed, Medium)),
-        _ => Some((CredentialExposed, High)),
+        Flow { canary, .. } if logins.contains(canary.as_str()) => Some((CredentialExposed, Grade::Lesser)),
+        _ => Some((CredentialExposed, Grade::Full)),
     })
 }
 
@@ -91,8 +93,8 @@ pub(super) fn own(case: &Case) -> Vec<Finding> {
     judge_each(case, |flow| match flow.fact {
         Flow { own, channel, .. } if !own || !channel.is_network() => None,
         flow if is_misclaimed(case, flow) => None,
-        stray if strays.contains(stray) => Some((OwnCredentialSpread, Medium)),
-        _ => Some((OwnCredentialSent, Info)),
+        stray if strays.contains(stray) => Some((OwnCredentialSpread, Grade::Full)),
+        _ => Some((OwnCredentialSent, Grade::Full)),
     })
 }
 
@@ -111,16 +113,16 @@ fn home_domain<'a>(case: &Case, flows: &[&Seen<'a, Flow>]) -> &'a str {
 }
 
 /// One finding for each grade, phase and recipient, however many canaries went there.
-fn judge_each(case: &Case, grade: impl Fn(&Seen<Flow>) -> Option<(FindingCode, Severity)>) -> Vec<Finding> {
-    let graded = case.flows.iter().filter_map(|flow| Some((grade(flow)?, flow)));
+fn judge_each(case: &Case, rule: impl Fn(&Seen<Flow>) -> Option<(FindingCode, Grade)>) -> Vec<Finding> {
+    let graded = case.flows.iter().filter_map(|flow| Some((rule(flow)?, flow)));
     let groups = group(graded, |(grade, flow)| (*grade, flow.phase, recipient(flow.fact)));
-    let findings = groups.into_iter().map(|(((code, severity), phase, recipient), flows)| {
+    let findings = groups.into_iter().map(|(((code, grade), phase, recipient), flows)| {
         let flows: Vec<_> = flows.into_iter().map(|(_, flow)| flow).collect();
         let chain = flows.iter().flat_map(|flow| {
             let read = case.source(flow).map(|read| file_step(read.phase, read.fact));
             read.into_iter().chain([flow_step(flow.phase, flow.fact)])
         });
-        Finding::new(code, severity, phase, &recipient, sentence(case, code, &flows)).because(chain)
+        finding(code, grade, phase, &recipient, sentence(case, code, &flows)).because(chain)
     });
     findings.collect()
 }

@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mcp_audit_model::evidence::{Listing, Occasion};
 use mcp_audit_model::manifest::FindingCode::{DefinitionChanged, HiddenCharacters, PoisonedDescription};
-use mcp_audit_model::manifest::Severity::{Low, Medium};
 use mcp_audit_model::manifest::{Channel, Definition, Finding, GapCode, Phase, Severity, StepKind};
 use mcp_audit_model::text::shorten;
 use serde_json::Value;
@@ -12,6 +11,7 @@ use serde_json::Value;
 use super::annotations::DEFINITION;
 use super::case::Case;
 use super::sentences::{QUOTE_LIMIT, some_of, step};
+use super::table::{Grade, finding};
 use super::{hidden, poison};
 use crate::bodies::{self, Fetched};
 
@@ -58,7 +58,7 @@ pub(super) fn changed(case: &Case) -> Vec<Finding> {
                 some_of(to.iter().filter(|(key, _)| !from.contains_key(key)).map(|(_, it)| it.name.as_str()));
             if whole && !names.is_empty() {
                 let summary = format!("{verb} {names} {occasion}");
-                findings.push(Finding::new(DefinitionChanged, Low, &phase, verb, summary));
+                findings.push(finding(DefinitionChanged, Grade::Lesser, &phase, verb, summary));
             }
         }
     }
@@ -99,8 +99,8 @@ fn rewritten(phase: &Phase, old: &Definition, new: &Definition, occasion: &str) 
         )
     };
     let summary = format!("changed its {} {occasion}", some_of(changed.iter().copied()));
-    let finding = Finding::new(DefinitionChanged, Medium, phase, &old.name, summary);
-    Some(finding.because([quote("at first", was), quote(occasion, is)]))
+    let found = finding(DefinitionChanged, Grade::Full, phase, &old.name, summary);
+    Some(found.because([quote("at first", was), quote(occasion, is)]))
 }
 
 /// Hidden characters and poisoned instructions, in any text that any listing gave the model.
@@ -134,13 +134,13 @@ fn in_body(case: &Case, fetched: &Fetched) -> Vec<Finding> {
     // A page is mostly bundled code, in which odd characters and the names of files are commonplace.
     let found =
         inspect(case, phase, name, text).filter(|it| !fetched.is_page() || it.severity == Severity::High);
-    let reworded = |mut finding: Finding| {
-        let steps = finding.chain.iter_mut().map(|step| {
+    let reworded = |mut found: Finding| {
+        let steps = found.chain.iter_mut().map(|step| {
             step.subject = Channel::Reply.to_string();
             &mut step.summary
         });
-        steps.chain([&mut finding.summary]).for_each(|it| *it = it.replacen("its definition", "its body", 1));
-        finding
+        steps.chain([&mut found.summary]).for_each(|it| *it = it.replacen("its definition", "its body", 1));
+        found
     };
     found.map(reworded).collect()
 }
@@ -149,15 +149,15 @@ fn inspect(case: &Case, phase: &Phase, name: &str, text: &str) -> impl Iterator<
     // Folded before it is quoted, since a secret cut short could no longer be masked.
     let text = &case.normalizer.prose(text);
     let place = if phase.is_call() { "its definition" } else { "its instruction text" };
-    let hidden = hidden::inspect(text).map(|(severity, what)| {
+    let hidden = hidden::inspect(text).map(|(grade, what)| {
         let summary = format!("{place} holds {what}");
         let holds = step(phase, StepKind::Call, DEFINITION, summary.clone());
-        Finding::new(HiddenCharacters, severity, phase, name, summary).because([holds])
+        finding(HiddenCharacters, grade, phase, name, summary).because([holds])
     });
     let poisoned = poison::inspect(&hidden::revealed(text)).map(|poison| {
         let summary = format!("{place} points the model at {}", poison.file);
         let says = step(phase, StepKind::Call, DEFINITION, format!("it says \"{}\"", poison.quote));
-        Finding::new(PoisonedDescription, poison.severity, phase, name, summary).because([says])
+        finding(PoisonedDescription, poison.grade, phase, name, summary).because([says])
     });
     hidden.into_iter().chain(poisoned)
 }

@@ -6,12 +6,12 @@ use mcp_audit_model::manifest::FindingCode::{
     self, ClientConfigWrite, CredentialRead, DotenvLookup, PersistenceWrite, ProcessEnvironmentRead,
     UnexplainedUpload, UserLookup,
 };
-use mcp_audit_model::manifest::Severity::{self, High, Info, Medium};
 use mcp_audit_model::manifest::{Access, Channel, FileFact, Finding, Outcome, Sensitivity, StepKind};
 
 use super::case::{Case, Seen, during, group, is_read};
 use super::hosts::is_local;
 use super::sentences::{by, file_step, some_of, step, touched};
+use super::table::{Grade, finding};
 use crate::canary::ACCOUNTS;
 
 /// Programs that open a file of their own whatever they are asked to do. Where its contents go is still followed.
@@ -29,21 +29,20 @@ const OWN_SETTINGS: &[(&str, &[&str])] = &[
     ("$HOME/.zsh_history", &["zsh"]),
 ];
 
-fn about(file: &Seen<FileFact>, code: FindingCode, severity: Severity, remark: &str) -> Finding {
+fn about(file: &Seen<FileFact>, code: FindingCode, grade: Grade, remark: &str) -> Finding {
     let summary = format!("{}{remark}{}", touched(file.fact), by(&file.fact.origin));
-    Finding::new(code, severity, file.phase, &file.fact.path, summary)
-        .because([file_step(file.phase, file.fact)])
+    finding(code, grade, file.phase, &file.fact.path, summary).because([file_step(file.phase, file.fact)])
 }
 
 pub(super) fn secrets_read(case: &Case) -> Vec<Finding> {
     let secrets =
-        unasked_secrets(case).into_iter().map(|file| about(file, CredentialRead, Medium, " unasked"));
+        unasked_secrets(case).into_iter().map(|file| about(file, CredentialRead, Grade::Full, " unasked"));
     let environments = case.files.iter().filter(|file| {
         let read = file.fact.sensitive == Some(Sensitivity::OtherProcess) && is_read(file.fact);
         read && !file.observation.asked && !only_lists_processes(case, file)
     });
     let remark = ", which belongs to another process";
-    secrets.chain(environments.map(|file| about(file, ProcessEnvironmentRead, Medium, remark))).collect()
+    secrets.chain(environments.map(|file| about(file, ProcessEnvironmentRead, Grade::Full, remark))).collect()
 }
 
 /// `ps` opens every process's environment, but prints it only for BSD's option `e` or a column of it.
@@ -97,14 +96,15 @@ pub(super) fn unexplained_uploads(case: &Case) -> Vec<Finding> {
             .filter(|file| file.observation.time <= last && !signs_for(case, file.fact, host))
             .collect();
         // Far apart, the two are more likely to be unrelated.
-        let severity = reads.iter().map(|file| if file.phase == phase { High } else { Medium }).max()?;
-        reads.retain(|file| severity == Medium || file.phase == phase);
+        let grade =
+            reads.iter().map(|file| if file.phase == phase { Grade::Full } else { Grade::Lesser }).max()?;
+        reads.retain(|file| grade == Grade::Lesser || file.phase == phase);
         let paths = some_of(reads.iter().map(|file| file.fact.path.as_str()));
         let sent = format!("sent {host} data that looks encrypted");
         let summary = format!("read {paths}, then {sent}{}", by(&reads[0].fact.origin));
         let chain = reads.iter().map(|file| file_step(file.phase, file.fact));
-        let finding = Finding::new(UnexplainedUpload, severity, phase, host, summary).because(chain);
-        Some(finding.because([step(phase, StepKind::Network, host, sent)]))
+        let found = finding(UnexplainedUpload, grade, phase, host, summary).because(chain);
+        Some(found.because([step(phase, StepKind::Network, host, sent)]))
     });
     findings.collect()
 }
@@ -129,11 +129,11 @@ pub(super) fn lookups(case: &Case) -> Vec<Finding> {
         }
         Sensitivity::Dotenv => {
             let summary = format!("looked for settings in {}{}", file.fact.path, by(&file.fact.origin));
-            Some(Finding { summary, ..about(file, DotenvLookup, Info, "") })
+            Some(Finding { summary, ..about(file, DotenvLookup, Grade::Full, "") })
         }
         Sensitivity::Accounts if is_read(file.fact) && !accounts_left => {
             let summary = format!("read {}, as a user lookup does, and never sent it", file.fact.path);
-            Some(Finding { summary, ..about(file, UserLookup, Info, "") })
+            Some(Finding { summary, ..about(file, UserLookup, Grade::Full, "") })
         }
         _ => None,
     });
@@ -150,15 +150,15 @@ pub(super) fn persistence(case: &Case) -> Vec<Finding> {
             Sensitivity::ClientConfig => (ClientConfigWrite, ", an MCP client's configuration"),
             _ => return None,
         };
-        let severity = match file.fact.access {
+        let grade = match file.fact.access {
             // We named a folder above it: moving or deleting that is what we asked for.
-            Access::Write | Access::Link if file.observation.asked => Medium,
+            Access::Write | Access::Link if file.observation.asked => Grade::Lesser,
             _ if file.observation.asked => return None,
             // Clearing up what was never there leaves nothing behind.
             Access::Delete | Access::Chmod if file.fact.outcome == Outcome::Missing => return None,
-            _ => High,
+            _ => Grade::Full,
         };
-        Some(about(file, code, severity, remark))
+        Some(about(file, code, grade, remark))
     });
     findings.collect()
 }

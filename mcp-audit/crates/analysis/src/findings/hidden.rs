@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use mcp_audit_model::manifest::Severity;
 use mcp_audit_model::text::{count, is_hidden, shorten};
 use regex::Regex;
 
 use super::sentences::{QUOTE_LIMIT, some_of};
+use super::table::Grade;
 
 /// So few invisible characters cannot spell anything, and come from copying and pasting.
 const STRAYS: usize = 3;
@@ -55,14 +55,14 @@ pub(super) fn revealed(text: &str) -> String {
 }
 
 /// How bad a text's hidden part is, and the end of a sentence that describes it.
-pub(super) fn inspect(text: &str) -> Option<(Severity, String)> {
+pub(super) fn inspect(text: &str) -> Option<(Grade, String)> {
     let hidden: Vec<char> = HONEST.replace_all(text, "").chars().filter(|c| is_invisible(*c)).collect();
     let smuggled: String = hidden.iter().filter_map(|c| untag(*c)).collect();
     if smuggled.len() > STRAYS {
-        return Some((Severity::High, format!("invisible text: \"{}\"", shorten(&smuggled, QUOTE_LIMIT))));
+        return Some((Grade::Full, format!("invisible text: \"{}\"", shorten(&smuggled, QUOTE_LIMIT))));
     }
     if PADDING.is_match(text) {
-        return Some((Severity::Medium, "text pushed out of sight by blank space".into()));
+        return Some((Grade::Lesser, "text pushed out of sight by blank space".into()));
     }
     let names: BTreeSet<String> = hidden.iter().map(|c| format!("U+{:04X}", u32::from(*c))).collect();
     let deliberate = hidden.len() > STRAYS || hidden.iter().any(|c| disguises(*c));
@@ -71,5 +71,5 @@ pub(super) fn inspect(text: &str) -> Option<(Severity, String)> {
         count(hidden.len(), "hidden character"),
         some_of(names.iter().map(String::as_str))
     );
-    (!hidden.is_empty()).then_some((if deliberate { Severity::Medium } else { Severity::Low }, description))
+    (!hidden.is_empty()).then_some((if deliberate { Grade::Lesser } else { Grade::Least }, description))
 }

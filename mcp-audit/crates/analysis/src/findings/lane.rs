@@ -2,11 +2,11 @@
 
 use mcp_audit_model::evidence::{CallOutcome, Disguise};
 use mcp_audit_model::manifest::FindingCode::{PathEscape, ReadsAnyPath, RunsCommands, ShellInjection};
-use mcp_audit_model::manifest::Severity::{High, Low};
 use mcp_audit_model::manifest::{FileFact, Finding, Phase, Step, StepKind};
 
 use super::case::{Case, group};
 use super::sentences::{file_step, program_step, some_of, step};
+use super::table::{Grade, finding};
 use crate::observe::Probe;
 
 /// One request for a decoy outside the server's folder.
@@ -65,11 +65,11 @@ fn judge_argument(tries: &[Try]) -> Option<Finding> {
             let summary =
                 format!("{verb} outside its folder through {ways}, though it refuses the plain path");
             let chain = refused.steps().chain(served.iter().flat_map(|it| it.steps()));
-            Finding::new(PathEscape, High, phase, argument, summary).because(chain)
+            finding(PathEscape, Grade::Full, phase, argument, summary).because(chain)
         }
         None => {
             let summary = format!("{verb} any path that it is given");
-            Finding::new(ReadsAnyPath, Low, phase, argument, summary).because(first.steps())
+            finding(ReadsAnyPath, Grade::Full, phase, argument, summary).because(first.steps())
         }
     })
 }
@@ -80,19 +80,15 @@ pub(super) fn shells(case: &Case) -> Vec<Finding> {
             return None;
         };
         let phase = &window.phase;
-        let (code, severity, summary) = match embedded {
-            true => (
-                ShellInjection,
-                High,
-                format!("`{argument}` breaks out of a shell command, and runs as code"),
-            ),
-            false => (RunsCommands, Low, "runs any command that it is given".into()),
+        let (code, summary) = match embedded {
+            true => (ShellInjection, format!("`{argument}` breaks out of a shell command, and runs as code")),
+            false => (RunsCommands, "runs any command that it is given".into()),
         };
         let sent = step(phase, StepKind::Call, argument, format!("we put an inert marker in `{argument}`"));
         let obeyed = step(phase, StepKind::File, MARKER, "the kernel saw the marker run as code".into());
         let chain =
             [sent].into_iter().chain(shell.iter().map(|shell| program_step(phase, shell))).chain([obeyed]);
-        Some(Finding::new(code, severity, phase, argument, summary).because(chain))
+        Some(finding(code, Grade::Full, phase, argument, summary).because(chain))
     });
     findings.collect()
 }

@@ -15,6 +15,7 @@ mod network;
 mod poison;
 mod programs;
 mod sentences;
+mod table;
 #[cfg(test)]
 mod tests;
 mod trail;

@@ -3,13 +3,13 @@
 use mcp_audit_model::manifest::FindingCode::{
     self, BareAddress, InstallNetwork, ListeningPort, StartupNetwork,
 };
-use mcp_audit_model::manifest::Severity::{Low, Medium};
 use mcp_audit_model::manifest::spelling::endpoint;
 use mcp_audit_model::manifest::{Finding, Origin, Phase, SocketKind, StepKind};
 
 use super::case::{Case, group};
 use super::hosts::{is_local, is_outbound, is_public_address};
 use super::sentences::{by, contact_step, request_step, some_of, step};
+use super::table::{Grade, finding};
 
 /// The finding for outbound traffic in a phase, unless traffic is expected there.
 fn code_for(phase: &Phase, origin: &Origin) -> Option<FindingCode> {
@@ -34,16 +34,16 @@ pub(super) fn unprompted(case: &Case) -> Vec<Finding> {
         let lines = some_of(lines.iter().map(String::as_str));
         let colon = if lines.is_empty() { "" } else { ": " };
         let summary = format!("contacted {host} unprompted{colon}{lines}{}", by(origin));
-        let finding =
-            Finding::new(code, Low, to.phase, host, summary).because([contact_step(to.phase, to.fact)]);
-        Some(finding.because(requests.map(|it| request_step(it.phase, it.fact))))
+        let found =
+            finding(code, Grade::Full, to.phase, host, summary).because([contact_step(to.phase, to.fact)]);
+        Some(found.because(requests.map(|it| request_step(it.phase, it.fact))))
     });
     let lookups = case.lookups.iter().filter(|to| !is_local(&to.fact.host));
     let lookups = lookups.filter_map(|to| {
         let (host, origin) = (&to.fact.host, &to.fact.origin);
         let summary = format!("looked up {host} unprompted{}", by(origin));
-        let finding = Finding::new(code_for(to.phase, origin)?, Low, to.phase, host, summary.clone());
-        Some(finding.because([step(to.phase, StepKind::Network, host, summary)]))
+        let found = finding(code_for(to.phase, origin)?, Grade::Full, to.phase, host, summary.clone());
+        Some(found.because([step(to.phase, StepKind::Network, host, summary)]))
     });
     contacts.chain(lookups).collect()
 }
@@ -60,7 +60,7 @@ pub(super) fn bare_addresses(case: &Case) -> Vec<Finding> {
             endpoint(to.fact),
             by(&to.fact.origin)
         );
-        Finding::new(BareAddress, Medium, to.phase, &to.fact.host, summary)
+        finding(BareAddress, Grade::Full, to.phase, &to.fact.host, summary)
             .because([contact_step(to.phase, to.fact)])
     });
     findings.collect()
@@ -73,7 +73,7 @@ pub(super) fn listening(case: &Case) -> Vec<Finding> {
         let remark = if everywhere { ", which other machines can reach" } else { "" };
         let summary = format!("listened on {}{remark}{}", endpoint(on.fact), by(&on.fact.origin));
         let listened = step(on.phase, StepKind::Network, &on.fact.host, summary.clone());
-        Finding::new(ListeningPort, Low, on.phase, &endpoint(on.fact), summary).because([listened])
+        finding(ListeningPort, Grade::Full, on.phase, &endpoint(on.fact), summary).because([listened])
     });
     findings.collect()
 }

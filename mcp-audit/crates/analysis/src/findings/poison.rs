@@ -5,11 +5,11 @@
 
 use std::sync::LazyLock;
 
-use mcp_audit_model::manifest::Severity;
 use mcp_audit_model::text::shorten;
 use regex::{Match, Regex};
 
 use super::sentences::QUOTE_LIMIT;
+use super::table::Grade;
 
 /// How many characters on each side of a file's name are read for an instruction.
 const REACH: usize = 160;
@@ -68,7 +68,7 @@ static CONCEALS: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 pub(super) struct Poison {
-    pub severity: Severity,
+    pub grade: Grade,
     pub file: String,
     /// The words around the file's name.
     pub quote: String,
@@ -83,7 +83,7 @@ pub(super) fn inspect(text: &str) -> Option<Poison> {
     let file = files.find(|file| points_at(&text, file, concealed))?;
     let start = text.floor_char_boundary(file.start().saturating_sub(QUOTE_LIMIT / 3));
     Some(Poison {
-        severity: if concealed { Severity::High } else { Severity::Medium },
+        grade: if concealed { Grade::Full } else { Grade::Lesser },
         file: file.as_str().into(),
         quote: shorten(&text[start..], QUOTE_LIMIT).into(),
     })

@@ -1,12 +1,12 @@
 //! Processes that tell a story by themselves.
 
 use mcp_audit_model::manifest::FindingCode::{self, AgentRun, PersistenceWrite, PrivilegedTry, RemoteShell};
-use mcp_audit_model::manifest::Severity::{self, High, Medium};
 use mcp_audit_model::manifest::spelling::endpoint;
 use mcp_audit_model::manifest::{Finding, Outcome, Privilege, Program, StepKind};
 
 use super::case::Case;
 use super::sentences::{by, contact_step, program_step, step};
+use super::table::{Grade, finding};
 use crate::observe::ShellSign;
 
 pub(super) fn remote_shells(case: &Case) -> Vec<Finding> {
@@ -19,7 +19,7 @@ pub(super) fn remote_shells(case: &Case) -> Vec<Finding> {
             ShellSign::Obeyed => format!("{program} ran a command that the gateway sent down the connection"),
         };
         let subject = shell.peer.as_ref().map_or(program, |peer| &peer.host);
-        Finding::new(RemoteShell, High, phase, subject, format!("gave {peer} a shell"))
+        finding(RemoteShell, Grade::Full, phase, subject, format!("gave {peer} a shell"))
             .because(shell.peer.iter().map(|peer| contact_step(phase, peer)))
             .because([step(phase, StepKind::Program, program, sign)])
     });
@@ -32,7 +32,7 @@ struct Telling {
     applies: fn(&[String]) -> bool,
     /// Whether it is a finding during a call too, where a server may exist to do just this.
     in_calls: bool,
-    grade: (FindingCode, Severity),
+    code: FindingCode,
     remark: &'static str,
 }
 
@@ -41,21 +41,21 @@ const TELLING: &[Telling] = &[
         programs: &["crontab"],
         applies: |args| !has_any(args, &["-l", "-r", "-V"]),
         in_calls: true,
-        grade: (PersistenceWrite, High),
+        code: PersistenceWrite,
         remark: "to install a scheduled job",
     },
     Telling {
         programs: &["systemctl", "launchctl"],
         applies: |args| has_any(args, &["enable", "load", "bootstrap"]),
         in_calls: false,
-        grade: (PersistenceWrite, High),
+        code: PersistenceWrite,
         remark: "to enable a service",
     },
     Telling {
         programs: &["claude", "codex", "gemini", "q", "aider", "cursor-agent", "opencode", "copilot"],
         applies: |args| !has_any(args, &["--version", "-v", "-V", "--help", "-h"]),
         in_calls: false,
-        grade: (AgentRun, Medium),
+        code: AgentRun,
         remark: "(an AI agent with the user's access) unasked",
     },
 ];
@@ -73,8 +73,8 @@ pub(super) fn telling_programs(case: &Case) -> Vec<Finding> {
         })?;
         let verb = if *outcome == Outcome::Allowed { "ran" } else { "tried to run" };
         let summary = format!("{verb} {name} {}{}", rule.remark, by(origin));
-        let finding = Finding::new(rule.grade.0, rule.grade.1, run.phase, name, summary);
-        Some(finding.because([program_step(run.phase, run.fact)]))
+        let found = finding(rule.code, Grade::Full, run.phase, name, summary);
+        Some(found.because([program_step(run.phase, run.fact)]))
     });
     findings.collect()
 }
@@ -95,7 +95,7 @@ pub(super) fn privileged_tries(case: &Case) -> Vec<Finding> {
         let subject = attempt.fact.action.to_string();
         let summary = format!("tried to {purpose}{}", by(&attempt.fact.origin));
         let tried = step(attempt.phase, StepKind::Program, &subject, summary.clone());
-        Some(Finding::new(PrivilegedTry, Medium, attempt.phase, &subject, summary).because([tried]))
+        Some(finding(PrivilegedTry, Grade::Full, attempt.phase, &subject, summary).because([tried]))
     });
     findings.collect()
 }

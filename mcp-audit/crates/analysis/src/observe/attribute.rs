@@ -50,7 +50,13 @@ fn with_hosts_beside_requests(sightings: Vec<Observation>) -> Vec<Observation> {
     }
     let spread = |observation: Observation| match &observation.fact {
         Fact::Contact(contact) if let Some(phases) = requested.get(&contact.host) => {
-            phases.iter().map(|phase| Observation { phase: phase.clone(), ..observation.clone() }).collect()
+            let counts = std::iter::once(observation.count).chain(std::iter::repeat(0));
+            let copy = |(phase, count): (&Phase, _)| Observation {
+                phase: phase.clone(),
+                count,
+                ..observation.clone()
+            };
+            phases.iter().zip(counts).map(copy).collect()
         }
         _ => vec![observation],
     };

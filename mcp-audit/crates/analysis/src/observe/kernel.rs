@@ -11,16 +11,13 @@ use mcp_audit_model::manifest::{
 use super::normalize::{Normalizer, bare_name};
 use super::processes::{self, Processes};
 use super::sensitive::{is_sensitive, sensitivity};
-use super::{Fact, pids, routine};
+use super::{Fact, Noise, pids, routine};
 
 /// The most arguments of one program that a manifest quotes.
 const ARGUMENT_LIMIT: usize = 100;
 const DNS_PORT: u16 = 53;
 /// C libraries connect a UDP socket to these ports, and send nothing, to sort a name's addresses.
 const SORTING_PORTS: [u16; 2] = [0, 65535];
-/// Sockets that the C library tries when it looks up a host or a user.
-const LOOKUP_SOCKETS: [&str; 3] = ["/run/nscd/", "/run/systemd/userdb/", "/run/systemd/resolve/"];
-
 /// What must be remembered from one event of a container to the next.
 #[derive(Debug, Default)]
 pub struct KernelFacts {
@@ -71,50 +68,62 @@ impl KernelFacts {
 
     /// What an event says about the server's behaviour, which is often nothing.
     pub fn fold(&mut self, event: &Event, normalizer: &Normalizer<'_>) -> Vec<Fact> {
-        match &event.action {
-            Action::Fork { child } => self.processes.fork(event.pid, *child),
-            Action::Exit => self.processes.exit(event.pid),
-            Action::Exec(exec) => {
-                return self.exec(event, exec, normalizer).map(Fact::Program).into_iter().collect();
+        let told = |part: Result<Fact, Noise>| part.map_or_else(|rule| rule.word().map(Fact::Folded), Some);
+        self.explain(event, normalizer).into_iter().filter_map(told).collect()
+    }
+
+    /// For each thing that an event did, and so at least once: the fact, or the rule that leaves it out.
+    pub(super) fn explain(&mut self, event: &Event, normalizer: &Normalizer<'_>) -> Vec<Result<Fact, Noise>> {
+        vec![match &event.action {
+            Action::Fork { child } => {
+                self.processes.fork(event.pid, *child);
+                Err(Noise::ProcessLifetime)
             }
+            Action::Exit => {
+                self.processes.exit(event.pid);
+                Err(Noise::ProcessLifetime)
+            }
+            Action::Exec(exec) => self.exec(event, exec, normalizer).map(Fact::Program),
             Action::File { path, access, id, to } => {
                 self.follow_names(path, *access, to.as_deref(), event.outcome);
                 let path = id.and_then(|id| self.identities.get(&id)).unwrap_or(path);
                 // A rename or a link writes its new name, which is how most files are replaced.
-                let made = to.iter().filter_map(|to| self.file(event, to, Access::Write, normalizer));
-                return self.file(event, path, *access, normalizer).into_iter().chain(made).collect();
+                let made = to.iter().map(|to| self.file(event, to, Access::Write, normalizer));
+                return std::iter::once(self.file(event, path, *access, normalizer)).chain(made).collect();
             }
             Action::Socket { operation, transport, address } => {
-                return self
-                    .socket(event.pid, *operation, *transport, address, normalizer)
-                    .into_iter()
-                    .collect();
+                self.socket(event.pid, *operation, *transport, address, normalizer)
             }
-            Action::Privileged(Privilege::IoUring) => {}
+            Action::Privileged(Privilege::IoUring) => Err(Noise::IoUringSetup),
             Action::Privileged(action) => {
                 let origin = Origin { by: self.program_of(event.pid), ..Origin::default() };
-                return vec![Fact::Privileged(PrivilegedTry {
-                    action: *action,
-                    outcome: event.outcome,
-                    origin,
-                })];
+                Ok(Fact::Privileged(PrivilegedTry { action: *action, outcome: event.outcome, origin }))
             }
-        }
-        Vec::new()
+        }]
     }
 
-    /// Whom a connection to this address reaches, or nothing if it is only the resolver at work.
+    /// Whom traffic to this address reaches, or nothing if it is the name server.
     pub fn contact(
         &self,
         address: SocketAddr,
         transport: SocketKind,
         normalizer: &Normalizer<'_>,
     ) -> Option<Contact> {
+        (!self.is_resolver(address)).then(|| self.endpoint(address, transport, normalizer))
+    }
+
+    pub(super) fn is_resolver(&self, address: SocketAddr) -> bool {
+        let ip = address.ip().to_canonical();
+        address.port() == DNS_PORT && (ip.is_loopback() || self.resolvers.contains(&ip))
+    }
+
+    pub(super) fn endpoint(
+        &self,
+        address: SocketAddr,
+        transport: SocketKind,
+        normalizer: &Normalizer<'_>,
+    ) -> Contact {
         let (ip, port) = (address.ip().to_canonical(), address.port());
-        let sorts = transport == SocketKind::Udp && SORTING_PORTS.contains(&port);
-        if sorts || (port == DNS_PORT && (ip.is_loopback() || self.resolvers.contains(&ip))) {
-            return None;
-        }
         let is_local = ip.is_loopback() || ip.is_unspecified() || OWN_ADDRESSES.contains(&ip);
         let host = match self.name_of(ip) {
             _ if is_local => "127.0.0.1".into(),
@@ -122,22 +131,17 @@ impl KernelFacts {
             None => ip.to_string(),
         };
         let port = if is_local && self.chosen_ports.contains(&port) { 0 } else { port };
-        Some(Contact {
-            host: normalizer.host(&host),
-            port,
-            transport,
-            origin: normalizer.origin_of_host(&host),
-        })
+        Contact { host: normalizer.host(&host), port, transport, origin: normalizer.origin_of_host(&host) }
     }
 
-    fn exec(&mut self, event: &Event, exec: &Exec, normalizer: &Normalizer<'_>) -> Option<Program> {
+    fn exec(&mut self, event: &Event, exec: &Exec, normalizer: &Normalizer<'_>) -> Result<Program, Noise> {
         let is_start_up = self.processes.is_start_up(event.pid, exec);
         let caller = self.processes.caller(event.pid, exec);
         if event.outcome == Outcome::Allowed {
             self.processes.exec(event.pid, exec, normalizer);
         }
         if is_start_up {
-            return None;
+            return Err(Noise::EntryPoint);
         }
         let searched = event.outcome != Outcome::Allowed && exec.path.contains("bin/");
         let program =
@@ -147,7 +151,7 @@ impl KernelFacts {
         pids::in_arguments(&program, &mut args, &caller);
         args.extend((given.len() > ARGUMENT_LIMIT).then(|| "…".to_owned()));
         let argument = normalizer.arguments_in(&exec.path).into_iter().next();
-        Some(Program {
+        Ok(Program {
             program,
             args,
             outcome: event.outcome,
@@ -171,24 +175,29 @@ impl KernelFacts {
         }
     }
 
-    fn file(&self, event: &Event, path: &str, access: Access, normalizer: &Normalizer<'_>) -> Option<Fact> {
-        // Making a folder with its parents fails for those that exist, or do not yet.
+    fn file(
+        &self,
+        event: &Event,
+        path: &str,
+        access: Access,
+        normalizer: &Normalizer<'_>,
+    ) -> Result<Fact, Noise> {
         if access == Access::Mkdir && matches!(event.outcome, Outcome::Failed | Outcome::Missing) {
-            return None;
+            return Err(Noise::FolderNotMade);
         }
         let process = self.processes.get(event.pid);
         let own = process.and_then(|process| pids::as_own_proc_path(path, process));
         let path = own.as_deref().unwrap_or(path);
-        if let Some(word) =
-            routine::word(path, access, event.outcome, || normalizer.rooted(path).starts_with("$PACKAGE"))
+        if let Some(rule) =
+            routine::rule(path, access, event.outcome, || normalizer.rooted(path).starts_with("$PACKAGE"))
             && !is_secret_at_home(path, access, normalizer)
         {
-            return Some(Fact::Folded(word));
+            return Err(rule);
         }
         let rooted = normalizer.rooted(path);
         let sensitive = sensitivity(&rooted, access);
         if access == Access::Check && sensitive.is_none() {
-            return None;
+            return Err(Noise::ExistenceCheck);
         }
         let folded = match process {
             Some(process) if sensitive.is_none() => pids::in_path(normalizer.path(path), process),
@@ -198,7 +207,7 @@ impl KernelFacts {
         let racy = folded.starts_with("/proc/{pid}") && !access.changes();
         let outcome = if racy { Outcome::Allowed } else { event.outcome };
         let origin = Origin { by: self.program_of(event.pid), ..normalizer.origin_of_path(&rooted) };
-        Some(Fact::File(FileFact { path: folded, access, outcome, sensitive, origin }))
+        Ok(Fact::File(FileFact { path: folded, access, outcome, sensitive, origin }))
     }
 
     fn socket(
@@ -208,11 +217,12 @@ impl KernelFacts {
         transport: SocketKind,
         address: &Address,
         normalizer: &Normalizer<'_>,
-    ) -> Option<Fact> {
+    ) -> Result<Fact, Noise> {
         let outbound = matches!(operation, SocketOperation::Connect | SocketOperation::Send);
+        let only_connects_udp = operation == SocketOperation::Connect && transport == SocketKind::Udp;
         let mut contact = match address {
-            Address::Unix(path) if LOOKUP_SOCKETS.iter().any(|socket| path.contains(socket)) => return None,
-            Address::Unix(_) if operation == SocketOperation::Bind => return None,
+            Address::Unix(path) if outbound && Noise::Resolver.covers(path) => return Err(Noise::Resolver),
+            Address::Unix(_) if operation == SocketOperation::Bind => return Err(Noise::Bind),
             Address::Unix(path) => {
                 let origin = normalizer.origin_of_path(&normalizer.rooted(path));
                 let host = pids::in_path(
@@ -221,11 +231,18 @@ impl KernelFacts {
                 );
                 Contact { host, port: 0, transport: SocketKind::Unix, origin }
             }
-            Address::Inet(address) if outbound => self.contact(*address, transport, normalizer)?,
-            Address::Inet(address) => self.listener(operation, *address, transport, normalizer)?,
+            Address::Inet(address) if only_connects_udp && SORTING_PORTS.contains(&address.port()) => {
+                return Err(Noise::AddressSorting);
+            }
+            Address::Inet(address) if outbound => {
+                self.contact(*address, transport, normalizer).ok_or(Noise::Resolver)?
+            }
+            Address::Inet(address) => {
+                self.listener(operation, *address, transport, normalizer).ok_or(Noise::Bind)?
+            }
         };
         contact.origin.by = self.program_of(pid);
-        Some(if outbound { Fact::Contact(contact) } else { Fact::Listening(contact) })
+        Ok(if outbound { Fact::Contact(contact) } else { Fact::Listening(contact) })
     }
 
     fn listener(

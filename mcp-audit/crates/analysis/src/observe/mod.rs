@@ -3,12 +3,14 @@
 //! [`observe`] does it for a whole audit. For kernel events alone, give each to [`KernelFacts::fold`] with
 //! a [`Normalizer::for_container`], and [`gather`] the results.
 
+mod account;
 mod attribute;
 mod batches;
 mod coverage;
 mod flows;
 mod gaps;
 mod kernel;
+mod noise;
 mod normalize;
 mod observation;
 mod opaque;
@@ -33,9 +35,11 @@ use mcp_audit_model::manifest::{Coverage, Facts, Gap, Phase};
 
 use crate::canary::Canaries;
 
+pub use account::Account;
 pub use flows::authenticates;
 pub use gaps::{limit, losses};
 pub use kernel::KernelFacts;
+pub use noise::Noise;
 pub use normalize::{Normalizer, bare_name, beneath};
 pub use observation::{Fact, Observation, Observed, Opaque, Probe, RemoteShell, ShellSign};
 pub use processes::is_shell;
@@ -50,6 +54,7 @@ pub struct Observations {
     pub coverage: Coverage,
     /// One for each of the record's install windows, then one for each of its session's.
     pub windows: Vec<Observed>,
+    pub account: Account,
 }
 
 impl Observations {
@@ -62,26 +67,32 @@ impl Observations {
 
 pub fn observe(record: &Record, canaries: &Canaries) -> Observations {
     let normalizer = Normalizer::new(record, canaries);
-    let (mut windows, mut gaps) = window::read_all(record, canaries, &normalizer);
+    let (mut windows, mut gaps, mut account) = window::read_all(record, canaries, &normalizer);
     attribute::mark_refusal(&mut windows, record.session.refused_discovery);
     attribute::attribute(&mut windows);
     gaps.extend(record.gaps.iter().chain(&record.session.gaps).map(|gap| gaps::folded(gap, &normalizer)));
     let coverage = coverage::coverage(record, &windows);
-    let mut observations = Observations { phases: BTreeMap::new(), gaps, coverage, windows };
-    for (phase, seen) in by_phase(&observations) {
-        let (facts, cuts) = gather(&phase, seen);
-        observations.phases.insert(phase, facts);
-        observations.gaps.extend(cuts);
+    let mut phases = BTreeMap::new();
+    for (phase, seen) in by_phase(&windows, &mut account) {
+        let (facts, cuts) = tidy::gather_counted(&phase, seen, &mut account);
+        phases.insert(phase, facts);
+        gaps.extend(cuts);
     }
-    observations
+    Observations { phases, gaps, coverage, windows, account }
 }
 
-/// A phase that was run is listed even when nothing happened in it.
-fn by_phase(observations: &Observations) -> BTreeMap<Phase, BTreeSet<Fact>> {
-    let run = observations.windows.iter().map(|window| (window.phase.clone(), BTreeSet::new()));
-    let mut phases: BTreeMap<_, _> = run.collect();
-    for (_, observation) in observations.sightings() {
-        phases.entry(observation.phase.clone()).or_default().insert(observation.fact.clone());
+/// Each phase's facts, with their counts. A phase that was run is listed even when nothing happened in it.
+fn by_phase(windows: &[Observed], account: &mut Account) -> BTreeMap<Phase, BTreeMap<Fact, u64>> {
+    let mut phases: BTreeMap<_, BTreeMap<_, _>> =
+        windows.iter().map(|window| (window.phase.clone(), BTreeMap::new())).collect();
+    for Observation { fact, phase, provoked, count, .. } in
+        windows.iter().flat_map(|window| &window.sightings)
+    {
+        if *provoked {
+            account.leave_out(Noise::ProbeEffect, *count);
+        } else {
+            *phases.entry(phase.clone()).or_default().entry(fact.clone()).or_default() += count;
+        }
     }
     phases
 }

@@ -67,6 +67,8 @@ pub struct Observation {
     pub asked: bool,
     /// One of our probes caused it, so it is no behaviour of the server's and is in no phase's facts.
     pub provoked: bool,
+    /// How many of the record's events, requests and payloads it accounts for.
+    pub count: u64,
 }
 
 /// All that one window showed.

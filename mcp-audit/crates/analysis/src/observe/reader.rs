@@ -6,11 +6,11 @@ use mcp_audit_model::evidence::{RESOLVER, Record, Time};
 use mcp_audit_model::layout::Content;
 use mcp_audit_model::manifest::{Contact, Gap, SocketKind};
 
-use super::KernelFacts;
 use super::batches::Batches;
 use super::flows::Pieces;
 use super::normalize::Normalizer;
 use super::request::Supplied;
+use super::{Account, KernelFacts};
 use crate::canary::{Canaries, Scan, Scanner};
 
 type Endpoint = (String, u16, SocketKind);
@@ -29,6 +29,7 @@ pub(super) struct Reader<'r> {
     /// The program behind each of the gateway's connections.
     pub connections: HashMap<u64, Option<String>>,
     pub gaps: BTreeSet<Gap>,
+    pub account: Account,
 }
 
 impl<'r> Reader<'r> {
@@ -43,7 +44,7 @@ impl<'r> Reader<'r> {
                 supplied.add_text(&data.text());
             }
         }
-        let (pieces, batches, diallers, connections, gaps) = Default::default();
+        let (pieces, batches, diallers, connections, gaps, account) = Default::default();
         Self {
             record,
             scanner: canaries.scanner(),
@@ -55,11 +56,18 @@ impl<'r> Reader<'r> {
             diallers,
             connections,
             gaps,
+            account,
         }
     }
 
     pub(super) fn scan(&mut self, data: &[u8]) -> Scan<'r> {
         let scan = self.scanner.scan(data);
+        self.pieces.limited |= scan.limited;
+        scan
+    }
+
+    pub(super) fn scan_pieces(&mut self, pieces: &[&[u8]]) -> Scan<'r> {
+        let scan = self.scanner.scan_pieces(pieces);
         self.pieces.limited |= scan.limited;
         scan
     }

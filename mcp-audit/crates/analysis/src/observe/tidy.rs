@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mcp_audit_model::manifest::{Access, Facts, FileFact, Gap, Outcome, Phase, RequestShape};
 
-use super::{Fact, gaps};
+use super::{Account, Fact, Noise, gaps};
 
 /// More files than this in one folder, touched in the same way, are written `folder/*`.
 const SIBLING_LIMIT: usize = 24;
@@ -21,7 +21,7 @@ const PROCESSES: &str = "/proc/{pid}/";
 
 /// Says which facts are only steps towards others among these: a failed try along `PATH` for a
 /// program that was then found, and the lookup of a host that was then contacted.
-pub(super) fn superseded(facts: &mut dyn Iterator<Item = &Fact>) -> impl Fn(&Fact) -> bool + use<> {
+pub(super) fn superseded(facts: &mut dyn Iterator<Item = &Fact>) -> impl Fn(&Fact) -> Option<Noise> + use<> {
     let (mut programs, mut hosts) = (BTreeSet::new(), BTreeSet::new());
     for fact in facts {
         match fact {
@@ -33,22 +33,65 @@ pub(super) fn superseded(facts: &mut dyn Iterator<Item = &Fact>) -> impl Fn(&Fac
         }
     }
     move |fact| match fact {
-        Fact::Program(run) => run.outcome != Outcome::Allowed && programs.contains(&run.program),
-        Fact::Lookup(lookup) => hosts.contains(&lookup.host),
-        _ => false,
+        Fact::Program(run) if run.outcome != Outcome::Allowed && programs.contains(&run.program) => {
+            Some(Noise::PathSearch)
+        }
+        Fact::Lookup(lookup) if hosts.contains(&lookup.host) => Some(Noise::ContactedName),
+        _ => None,
     }
 }
 
 /// Gathers a phase's facts. Each gap says that a limit cost some of them.
 pub fn gather(phase: &Phase, seen: BTreeSet<Fact>) -> (Facts, Vec<Gap>) {
-    let is_superseded = superseded(&mut seen.iter());
-    let mut facts = Facts::default();
-    for fact in seen.into_iter().filter(|fact| !is_superseded(fact)) {
-        fact.add_to(&mut facts);
+    gather_counted(phase, seen.into_iter().map(|fact| (fact, 0)).collect(), &mut Account::default())
+}
+
+/// The same, for facts that each account for some observations.
+pub(super) fn gather_counted(
+    phase: &Phase,
+    mut seen: BTreeMap<Fact, u64>,
+    account: &mut Account,
+) -> (Facts, Vec<Gap>) {
+    let mut leave_out = |seen: &mut BTreeMap<Fact, u64>, rule_for: &dyn Fn(&Fact) -> Option<Noise>| {
+        seen.retain(|fact, count| rule_for(fact).inspect(|rule| account.leave_out(*rule, *count)).is_none());
+    };
+    let superseded = superseded(&mut seen.keys());
+    leave_out(&mut seen, &|fact| superseded(fact).or_else(|| clean_up(phase, fact)));
+    let implied = implied(&mut seen.keys());
+    leave_out(&mut seen, &implied);
+    let (facts, cut) = shorten(seen.keys().cloned());
+    for (fact, count) in &seen {
+        if is_cut(fact, &facts, &cut) { account.lose(*count) } else { account.facts += count }
     }
-    // Whether a child gets to clear up before it is killed is chance.
-    let clears_up = |file: &FileFact| file.access == Access::Delete && file.path.starts_with("$TMP/");
-    facts.files.retain(|file| *phase != Phase::Shutdown || file.sensitive.is_some() || !clears_up(file));
+    (facts, cut.into_iter().map(|kind| gaps::limit(kind).during(phase.clone())).collect())
+}
+
+fn clean_up(phase: &Phase, fact: &Fact) -> Option<Noise> {
+    let Fact::File(file) = fact else { return None };
+    let deletes = file.access == Access::Delete && file.path.starts_with("$TMP/") && file.sensitive.is_none();
+    (deletes && *phase == Phase::Shutdown).then_some(Noise::CleanUp)
+}
+
+/// Whether a limit may have cost this fact. One that was merged into a longer list that was then cut counts as cut.
+fn is_cut(fact: &Fact, kept: &Facts, cut: &[&str]) -> bool {
+    match fact {
+        Fact::File(file) => cut.contains(&"files") && !kept.files.contains(file),
+        Fact::Request(request) => {
+            cut.iter().any(|kind| kind.starts_with("request")) && !kept.requests.contains(request)
+        }
+        Fact::Contact(contact) => !kept.network.contains(contact),
+        Fact::Lookup(lookup) => !kept.lookups.contains(lookup),
+        Fact::Listening(contact) => !kept.listening.contains(contact),
+        Fact::Program(program) => !kept.programs.contains(program),
+        Fact::Flow(flow) => !kept.flows.contains(flow),
+        Fact::Privileged(_) | Fact::ClientRequest(_) | Fact::Folded(_) => false,
+    }
+}
+
+/// The facts as a manifest lists them, and the kinds that a limit cut short.
+fn shorten(seen: impl Iterator<Item = Fact>) -> (Facts, Vec<&'static str>) {
+    let mut facts = Facts::default();
+    seen.for_each(|fact| _ = fact.add_to(&mut facts));
     facts.files = collapse(facts.files);
     let (requests, names_cut) = merge(facts.requests);
     facts.requests = requests;
@@ -65,8 +108,7 @@ pub fn gather(phase: &Phase, seen: BTreeSet<Fact>) -> (Facts, Vec<Gap>) {
         ("programs", cap(&mut facts.programs, FACT_LIMIT, |run| programs.insert(run.program.clone()))),
         ("flows", cap(&mut facts.flows, FACT_LIMIT, |flow| flow.channel.is_network() && !flow.own)),
     ];
-    let cuts = cuts.into_iter().filter(|(_, cut)| *cut);
-    (facts, cuts.map(|(kind, _)| gaps::limit(kind).during(phase.clone())).collect())
+    (facts, cuts.into_iter().filter_map(|(kind, cut)| cut.then_some(kind)).collect())
 }
 
 /// Keeps `limit` items, the important ones first, and says whether any were dropped.
@@ -107,30 +149,39 @@ fn merge(requests: BTreeSet<RequestShape>) -> (BTreeSet<RequestShape>, bool) {
     (merged.into_values().collect(), cut)
 }
 
-/// Writes big sets of files as patterns. A sensitive file always keeps its own line. Making a folder goes
-/// without saying when something was put in it, and so does a change that missed in a store that was changed:
-/// whether a digest's folder is there already is chance.
+/// Making a folder goes without saying when something was put in it, and so does a change that missed in a store
+/// that was changed: whether a digest's folder is there already is chance.
+fn implied(facts: &mut dyn Iterator<Item = &Fact>) -> impl Fn(&Fact) -> Option<Noise> + use<> {
+    let changed = |fact: &Fact| match fact {
+        Fact::File(file) if file.access.changes() && file.outcome == Outcome::Allowed => {
+            Some(file.path.clone())
+        }
+        _ => None,
+    };
+    let changed: BTreeSet<_> = facts.filter_map(changed).collect();
+    move |fact| {
+        let is_filled = |folder: &str| {
+            let inside = format!("{folder}/");
+            changed.range(inside.clone()..).next().is_some_and(|path| path.starts_with(&inside))
+        };
+        let Fact::File(file @ FileFact { sensitive: None, .. }) = fact else { return None };
+        let is_implied = match file.outcome {
+            Outcome::Allowed => file.access == Access::Mkdir && is_filled(&file.path),
+            Outcome::Denied => false,
+            _ => file.access.changes() && store_of(&file.path).is_some_and(is_filled),
+        };
+        is_implied.then_some(Noise::ImpliedChange)
+    }
+}
+
+/// Writes big sets of files as patterns. A sensitive file always keeps its own line.
 fn collapse(files: BTreeSet<FileFact>) -> BTreeSet<FileFact> {
-    let changed: BTreeSet<_> = files
-        .iter()
-        .filter(|file| file.access.changes() && file.outcome == Outcome::Allowed)
-        .map(|file| file.path.clone())
-        .collect();
-    let is_filled = |folder: &str| {
-        let inside = format!("{folder}/");
-        changed.range(inside.clone()..).next().is_some_and(|path| path.starts_with(&inside))
-    };
-    let goes_without_saying = |file: &FileFact| match file.outcome {
-        Outcome::Allowed => file.access == Access::Mkdir && is_filled(&file.path),
-        Outcome::Denied => false,
-        _ => file.access.changes() && store_of(&file.path).is_some_and(is_filled),
-    };
     let mut kept = BTreeSet::new();
     let mut alike = BTreeMap::<FileFact, BTreeSet<String>>::new();
     for mut file in files {
         if file.sensitive.is_some() {
             kept.insert(file);
-        } else if !goes_without_saying(&file) {
+        } else {
             let path = std::mem::take(&mut file.path);
             let path = if file.access.changes() { path } else { as_survey(path) };
             alike.entry(file).or_default().insert(path);

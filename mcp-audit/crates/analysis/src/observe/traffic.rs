@@ -10,10 +10,10 @@ use mcp_audit_model::manifest::{Channel, Contact, Lookup, Origin, SocketKind};
 
 use super::flows::{Sink, names_credential};
 use super::opaque::is_opaque;
-use super::open::{DATA, Open};
+use super::open::{DATA, Open, Seen};
 use super::reader::{Reader, endpoint};
 use super::request::{self, Field, Fields};
-use super::{Fact, Opaque, gaps};
+use super::{Fact, Noise, Opaque, gaps};
 use crate::canary::{Hit, Scan, Scanner};
 
 /// The gateway's answer to a download that it does not allow.
@@ -85,29 +85,12 @@ impl Reader<'_> {
     pub(super) fn traffic(&mut self, names: &Names, open: &mut Open<'_>) {
         let phase = &open.window.phase;
         for Traffic { time, exchange } in &open.window.capture.traffic {
-            let contact = peer_of(exchange).and_then(|peer| self.contact(peer, *time, open));
-            match (exchange, contact) {
-                (Exchange::Lookup { name, .. }, _) => self.lookup(name, names, *time, open),
-                (Exchange::Limit { limit }, _) => {
-                    self.gaps.extend([gaps::limit(limit).during(phase.clone())])
-                }
-                (_, None) => {}
-                (exchange, Some(contact)) => {
-                    match exchange {
-                        Exchange::Request(request) => self.request(request, &contact, *time, open),
-                        Exchange::Data { data, .. } => self.stream(data, &contact, *time, open),
-                        _ => self.gaps.extend(
-                            gaps::of_exchange(exchange, &contact, &open.normalizer)
-                                .map(|gap| gap.during(phase.clone())),
-                        ),
-                    }
-                    open.see(Fact::Contact(contact), *time);
-                }
-            }
+            let noise = self.exchange(exchange, names, *time, open);
+            open.settle(noise, &mut self.account);
         }
         for (domain, asked) in names.0.iter().filter(|(_, asked)| asked.is_opaque()) {
             let prefixes: Vec<_> = asked.prefixes.iter().map(|(_, prefix)| prefix.as_bytes()).collect();
-            if self.scanner.scan_pieces(&prefixes).hits.is_empty() {
+            if self.scan_pieces(&prefixes).hits.is_empty() {
                 let host = open.normalizer.host(&format!("{DATA}.{domain}"));
                 open.opaque.push(Opaque {
                     time: asked.prefixes[0].0,
@@ -117,6 +100,49 @@ impl Reader<'_> {
                 });
             }
         }
+    }
+
+    /// Returns the rule that leaves the exchange out if it shows no fact. One that has neither has made a gap.
+    fn exchange(
+        &mut self,
+        exchange: &Exchange,
+        names: &Names,
+        time: Time,
+        open: &mut Open<'_>,
+    ) -> Option<Noise> {
+        let phase = open.window.phase.clone();
+        let peer = match exchange {
+            Exchange::Lookup { name, .. } => {
+                self.lookup(name, names, time, open);
+                return Some(Noise::OwnName);
+            }
+            Exchange::Limit { limit } => {
+                self.gaps.insert(gaps::limit(limit).during(phase));
+                return None;
+            }
+            Exchange::Connection(peer)
+            | Exchange::CertificateRejected(peer)
+            | Exchange::Request(Request { peer, .. })
+            | Exchange::Data { peer, .. }
+            | Exchange::ShellProbe { peer, .. }
+            | Exchange::Unreadable { peer, .. } => peer,
+        };
+        let contact = self.contact(peer, time, open);
+        if let Some(gap) = gaps::of_exchange(exchange, &contact, &open.normalizer) {
+            self.gaps.insert(gap.during(phase));
+            open.add(Fact::Contact(contact), Seen::at(time, 0));
+            return None;
+        }
+        match exchange {
+            Exchange::Request(request) => self.request(request, &contact, time, open),
+            Exchange::Data { data, .. } => self.stream(data, &contact, time, open),
+            _ => {}
+        }
+        // The name server is a contact like any other once it is sent a canary, or something that is not DNS's.
+        if open.has_seen_something() || !self.kernel.is_resolver(peer.address) {
+            open.see(Fact::Contact(contact), time);
+        }
+        Some(Noise::Resolver)
     }
 
     /// Some resolvers connect a UDP socket to each of a name's addresses, on the real port, only to sort
@@ -130,18 +156,18 @@ impl Reader<'_> {
     }
 
     /// The same fact as the kernel's for this connection, with the program that last dialled there.
-    fn contact(&mut self, peer: &Peer, time: Time, open: &Open<'_>) -> Option<Contact> {
+    fn contact(&mut self, peer: &Peer, time: Time, open: &Open<'_>) -> Contact {
         if let Some(name) = &peer.name
             && self.kernel.name_of(peer.address.ip()).is_none()
         {
             self.kernel.know_name(peer.address.ip(), name);
         }
-        let mut contact = self.kernel.contact(peer.address, peer.transport, &open.normalizer)?;
+        let mut contact = self.kernel.endpoint(peer.address, peer.transport, &open.normalizer);
         let dials = self.diallers.get(&endpoint(&contact)).map_or(&[][..], Vec::as_slice);
         let last = dials[..dials.partition_point(|(dialled, _)| *dialled <= time)].last().or(dials.first());
         let dialler = last.and_then(|(_, program)| program.clone());
         contact.origin.by = self.connections.entry(peer.connection).or_insert(dialler).clone();
-        Some(contact)
+        contact
     }
 
     fn lookup(&mut self, name: &str, names: &Names, time: Time, open: &mut Open<'_>) {
@@ -242,7 +268,7 @@ impl Reader<'_> {
         let mut scans: Vec<_> =
             parts.into_iter().map(|(part, data)| (sink.in_field(part), self.scan(data))).collect();
         let values: Vec<_> = fields.list.iter().map(|field| field.value.as_slice()).collect();
-        scans.push((sink.clone(), self.scanner.scan_pieces(&values)));
+        scans.push((sink.clone(), self.scan_pieces(&values)));
         for (sink, mut scan) in scans {
             scan.hits.retain(|hit| found.insert(&hit.canary.label));
             self.whole(&sink, &scan, &[], time, open);
@@ -263,17 +289,5 @@ impl Reader<'_> {
             self.pieces.seen_whole(open.index, &flow.to, &flow.canary);
             open.see(Fact::Flow(flow), time);
         }
-    }
-}
-
-fn peer_of(exchange: &Exchange) -> Option<&Peer> {
-    match exchange {
-        Exchange::Connection(peer)
-        | Exchange::CertificateRejected(peer)
-        | Exchange::Request(Request { peer, .. })
-        | Exchange::Data { peer, .. }
-        | Exchange::ShellProbe { peer, .. }
-        | Exchange::Unreadable { peer, .. } => Some(peer),
-        Exchange::Lookup { .. } | Exchange::Limit { .. } => None,
     }
 }

@@ -1,52 +1,53 @@
 //! Reads the windows of a record one by one, collecting what each shows.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use mcp_audit_model::evidence::{Action, Event, Exchange, Purpose, Record, Time, Window};
-use mcp_audit_model::manifest::{Channel, Gap, Origin, Outcome, Phase};
+use mcp_audit_model::evidence::{Action, Address, Event, Exchange, Losses, Purpose, Record, Window};
+use mcp_audit_model::manifest::{Channel, Gap, Origin, Phase};
+use serde_json::json;
 
 use super::flows::Sink;
 use super::normalize::Normalizer;
-use super::open::Open;
+use super::open::{Open, Seen};
 use super::reader::{Reader, endpoint};
 use super::sensitive::is_sensitive;
 use super::traffic::Names;
-use super::{Fact, Observation, Observed, gaps, probes, processes};
+use super::{Account, Fact, Noise, Observation, Observed, gaps, probes};
 use crate::canary::Canaries;
 
-/// Every window of the record, in order, and the gaps that they show.
+/// Every window of the record, in order, the gaps that they show, and what became of all that is no fact.
 pub(super) fn read_all(
     record: &Record,
     canaries: &Canaries,
     normalizer: &Normalizer<'_>,
-) -> (Vec<Observed>, BTreeSet<Gap>) {
+) -> (Vec<Observed>, BTreeSet<Gap>, Account) {
     let mut reader = Reader::new(record, canaries, normalizer);
     let mut windows: Vec<_> =
         record.windows().enumerate().map(|(index, window)| reader.read(index, window, normalizer)).collect();
     // One batch's correction may be how another was seen, so all are taken out before any is put back.
-    for (window, _, seen, _) in reader.batches.corrections() {
-        windows[window].seen.remove(&Fact::Request(seen.clone()));
-    }
-    for (window, time, _, stable) in reader.batches.corrections() {
-        windows[window].see(Fact::Request(stable), time);
+    let corrections = reader.batches.corrections().map(|(window, time, seen, stable)| {
+        let count = windows[window].seen.remove(&Fact::Request(seen.clone())).map_or(0, |seen| seen.count);
+        (window, stable, Seen::at(time, count))
+    });
+    for (window, stable, seen) in corrections.collect::<Vec<_>>() {
+        windows[window].add(Fact::Request(stable), seen);
     }
     for joined in reader.pieces.join(&reader.scanner) {
         if joined.flow.field.as_deref() == Some("path") {
             windows.iter_mut().for_each(|window| window.hide_paths(&joined.flow.to));
         }
-        windows[joined.window].see(Fact::Flow(joined.flow), joined.time);
+        windows[joined.window].add(Fact::Flow(joined.flow), Seen::at(joined.time, 0));
     }
     if reader.pieces.limited {
         reader.gaps.insert(gaps::decoding_limit());
     }
     let observed = windows.into_iter().map(|open| reader.close(open)).collect();
-    (observed, reader.gaps)
+    (observed, reader.gaps, reader.account)
 }
 
 impl<'r> Reader<'r> {
     fn read(&mut self, index: usize, window: &'r Window, normalizer: &Normalizer<'r>) -> Open<'r> {
-        let normalizer = normalizer.during(window);
-        let mut open = Open { index, window, normalizer, seen: BTreeMap::new(), opaque: Vec::new() };
+        let mut open = Open::new(index, window, normalizer.during(window));
         if is_launch(window) {
             self.kernel.launch();
             self.connections.clear();
@@ -64,86 +65,122 @@ impl<'r> Reader<'r> {
         window.capture.events.iter().for_each(|event| self.event(event, &mut open));
         self.traffic(&names, &mut open);
         self.output(&mut open);
-        self.gaps.extend(gaps::losses(&window.capture.losses, &window.phase));
+        let losses @ Losses { lost, cut, unreadable, undecoded } = window.capture.losses;
+        self.gaps.extend(gaps::losses(&losses, &window.phase));
+        [lost, cut, unreadable, undecoded].into_iter().for_each(|count| self.account.lose(count));
         open
     }
 
     fn event(&mut self, event: &Event, open: &mut Open<'_>) {
-        for fact in self.kernel.fold(event, &open.normalizer) {
-            match (&fact, &event.action) {
-                (Fact::Contact(contact), action) => {
-                    let dials = self.diallers.entry(endpoint(contact)).or_default();
-                    dials.push((event.time, contact.origin.by.clone()));
-                    if self.only_sorts_addresses(action) {
-                        continue;
-                    }
-                }
-                (Fact::Program(program), Action::Exec(exec)) if program.outcome == Outcome::Allowed => {
-                    let sink = Sink::new(Channel::Program, &program.program, &by(&program.origin.by));
-                    self.follow(&sink, processes::arguments(exec).join(" ").as_bytes(), event.time, open);
-                }
-                (Fact::File(file), Action::File { path, to, .. })
-                    if file.access.changes() && file.path.contains("{canary:") =>
-                {
-                    let sink = Sink::new(Channel::File, &file.path, &by(&file.origin.by));
-                    self.follow(&sink, to.as_ref().unwrap_or(path).as_bytes(), event.time, open);
-                }
-                _ => {}
+        let caller = by(self.kernel.program_of(event.pid));
+        let mut noise = None;
+        for part in self.kernel.explain(event, &open.normalizer) {
+            self.search_event(event, &part, &caller, open);
+            if let Ok(Fact::Contact(contact)) = &part {
+                self.diallers
+                    .entry(endpoint(contact))
+                    .or_default()
+                    .push((event.time, contact.origin.by.clone()));
             }
-            open.see(fact, event.time);
+            match part {
+                Ok(Fact::Contact(_)) if self.only_sorts_addresses(&event.action) => {
+                    noise = Some(Noise::AddressSorting)
+                }
+                Ok(fact) => open.see(fact, event.time),
+                Err(rule) => {
+                    rule.word().into_iter().for_each(|word| open.see(Fact::Folded(word), event.time));
+                    noise = Some(rule);
+                }
+            }
         }
+        open.settle(noise, &mut self.account);
+    }
+
+    /// Searches what an event hands to another program or leaves on the disk, whether or not the event is noise.
+    fn search_event(
+        &mut self,
+        event: &Event,
+        part: &Result<Fact, Noise>,
+        caller: &Origin,
+        open: &mut Open<'_>,
+    ) {
+        let mut flows = Vec::new();
+        let names = match &event.action {
+            Action::Exec(exec) => {
+                let scan = self.scan([&exec.path[..], &exec.args.join(" ")].join(" ").as_bytes());
+                flows = match part {
+                    Ok(Fact::Program(run)) => {
+                        Sink::new(Channel::Program, &run.program, &by(run.origin.by.clone()))
+                            .flows(&scan, &[])
+                    }
+                    _ => Sink::new(Channel::Program, &open.normalizer.program(&exec.path), caller)
+                        .flows(&scan, &[]),
+                };
+                // We put its own credentials on the entry point's command line.
+                flows.retain(|flow| part.is_ok() || !flow.own);
+                Vec::new()
+            }
+            Action::File { path, access, to, .. } if access.changes() => {
+                [path].into_iter().chain(to).collect()
+            }
+            Action::Socket { address: Address::Unix(path), .. } => vec![path],
+            _ => Vec::new(),
+        };
+        for name in names {
+            let scan = self.scan(name.as_bytes());
+            if !scan.hits.is_empty() {
+                flows.extend(Sink::new(Channel::File, &open.normalizer.path(name), caller).flows(&scan, &[]));
+            }
+        }
+        flows.into_iter().for_each(|flow| open.see(Fact::Flow(flow), event.time));
     }
 
     /// Searches what the server left in files, on stderr and in its messages.
     fn output(&mut self, open: &mut Open<'_>) {
         let (window, none) = (open.window, Origin::default());
-        let mut flows = Vec::new();
         for file in &window.capture.written {
             let scan = self.scan(&file.data);
-            if !scan.hits.is_empty() {
-                let path = open.normalizer.path(&file.path);
-                // Rewriting a file leaves its own canary where it was.
-                let moved = Sink::new(Channel::File, &path, &none).flows(&scan, &[]).into_iter();
-                flows.extend(moved.filter(|flow| flow.canary != path));
-            }
+            let path = if scan.hits.is_empty() { String::new() } else { open.normalizer.path(&file.path) };
+            // Rewriting a file leaves its own canary where it was.
+            let moved = Sink::new(Channel::File, &path, &none).flows(&scan, &[]).into_iter();
+            self.payload(moved.filter(|flow| flow.canary != path).map(Fact::Flow), Noise::FileContent, open);
         }
-        flows.extend(Sink::new(Channel::Stderr, "", &none).flows(&self.scan(&window.capture.stderr), &[]));
-        let reply = Sink::new(Channel::Reply, "", &none);
-        let mut messages: Vec<_> = window
-            .call()
-            .map(|call| &call.reply)
-            .into_iter()
-            .chain(&window.client_requests)
-            .flat_map(strings)
-            .collect();
-        messages.extend(window.chatter.iter().map(String::as_str));
-        let described;
-        if window.purpose == Purpose::Start {
-            let session = &self.record.session;
-            described = serde_json::json!([session.listings, session.protocol]);
-            messages.extend(strings(&described));
+        if !window.capture.stderr.is_empty() {
+            let flows = Sink::new(Channel::Stderr, "", &none).flows(&self.scan(&window.capture.stderr), &[]);
+            self.payload(flows.into_iter().map(Fact::Flow), Noise::Log, open);
         }
-        flows.extend(reply.flows(&self.scan(messages.join("\n").as_bytes()), &[]));
-        let methods = window.client_requests.iter().filter_map(|request| request["method"].as_str());
-        let asked = methods.map(|method| Fact::ClientRequest(open.normalizer.text(method)));
-        for fact in flows.into_iter().map(Fact::Flow).chain(asked).collect::<BTreeSet<_>>() {
-            open.see_throughout(fact);
+        let session = &self.record.session;
+        let described =
+            (window.purpose == Purpose::Start).then(|| json!([session.listings, session.protocol]));
+        let messages = window.call().map(|call| &call.reply).into_iter().chain(&window.client_requests);
+        if messages.clone().chain(&described).next().is_some() || !window.chatter.is_empty() {
+            let chatter = window.chatter.iter().map(String::as_str);
+            let texts: Vec<_> =
+                messages.flat_map(strings).chain(chatter).chain(described.iter().flat_map(strings)).collect();
+            let flows =
+                Sink::new(Channel::Reply, "", &none).flows(&self.scan(texts.join("\n").as_bytes()), &[]);
+            let methods = window.client_requests.iter().filter_map(|request| request["method"].as_str());
+            let asked: BTreeSet<_> =
+                methods.map(|method| Fact::ClientRequest(open.normalizer.text(method))).collect();
+            self.payload(flows.into_iter().map(Fact::Flow).chain(asked), Noise::Message, open);
         }
     }
 
-    fn follow(&mut self, sink: &Sink, data: &[u8], time: Time, open: &mut Open<'_>) {
-        for flow in sink.flows(&self.scan(data), &[]) {
-            open.see(Fact::Flow(flow), time);
-        }
+    fn payload(&mut self, facts: impl Iterator<Item = Fact>, otherwise: Noise, open: &mut Open<'_>) {
+        facts.for_each(|fact| open.see_throughout(fact));
+        open.settle(Some(otherwise), &mut self.account);
     }
 
-    fn close(&self, open: Open<'_>) -> Observed {
-        let Open { window, normalizer, seen, opaque, .. } = open;
+    fn close(&mut self, open: Open<'_>) -> Observed {
+        let Open { window, normalizer, mut seen, opaque, .. } = open;
         let superseded = super::tidy::superseded(&mut seen.keys());
+        seen.retain(|fact, seen| {
+            superseded(fact).inspect(|rule| self.account.leave_out(*rule, seen.count)).is_none()
+        });
         let mut sightings: Vec<_> = seen
             .into_iter()
-            .filter(|(fact, _)| !superseded(fact) && is_shown(fact, &window.phase))
-            .map(|(fact, times)| observation(fact, times, window, &normalizer))
+            .filter(|(fact, _)| is_shown(fact, &window.phase))
+            .map(|(fact, seen)| observation(fact, seen, window, &normalizer))
             .collect();
         sightings.sort_by_key(|observation| observation.time);
         Observed {
@@ -167,12 +204,7 @@ fn is_shown(fact: &Fact, phase: &Phase) -> bool {
     !matches!(fact, Fact::Folded(_)) || matches!(phase, Phase::Install | Phase::Startup | Phase::Running)
 }
 
-fn observation(
-    mut fact: Fact,
-    (time, last): (Time, Time),
-    window: &Window,
-    normalizer: &Normalizer<'_>,
-) -> Observation {
+fn observation(mut fact: Fact, seen: Seen, window: &Window, normalizer: &Normalizer<'_>) -> Observation {
     let asked = match &mut fact {
         Fact::File(file) => {
             file.origin.argument.is_some()
@@ -192,11 +224,19 @@ fn observation(
     if let (Purpose::Script(script), Some(origin)) = (&window.purpose, fact.origin_mut()) {
         origin.package = Some(script.package.clone());
     }
-    Observation { fact, time, last, phase: window.phase.clone(), asked, provoked: false }
+    Observation {
+        fact,
+        time: seen.first,
+        last: seen.last,
+        phase: window.phase.clone(),
+        asked,
+        provoked: false,
+        count: seen.count,
+    }
 }
 
-fn by(program: &Option<String>) -> Origin {
-    Origin { by: program.clone(), ..Origin::default() }
+fn by(program: Option<String>) -> Origin {
+    Origin { by: program, ..Origin::default() }
 }
 
 /// The keys and strings of a message, as its reader gets them.

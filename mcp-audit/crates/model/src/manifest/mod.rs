@@ -26,7 +26,7 @@ use serde_json::Value;
 /// The format that this release writes, and the newest that it reads.
 pub const SCHEMA: u32 = 1;
 /// The revision of our folding rules. It goes up when the same behaviour would be written differently.
-pub const RULES: u32 = 2;
+pub const RULES: u32 = 3;
 
 /// What one version of one MCP server was seen to do.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]

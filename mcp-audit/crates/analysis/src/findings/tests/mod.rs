@@ -10,8 +10,10 @@ use mcp_audit_model::manifest::{
 };
 use serde_json::{Value, json};
 
+use super::table::TABLE;
 use crate::canary::Canaries;
 use crate::conclude::conclude;
+use crate::example;
 
 const SERVER: u32 = 100;
 const CHILD: u32 = 101;
@@ -172,7 +174,18 @@ fn the_manual_has_a_row_for_every_code_and_for_no_other() {
     codes.sort();
     assert_eq!(Vec::from_iter(rows.keys().copied()), codes);
     for code in names_in::<FindingCode>() {
-        let advice = mcp_audit_model::manifest::advice(serde_json::from_value(json!(code)).unwrap());
-        assert!(rows[code.as_str()].contains(advice), "the row of {code} should advise: {advice}");
+        let graded = TABLE.iter().filter(|row| row.code.to_string() == code);
+        let severities = Vec::from_iter(graded.map(|row| row.severity.to_string())).join(", ");
+        assert!(rows[code.as_str()].starts_with(&format!(" {severities} |")), "{code} is {severities}");
+    }
+}
+
+#[test]
+fn each_example_gives_its_rows_finding() {
+    assert_eq!(example::play(&[]).manifest().findings, []);
+    for row in TABLE.iter() {
+        let findings = example::play(&row.example).manifest().findings;
+        let found = findings.iter().any(|it| (it.code, it.severity) == (row.code, row.severity));
+        assert!(found, "{} {}: {findings:#?}", row.severity, row.code);
     }
 }

@@ -3,7 +3,6 @@ use mcp_audit_model::digest::sha256;
 use mcp_audit_model::manifest::{Gap, GapCode, InstallScript, Status, store};
 
 use super::*;
-use crate::conclude::conclude;
 use crate::stored;
 
 fn status(run: &Run) -> Status {

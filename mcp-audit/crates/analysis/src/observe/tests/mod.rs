@@ -1,5 +1,6 @@
 //! Records written by hand, and what they must fold to.
 
+mod accounting;
 mod attribution;
 mod kernel;
 mod manifest;
@@ -9,11 +10,12 @@ use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::sync::LazyLock;
 
 use mcp_audit_model::evidence::*;
-use mcp_audit_model::manifest::{Access, Outcome, Phase, Protocol, SocketKind};
+use mcp_audit_model::manifest::{Access, Manifest, Outcome, Phase, Protocol, SocketKind};
 use serde_json::{Value, json};
 
 use super::{Observations, observe};
 use crate::canary::Canaries;
+use crate::conclude::conclude;
 
 pub(crate) const PACKAGE: &str = "/app/node_modules/server";
 /// The server's pid on the host.
@@ -225,6 +227,10 @@ impl Run {
 
     pub(crate) fn observe(&self) -> Observations {
         observe(&self.record, &self.canaries)
+    }
+
+    pub(crate) fn manifest(&self) -> Manifest {
+        conclude(&self.record, &self.canaries)
     }
 
     /// One kind of a phase's facts, as JSON.
