@@ -9,8 +9,9 @@ use anyhow::{Context, Result};
 use crate::{ebpf, shell};
 
 /// The commands that never need root.
-const UNPRIVILEGED: [&str; 11] = [
+const UNPRIVILEGED: [&str; 12] = [
     "show",
+    "rejudge",
     "policy",
     "report",
     "verify",

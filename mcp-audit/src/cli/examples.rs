@@ -24,6 +24,13 @@ Examples:
   mcp-audit show manifests/npm/tavily-mcp/0.2.22.json --evidence
   mcp-audit show npm:tavily-mcp@0.2.22 --feed https://audits.example/ --key publisher.pub";
 
+pub(super) const REJUDGE: &str = "\
+Examples:
+  mcp-audit rejudge manifests
+  mcp-audit rejudge manifests --out rejudged
+
+Exit status: 0 all were rejudged, whatever their verdicts; 2 bad usage or input; 3 some could not be.";
+
 pub(super) const DIFF: &str = "\
 Examples:
   mcp-audit diff old.json new.json --markdown

@@ -18,6 +18,7 @@ mod internal;
 mod man;
 mod outcome;
 mod policy;
+mod rejudge;
 mod report;
 mod schema;
 mod show;
@@ -48,6 +49,9 @@ pub enum Command {
     /// Print a stored manifest
     #[command(after_help = examples::SHOW)]
     Show(show::Args),
+    /// Make manifests again from their stored evidence, under today's rules
+    #[command(after_help = examples::REJUDGE)]
+    Rejudge(rejudge::Args),
     /// Show what one version does that another does not
     #[command(after_help = examples::DIFF)]
     Diff(diff::Args),
@@ -99,6 +103,7 @@ impl Command {
         match self {
             Self::Audit(args) => audit::run(args),
             Self::Show(args) => show::run(args),
+            Self::Rejudge(args) => rejudge::run(args),
             Self::Diff(args) => diff::run(args),
             Self::History(args) => history::run(args),
             Self::Check(args) => check::run(args),

@@ -3,6 +3,7 @@
 mod compare;
 mod inputs;
 mod publish;
+mod rejudge;
 mod show;
 #[path = "../system/support.rs"]
 mod support;

@@ -14,11 +14,11 @@ use tempfile::TempDir;
 
 use crate::support::{self, Output};
 
-const MANIFEST: &str = "out/npm/@a/thief/1.0.0.json";
-const EVIDENCE: &str = "out/.evidence/npm/@a/thief/1.0.0.jsonl";
+pub(crate) const MANIFEST: &str = "out/npm/@a/thief/1.0.0.json";
+pub(crate) const EVIDENCE: &str = "out/.evidence/npm/@a/thief/1.0.0.jsonl";
 
 /// A folder with the manifest and evidence of a server that sends `.netrc` away, and the canary that it sent.
-fn audited() -> (TempDir, String) {
+pub(crate) fn audited() -> (TempDir, String) {
     let (folder, canaries, mut record) = (TempDir::new().unwrap(), Canaries::from_seed(1), Record::default());
     let secret = canaries.get("$HOME/.netrc").unwrap().value().unwrap();
     let peer = json!({ "connection": 1, "address": "215.0.0.1:443", "name": "x.test", "transport": "tcp" });

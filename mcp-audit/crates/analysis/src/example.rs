@@ -120,8 +120,9 @@ fn leave(run: &mut Run, step: &[&str]) {
         ["tool", name, ref text @ ..] => tools
             .push(serde_json::from_value(json!({ "name": name, "description": text.join(" ") })).unwrap()),
         ["hint", name, value] => {
-            tools.last_mut().unwrap().rest =
-                [("annotations".into(), json!({ name: value == "true" }))].into_iter().collect()
+            let annotated =
+                json!({ "name": tools.pop().unwrap().name, "annotations": { name: value == "true" } });
+            tools.push(serde_json::from_value(annotated).unwrap());
         }
         ["content", path, ref text @ ..] => {
             run.capture().written.push(WrittenFile { path: path.into(), data: text.join(" ").into() })

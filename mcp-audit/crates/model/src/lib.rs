@@ -11,6 +11,7 @@ pub mod ending;
 pub mod evidence;
 pub mod layout;
 pub mod manifest;
+pub mod parallel;
 pub mod program;
 pub mod protocol;
 pub mod reach;

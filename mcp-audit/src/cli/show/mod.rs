@@ -9,6 +9,7 @@ use std::{fs, io};
 use anyhow::Context;
 use mcp_audit_analysis::canary::Canaries;
 use mcp_audit_analysis::findings::Trail;
+use mcp_audit_analysis::observe::{Account, observe};
 use mcp_audit_analysis::stored;
 use mcp_audit_model::acceptance::Acceptance;
 use mcp_audit_model::evidence::Record;
@@ -27,7 +28,7 @@ pub struct Args {
     /// Print only the summary that `audit` prints
     #[arg(long, conflicts_with_all = ["json", "evidence"])]
     summary: bool,
-    /// Print the raw events and requests behind each finding
+    /// Print the raw events and requests behind each finding, and how much each noise rule left out
     #[arg(long, conflicts_with_all = ["json", "feed"])]
     evidence: bool,
     /// Print the manifest as JSON
@@ -109,7 +110,16 @@ fn with_evidence(path: &Path, manifest: &Manifest, accepted: &[Acceptance]) -> a
     };
     let trail = Trail::new(&record, &canaries);
     let detail = render::detail(manifest, accepted, &|step| trail.lines(step));
-    Ok(format!("{detail}\nAll the evidence is in {}, as JSON lines.\n", file.display()))
+    let account = account(&observe(&record, &canaries).account);
+    Ok(format!("{detail}\n{account}\nAll the evidence is in {}, as JSON lines.\n", file.display()))
+}
+
+fn account(account: &Account) -> String {
+    let noise =
+        account.noise.iter().map(|(rule, count)| (*count, format!("noise  {}: {}", rule.name(), rule.why())));
+    let lines = [(account.facts, "facts".into()), (account.gaps, "gaps".into())].into_iter().chain(noise);
+    let lines: String = lines.map(|(count, text)| format!("  {count:>7}  {text}\n")).collect();
+    format!("What became of its {} events, requests and payloads\n{lines}", account.total())
 }
 
 /// Beside the manifest at `OUT/ECOSYSTEM/NAME/FILE` is `OUT/.evidence/ECOSYSTEM/NAME/FILE`.
@@ -119,7 +129,10 @@ fn evidence_path(manifest: &Path, server: &Server) -> PathBuf {
     let beside = manifest.parent().unwrap_or(&manifest);
     let out =
         beside.ancestors().nth(folder.iter().count()).filter(|_| beside.ends_with(&folder)).unwrap_or(beside);
-    out.join(".evidence").join(folder).join(manifest.file_name().unwrap_or_default()).with_extension("jsonl")
+    out.join(store::EVIDENCE_FOLDER)
+        .join(folder)
+        .join(manifest.file_name().unwrap_or_default())
+        .with_extension("jsonl")
 }
 
 fn read_evidence(file: &Path) -> anyhow::Result<Option<(Record, Canaries)>> {

@@ -10,6 +10,10 @@ pub use kernel::*;
 pub use session::*;
 pub use traffic::*;
 
+/// The format of the evidence that this release stores, and the newest that it reads. It goes up when the record
+/// gains something that a judgement relies on.
+pub const VERSION: u32 = 2;
+
 impl Record {
     /// The install's windows, then the session's.
     pub fn windows(&self) -> impl Iterator<Item = &Window> {

@@ -15,6 +15,10 @@ const SIZE_LIMIT: u64 = 256 << 20;
 const COMPONENT_LIMIT: usize = 100;
 /// The id of a learnt manifest whose place an audit's has taken.
 pub const BESIDE_AN_AUDIT: &str = "watched";
+/// Inside a folder of manifests, it holds their evidence under the same paths.
+pub const EVIDENCE_FOLDER: &str = ".evidence";
+/// The folders that [`folder`] begins with.
+pub const ECOSYSTEM_FOLDERS: [&str; 4] = ["npm", "pypi", "oci", "local"];
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'@').remove(b'+');
 
 #[derive(Debug, thiserror::Error)]

@@ -11,10 +11,9 @@ mod results;
 mod site;
 
 use std::collections::BTreeMap;
-use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
-use std::thread;
+
+use mcp_audit_model::parallel;
 
 use self::catalogue::{Release, Stored, lineage};
 use self::feed::news::News;
@@ -76,18 +75,6 @@ fn in_parallel<T: Send>(
     groups: &[Vec<PathBuf>],
     job: impl Fn(&[PathBuf]) -> Result<Vec<T>, ReportError> + Sync,
 ) -> Result<Vec<T>, ReportError> {
-    let queue = Mutex::new(groups.iter());
-    let next = || queue.lock().expect("taking a group cannot panic").next();
-    let work = || std::iter::from_fn(next).map(|group| job(group)).collect::<Result<Vec<_>, _>>();
-    thread::scope(|scope| {
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
-        // One more, since each waits for the disk at times.
-        let workers: Vec<_> = (0..=cores).map(|_| scope.spawn(work)).collect();
-        let mut done = Vec::new();
-        for worker in workers {
-            let results = worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-            done.extend(results.into_iter().flatten());
-        }
-        Ok(done)
-    })
+    let done = parallel::map(groups, |group| job(group)).into_iter().collect::<Result<Vec<_>, _>>()?;
+    Ok(done.into_iter().flatten().collect())
 }

@@ -81,7 +81,7 @@ fn store_failure(
     let answer = worker_process::run_alone(&Job::Conclude(Box::new(record)), &[], task);
     task.go_on()?;
     Ok(match answer.and_then(|answer| concluded(answer, &server)) {
-        Ok((manifest, _)) => output.store(manifest, None, None),
+        Ok((manifest, evidence)) => output.store(manifest, Some(&evidence), None),
         // No worker can be started, which the gaps will say.
         Err(_) => output.store(Manifest { schema: SCHEMA, server, gaps, ..Manifest::default() }, None, None),
     })

@@ -27,14 +27,14 @@ impl OutputFolder {
             .context("the output folder cannot be written; choose another with --out")?;
         fs::set_permissions(output.private(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
         // The folder may be one with much else in it, such as a home.
-        for part in ["npm", "pypi", "oci", "local", ".evidence"] {
+        for part in store::ECOSYSTEM_FOLDERS.into_iter().chain([store::EVIDENCE_FOLDER]) {
             disk::remove_partial_files(&folder.join(part));
         }
         Ok(output)
     }
 
     fn private(&self) -> PathBuf {
-        self.folder.join(".evidence")
+        self.folder.join(store::EVIDENCE_FOLDER)
     }
 
     /// `inputs` is all that the audit depended on, by which `--resume` knows it again.

@@ -104,6 +104,6 @@ fn damaged_evidence_is_refused_by_line() {
     let mut written = stored::write(&run.record, &run.canaries);
     written.extend(b"{\"written\":{\"path\":\"/a\",\"data\":\"\"}}\n");
     let error = stored::read(&written).unwrap_err().to_string();
-    assert_eq!(error, "line 2 of the evidence is out of place; audit the server again to replace it");
+    assert_eq!(error, "line 3 of the evidence is out of place; audit the server again to replace it");
     assert!(stored::read(b"").is_err());
 }
