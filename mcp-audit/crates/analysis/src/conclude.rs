@@ -25,10 +25,10 @@ pub fn conclude(record: &Record, canaries: &Canaries) -> Manifest {
         instructions: protocol.instructions.as_deref().map(|text| normalizer.prose(text)),
         ..protocol.clone()
     };
-    Manifest {
+    let mut manifest = Manifest {
         schema: SCHEMA,
         server: record.subject.server.clone(),
-        status: status(record, &observations.gaps),
+        status: Status::Failed,
         gaps: observations.gaps,
         conditions: conditions(record, &normalizer),
         coverage: observations.coverage,
@@ -41,7 +41,9 @@ pub fn conclude(record: &Record, canaries: &Canaries) -> Manifest {
         phases: observations.phases,
         findings,
         dependencies: record.subject.dependencies.clone(),
-    }
+    };
+    manifest.gaps.extend(manifest.tools_unseen());
+    Manifest { status: status(record, &manifest.gaps), ..manifest }
 }
 
 fn status(record: &Record, gaps: &BTreeSet<Gap>) -> Status {

@@ -71,7 +71,7 @@ pub fn observe(record: &Record, canaries: &Canaries) -> Observations {
     attribute::mark_refusal(&mut windows, record.session.refused_discovery);
     attribute::attribute(&mut windows);
     gaps.extend(record.gaps.iter().chain(&record.session.gaps).map(|gap| gaps::folded(gap, &normalizer)));
-    let coverage = coverage::coverage(record, &windows);
+    let coverage = coverage::coverage(record, &windows, &normalizer);
     let mut phases = BTreeMap::new();
     for (phase, seen) in by_phase(&windows, &mut account) {
         let (facts, cuts) = tidy::gather_counted(&phase, seen, &mut account);

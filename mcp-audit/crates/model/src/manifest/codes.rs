@@ -109,4 +109,6 @@ pub enum GapCode {
     LimitReached,
     /// The container was already running when watching began.
     AttachedLate,
+    /// Fewer than half of the tools worked or reached their service.
+    ToolsUnseen,
 }

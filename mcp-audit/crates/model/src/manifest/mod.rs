@@ -5,6 +5,7 @@
 mod advice;
 mod body;
 mod codes;
+mod coverage;
 mod definition;
 mod facts;
 mod phase;
@@ -16,6 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use advice::advice;
 pub use body::Body;
 pub use codes::{FindingCode, GapCode, Severity};
+pub use coverage::{Coverage, ToolOutcome, Unseen};
 pub use definition::Definition;
 pub use facts::*;
 pub use phase::Phase;
@@ -71,6 +73,16 @@ impl Manifest {
     /// Whether `watch` learnt it, and no audit.
     pub fn is_watched(&self) -> bool {
         self.phases.contains_key(&Phase::Running) || self.conditions.phases == ["running"]
+    }
+
+    /// The gap that its coverage earns, whether or not `gaps` holds it: fewer than half of the tools worked or
+    /// reached their service. Tools that the user chose to leave out count neither way.
+    pub fn tools_unseen(&self) -> Option<Gap> {
+        let left_out =
+            if self.conditions.leaves_tools_out() { self.coverage.count(ToolOutcome::NotCalled) } else { 0 };
+        let summary = "fewer than half of its tools worked or reached their service, so most of what it does was not seen";
+        (self.coverage.exercised() * 2 < self.coverage.tools.len() - left_out)
+            .then(|| Gap::new(GapCode::ToolsUnseen, summary))
     }
 
     /// The highest severity among the findings.
@@ -194,6 +206,18 @@ pub struct Conditions {
     pub rules: u32,
 }
 
+impl Conditions {
+    /// Whether the user asked for no calls, or for those of some tools only.
+    pub fn leaves_tools_out(&self) -> bool {
+        self.named_tools || self.is_startup_only()
+    }
+
+    pub fn is_startup_only(&self) -> bool {
+        let ran = |phase: &str| self.phases.iter().any(|each| each == phase);
+        ran("startup") && !ran("calls")
+    }
+}
+
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
 pub enum NetworkMode {
@@ -202,45 +226,6 @@ pub enum NetworkMode {
     Answer,
     /// Traffic reaches its real destination, and is recorded.
     Live,
-}
-
-/// How much of the server was exercised.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Coverage {
-    /// What came of calling each tool.
-    pub tools: BTreeMap<String, ToolOutcome>,
-}
-
-impl Coverage {
-    pub fn exercised(&self) -> usize {
-        self.tools.values().filter(|outcome| outcome.is_exercised()).count()
-    }
-}
-
-/// The best that any call of a tool achieved, best first.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum ToolOutcome {
-    /// A call succeeded.
-    Succeeded,
-    /// No call succeeded, but one caused a request or another traced effect.
-    Acted,
-    /// It answered with an error and did nothing.
-    Errored,
-    /// It refused our arguments.
-    Rejected,
-    /// It never answered, and did nothing.
-    TimedOut,
-    /// The server died during the call.
-    Crashed,
-    NotCalled,
-}
-
-impl ToolOutcome {
-    pub fn is_exercised(self) -> bool {
-        matches!(self, Self::Succeeded | Self::Acted)
-    }
 }
 
 /// How the server speaks MCP.

@@ -98,8 +98,11 @@ impl Run {
     pub(crate) fn reply(&mut self, outcome: CallOutcome, text: &str) -> &mut Self {
         let answered = Some(self.tick());
         let call = self.current_call();
-        (call.outcome, call.answered, call.reply) =
-            (outcome, answered, json!({ "content": [{ "text": text }] }));
+        (call.outcome, call.answered, call.reply) = (
+            outcome,
+            answered,
+            json!({ "content": [{ "text": text }], "isError": outcome != CallOutcome::Succeeded }),
+        );
         self
     }
 
