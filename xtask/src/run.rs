@@ -8,6 +8,8 @@ use anyhow::{Context, Result};
 
 use crate::{ebpf, shell};
 
+const OUT: &str = "MCP_AUDIT_OUT";
+
 /// The commands that never need root.
 const UNPRIVILEGED: [&str; 12] = [
     "show",
@@ -42,6 +44,11 @@ pub(crate) fn run(Args { release, args }: Args) -> Result<()> {
     let program = shell::target()?.join(if release { "release" } else { "debug" }).join("mcp-audit");
     let needs_root = args.first().is_some_and(|command| !UNPRIVILEGED.iter().any(|each| command == each));
     let mut command = if needs_root { shell::as_root(&program) } else { Command::new(&program) };
+    // The usual folder is the survey's in a checkout.
+    if std::env::var_os(OUT).is_none() {
+        let out = shell::target()?.join("manifests");
+        command.env(OUT, out.strip_prefix(std::env::current_dir()?).unwrap_or(&out));
+    }
     // In our place, so that its exit status and Ctrl-C are its own.
     Err(command.args(args).exec()).with_context(|| format!("cannot run {:?}", command.get_program()))
 }

@@ -32,7 +32,7 @@ pub struct Args {
     #[command(flatten)]
     adjustments: Adjustments,
     /// Where manifests go
-    #[arg(long, value_name = "DIR", default_value = "manifests")]
+    #[arg(long, value_name = "DIR", default_value = "manifests", env = "MCP_AUDIT_OUT")]
     out: PathBuf,
     /// The least severity that makes the exit status 1
     #[arg(long, value_enum, value_name = "SEVERITY", default_value = "high")]

@@ -37,7 +37,7 @@ pub struct Args {
     #[command(flatten)]
     output: FormatFlags,
     /// Where the fresh manifests and their evidence go
-    #[arg(long, value_name = "DIR", default_value = "manifests")]
+    #[arg(long, value_name = "DIR", default_value = "manifests", env = "MCP_AUDIT_OUT")]
     out: PathBuf,
     #[command(flatten)]
     adjustments: Adjustments,

@@ -13,7 +13,7 @@ use super::auditing::{Adjustments, Auditing, Freshness, Plan};
 #[derive(Debug, clap::Args)]
 pub(super) struct Targets {
     /// Where manifests are stored, and reused from if they were made in the same way
-    #[arg(long, value_name = "DIR", default_value = "manifests")]
+    #[arg(long, value_name = "DIR", default_value = "manifests", env = "MCP_AUDIT_OUT")]
     out: PathBuf,
     #[command(flatten)]
     adjustments: Adjustments,
