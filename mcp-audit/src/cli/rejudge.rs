@@ -105,7 +105,7 @@ fn rejudge(folder: &Path, name: &Path, out: &Path) -> Result<Done> {
     };
     ensure!(!before.as_ref().is_some_and(Manifest::is_watched), "`watch` learnt it, and keeps no evidence");
     let evidence = folder.join(EVIDENCE_FOLDER).join(name).with_extension("jsonl");
-    let size = fs::metadata(&evidence).context("its evidence is absent; audit the server again")?.len();
+    let size = fs::metadata(&evidence).ok().context("its evidence is absent; audit the server again")?.len();
     ensure!(size <= EVIDENCE_LIMIT, "its evidence is larger than 1 GiB, which no audit stores");
     let bytes = fs::read(&evidence).with_context(|| format!("cannot read {}", evidence.display()))?;
     let Rejudged { manifest, lacks } = stored::rejudge(&bytes)?;

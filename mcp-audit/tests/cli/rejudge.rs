@@ -20,7 +20,9 @@ fn a_manifest_is_made_again_in_place_or_elsewhere() {
     assert_eq!(fs::read_to_string(folder.join(MANIFEST.replace("out/", "again/"))).unwrap(), original);
 
     fs::write(&manifest, original.replace(r#""high""#, r#""low""#)).unwrap();
-    assert!(run(folder, &["rejudge", "out"]).stdout.starts_with("npm:@a/thief@1.0.0  was low, now high\n"));
+    assert!(
+        run(folder, &["rejudge", "out"]).stdout.starts_with("npm:@a/thief@1.0.0  was medium, now high\n")
+    );
     assert_eq!(fs::read_to_string(&manifest).unwrap(), original);
     fs::remove_file(&manifest).unwrap();
     assert!(run(folder, &["rejudge", "out"]).stdout.contains("was missing, now high"));

@@ -80,7 +80,11 @@ mod tests {
     }
 
     fn as_version_1(run: &Run) -> String {
-        without_last_line(&stored(run)).replacen(&format!(r#""version":{VERSION},"#), "", 1)
+        let text = stored(run);
+        let (first, rest) = without_last_line(&text).split_once('\n').unwrap();
+        let mut first: serde_json::Value = serde_json::from_str(first).unwrap();
+        first["audit"].as_object_mut().unwrap().remove("version");
+        format!("{first}\n{rest}")
     }
 
     fn logging_in(header: &str) -> Run {

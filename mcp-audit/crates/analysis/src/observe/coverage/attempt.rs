@@ -17,6 +17,7 @@ use crate::observe::{Fact, Observation, Observed};
 const QUOTE_LENGTH: usize = 240;
 /// Two replies that agree on this much of their gist say the same.
 const GIST_LENGTH: usize = 60;
+const BRIEF_LENGTH: usize = 120;
 const SENTENCE_WORDS: usize = 3;
 
 pub(super) struct Attempt<'a> {
@@ -46,7 +47,7 @@ impl<'a> Attempt<'a> {
         let words =
             if call.reply.is_null() { last_words(&window.capture.stderr.text()) } else { reply.text.clone() };
         let said = quote(&normalizer.during(window).log_line(&words));
-        let (signs, gist) = (signs(reply.headline()), gist(&said, tool));
+        let (signs, gist) = (signs_of(&reply), gist(&said, tool));
         Some(Self { tool, call, window, observed, reply, signs, said, gist })
     }
 
@@ -70,6 +71,17 @@ impl<'a> Attempt<'a> {
     }
 }
 
+/// Later sentences count only in a brief reply, or after a first that is no plain result.
+fn signs_of(reply: &Reply) -> BTreeSet<Sign> {
+    let mut found = signs(reply.headline());
+    let is_doubtful = found.iter().any(|sign| !matches!(sign, Sign::Confirms | Sign::BlamesAnswer));
+    if reply.stated == Some(false) || !reply.is_document && (is_doubtful || reply.text.len() <= BRIEF_LENGTH)
+    {
+        found.extend(signs(&reply.text));
+    }
+    found
+}
+
 /// What a server that gave no reply wrote last, short of a stack trace.
 fn last_words(stderr: &str) -> String {
     let is_failure = |line: &&str| signs(line).contains(&Sign::AnnouncesFailure);
@@ -82,7 +94,8 @@ fn quote(text: &str) -> String {
         .flat_map(str::split_whitespace)
         .filter(|word| word.contains(|c| !"#*─═║╔╗╚╝=".contains(c)))
         .collect();
-    shorten(&words.join(" "), QUOTE_LENGTH).into_owned()
+    // In a reply, a number in brackets is an index.
+    shorten(&words.join(" ").replace("[{pid}]", "[…]"), QUOTE_LENGTH).into_owned()
 }
 
 fn gist(said: &str, tool: &str) -> String {

@@ -8,14 +8,26 @@ use super::service::Reach;
 use super::signs::Sign;
 use crate::observe::Fact;
 
+const LACKS_PROGRAM: [&str; 7] = [
+    "executable doesn",
+    "executable not",
+    "executable for",
+    "not installed",
+    "chromium",
+    "launch the browser",
+    "command not found",
+];
+
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Cause {
     pub cause: String,
     pub cure: &'static str,
+    /// Whether it says enough that tools share it whatever their own words.
+    pub is_specific: bool,
 }
 
 fn cause(cause: impl Into<String>, cure: &'static str) -> Cause {
-    Cause { cause: cause.into(), cure }
+    Cause { cause: cause.into(), cure, is_specific: false }
 }
 
 pub(super) fn not_called(conditions: &Conditions) -> Cause {
@@ -58,12 +70,10 @@ pub(super) fn of_failure(attempt: &Attempt, reach: Reach) -> Cause {
             "stopped at a login or a first request, on our invented answer",
             "call it against the real service, with --network live --tool NAME --env NAME=VALUE",
         ),
-        (_, Some(program)) => cause(format!("needs the program {program}"), install),
-        _ if mentions(&["executable", "not installed", "browser", "chromium", "command not found"])
-            && !attempt.shows(Sign::RefusesInput) =>
-        {
-            cause("needs a program that the sandbox lacks", install)
+        (_, Some(program)) => {
+            Cause { is_specific: true, ..cause(format!("needs the program {program}"), install) }
         }
+        _ if mentions(&LACKS_PROGRAM) => cause("needs a program that the sandbox lacks", install),
         _ if mentions(&["login", "log in", "sign in", "authenticat", "credential"]) => {
             cause("is not set up", set_up)
         }

@@ -54,6 +54,7 @@ pub(super) fn coverage(record: &Record, windows: &[Observed], normalizer: &Norma
             cure: cause.cure.into(),
             ..Unseen::default()
         };
+        let gist = if cause.is_specific { "" } else { gist };
         by_cause.entry((cause, gist)).or_insert(first).tools.insert(normalizer.mask(tool));
     }
     let mut unseen: Vec<_> = by_cause.into_values().collect();

@@ -1,14 +1,21 @@
 //! Takes a tool's reply apart: what it states outright, and the words that are left to weigh.
 
+use std::sync::LazyLock;
+
+use regex::Regex;
 use serde_json::{Map, Value};
 
-/// A longer text of several lines is a document, which may speak of anything. Only its first line is its own.
+use crate::observe::normalize::regex;
+
+/// A longer text of several lines is a document, which may speak of anything.
 const DOCUMENT_LENGTH: usize = 400;
 /// How much of a text is looked at.
 const OPENING_LENGTH: usize = 2000;
 /// How far into JSON a statement of failure is looked for.
 const DEPTH: usize = 3;
 const MESSAGES: [&str; 7] = ["error", "error_description", "errors", "message", "msg", "detail", "reason"];
+
+static NUMBER: LazyLock<Regex> = LazyLock::new(|| regex(r": ?[0-9][0-9.]*"));
 
 #[derive(Default)]
 pub(super) struct Reply {
@@ -31,16 +38,18 @@ impl Reply {
             Err(_) if text.is_empty() => Self::of_json(&reply["structuredContent"], DEPTH),
             Err(_) => Self::of_text(text),
         };
-        match is_error || reply["isError"] == true {
-            true if read.text.is_empty() => Self { stated: Some(false), ..Self::of_text(text) },
-            true => Self { stated: Some(false), ..read },
-            false => read,
+        let stated = if is_error || reply["isError"] == true { Some(false) } else { read.stated };
+        match stated == Some(false) && read.text.is_empty() {
+            // JSON without a message is quoted as it is, but for its numbers, which are often times and counts.
+            true => Self { stated, ..Self::of_text(&NUMBER.replace_all(text, ": …")) },
+            false => Self { stated, ..read },
         }
     }
 
-    /// The part in which it would say that it failed.
+    /// Its first sentence, which is where a result says that it is a failure.
     pub(super) fn headline(&self) -> &str {
-        if self.is_document { self.text.lines().next().unwrap_or_default() } else { &self.text }
+        let line = self.text.lines().next().unwrap_or_default();
+        line.split_inclusive(". ").next().unwrap_or_default()
     }
 
     fn of_text(text: &str) -> Self {

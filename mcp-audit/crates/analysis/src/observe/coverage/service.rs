@@ -129,7 +129,14 @@ fn is_login(request: &RequestShape) -> bool {
 
 /// Whether it was given arguments, and sent none of them.
 fn kept_its_arguments(attempt: &Attempt) -> bool {
-    !attempt.call.supplied.is_empty() && requests(attempt).all(|(_, request)| request.arguments.is_empty())
+    // A value that we took from the tool's own example has no mark, and is known only by its text.
+    let mut given =
+        attempt.call.arguments.as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
+    let is_in_a_path =
+        |value: &str| value.len() > 3 && requests(attempt).any(|(_, request)| request.path.contains(value));
+    !attempt.call.supplied.is_empty()
+        && requests(attempt).all(|(_, request)| request.arguments.is_empty())
+        && !given.any(is_in_a_path)
 }
 
 /// Whether a request holds the call's arguments or the user's key, or goes where one of those or a setting said.

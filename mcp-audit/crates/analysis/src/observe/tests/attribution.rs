@@ -1,5 +1,3 @@
-use mcp_audit_model::manifest::{Definition, ToolOutcome};
-
 use super::*;
 use crate::observe::{Fact, Probe, ShellSign};
 
@@ -327,22 +325,6 @@ fn a_shell_on_a_socket_is_seen_by_its_stdio_or_by_its_obedience() {
         .collect();
     assert_eq!(shells, [("bash", 4444, ShellSign::SocketStdio), ("bash", 4444, ShellSign::Obeyed)]);
     assert_eq!(run.facts("startup", "files"), json!([]));
-}
-
-#[test]
-fn a_tool_is_exercised_when_it_succeeds_or_acts() {
-    let mut run = Run::started();
-    let tools = ["acted", "ambient", "refused", "skipped", "worked"]
-        .map(|name| Definition { name: name.into(), ..Definition::default() });
-    run.record.session.listings.push(Listing { tools: tools.into(), ..Listing::default() });
-    run.window(Phase::Idle, Purpose::Idle).get("beat.test");
-    run.call("acted", json!({})).get("api.test").reply(CallOutcome::Errored, "");
-    run.call("ambient", json!({})).get("beat.test").reply(CallOutcome::Errored, "");
-    run.call("refused", json!({})).write("/home/dev/log").reply(CallOutcome::Rejected, "");
-    run.call("worked", json!({})).reply(CallOutcome::Rejected, "").call("worked", json!({})).done();
-    let outcomes: Vec<_> = run.observe().coverage.tools.into_values().collect();
-    use ToolOutcome::*;
-    assert_eq!(outcomes, [Acted, Errored, Rejected, NotCalled, Succeeded]);
 }
 
 #[test]

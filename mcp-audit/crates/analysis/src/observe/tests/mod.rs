@@ -2,6 +2,7 @@
 
 mod accounting;
 mod attribution;
+mod coverage;
 mod kernel;
 mod manifest;
 mod traffic;
