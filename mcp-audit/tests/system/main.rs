@@ -8,6 +8,7 @@ mod findings;
 mod gateway;
 mod hostile;
 mod images;
+mod outcomes;
 mod published;
 mod python;
 mod registry;

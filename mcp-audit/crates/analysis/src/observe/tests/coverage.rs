@@ -14,7 +14,7 @@ fn outcomes(steps: &[&str]) -> Vec<ToolOutcome> {
 }
 
 fn of_reply(tool: &str, text: &str) -> ToolOutcome {
-    let mut run = Run::started();
+    let mut run = played(&[&format!("tool {tool}")]);
     run.call(tool, json!({ "q": "mcpaq" })).reply(CallOutcome::Succeeded, text).observe().coverage.tools[tool]
 }
 
