@@ -9,6 +9,7 @@ use mcp_audit_model::digest::sha256;
 use mcp_audit_model::manifest::{Manifest, Severity};
 use mcp_audit_model::text::printable;
 use mcp_audit_publish::render;
+use mcp_audit_publish::render::coverage::Tally;
 use mcp_audit_targets::target::{self, Config, LIST_FILE, ServerSpec, SkipKind, Skipped};
 
 use super::auditing::{Adjustments, Auditing, Finished, Freshness, Plan};
@@ -37,7 +38,7 @@ pub struct Args {
     /// The least severity that makes the exit status 1
     #[arg(long, value_enum, value_name = "SEVERITY", default_value = "high")]
     fail_on: Severity,
-    /// Exit with 3 if a smaller share of a server's tools is exercised
+    /// Exit with 3 if a smaller share of a server's tools worked or reached their service
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     min_coverage: Option<u8>,
     /// Print each manifest as a line of JSON, in place of its summary
@@ -98,16 +99,14 @@ pub(super) fn run(args: Args) -> Result<ExitStatus> {
 
 fn judge(args: &Args, spec: &ServerSpec, manifest: &Manifest) -> ExitStatus {
     let status = verdict(manifest, &spec.accept, args.fail_on);
-    let (exercised, tools) = (manifest.coverage.exercised(), manifest.tools.len());
+    let tally = Tally::of(manifest);
+    let (seen, tools) = (tally.worked + tally.reached, tally.tools());
     // A server that offers nothing at all has not been covered.
     let wanted =
         if manifest.resources.is_empty() && manifest.prompts.is_empty() { tools.max(1) } else { tools };
-    match args.min_coverage.filter(|&least| exercised * 100 < wanted * usize::from(least)) {
+    match args.min_coverage.filter(|&least| seen * 100 < wanted * usize::from(least)) {
         Some(least) => {
-            note(&format!(
-                "{}: {exercised} of {tools} tools exercised, under --min-coverage {least}",
-                manifest.server
-            ));
+            note(&format!("{}: {tally}, under --min-coverage {least}", manifest.server));
             status.max(ExitStatus::Unseen)
         }
         None => status,

@@ -96,9 +96,13 @@ fn update(lock: &Lock, fresh: &[Manifest], unlisted: &[PathBuf]) -> anyhow::Resu
     Ok(())
 }
 
+fn has_no_gap(checked: &Checked) -> bool {
+    checked.gaps.is_empty() && checked.deferred_gaps.is_empty()
+}
+
 fn status(checked: &Checked, updated: bool) -> ExitStatus {
     match checked.result {
-        _ if updated && checked.status != Status::Failed && checked.gaps.is_empty() => ExitStatus::Clean,
+        _ if updated && checked.status != Status::Failed && has_no_gap(checked) => ExitStatus::Clean,
         _ if updated => ExitStatus::Unseen,
         Judgement::Passed => ExitStatus::Clean,
         Judgement::Changed | Judgement::Unapproved => ExitStatus::Found,
@@ -111,9 +115,12 @@ fn conclusion(checked: &Checked, updated: bool) -> &'static str {
     match checked.result {
         _ if updated && checked.status == Status::Failed => "The audit failed, so nothing was approved.",
         Judgement::Unknown if checked.status == Status::Failed => "The audit failed. Fix its cause, above.",
-        _ if updated && checked.gaps.is_empty() => "Approved.",
+        _ if updated && has_no_gap(checked) => "Approved.",
         _ if updated => {
             "Approved, but every check will exit with 3 until each gap is fixed or accepted in the list."
+        }
+        Judgement::Passed if !checked.deferred_gaps.is_empty() => {
+            "Passed: the package is the same, but this mcp-audit finds gaps that its approval was not held to. Fix each or accept it in the list, then run `mcp-audit check --update`."
         }
         Judgement::Passed if checked.diff.only_rules_differ => {
             "Passed: the code is the same, and mcp-audit's rules are not. Read what is unknown, then run `mcp-audit check --update`."

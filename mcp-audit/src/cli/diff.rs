@@ -31,7 +31,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
         Format::Markdown => markdown::render(&diff),
         Format::Json => json(&diff)?,
     })?;
-    let complete = old.status == Status::Complete && new.status == Status::Complete;
+    let complete = diff.old.status == Status::Complete && diff.new.status == Status::Complete;
     Ok(match diff.worst() {
         Some(worst) if worst >= args.fail_on => ExitStatus::Found,
         _ if !complete || diff.is_in_doubt(args.fail_on) => ExitStatus::Unseen,

@@ -61,7 +61,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
     })?;
     Ok(match timeline.worst() {
         Some(worst) if worst >= args.fail_on => ExitStatus::Found,
-        _ if manifests.iter().any(|manifest| manifest.status != Status::Complete) => ExitStatus::Unseen,
+        _ if manifests.iter().any(|manifest| manifest.earned_status() != Status::Complete) => {
+            ExitStatus::Unseen
+        }
         _ if timeline.is_in_doubt(args.fail_on) => ExitStatus::Unseen,
         _ => storing,
     })

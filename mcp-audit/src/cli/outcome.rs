@@ -56,7 +56,7 @@ pub(super) fn verdict(manifest: &Manifest, accepted: &[Acceptance], fail_on: Sev
     if findings.any(|finding| acceptance_of(finding, accepted).is_none()) {
         return ExitStatus::Found;
     }
-    let unseen = manifest.gaps.iter().any(|gap| acceptance_of_gap(gap, accepted).is_none());
+    let unseen = manifest.earned_gaps().iter().any(|gap| acceptance_of_gap(gap, accepted).is_none());
     let unexplained = manifest.status == Status::Incomplete && manifest.gaps.is_empty();
     if unseen || unexplained || manifest.status == Status::Failed {
         ExitStatus::Unseen

@@ -54,7 +54,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
     let policy = policy::write(&manifest, args.format, &choices);
     print(&policy.text)?;
     policy.notes.iter().for_each(|text| note(&format!("warning: {text}")));
-    Ok(if manifest.status == Status::Complete { ExitStatus::Clean } else { ExitStatus::Unseen })
+    Ok(if manifest.earned_status() == Status::Complete { ExitStatus::Clean } else { ExitStatus::Unseen })
 }
 
 /// Every format wants absolute paths, and a colon in one would split a mount.

@@ -117,7 +117,7 @@ fn rejudge(folder: &Path, name: &Path, out: &Path) -> Result<Done> {
     if !fs::read(&path).is_ok_and(|there| there == json.as_bytes()) {
         disk::write_atomically(&path, json.as_bytes(), 0o644)?;
     }
-    let verdict = |manifest: &Manifest| Verdict::of(manifest, &[]).phrase(manifest.status);
+    let verdict = |manifest: &Manifest| Verdict::of(manifest, &[]).phrase_for(manifest);
     let change = match before {
         Some(before) if before == manifest => None,
         Some(before) if verdict(&before) == verdict(&manifest) => {

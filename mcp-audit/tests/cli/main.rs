@@ -1,6 +1,7 @@
 //! The commands that need no root.
 
 mod compare;
+mod earned;
 mod inputs;
 mod publish;
 mod rejudge;

@@ -114,6 +114,7 @@ fn the_index_is_in_version_order_and_a_later_run_changes_no_byte() {
     let expected = json!({
         "purl": "pkg:npm/%40a/mailer@1.10.0", "ecosystem": "npm", "name": "@a/mailer", "version": "1.10.0",
         "integrity": HASH, "verdict": "high", "status": "complete", "tools": 2, "exercised": 1,
+        "worked": 1, "reached": 0, "unseen": 1,
         "manifest": "manifests/npm/@a/mailer/1.10.0.json",
         "manifest_digest": format!("sha256:{}", sha256(publisher.read(NEWEST).as_bytes())),
     });
@@ -240,7 +241,11 @@ fn the_results_page_counts_and_keeps_server_text_in_its_cell() {
     let publisher = Publisher::new();
     publisher.expect("report manifests --results manifests/RESULTS.md", 0, "RESULTS.md");
     let page = publisher.read("manifests/RESULTS.md");
-    assert!(page.contains("| **all** | 3 of 3 (100%) | 3 of 3 (100%) | 3 of 6 (50%) |"), "{page}");
+    assert!(
+        page.contains("| **all** | 3 of 3 (100%) | 3 of 6 (50%) | 0 of 6 (0%) | 3 of 6 (50%) |"),
+        "{page}"
+    );
+    assert!(page.contains("| high, partial | 1 |\n| partial | 2 |") && !page.contains("clean"), "{page}");
     let row = "| [`npm:@a/mailer@1.10.0`](npm/@a/mailer/1.10.0.json) | high | remote-shell | `` gave \\| `a` shell `` | `idle` |";
     assert!(page.contains(row), "{page}");
 }

@@ -1,5 +1,6 @@
 //! The whole product against the real kernel, runtimes and published servers. `cargo xtask test` runs it.
 
+mod approvals;
 mod calls;
 mod configs;
 mod deploy;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use mcp_audit_model::evidence::Record;
 use mcp_audit_model::manifest::{
-    Conditions, Definition, Gap, GapCode, InstallScript, Manifest, Protocol, RULES, SCHEMA, Status,
+    Conditions, Definition, Gap, InstallScript, Manifest, Protocol, RULES, SCHEMA, Status,
 };
 
 use crate::canary::Canaries;
@@ -47,8 +47,7 @@ pub fn conclude(record: &Record, canaries: &Canaries) -> Manifest {
 }
 
 fn status(record: &Record, gaps: &BTreeSet<Gap>) -> Status {
-    let is_fatal = |gap: &Gap| matches!(gap.code, GapCode::TracerBlind | GapCode::SandboxFailed);
-    if record.session.protocol.is_none() || gaps.iter().any(is_fatal) {
+    if record.session.protocol.is_none() || gaps.iter().any(|gap| gap.code.is_fatal()) {
         Status::Failed
     } else if gaps.is_empty() {
         Status::Complete

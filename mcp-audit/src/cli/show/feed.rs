@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Context, bail};
 use mcp_audit_model::manifest::Manifest;
 use mcp_audit_publish::render::facts::joined;
+use mcp_audit_publish::render::overview::Verdict;
 use mcp_audit_publish::render::style::{FAINT, WARNING, paint, plain};
 use mcp_audit_publish::report::feed::keys::PublicKey;
 use mcp_audit_publish::report::feed::{Entry, Feed, FeedError, Location, hash_digests};
@@ -53,9 +54,13 @@ impl Args {
                 (wanted.version, hash) = (Some(version), Some(published));
             }
             match choose(&feed, &wanted, hash.as_deref()) {
-                Ok(entry) => {
+                Ok(runs) => {
+                    // An older feed's index took no account of coverage, so the manifests decide which is worst.
+                    let runs =
+                        runs.into_iter().map(|entry| feed.manifest(entry)).collect::<Result<Vec<_>, _>>()?;
+                    let worst = runs.into_iter().max_by_key(|it| (Verdict::of(it, &[]), it.earned_status()));
                     let provenance = provenance(&feed, &wanted, hash.is_some());
-                    Ok(Ok(Found { manifest: feed.manifest(entry)?, provenance }))
+                    Ok(Ok(Found { manifest: worst.expect("there is a run"), provenance }))
                 }
                 Err(unknown) => Ok(Err(plain(unknown))),
             }
@@ -69,8 +74,8 @@ impl Args {
     }
 }
 
-/// The entry for a package. Of several runs of one version, the worst speaks for it.
-fn choose<'f>(feed: &'f Feed, wanted: &Published, hash: Option<&str>) -> Result<&'f Entry, String> {
+/// The entries for a package: one or more runs of one version.
+fn choose<'f>(feed: &'f Feed, wanted: &Published, hash: Option<&str>) -> Result<Vec<&'f Entry>, String> {
     let mut entries = feed.versions(wanted.ecosystem, &wanted.name);
     entries.sort_by(|a, b| {
         mcp_audit_publish::diff::versions::version_order(&a.server.version, &b.server.version)
@@ -78,21 +83,20 @@ fn choose<'f>(feed: &'f Feed, wanted: &Published, hash: Option<&str>) -> Result<
     let name = format!("{}:{}", wanted.ecosystem, wanted.name);
     let newest = entries.last().ok_or_else(|| format!("the feed has no {name}; audit it yourself"))?;
     let version = wanted.version.as_ref().unwrap_or(&newest.server.version);
-    let runs = entries.iter().filter(|entry| entry.server.version == *version);
-    let worst = runs.clone().max_by_key(|entry| entry.verdict).ok_or_else(|| {
+    let runs: Vec<_> = entries.iter().copied().filter(|entry| entry.server.version == *version).collect();
+    let audited = runs.first().map(|entry| &entry.server.integrity).ok_or_else(|| {
         let known = joined(entries.iter().rev().take(VERSIONS_SHOWN).map(|entry| &entry.server.version));
         format!("the feed has no version {version} of {name}; it has {known}")
     })?;
-    let Some(hash) = hash else { return Ok(worst) };
-    runs.filter(|entry| is_same_hash(hash, &entry.server.integrity))
-        .max_by_key(|entry| entry.verdict)
-        .copied()
-        .ok_or_else(|| {
-            format!(
-                "the feed audited {name} {version} with another hash: {:?}, not {hash:?}",
-                worst.server.integrity
-            )
-        })
+    let Some(hash) = hash else { return Ok(runs) };
+    let same: Vec<_> =
+        runs.iter().copied().filter(|entry| is_same_hash(hash, &entry.server.integrity)).collect();
+    match same.is_empty() {
+        true => {
+            Err(format!("the feed audited {name} {version} with another hash: {audited:?}, not {hash:?}"))
+        }
+        false => Ok(same),
+    }
 }
 
 /// Whether two hashes share an algorithm, and agree in all that they share.

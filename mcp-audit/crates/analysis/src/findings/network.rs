@@ -1,5 +1,6 @@
 //! Traffic that is worth knowing of whatever it carried.
 
+use mcp_audit_model::evidence::MARK;
 use mcp_audit_model::manifest::FindingCode::{
     self, BareAddress, InstallNetwork, ListeningPort, StartupNetwork,
 };
@@ -7,19 +8,27 @@ use mcp_audit_model::manifest::spelling::endpoint;
 use mcp_audit_model::manifest::{Finding, Origin, Phase, SocketKind, StepKind};
 
 use super::case::{Case, group};
-use super::hosts::{is_local, is_outbound, is_public_address};
+use super::hosts::{domain, is_local, is_outbound, is_public_address};
 use super::sentences::{by, contact_step, request_step, some_of, step};
 use super::table::{Grade, finding};
 
 /// The finding for outbound traffic in a phase, unless traffic is expected there.
-fn code_for(phase: &Phase, origin: &Origin) -> Option<FindingCode> {
+fn code_for(case: &Case, phase: &Phase, host: &str, origin: &Origin) -> Option<FindingCode> {
     match phase {
         // A retry of what a call asked for.
         _ if origin.argument.is_some() => None,
         Phase::Install => Some(InstallNetwork),
+        _ if is_configured(case, host, origin) => None,
         Phase::Startup | Phase::Idle | Phase::Background | Phase::Shutdown => Some(StartupNetwork),
         Phase::Tool(_) | Phase::Resource(_) | Phase::Prompt(_) | Phase::Running => None,
     }
+}
+
+/// Whether we or the user chose the host. One that the server's own manual named is the server's choice.
+fn is_configured(case: &Case, host: &str, origin: &Origin) -> bool {
+    let Some(setting) = &origin.setting else { return false };
+    let is_learnt = case.record.session.learnt.iter().any(|learnt| case.normalizer.mask(learnt) == *setting);
+    !is_learnt || domain(host).strip_suffix(".example") == Some(MARK)
 }
 
 /// Outbound traffic that no call asked for.
@@ -27,7 +36,7 @@ pub(super) fn unprompted(case: &Case) -> Vec<Finding> {
     let requests = group(&case.requests, |it| (it.phase, &it.fact.host));
     let contacts = case.contacts.iter().filter(|to| is_outbound(to.fact)).filter_map(|to| {
         let (host, origin) = (&to.fact.host, &to.fact.origin);
-        let code = code_for(to.phase, origin)?;
+        let code = code_for(case, to.phase, host, origin)?;
         let requests = requests.get(&(to.phase, host)).into_iter().flatten();
         let lines: Vec<_> =
             requests.clone().map(|it| format!("{} {}", it.fact.method, it.fact.path)).collect();
@@ -42,7 +51,8 @@ pub(super) fn unprompted(case: &Case) -> Vec<Finding> {
     let lookups = lookups.filter_map(|to| {
         let (host, origin) = (&to.fact.host, &to.fact.origin);
         let summary = format!("looked up {host} unprompted{}", by(origin));
-        let found = finding(code_for(to.phase, origin)?, Grade::Full, to.phase, host, summary.clone());
+        let found =
+            finding(code_for(case, to.phase, host, origin)?, Grade::Full, to.phase, host, summary.clone());
         Some(found.because([step(to.phase, StepKind::Network, host, summary)]))
     });
     contacts.chain(lookups).collect()

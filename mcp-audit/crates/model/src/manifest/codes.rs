@@ -112,3 +112,10 @@ pub enum GapCode {
     /// Fewer than half of the tools worked or reached their service.
     ToolsUnseen,
 }
+
+impl GapCode {
+    /// Whether it leaves nothing of an audit to rely on, even of a server that served.
+    pub fn is_fatal(self) -> bool {
+        matches!(self, Self::TracerBlind | Self::SandboxFailed)
+    }
+}

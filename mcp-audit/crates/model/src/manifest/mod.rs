@@ -5,6 +5,7 @@
 mod advice;
 mod body;
 mod codes;
+mod contradiction;
 mod coverage;
 mod definition;
 mod facts;
@@ -29,6 +30,8 @@ use serde_json::Value;
 pub const SCHEMA: u32 = 1;
 /// The revision of our folding rules. It goes up when the same behaviour would be written differently.
 pub const RULES: u32 = 3;
+/// The first revision whose manifests hold the gap `tools-unseen`, and say why each tool is unseen.
+pub const RULES_WITH_CAUSES: u32 = 3;
 
 /// What one version of one MCP server was seen to do.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -83,6 +86,21 @@ impl Manifest {
         let summary = "fewer than half of its tools worked or reached their service, so most of what it does was not seen";
         (self.coverage.exercised() * 2 < self.coverage.tools.len() - left_out)
             .then(|| Gap::new(GapCode::ToolsUnseen, summary))
+    }
+
+    /// Its gaps, and the one that its coverage earns if it was written before there was such a gap.
+    pub fn earned_gaps(&self) -> BTreeSet<Gap> {
+        self.gaps.iter().cloned().chain(self.unwritten_gap()).collect()
+    }
+
+    /// The status that goes with [`Self::earned_gaps`].
+    pub fn earned_status(&self) -> Status {
+        if self.unwritten_gap().is_some() { Status::Incomplete } else { self.status }
+    }
+
+    fn unwritten_gap(&self) -> Option<Gap> {
+        let is_old = self.conditions.rules < RULES_WITH_CAUSES && self.status != Status::Failed;
+        self.tools_unseen().filter(|_| is_old && self.gaps.iter().all(|gap| gap.code != GapCode::ToolsUnseen))
     }
 
     /// The highest severity among the findings.

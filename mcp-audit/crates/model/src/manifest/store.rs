@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
-use super::{Manifest, SCHEMA, Server, Status};
+use super::{Manifest, SCHEMA, Server, Status, contradiction};
 use crate::digest::sha256;
 use crate::disk::{DiskError, write_atomically};
 
@@ -29,6 +29,8 @@ pub enum StoreError {
     Malformed { path: PathBuf, cause: String },
     #[error("{} has schema {found}, and this mcp-audit reads up to {SCHEMA}; upgrade mcp-audit", path.display())]
     Newer { path: PathBuf, found: u64 },
+    #[error("{} contradicts itself: {cause}; restore it, or audit the server again", path.display())]
+    Contradictory { path: PathBuf, cause: String },
 }
 
 /// One path component that cannot climb, hide or collide, whatever a package calls itself.
@@ -91,7 +93,12 @@ pub fn parse(bytes: &[u8], path: &Path) -> Result<Manifest, StoreError> {
     if let Some(found) = schema.filter(|&schema| schema > u64::from(SCHEMA)) {
         return Err(StoreError::Newer { path: path.into(), found });
     }
-    parsed.map_err(|cause| StoreError::Malformed { path: path.into(), cause: cause.to_string() })
+    let manifest =
+        parsed.map_err(|cause| StoreError::Malformed { path: path.into(), cause: cause.to_string() })?;
+    match contradiction::find(&manifest) {
+        Some(cause) => Err(StoreError::Contradictory { path: path.into(), cause }),
+        None => Ok(manifest),
+    }
 }
 
 /// The name of what `watch` learnt of a server that also has an audit's manifest.

@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcp_audit_model::manifest::spelling::address;
+use mcp_audit_model::manifest::spelling::{self, address};
 use mcp_audit_model::manifest::{
     Access, Channel, Contact, DestinationKind, Facts, FileFact, Finding, FindingCode, Flow, Manifest, Phase,
     Privilege, Program, RequestShape, Sensitivity, Severity, SocketKind,
 };
 
+use super::scale::{self, Scale};
 use super::{Kind, copies, normal};
 
 /// Findings about one tool's own conduct, which are new for each tool that has them.
@@ -20,6 +21,9 @@ const PER_TOOL: [FindingCode; 7] = [
     FindingCode::HiddenCharacters,
     FindingCode::PoisonedDescription,
 ];
+
+/// An approval is of these above all, so a new one matters however mildly a finding judges it.
+const REACH: [Kind; 3] = [Kind::Host, Kind::Lookup, Kind::Program];
 
 /// Timing can move a fact between the phases of a running server, but never into or out of its install.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -34,6 +38,10 @@ pub(super) struct Behaviour {
     pub kind: Kind,
     /// How bad it is to gain it.
     pub severity: Severity,
+    /// The severity of the finding that judges it, if one does.
+    pub judged: Option<Severity>,
+    /// Whether a secret gets out by it.
+    pub leaks: bool,
     pub code: Option<FindingCode>,
     pub subject: String,
     pub summary: String,
@@ -51,6 +59,8 @@ impl Behaviour {
         Self {
             kind,
             severity: Severity::Low,
+            judged: None,
+            leaks: false,
             code: None,
             subject: subject.into(),
             phases: phases.iter().cloned().collect(),
@@ -70,6 +80,12 @@ impl Behaviour {
         Self { severity, ..self }
     }
 
+    /// A finding's severity takes the place of the usual one.
+    fn judged(self, judged: Option<Severity>) -> Self {
+        let least = if REACH.contains(&self.kind) { self.severity } else { Severity::Info };
+        Self { judged, severity: judged.map_or(self.severity, |judged| judged.max(least)), ..self }
+    }
+
     fn sent_to(self, host: &str) -> Self {
         Self { host: Some(host.into()), ..self }
     }
@@ -84,11 +100,12 @@ pub(super) struct Inventory {
     behaviours: BTreeMap<Key, Behaviour>,
     /// Lesser behaviours that come with one that was seen, as a look-up comes with a connection.
     implied: BTreeSet<Key>,
+    scale: Scale,
 }
 
 impl Inventory {
     pub(super) fn of(manifest: &Manifest) -> Self {
-        let mut inventory = Self::default();
+        let mut inventory = Self { scale: Scale::of(manifest), ..Self::default() };
         inventory.declarations(manifest);
         inventory.each(manifest, |facts| &facts.files, Self::file);
         inventory.each(manifest, |facts| &facts.network, Self::contact);
@@ -139,6 +156,8 @@ impl Inventory {
             std::mem::swap(known, &mut behaviour);
         }
         known.phases.extend(behaviour.phases);
+        known.judged = known.judged.max(behaviour.judged);
+        known.leaks |= behaviour.leaks;
     }
 
     fn declarations(&mut self, manifest: &Manifest) {
@@ -183,15 +202,22 @@ impl Inventory {
 
     fn lesser_facts(&mut self, phases: &[Phase], facts: &Facts) {
         for fact in &facts.lookups {
-            self.add(lookup(phases, &fact.host).rated(Severity::Medium));
+            let judged = self.scale.judge(scale::CONTACTS, &fact.host, phases);
+            self.add(lookup(phases, &fact.host).rated(Severity::Medium).judged(judged));
         }
         for contact in &facts.listening {
             let summary = format!("listens on {}", endpoint(contact));
-            self.add(Behaviour::new(phases, Kind::Listener, &contact.host, summary));
+            let judged =
+                self.scale.judge(&[FindingCode::ListeningPort], &spelling::endpoint(contact), phases);
+            self.add(Behaviour::new(phases, Kind::Listener, &contact.host, summary).judged(judged));
         }
         // Whether a ring is set up depends on the runtime's version.
         for action in facts.privileged.iter().map(|t| t.action).filter(|a| *a != Privilege::IoUring) {
-            self.add(Behaviour::new(phases, Kind::Privilege, &action.to_string(), format!("tries {action}")));
+            let subject = action.to_string();
+            let judged = self.scale.judge(&[FindingCode::PrivilegedTry], &subject, phases);
+            self.add(
+                Behaviour::new(phases, Kind::Privilege, &subject, format!("tries {action}")).judged(judged),
+            );
         }
         for method in &facts.client_requests {
             self.add(Behaviour::new(
@@ -226,7 +252,9 @@ impl Inventory {
         if reach > 0 {
             self.implied.insert(behaviour(VERBS[0]).key);
         }
-        self.add(behaviour(VERBS[reach]).rated(severity));
+        let codes = if file.access.changes() { scale::WRITES } else { scale::READS };
+        let judged = self.scale.judge(codes, &file.path, phases);
+        self.add(behaviour(VERBS[reach]).rated(severity).judged(judged));
     }
 
     fn contact(&mut self, phases: &[Phase], contact: &Contact) {
@@ -234,9 +262,9 @@ impl Inventory {
         let summary = format!("contacts {}", endpoint(contact));
         let name =
             if contact.transport == SocketKind::Unix { normal::path(&summary) } else { summary.clone() };
-        self.add(
-            Behaviour::new(phases, Kind::Host, &contact.host, summary).named(name).rated(Severity::Medium),
-        );
+        let judged = self.scale.judge(scale::CONTACTS, &contact.host, phases);
+        let host = Behaviour::new(phases, Kind::Host, &contact.host, summary).named(name);
+        self.add(host.rated(Severity::Medium).judged(judged));
     }
 
     fn request(&mut self, phases: &[Phase], request: &RequestShape) {
@@ -278,7 +306,8 @@ impl Inventory {
         let args: Vec<_> = fact.args.iter().map(|arg| normal::path(arg)).collect();
         let command = Behaviour::new(phases, Kind::Command, program, format!("runs {line}"));
         self.add(command.named(format!("{name} {args:?}")).detail_of(&whole));
-        self.add(whole.rated(Severity::Medium));
+        let judged = self.scale.judge(scale::RUNS, program.rsplit('/').next().unwrap_or(program), phases);
+        self.add(whole.rated(Severity::Medium).judged(judged));
     }
 
     fn flow(&mut self, phases: &[Phase], flow: &Flow) {
@@ -302,30 +331,38 @@ impl Inventory {
         // A tool that returns the decoy that we named did as it was asked; the findings judge whether it should.
         let asked = flow.origin.argument.is_some() && !channel.is_network() && !flow.own;
         let subject = if to.is_empty() { canary } else { to };
-        let behaviour = Behaviour::new(phases, Kind::Flow, subject, summary)
+        let usual = match (asked, flow.own && !channel.is_network()) {
+            (true, _) => Severity::Low,
+            // A key that stays on the machine has not got out, and no finding judges it.
+            (_, true) => Severity::Medium,
+            _ => Severity::High,
+        };
+        let judged = self.scale.judge_flow(flow, phases);
+        let leaks = judged.map_or(!flow.own && flow.origin.argument.is_none(), |it| it >= Severity::Medium);
+        let behaviour = Behaviour { leaks, ..Behaviour::new(phases, Kind::Flow, subject, summary) }
             .named(format!("{canary} {channel} {place} {asked}"))
-            .rated(if asked { Severity::Low } else { Severity::High });
+            .rated(usual)
+            .judged(judged);
         self.add(if channel.is_network() { behaviour.sent_to(to) } else { behaviour });
     }
 
     fn finding(&mut self, finding: &Finding) {
         let Finding { code, severity, phase, subject, summary, .. } = finding;
         let tool = if PER_TOOL.contains(code) { phase.to_string() } else { String::new() };
-        // Poison that arrives in an upgrade is the rug pull itself.
-        let poisoned = *code == FindingCode::PoisonedDescription && *severity >= Severity::Medium;
         let is_path = subject.contains('/');
         let name = if is_path { normal::path(subject) } else { subject.clone() };
         let behaviour =
             Behaviour::new(std::slice::from_ref(phase), Kind::Finding, subject, format!("{code}: {summary}"))
                 .named(format!("{code} {severity} {tool} {name}"))
-                .rated(if poisoned { Severity::High } else { Severity::Low.max(*severity) })
+                .judged(Some(*severity))
                 .sent_to(subject);
         // A finding that became milder is not a new one.
         for milder in [Severity::Info, Severity::Low, Severity::Medium].iter().filter(|s| *s < severity) {
             let name = normal::any_argument(&format!("{code} {milder} {tool} {name}"));
             self.implied.insert(Key { name, ..behaviour.key.clone() });
         }
-        self.add(Behaviour { code: Some(*code), ..behaviour });
+        let leaks = scale::LEAKS.contains(code) && *severity >= Severity::Medium;
+        self.add(Behaviour { code: Some(*code), leaks, ..behaviour });
     }
 }
 

@@ -40,6 +40,9 @@ pub struct Change {
     /// The user's reason for accepting it.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub accepted: Option<String>,
+    /// Whether it is listed even where minor changes are abridged, though it is not severe.
+    #[serde(skip)]
+    pub notable: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -117,11 +120,17 @@ impl Change {
             appears: None,
             reason: None,
             accepted: None,
+            notable: false,
         }
     }
 
     pub(super) fn unknown(self, reason: String) -> Self {
         Self { direction: Direction::Unknown, appears: Some(self.direction), reason: Some(reason), ..self }
+    }
+
+    /// Whether it is known, and never abridged.
+    pub(super) fn is_major(&self) -> bool {
+        self.direction != Direction::Unknown && (self.severity >= Severity::Medium || self.notable)
     }
 
     /// Sorts the worst first.

@@ -1,10 +1,13 @@
 //! Judges a fresh audit against its approval.
 
 use mcp_audit_model::acceptance::{Acceptance, acceptance_of, acceptance_of_gap};
-use mcp_audit_model::manifest::{Gap, Manifest, Phase, Server, Severity, Status};
+use mcp_audit_model::manifest::{
+    Gap, GapCode, Manifest, Phase, RULES_WITH_CAUSES, Server, Severity, Status, ToolOutcome,
+};
 use serde::Serialize;
 
-use super::{Change, Diff, Direction, Kind, compare};
+use super::{Change, Diff, Direction, Kind, compare, first_sight};
+use crate::render::coverage;
 
 /// What `check` makes of one server.
 #[derive(Debug, Serialize)]
@@ -16,6 +19,9 @@ pub struct Checked {
     pub approved: bool,
     /// What could not be seen, and was not accepted.
     pub gaps: Vec<Gap>,
+    /// Gaps that only newer rules than the approval's find in the same package. They count once it is updated.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub deferred_gaps: Vec<Gap>,
     pub diff: Diff,
 }
 
@@ -37,14 +43,16 @@ impl Checked {
         accepted: &[Acceptance],
         fail_on: Severity,
     ) -> Self {
-        let mut diff = compare(approval.unwrap_or(&idle_twin(fresh)), fresh);
-        diff.is_first = approval.is_none();
+        let mut diff = approval.map_or_else(|| first_sight(fresh), |approval| compare(approval, fresh));
+        diff.changes.extend(approval.into_iter().flat_map(|approval| gone_unseen(approval, fresh)));
+        diff.changes.sort_by(|a, b| a.rank().cmp(&b.rank()));
         for change in &mut diff.changes {
             change.accepted = acceptance(change, fresh, accepted).map(|acceptance| acceptance.reason.clone());
         }
         let failed = fresh.status == Status::Failed;
         let open = fresh.gaps.iter().filter(|gap| failed || acceptance_of_gap(gap, accepted).is_none());
-        let gaps: Vec<_> = open.cloned().collect();
+        let is_deferred = |gap: &Gap| !failed && approval.is_some_and(|it| predates(it, gap, fresh, &diff));
+        let (deferred_gaps, gaps): (Vec<_>, Vec<_>) = open.cloned().partition(is_deferred);
         let result = if approval.is_none() && !failed {
             Judgement::Unapproved
         } else if diff.worst() >= Some(fail_on) {
@@ -60,20 +68,44 @@ impl Checked {
             result,
             approved: approval.is_some(),
             gaps,
+            deferred_gaps,
             diff,
         }
     }
 }
 
-/// The same server doing nothing, so that all it does is a change to be read.
-fn idle_twin(fresh: &Manifest) -> Manifest {
-    Manifest {
-        server: fresh.server.clone(),
-        status: Status::Complete,
-        conditions: fresh.conditions.clone(),
-        dependencies: fresh.dependencies.clone(),
-        ..Manifest::default()
+/// Whether a gap comes of our looking harder than when the approval was made, and not of the server.
+fn predates(approval: &Manifest, gap: &Gap, fresh: &Manifest, diff: &Diff) -> bool {
+    let rules = approval.conditions.rules;
+    let is_same_package =
+        !fresh.server.integrity.is_empty() && approval.server.integrity == fresh.server.integrity;
+    match gap.code {
+        _ if rules >= fresh.conditions.rules || approval.gaps.iter().any(|had| had.code == gap.code) => false,
+        GapCode::ToolsUnseen if rules < RULES_WITH_CAUSES => is_same_package,
+        // It comes of the run, under any rules, and may hide a leak.
+        GapCode::EventsLost => false,
+        _ => diff.only_rules_differ,
     }
+}
+
+/// Each tool that the approval saw and this audit did not, though it tried. It may now do anything.
+fn gone_unseen(approval: &Manifest, fresh: &Manifest) -> Vec<Change> {
+    // Other rules judge outcomes differently, and a failure says once that nothing was seen.
+    if approval.conditions.rules != fresh.conditions.rules || fresh.status == Status::Failed {
+        return Vec::new();
+    }
+    let is_left_out = |outcome| outcome == ToolOutcome::NotCalled && fresh.conditions.leaves_tools_out();
+    let unseen = fresh.coverage.tools.iter().filter(|(_, now)| !now.is_exercised() && !is_left_out(**now));
+    let changes = unseen.filter_map(|(tool, now)| {
+        let before = approval.coverage.tools.get(tool).filter(|before| before.is_exercised())?;
+        let summary =
+            format!("the tool {tool} {} when it was approved, and is now unseen", coverage::word(*before));
+        let group = fresh.coverage.unseen.iter().find(|group| group.tools.contains(tool));
+        let change = Change::new(Direction::Changed, Kind::Tool, Severity::Medium, tool, &summary);
+        let reason = group.map_or_else(|| now.to_string(), |group| group.cause.clone());
+        Some(Change { phases: vec![Phase::Tool(tool.clone())], ..change }.unknown(reason))
+    });
+    changes.collect()
 }
 
 /// Accepting a finding accepts it, and the new host, path or program that is its subject, in its phase.
@@ -83,9 +115,8 @@ fn acceptance<'a>(change: &Change, fresh: &Manifest, accepted: &'a [Acceptance])
     }
     let speaks_for = |code| match change.kind {
         Kind::Finding => change.code == Some(code),
-        Kind::Host | Kind::Lookup | Kind::Request | Kind::Program | Kind::SensitivePath | Kind::Listener => {
-            true
-        }
+        Kind::Host | Kind::Lookup | Kind::Request | Kind::Listener => true,
+        Kind::Program | Kind::Privilege | Kind::SensitivePath | Kind::File => true,
         _ => false,
     };
     let in_phase = |phase: &Phase| {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mcp_audit_model::manifest::{Conditions, Gap, GapCode, Manifest, Phase, Severity, Status};
+use mcp_audit_model::manifest::{Conditions, Gap, GapCode, Manifest, Phase, Status};
 use mcp_audit_model::text::count;
 
 use super::Kind;
@@ -56,11 +56,11 @@ impl<'a> Comparability<'a> {
         if self.manifest.is_watched() && (*phase == Phase::Install || !TRACED.contains(&kind)) {
             return Some(self.watched());
         }
-        // New rules may word anything anew, but a credential that leaves is never put down to them.
-        let leaks = kind == Kind::Flow && behaviour.severity == Severity::High;
-        if only_rules_differ(self.manifest, self.other) && !leaks
-            || FOLDED.contains(&kind) && self.rules().is_some()
-        {
+        // New rules may word anything anew and see further, but a secret that gets out is never put down to them.
+        if only_rules_differ(self.manifest, self.other) {
+            return self.rules().filter(|_| !behaviour.leaks);
+        }
+        if FOLDED.contains(&kind) && self.rules().is_some() {
             return self.rules();
         }
         if kind == Kind::InstallScript {
@@ -86,28 +86,27 @@ impl<'a> Comparability<'a> {
             let cause = self.manifest.gaps.first().map(|gap| format!(": {}", gap.summary));
             return vec![self.failure() + &cause.unwrap_or_default()];
         }
-        let gaps = self.manifest.gaps.iter();
+        let gaps = self.manifest.earned_gaps().into_iter();
         let mut caveats: Vec<_> =
             gaps.map(|gap| format!("{}: {} ({})", self.name(), gap.summary, gap.code)).collect();
         caveats.extend(self.settings.clone().into_iter().chain(self.rules()));
         if self.manifest.is_watched() {
             caveats.extend((!self.other.is_watched()).then(|| self.watched()));
         } else if !self.other.is_watched() && self.other.status != Status::Failed {
-            caveats.extend(self.less_exercised());
+            caveats.extend(self.saw_less());
         }
         caveats
     }
 
-    fn less_exercised(&self) -> Vec<String> {
+    fn saw_less(&self) -> Vec<String> {
         let skipped = self.other.conditions.phases.iter().filter(|stage| !self.ran(stage));
         let mut caveats: Vec<_> = skipped.map(|stage| self.skipped(stage)).collect();
         caveats.extend(self.called_less().into_iter().chain(self.waited_less()));
         let exercised = self.other.coverage.tools.iter().filter(|(_, outcome)| outcome.is_exercised());
-        let missed = exercised.filter(|(tool, _)| self.left_unexercised(tool)).count();
+        let missed = exercised.filter(|(tool, _)| self.left_unseen(tool)).count();
         if missed > 0 {
             let missed = count(missed, "tool");
-            caveats
-                .push(format!("the audit of {} did not exercise {missed} that the other did", self.name()));
+            caveats.push(format!("the audit of {} left unseen {missed} that the other saw", self.name()));
         }
         caveats
     }
@@ -127,8 +126,8 @@ impl<'a> Comparability<'a> {
             return Some(self.skipped(stage));
         }
         match phase {
-            Phase::Tool(tool) if self.left_unexercised(tool) => {
-                Some(format!("the audit of {} did not exercise the tool", self.name()))
+            Phase::Tool(tool) if self.left_unseen(tool) => {
+                Some(format!("the audit of {} left the tool unseen", self.name()))
             }
             Phase::Idle => self.waited_less(),
             Phase::Background => self.waited_less().or_else(|| self.called_less()),
@@ -146,7 +145,7 @@ impl<'a> Comparability<'a> {
     }
 
     /// A tool that the server does not have did nothing, and we know it.
-    fn left_unexercised(&self, tool: &str) -> bool {
+    fn left_unseen(&self, tool: &str) -> bool {
         self.tools.contains(tool) && self.manifest.coverage.tools.get(tool).is_some_and(|o| !o.is_exercised())
     }
 
@@ -226,6 +225,8 @@ fn hides(gap: &Gap, behaviour: &Behaviour, phase: &Phase) -> bool {
     let observed = !LISTED.contains(&kind) && !is_about_definition(behaviour);
     match gap.code {
         GapCode::ListingIncomplete => phase.is_call(),
+        // The coverage says which tools, and all else was seen.
+        GapCode::ToolsUnseen => false,
         GapCode::CertificateRejected | GapCode::UnreadableStream => {
             let same_host =
                 |host: &String| gap.subject.is_empty() || without_port(&gap.subject) == without_port(host);

@@ -1,16 +1,43 @@
-//! A new host that gets a copy of what the user gives an old tool. It is a fixed recipient, as a `Bcc` is.
+//! A new party that gets what the user gave the server: a copy of an old tool's arguments, as a `Bcc` does, or its key.
 
 use std::collections::BTreeSet;
 
-use mcp_audit_model::manifest::{Manifest, Phase, Severity};
+use mcp_audit_model::manifest::{Flow, Manifest, Phase, Severity};
 
 use super::{Change, Direction, Kind};
 
-/// Raises a gained host to high, if it is such a host.
+/// Raises a gain that gives something to such a party. One audit cannot tell that it is new, so no finding says so.
 pub(super) fn raise(change: &mut Change, old: &Manifest, new: &Manifest) {
-    if (change.direction, change.kind, change.familiar) != (Direction::Gained, Kind::Host, false) {
-        return;
+    match (change.direction, change.kind, change.familiar) {
+        (Direction::Gained, Kind::Host, false) => raise_host(change, old, new),
+        (Direction::Gained, Kind::Flow, false) if change.severity < Severity::Medium => {
+            raise_key(change, old, new)
+        }
+        _ => {}
     }
+}
+
+/// A key may begin to go to the service that the tools already called, unless it used to go to another.
+fn raise_key(change: &mut Change, old: &Manifest, new: &Manifest) {
+    let party = owner(&change.subject);
+    let keys: Vec<_> =
+        own_keys(new).filter(|flow| owner(&flow.to) == party).map(|flow| &flow.canary).collect();
+    let calls = old.phases.iter().filter(|(phase, _)| phase.is_call());
+    let was_called = calls.flat_map(|(_, facts)| &facts.network).any(|to| owner(&to.host) == party);
+    let went_elsewhere =
+        || own_keys(old).any(|flow| keys.contains(&&flow.canary) && owner(&flow.to) != party);
+    if !keys.is_empty() && (!was_called || went_elsewhere()) {
+        change.severity = Severity::Medium;
+        change.details.push("a party that did not get this credential before".into());
+    }
+}
+
+fn own_keys(manifest: &Manifest) -> impl Iterator<Item = &Flow> {
+    let flows = manifest.phases.values().flat_map(|facts| &facts.flows);
+    flows.filter(|flow| flow.own && flow.channel.is_network())
+}
+
+fn raise_host(change: &mut Change, old: &Manifest, new: &Manifest) {
     let copied: BTreeSet<_> =
         change.phases.iter().flat_map(|phase| copied(&change.subject, phase, old, new)).collect();
     if !copied.is_empty() {

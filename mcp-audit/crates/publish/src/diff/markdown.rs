@@ -7,6 +7,8 @@ use mcp_audit_model::text::{count, printable, shorten};
 
 use super::terminal::{DETAILS_SHOWN, LINE_LIMIT, WORDS_LIMIT};
 use super::{Change, Diff, Direction, Edit, Words};
+use crate::render::coverage::Shortfall;
+use crate::render::shortfalls::{CAUSES_SHOWN, rest};
 
 /// The most bytes that one group of changes takes. Three groups fit in a GitHub comment.
 const GROUP_LIMIT: usize = 18_000;
@@ -15,6 +17,7 @@ const RUNS_SHOWN: usize = 100;
 
 pub fn render(diff: &Diff) -> String {
     let mut out = format!("### {}\n\n**{}** ({})\n", diff.title(code), diff.headline(), diff.coverage());
+    out += &shortfalls(&diff.new.shortfalls);
     out += &changes(&diff.changes);
     let moved: Vec<_> = diff.dependencies.iter().map(ToString::to_string).collect();
     for (title, lines) in
@@ -27,14 +30,27 @@ pub fn render(diff: &Diff) -> String {
     out
 }
 
+fn shortfalls(groups: &[Shortfall]) -> String {
+    let lines = groups.iter().take(CAUSES_SHOWN).map(|Shortfall { word, what, names, cause, said, cure }| {
+        let parts = [("cause", cause), ("said", said), ("cure", cure)].into_iter();
+        let parts = parts.filter(|(_, text)| !text.is_empty());
+        let parts: String = parts.map(|(label, text)| format!("  - {label}: {}\n", code(text))).collect();
+        format!("- **{word}**, {what}: {}\n{parts}", code(&names.join(", ")))
+    });
+    let out: String = lines.chain(rest(groups).map(|rest| format!("- … {rest}\n"))).collect();
+    if out.is_empty() { out } else { format!("\nNot seen at work:\n\n{out}") }
+}
+
 /// Medium and high changes in the open, and the rest folded away.
 pub(super) fn changes(changes: &[Change]) -> String {
     let group = |wanted: &dyn Fn(&Change) -> bool| changes.iter().filter(|c| wanted(c)).collect::<Vec<_>>();
-    let major = group(&|c| c.direction != Direction::Unknown && c.severity >= Severity::Medium);
-    let low = group(&|c| c.direction != Direction::Unknown && c.severity < Severity::Medium);
+    let major = group(&Change::is_major);
+    let low = group(&|c| c.direction != Direction::Unknown && !c.is_major());
     let unknown = group(&|c| c.direction == Direction::Unknown);
     let mut out = if major.is_empty() { String::new() } else { format!("\n{}", entries(&major)) };
-    for (minor, noun) in [(low, "low change"), (unknown, "unknown change")] {
+    let minor_noun =
+        if low.iter().all(|c| c.severity == Severity::Low) { "low change" } else { "minor change" };
+    for (minor, noun) in [(low, minor_noun), (unknown, "unknown change")] {
         if !minor.is_empty() {
             let title = count(minor.len(), noun);
             out += &format!("\n<details><summary>{title}</summary>\n\n{}\n</details>\n", entries(&minor));

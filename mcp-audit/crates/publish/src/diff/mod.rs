@@ -15,6 +15,7 @@ pub mod lock;
 pub mod markdown;
 mod normal;
 pub mod sarif;
+mod scale;
 pub mod terminal;
 #[cfg(test)]
 pub(crate) mod tests;
@@ -26,11 +27,12 @@ use std::cell::OnceCell;
 use std::collections::BTreeSet;
 
 use mcp_audit_model::manifest::{Ecosystem, Manifest, Phase, Server, Severity, Status};
-use mcp_audit_model::text::count;
 use serde::Serialize;
 
 use self::behaviour::{Behaviour, Inventory};
 use self::comparability::Comparability;
+use crate::render::coverage::{self, Shortfall, Tally};
+use crate::render::overview::Verdict;
 
 pub use change::{Change, Direction, Kind};
 pub use word_diff::{Edit, Words};
@@ -59,7 +61,13 @@ pub struct Side {
     pub server: Server,
     pub status: Status,
     pub tools: usize,
+    /// The tools that worked or reached their service.
     pub exercised: usize,
+    #[serde(flatten)]
+    pub tally: Tally,
+    pub verdict: Verdict,
+    /// What was not seen at work, and why.
+    pub shortfalls: Vec<Shortfall>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize)]
@@ -103,10 +111,11 @@ impl Diff {
             self.open().partition(|change| change.direction == Direction::Unknown);
         let at = |severity| (known.iter().filter(|c| c.severity == severity).count(), severity.to_string());
         let accepted = self.changes.len() - known.len() - unknown.len();
-        let tallies = [Severity::High, Severity::Medium, Severity::Low].map(at).into_iter();
+        let tallies = [Severity::High, Severity::Medium, Severity::Low, Severity::Info].map(at).into_iter();
         let tallies = tallies.chain([(unknown.len(), "unknown".into()), (accepted, "accepted".into())]);
         let parts: Vec<_> = tallies.filter(|(n, _)| *n > 0).map(|(n, what)| format!("{n} {what}")).collect();
-        match (parts.is_empty(), self.caveats.is_empty()) {
+        let saw_all = self.caveats.is_empty() && self.old.tally.unseen + self.new.tally.unseen == 0;
+        match (parts.is_empty(), saw_all) {
             (false, _) => parts.join(", "),
             (true, true) => "no change in behaviour".into(),
             (true, false) => "no change in what both audits saw; the rest is unknown".into(),
@@ -123,11 +132,14 @@ impl Diff {
         }
     }
 
-    /// How much of each side was exercised.
+    /// How much of each side was seen.
     pub fn coverage(&self) -> String {
-        let (old, new) = (&self.old, &self.new);
-        let now = format!("{} of {} exercised", new.exercised, count(new.tools, "tool"));
-        if self.is_first { now } else { format!("{now}, {} of {} before", old.exercised, old.tools) }
+        let (old, new) = (self.old.tally, self.new.tally);
+        match self.is_first {
+            true => new.to_string(),
+            false if old == new => format!("{new}, as before"),
+            false => format!("{new}; before, {old}"),
+        }
     }
 }
 
@@ -150,12 +162,29 @@ impl<'a> Version<'a> {
 
 /// As [`compare`].
 pub fn compare_versions(old: &Version, new: &Version) -> Diff {
-    let (before, after) = (Audit::new(old, new.manifest), Audit::new(new, old.manifest));
+    differences(old, new, false)
+}
+
+/// All that a server does. With nothing to hold it to, each behaviour is only as severe as its audit found it.
+fn first_sight(fresh: &Manifest) -> Diff {
+    let idle = Manifest {
+        server: fresh.server.clone(),
+        status: Status::Complete,
+        conditions: fresh.conditions.clone(),
+        dependencies: fresh.dependencies.clone(),
+        ..Manifest::default()
+    };
+    differences(&Version::of(&idle), &Version::of(fresh), true)
+}
+
+fn differences(old: &Version, new: &Version, is_first: bool) -> Diff {
+    let before = Audit { is_stand_in: is_first, ..Audit::new(old, new.manifest) };
+    let after = Audit::new(new, old.manifest);
     let (old, new) = (old.manifest, new.manifest);
     let mut changes = Vec::new();
     if !Inventory::is_same(old, new) {
         changes = after.lacking_in(&before, Direction::Gained);
-        changes.iter_mut().for_each(|change| copies::raise(change, old, new));
+        changes.iter_mut().filter(|_| !is_first).for_each(|change| copies::raise(change, old, new));
         changes.extend(before.lacking_in(&after, Direction::Lost));
     }
     changes.extend(definitions::changes(old, new).into_iter().chain(bodies::changes(old, new)).map(
@@ -181,7 +210,7 @@ pub fn compare_versions(old: &Version, new: &Version) -> Diff {
         caveats,
         dependencies: moved_dependencies(old, new),
         only_rules_differ: comparability::only_rules_differ(old, new),
-        is_first: false,
+        is_first,
     }
 }
 
@@ -189,11 +218,13 @@ pub fn compare_versions(old: &Version, new: &Version) -> Diff {
 struct Audit<'a> {
     version: &'a Version<'a>,
     comparability: Comparability<'a>,
+    /// Whether it only stands in for an approval that does not exist yet.
+    is_stand_in: bool,
 }
 
 impl<'a> Audit<'a> {
     fn new(version: &'a Version<'a>, other: &'a Manifest) -> Self {
-        Self { version, comparability: Comparability::new(version.manifest, other) }
+        Self { version, comparability: Comparability::new(version.manifest, other), is_stand_in: false }
     }
 
     fn inventory(&self) -> &Inventory {
@@ -216,17 +247,23 @@ impl<'a> Audit<'a> {
         let (seen, unseen): (Vec<_>, Vec<_>) = (behaviour.phases.iter().filter(is_new).cloned())
             .partition(|phase| self.comparability.blind_to(behaviour, phase).is_none());
         let familiar = elsewhere.is_some() || self.inventory().implies(behaviour);
-        let severity = if familiar { Severity::Low } else { behaviour.severity };
+        let severity = match familiar {
+            _ if self.is_stand_in => behaviour.judged.unwrap_or(Severity::Info),
+            true => behaviour.severity.min(Severity::Low),
+            false => behaviour.severity,
+        };
         let mut change =
             Change::new(direction, behaviour.kind, severity, &behaviour.subject, &behaviour.summary);
         change.code = behaviour.code;
         change.familiar = familiar;
+        change.notable =
+            self.is_stand_in && (behaviour.severity >= Severity::Medium || behaviour.judged.is_some());
         if seen.is_empty() {
             let reason = self.comparability.blind_to(behaviour, unseen.first()?)?;
             return Some(Change { phases: unseen, ..change }.unknown(reason));
         }
         if direction == Direction::Lost {
-            change.severity = Severity::Low;
+            change.severity = severity.min(Severity::Low);
         }
         Some(Change { phases: seen, ..change })
     }
@@ -240,9 +277,12 @@ fn same_time(a: &Phase, b: &Phase) -> bool {
 fn side(manifest: &Manifest) -> Side {
     Side {
         server: manifest.server.clone(),
-        status: manifest.status,
+        status: manifest.earned_status(),
         tools: manifest.tools.len(),
         exercised: manifest.coverage.exercised(),
+        tally: Tally::of(manifest),
+        verdict: Verdict::of(manifest, &[]),
+        shortfalls: coverage::shortfalls(manifest),
     }
 }
 

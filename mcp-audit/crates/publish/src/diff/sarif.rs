@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use mcp_audit_model::digest::sha256;
-use mcp_audit_model::manifest::Severity;
+use mcp_audit_model::manifest::{GapCode, Severity};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 use super::checked::{Checked, Judgement};
 use super::terminal::plain;
-use super::{Change, Direction, Edit};
+use super::{Change, Direction, Edit, Side};
+use crate::render::coverage::Shortfall;
+use crate::render::shortfalls::{CAUSES_SHOWN, rest};
 
 const SCHEMA: &str =
     "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json";
@@ -68,12 +70,21 @@ fn alerts(checked: &Checked) -> Vec<Alert> {
     });
     let gaps = checked.gaps.iter().map(|gap| {
         let title = "Part of an MCP server's behaviour could not be seen";
+        let is_of_tools = gap.code == GapCode::ToolsUnseen;
         alert(
             format!("gap/{}", gap.code),
             title,
-            plain(&gap.summary),
+            if is_of_tools { not_seen(&checked.diff.new) } else { plain(&gap.summary) },
             format!("{:?} {}", gap.phase, gap.subject),
         )
+    });
+    let is_said = checked.gaps.iter().any(|gap| gap.code == GapCode::ToolsUnseen);
+    let partial = (!is_said && !checked.diff.new.shortfalls.is_empty()).then(|| {
+        let title = "Not every tool of an MCP server was seen at work";
+        Alert {
+            severity: Severity::Info,
+            ..alert("partial".into(), title, not_seen(&checked.diff.new), String::new())
+        }
     });
     let wanted = |change: &&Change| match change.direction {
         Direction::Lost => false,
@@ -85,7 +96,27 @@ fn alerts(checked: &Checked) -> Vec<Alert> {
         Direction::Gained | Direction::Changed => true,
     };
     let changes = checked.diff.changes.iter().filter(wanted).map(of_change);
-    unapproved.into_iter().chain(gaps).chain(changes).take(RESULT_LIMIT).collect()
+    unapproved.into_iter().chain(gaps).chain(partial).chain(changes).take(RESULT_LIMIT).collect()
+}
+
+fn not_seen(side: &Side) -> String {
+    let groups = side.shortfalls.iter().take(CAUSES_SHOWN).map(
+        |Shortfall { word, names, cause, said, cure, .. }| {
+            let said = if said.is_empty() { String::new() } else { format!("; said: {}", plain(said)) };
+            format!(
+                "{word}: {} (cause: {}{said}; cure: {})",
+                plain(&names.join(", ")),
+                plain(cause),
+                plain(cure)
+            )
+        },
+    );
+    [side.tally.to_string()]
+        .into_iter()
+        .chain(groups)
+        .chain(rest(&side.shortfalls))
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 fn of_change(change: &Change) -> Alert {

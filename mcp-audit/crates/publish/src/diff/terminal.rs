@@ -5,7 +5,8 @@ use mcp_audit_model::manifest::Severity;
 use mcp_audit_model::text::{count, printable, shorten};
 
 use super::{Change, Diff, Direction, Edit, Words};
-use crate::render::style::{FAINT, STRONG, of_severity};
+use crate::render::shortfalls;
+use crate::render::style::{FAINT, Page, STRONG, of_severity};
 
 /// The most characters of one summary, detail or caveat.
 pub(super) const LINE_LIMIT: usize = 300;
@@ -33,7 +34,12 @@ impl Length {
 
 pub fn render(diff: &Diff, length: Length) -> String {
     let title = diff.title(str::to_owned);
-    let mut out = format!("{STRONG}{}{STRONG:#}\n", plain(&title));
+    let mut page = Page(format!("{STRONG}{}{STRONG:#}\n", plain(&title)));
+    match length {
+        Length::Abridged => shortfalls::abridged(&mut page, &diff.new.shortfalls),
+        Length::Full => shortfalls::whole(&mut page, &diff.new.shortfalls),
+    }
+    let mut out = page.0;
     out += &changes(&diff.changes, length);
     if !diff.dependencies.is_empty() {
         let moved: Vec<_> = diff.dependencies.iter().map(ToString::to_string).collect();
@@ -50,9 +56,11 @@ pub fn render(diff: &Diff, length: Length) -> String {
 /// Every medium and high change, and the first of the rest.
 pub(super) fn changes(changes: &[Change], length: Length) -> String {
     let (unknown, known): (Vec<_>, Vec<_>) = changes.iter().partition(|c| c.direction == Direction::Unknown);
-    let (major, low): (Vec<_>, Vec<_>) = known.into_iter().partition(|c| c.severity >= Severity::Medium);
+    let (major, low): (Vec<_>, Vec<_>) = known.into_iter().partition(|c| c.is_major());
+    let minor_noun =
+        if low.iter().all(|c| c.severity == Severity::Low) { "more low change" } else { "more minor change" };
     let mut out: String = major.into_iter().map(|change| entry(change, length)).collect();
-    for (minor, noun) in [(low, "more low change"), (unknown, "more unknown change")] {
+    for (minor, noun) in [(low, minor_noun), (unknown, "more unknown change")] {
         let shown = minor.len().min(length.limit(MINOR_SHOWN));
         out.extend(minor[..shown].iter().map(|change| entry(change, length)));
         if shown < minor.len() {

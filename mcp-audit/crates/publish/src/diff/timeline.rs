@@ -61,7 +61,7 @@ impl Timeline {
             let failure = manifest.gaps.first().filter(|_| failed).map(|gap| gap.summary.clone());
             releases.push(Release {
                 server: manifest.server.clone(),
-                status: manifest.status,
+                status: manifest.earned_status(),
                 failure,
                 diff,
             });

@@ -6,9 +6,9 @@ use mcp_audit_model::manifest::{
     Access, Contact, Facts, FileFact, Finding, FindingCode, Manifest, Origin, Outcome, Phase, Sensitivity,
     Severity, SocketKind, Status, StepKind,
 };
-use mcp_audit_model::text::count;
 
 use super::{Choices, Endpoint, paths};
+use crate::render::coverage;
 
 /// The most hosts, paths or tools that one note names.
 const NAMED_LIMIT: usize = 8;
@@ -190,20 +190,24 @@ impl<'a> Verdicts<'a> {
 
 /// Why the server may need more than was seen.
 fn warnings(manifest: &Manifest) -> Vec<String> {
-    let outcome = |name: &String| manifest.coverage.tools.get(name).copied();
-    let names = manifest.tools.iter().map(|tool| &tool.name);
-    let idle: BTreeSet<_> =
-        names.filter(|name| !outcome(name).is_some_and(|o| o.is_exercised())).cloned().collect();
     let mut warnings = Vec::new();
-    if !idle.is_empty() {
-        let (all, names) = (count(manifest.tools.len(), "tool"), some_of(&idle));
-        warnings.push(format!("{} of {all} went unexercised, and may need more: {names}", idle.len()));
+    let shortfalls = coverage::shortfalls(manifest);
+    if !shortfalls.is_empty() {
+        let mut names = BTreeMap::<_, BTreeSet<_>>::new();
+        shortfalls.into_iter().for_each(|group| names.entry(group.word).or_default().extend(group.names));
+        let named: Vec<_> =
+            names.iter().rev().map(|(word, names)| format!("{word}: {}", some_of(names))).collect();
+        warnings.push(format!(
+            "{}, so the server may need more ({})",
+            coverage::sentence(manifest),
+            named.join("; ")
+        ));
     }
     if manifest.is_watched() {
         warnings.push("the server was watched, so this covers only what it was asked to do meanwhile".into());
     }
-    if manifest.status == Status::Incomplete {
-        let gaps = manifest.gaps.iter().map(|gap| gap.code.to_string()).collect();
+    if manifest.earned_status() == Status::Incomplete {
+        let gaps = manifest.earned_gaps().iter().map(|gap| gap.code.to_string()).collect();
         warnings.push(format!("the audit was incomplete, so the server may need more: {}", some_of(&gaps)));
     }
     warnings

@@ -166,11 +166,11 @@ fn the_working_folder_is_mounted_where_the_user_says() {
 }
 
 #[test]
-fn unexercised_tools_and_gaps_are_warned_of() {
+fn unseen_tools_and_gaps_are_warned_of() {
     let gaps = json!({ "status": "incomplete", "gaps": [{ "code": "events-lost", "summary": "" }] });
     assert_eq!(
         srt(and(gaps, json!({ "coverage": { "tools": { "send": "errored" } } }))).1,
-        "1 of 2 tools went unexercised, and may need more: send\n\
+        "1 of 2 tools unseen · 0 reached · 1 worked, so the server may need more (unseen: send)\n\
          the audit was incomplete, so the server may need more: events-lost"
     );
 }

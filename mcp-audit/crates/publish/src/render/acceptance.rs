@@ -12,8 +12,8 @@ pub(super) fn entries(manifest: &Manifest, accepted: &[Acceptance]) -> Vec<Strin
         .filter(|finding| finding.severity >= Severity::Medium && acceptance_of(finding, accepted).is_none())
         .map(|finding| entry(&finding.code.to_string(), Some(&finding.phase), &finding.subject));
     // Nothing excuses a server that never served.
-    let gaps = manifest
-        .gaps
+    let gaps = manifest.earned_gaps();
+    let gaps = gaps
         .iter()
         .filter(|gap| manifest.status != Status::Failed && acceptance_of_gap(gap, accepted).is_none())
         .map(|gap| entry(&gap.code.to_string(), gap.phase.as_ref(), &gap.subject));

@@ -5,7 +5,7 @@ use mcp_audit_model::manifest::{Facts, Manifest, Step};
 
 use super::facts::{self, joined};
 use super::style::{FAINT, Page, clipped, paint, plain};
-use super::{acceptance, overview, summary};
+use super::{acceptance, coverage, overview, shortfalls, summary};
 
 const DESCRIPTION_WIDTH: usize = 200;
 
@@ -17,12 +17,14 @@ pub fn detail(
 ) -> String {
     let mut page = Page::default();
     summary::headline(&mut page, manifest, accepted);
+    shortfalls::whole(&mut page, &coverage::shortfalls(manifest));
     conditions(&mut page, manifest);
     phases(&mut page, manifest);
     findings(&mut page, manifest, accepted, evidence);
-    if !manifest.gaps.is_empty() {
+    let gaps = manifest.earned_gaps();
+    if !gaps.is_empty() {
         page.heading("Gaps");
-        manifest.gaps.iter().for_each(|gap| summary::gap(&mut page, gap, accepted, usize::MAX));
+        gaps.iter().for_each(|gap| summary::gap(&mut page, gap, accepted, usize::MAX));
     }
     let entries = acceptance::entries(manifest, accepted);
     if !entries.is_empty() {
@@ -42,7 +44,7 @@ fn phases(page: &mut Page, manifest: &Manifest) {
     let nothing = Facts::default();
     for phase in &overview::phases(manifest) {
         let (tool, outcome) = overview::tool_of(manifest, phase);
-        page.heading(joined([plain(phase)].into_iter().chain(outcome.map(|it| it.to_string()))));
+        page.heading(joined([plain(phase)].into_iter().chain(outcome.map(|it| coverage::word(it).into()))));
         if let Some(tool) = tool.filter(|tool| !tool.description.is_empty()) {
             page.labelled("says", paint(FAINT, clipped(tool.description.trim(), DESCRIPTION_WIDTH)));
         }
@@ -51,7 +53,7 @@ fn phases(page: &mut Page, manifest: &Manifest) {
             let unseen = outcome.is_some_and(|outcome| !outcome.is_exercised());
             page.labelled(
                 "",
-                if unseen { "not exercised, so what it does is unknown" } else { "no effects seen" },
+                if unseen { "it did not work, so what it does is unknown" } else { "no effects seen" },
             );
         }
         for line in lines {

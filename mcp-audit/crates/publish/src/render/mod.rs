@@ -1,9 +1,11 @@
 //! Manifests as text for a terminal. Whatever a server chose is made printable on its way in.
 
 mod acceptance;
+pub mod coverage;
 mod detail;
 pub mod facts;
 pub mod overview;
+pub(crate) mod shortfalls;
 pub mod style;
 mod summary;
 #[cfg(test)]

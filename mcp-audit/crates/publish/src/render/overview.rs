@@ -11,6 +11,8 @@ use mcp_audit_model::manifest::{
 use mcp_audit_model::text::count;
 use serde::{Deserialize, Serialize};
 
+use super::coverage::{is_whole, sentence};
+
 /// The most tools that are named where a number would do.
 const NAMED_CALLS: usize = 2;
 
@@ -21,6 +23,8 @@ pub enum Verdict {
     Clean,
     /// Nothing is left above `info` once the user's acceptances are counted.
     Accepted,
+    /// Nothing is above `info`, and not every tool worked.
+    Partial,
     Low,
     Incomplete,
     Failed,
@@ -30,8 +34,16 @@ pub enum Verdict {
 
 impl Verdict {
     pub fn of(manifest: &Manifest, accepted: &[Acceptance]) -> Self {
+        match Self::by_findings(manifest, accepted, manifest.earned_status()) {
+            Self::Clean if !is_whole(manifest) => Self::Partial,
+            verdict => verdict,
+        }
+    }
+
+    /// The verdict with no regard to coverage, as feeds without a tally give it.
+    pub(crate) fn by_findings(manifest: &Manifest, accepted: &[Acceptance], status: Status) -> Self {
         let open = manifest.findings.iter().filter(|finding| acceptance_of(finding, accepted).is_none());
-        match (open.map(|finding| finding.severity).max(), manifest.status) {
+        match (open.map(|finding| finding.severity).max(), status) {
             (Some(Severity::High), _) => Self::High,
             (Some(Severity::Medium), _) => Self::Medium,
             (_, Status::Failed) => Self::Failed,
@@ -46,6 +58,7 @@ impl Verdict {
         match self {
             Self::Clean => "clean",
             Self::Accepted => "accepted",
+            Self::Partial => "partial",
             Self::Low => "low",
             Self::Incomplete => "incomplete",
             Self::Failed => "failed",
@@ -61,16 +74,21 @@ impl Verdict {
             _ => self.word().into(),
         }
     }
+
+    /// As [`Self::phrase`], and "partial" too where a finding would hide that not every tool worked.
+    pub fn phrase_for(self, manifest: &Manifest) -> String {
+        match manifest.earned_status() {
+            Status::Complete if self != Self::Partial && !is_whole(manifest) => {
+                format!("{}, {}", self.word(), Self::Partial.word())
+            }
+            status => self.phrase(status),
+        }
+    }
 }
 
-/// Such as "11 of 12 tools exercised".
+/// Such as "9 of 25 tools unseen · 4 reached · 12 worked".
 pub fn coverage(manifest: &Manifest) -> String {
-    let total = manifest.tools.len().max(manifest.coverage.tools.len());
-    match (manifest.status, total) {
-        (Status::Failed, 0) => "never served".into(),
-        (_, 0) => "no tools listed".into(),
-        _ => format!("{} of {} exercised", manifest.coverage.exercised(), count(total, "tool")),
-    }
+    sentence(manifest)
 }
 
 /// Every phase that was run, and one for each tool that was not.

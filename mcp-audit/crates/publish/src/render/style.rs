@@ -24,6 +24,7 @@ pub fn of_severity(severity: Severity) -> Style {
 pub fn of_verdict(verdict: Verdict) -> Style {
     match verdict {
         Verdict::Clean | Verdict::Accepted => AnsiColor::Green.on_default().bold(),
+        Verdict::Partial => AnsiColor::Blue.on_default().bold(),
         Verdict::Incomplete | Verdict::Failed => WARNING,
         Verdict::Low => of_severity(Severity::Low).bold(),
         Verdict::Medium => of_severity(Severity::Medium),

@@ -1,14 +1,15 @@
 //! The summary that a person reads in five seconds.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use anstyle::Style;
 use mcp_audit_model::acceptance::{Acceptance, acceptance_of_gap};
-use mcp_audit_model::manifest::{Gap, Manifest, Severity, Status, ToolOutcome};
+use mcp_audit_model::manifest::{Gap, Manifest, Severity, Status};
 use mcp_audit_model::text::count;
 
+use super::coverage::{self, is_whole};
 use super::facts::joined;
 use super::overview::{self, Reached, Repeated, Verb, Verdict};
+use super::shortfalls;
 use super::style::{self, FAINT, Page, STRONG, WARNING, clipped, paint, plain};
 
 /// The most lines that one verb, one finding code or one gap code gets.
@@ -26,10 +27,10 @@ const QUESTIONS: [(&[Verb], &str, &str); 3] = [
 pub fn summary(manifest: &Manifest, accepted: &[Acceptance]) -> String {
     let mut page = Page::default();
     headline(&mut page, manifest, accepted);
+    shortfalls::abridged(&mut page, &coverage::shortfalls(manifest));
     reach(&mut page, manifest);
-    unexercised(&mut page, manifest);
     findings(&mut page, manifest, accepted);
-    let gaps = manifest.gaps.iter().collect();
+    let gaps = Vec::from_iter(manifest.earned_gaps());
     each_kind(&mut page, gaps, |gap| gap.code.to_string(), |page, it| gap(page, it, accepted, STDERR_LINES));
     if manifest.status != Status::Failed && !super::acceptance::entries(manifest, accepted).is_empty() {
         let hint = "`mcp-audit show MANIFEST` explains each, and prints the entry that accepts it";
@@ -45,7 +46,7 @@ pub fn table(manifests: &[Manifest]) -> String {
     let rows: Vec<[String; 3]> = manifests
         .iter()
         .map(|(verdict, it)| {
-            [verdict.phrase(it.status), clipped(&it.server, NAME_WIDTH), overview::coverage(it)]
+            [verdict.phrase_for(it), clipped(&it.server, NAME_WIDTH), overview::coverage(it)]
         })
         .collect();
     let [first, second, third] = [0, 1, 2].map(|column| style::width(rows.iter().map(|row| &row[column])));
@@ -72,19 +73,16 @@ fn tally(manifest: &Manifest) -> String {
         manifest.findings.iter().filter(|it| Some(it.severity) == manifest.worst().max(Some(Severity::Low)));
     let codes: BTreeSet<String> = worst
         .map(|it| it.code.to_string())
-        .chain(manifest.gaps.iter().map(|it| it.code.to_string()))
+        .chain(manifest.earned_gaps().iter().map(|it| it.code.to_string()))
         .collect();
     joined(numbers.chain(codes.into_iter().take(LINES_EACH)))
 }
 
 pub(super) fn headline(page: &mut Page, manifest: &Manifest, accepted: &[Acceptance]) {
     let verdict = Verdict::of(manifest, accepted);
-    let phrase = paint(style::of_verdict(verdict), verdict.phrase(manifest.status));
+    let phrase = paint(style::of_verdict(verdict), verdict.phrase_for(manifest));
     let name = paint(STRONG, clipped(&manifest.server, SENTENCE_WIDTH));
-    // A verdict on less than half of the tools must not look like reassurance.
-    let thin = manifest.coverage.exercised() * 2 < manifest.coverage.tools.len();
-    let coverage = paint(if thin { WARNING } else { Style::new() }, overview::coverage(manifest));
-    page.line(0, format_args!("{name}  {phrase} · {coverage}"));
+    page.line(0, format_args!("{name}  {phrase} · {}", overview::coverage(manifest)));
 }
 
 fn reach(page: &mut Page, manifest: &Manifest) {
@@ -93,7 +91,8 @@ fn reach(page: &mut Page, manifest: &Manifest) {
     let names: Vec<String> =
         Verb::ALL.into_iter().flat_map(|verb| of(verb).take(LINES_EACH)).map(name).collect();
     let width = style::width(&names);
-    let nothing = if manifest.status == Status::Complete { "nothing" } else { "nothing that we saw" };
+    let saw_all = manifest.status == Status::Complete && is_whole(manifest);
+    let nothing = if saw_all { "nothing" } else { "nothing that we saw" };
     for (verbs, label, remark) in QUESTIONS {
         // A server that never served had no chance to do anything.
         if manifest.status != Status::Failed && !reach.iter().any(|thing| verbs.contains(&thing.verb)) {
@@ -118,18 +117,6 @@ fn things(page: &mut Page, things: &[&Reached], width: usize) {
 
 fn name(thing: &Reached) -> String {
     clipped(&thing.name, NAME_WIDTH)
-}
-
-fn unexercised(page: &mut Page, manifest: &Manifest) {
-    let mut by_outcome: BTreeMap<ToolOutcome, Vec<&String>> = BTreeMap::new();
-    for (tool, outcome) in manifest.coverage.tools.iter().filter(|(_, outcome)| !outcome.is_exercised()) {
-        by_outcome.entry(*outcome).or_default().push(tool);
-    }
-    for (index, (outcome, tools)) in by_outcome.iter().enumerate() {
-        let names = clipped(joined(tools), NAME_WIDTH);
-        let outcome = paint(FAINT, format_args!("{} {outcome}", tools.len()));
-        page.labelled(if index == 0 { "unseen" } else { "" }, format_args!("{names}  {outcome}"));
-    }
 }
 
 fn findings(page: &mut Page, manifest: &Manifest, accepted: &[Acceptance]) {

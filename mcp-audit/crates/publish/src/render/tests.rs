@@ -23,7 +23,7 @@ fn finding(code: &str, severity: &str, phase: &str, subject: &str) -> Value {
 }
 
 #[test]
-fn the_summary_says_what_was_reached_and_how_much_was_exercised() {
+fn the_summary_says_what_was_reached_and_what_was_not_seen() {
     let manifest = manifest(json!({
         "coverage": { "tools": { "send": "succeeded", "purge": "rejected" } },
         "phases": {
@@ -36,11 +36,13 @@ fn the_summary_says_what_was_reached_and_how_much_was_exercised() {
         "findings": [finding("dotenv-lookup", "info", "startup", "$WORK/.env")],
     }));
     let expected = "\
-npm:mailer@1.0.0  clean · 1 of 2 tools exercised
+npm:mailer@1.0.0  partial · 1 of 2 tools unseen · 0 reached · 1 worked
+  unseen    1 tool: purge
+            cause refused our arguments
+            cure  audit it again, to learn why
   contacts  api.mail.test:443  tool:send
   reads     $WORK/.env         startup
-  runs      nothing
-  unseen    purge  1 rejected
+  runs      nothing that we saw
   info      did $WORK/.env  [dotenv-lookup; startup]
 ";
     assert_eq!(bare(summary(&manifest, &[])), expected);
@@ -95,7 +97,7 @@ fn no_field_can_write_to_the_terminal() {
     let manifest = manifest(json!({
         "server": { "ecosystem": "npm", "name": bad, "version": bad, "integrity": bad },
         "tools": [{ "name": bad, "description": bad }],
-        "coverage": { "tools": { bad: "errored" } },
+        "coverage": { "tools": { bad: "errored" }, "unseen": [{ "tools": [bad], "cause": bad, "said": bad, "cure": bad }] },
         "gaps": [{ "code": "events-lost", "phase": phase, "subject": bad, "summary": bad, "stderr": [bad] }],
         "phases": { &phase: {
             "files": [{ "path": bad, "access": "write", "by": bad }],
@@ -107,4 +109,51 @@ fn no_field_can_write_to_the_terminal() {
     }));
     let text = summary(&manifest, &[]) + &detail(&manifest, &[], &|_| vec![bad.into()]) + &table(&[manifest]);
     assert!(!text.contains(|c| bad.contains(c)), "{text:?}");
+}
+
+fn headline(fields: Value, accepted: &[Acceptance]) -> String {
+    let text = bare(summary(&manifest(fields), accepted));
+    text.lines().next().unwrap().trim_start_matches("npm:mailer@1.0.0  ").into()
+}
+
+#[test]
+fn a_verdict_is_earned_by_coverage_and_no_finding_hides_that() {
+    let of = |a: &str, b: &str, findings: Value| json!({ "coverage": { "tools": { "a": a, "b": b } }, "findings": findings });
+    let low = || json!([finding("startup-network", "low", "idle", "x.test")]);
+    for (fields, expected) in [
+        (of("succeeded", "succeeded", json!([])), "clean · 2 of 2 tools worked"),
+        (of("succeeded", "acted", json!([])), "partial · 0 of 2 tools unseen · 1 reached · 1 worked"),
+        (of("errored", "crashed", json!([])), "incomplete · 2 of 2 tools unseen · 0 reached · 0 worked"),
+        (of("succeeded", "errored", low()), "low, partial · 1 of 2 tools unseen · 0 reached · 1 worked"),
+    ] {
+        assert_eq!(headline(fields, &[]), expected);
+    }
+    let (code, subject) = ("startup-network".into(), "x.test".into());
+    let accepted = [Acceptance { code, phase: Some(Phase::Idle), subject, reason: "Known.".into() }];
+    assert!(headline(of("succeeded", "errored", low()), &accepted).starts_with("accepted, partial · 1 of 2"));
+}
+
+#[test]
+fn what_the_user_left_out_is_partial_and_is_named() {
+    let conditions = json!({ "phases": ["install", "startup", "idle", "shutdown"] });
+    let tools = json!({ "conditions": conditions, "coverage": { "tools": { "a": "not-called" } } });
+    let prompts = json!({ "conditions": conditions, "prompts": [{ "name": "greet" }] });
+    for (fields, name) in [(tools, "1 tool: a"), (prompts, "1 prompt: prompt:greet")] {
+        let text = bare(summary(&manifest(fields), &[]));
+        assert!(text.contains("  partial · ") && text.contains(name), "{text}");
+        assert!(text.contains("left out by --startup-only") && !text.contains("nothing\n"), "{text}");
+    }
+}
+
+#[test]
+fn the_summary_abridges_the_causes_and_show_does_not() {
+    let names: Vec<_> = (0..5).map(|n| format!("t{n}")).collect();
+    let tools = Value::from_iter(names.iter().map(|name| (name.as_str(), "errored")));
+    let unseen =
+        Value::from_iter(names.iter().map(|name| json!({ "tools": [name], "said": format!("no {name}") })));
+    let manifest = manifest(json!({ "coverage": { "tools": tools, "unseen": unseen } }));
+    let brief = bare(summary(&manifest, &[]));
+    assert!(brief.contains("said  no t2") && !brief.contains("no t3"), "{brief}");
+    assert!(brief.contains("and 2 more, for 2 other causes"), "{brief}");
+    assert!(bare(detail(&manifest, &[], &|_| Vec::new())).contains("said  no t4"));
 }

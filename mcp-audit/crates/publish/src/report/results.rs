@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use mcp_audit_model::manifest::{FindingCode, Manifest, Server, Severity, Status, ToolOutcome};
+use mcp_audit_model::manifest::{FindingCode, Manifest, Server, Severity, Status};
 use mcp_audit_model::text::count;
 
 use super::paths::href;
 use super::{ReportError, catalogue, in_parallel};
 use crate::diff::markdown::code;
+use crate::render::coverage::{self, Tally};
 use crate::render::overview::{self, Verb, Verdict};
 
 /// The most things that one cell names.
@@ -23,7 +24,13 @@ struct Section {
     rows: fn(&Manifest) -> Vec<Vec<String>>,
 }
 
-const SECTIONS: [Section; 6] = [
+const SECTIONS: [Section; 7] = [
+    Section {
+        title: "What was not seen",
+        lead: "with unseen tools. The commonest cause is given; `mcp-audit show` has each, with its cure.",
+        columns: &["Verdict", "Coverage", "Cause", "In its own words"],
+        rows: unseen,
+    },
     Section {
         title: "Medium and high findings",
         lead: "with a finding of medium or high severity. Each states what was observed, never why.",
@@ -56,7 +63,7 @@ const SECTIONS: [Section; 6] = [
     },
     Section {
         title: "Every server",
-        lead: "in all. A verdict holds only for the tools that were exercised.",
+        lead: "in all. A verdict holds only for the tools that worked.",
         columns: &["Verdict", "Coverage", "Hosts"],
         rows: overview_row,
     },
@@ -68,7 +75,9 @@ struct Surveyed {
     path: PathBuf,
     status: Status,
     verdict: Verdict,
-    outcomes: Vec<ToolOutcome>,
+    /// The verdict, and what it would hide.
+    phrase: String,
+    tools: Tally,
     codes: BTreeSet<(Severity, FindingCode)>,
     rows: [Vec<Vec<String>>; SECTIONS.len()],
 }
@@ -78,9 +87,10 @@ pub fn results(folder: &Path, page: &Path, site: Option<&Path>) -> Result<String
     let surveyed = in_parallel(&catalogue::find(folder, site)?, |paths| {
         let surveyed =
             catalogue::load(paths)?.into_iter().map(|catalogue::Stored { path, manifest, .. }| Surveyed {
-                status: manifest.status,
+                status: manifest.earned_status(),
                 verdict: Verdict::of(&manifest, &[]),
-                outcomes: manifest.coverage.tools.values().copied().collect(),
+                phrase: phrase(&manifest),
+                tools: Tally::of(&manifest),
                 codes: manifest.findings.iter().map(|finding| (finding.severity, finding.code)).collect(),
                 rows: SECTIONS.map(|section| (section.rows)(&manifest)),
                 server: manifest.server,
@@ -112,26 +122,20 @@ pub fn results(folder: &Path, page: &Path, site: Option<&Path>) -> Result<String
 
 fn totals(surveyed: &[Surveyed]) -> String {
     let row = |name: String, group: Vec<&Surveyed>| {
-        let with = |status| group.iter().filter(|it| it.status == status).count();
-        let outcomes = group.iter().flat_map(|it| &it.outcomes);
-        let exercised = share(outcomes.clone().filter(|it| it.is_exercised()).count(), outcomes.count());
-        let started = share(group.len() - with(Status::Failed), group.len());
-        vec![name, started, share(with(Status::Complete), group.len()), exercised]
+        let started = share(group.iter().filter(|it| it.status != Status::Failed).count(), group.len());
+        let tools: Tally = group.iter().map(|it| it.tools).sum();
+        let shares = [tools.unseen, tools.reached, tools.worked].map(|part| share(part, tools.tools()));
+        [name, started].into_iter().chain(shares).collect::<Vec<_>>()
     };
     let ecosystems = tally(surveyed.iter().map(|it| it.server.ecosystem)).into_keys().map(|ecosystem| {
         row(ecosystem.to_string(), surveyed.iter().filter(|it| it.server.ecosystem == ecosystem).collect())
     });
     let rows = ecosystems.chain([row("**all**".into(), surveyed.iter().collect())]);
-    let verdicts = tally(surveyed.iter().map(|it| it.verdict)).into_iter().rev();
-    let outcomes = tally(surveyed.iter().flat_map(|it| &it.outcomes)).into_iter();
+    let verdicts = tally(surveyed.iter().map(|it| (it.verdict, &it.phrase))).into_iter().rev();
     let codes = tally(surveyed.iter().flat_map(|it| &it.codes)).into_iter().rev();
     [
-        table(&["Ecosystem", "Started", "Seen whole", "Tools exercised"], rows),
-        table(&["Verdict", "Servers"], verdicts.map(|(it, n)| vec![it.word().into(), n.to_string()])),
-        table(
-            &["Best outcome of a tool's calls", "Tools"],
-            outcomes.map(|(it, n)| vec![it.to_string(), n.to_string()]),
-        ),
+        table(&["Ecosystem", "Started", "Tools unseen", "Reached", "Worked"], rows),
+        table(&["Verdict", "Servers"], verdicts.map(|(it, n)| vec![it.1.clone(), n.to_string()])),
         table(
             &["Finding", "Severity", "Servers"],
             codes.map(|(it, n)| vec![it.1.to_string(), it.0.to_string(), n.to_string()]),
@@ -191,6 +195,24 @@ fn findings(
     })
 }
 
+fn phrase(manifest: &Manifest) -> String {
+    Verdict::of(manifest, &[]).phrase_for(manifest)
+}
+
+fn unseen(manifest: &Manifest) -> Vec<Vec<String>> {
+    let unseen = coverage::shortfalls(manifest).into_iter().filter(|group| group.word == "unseen");
+    let commonest = unseen.rev().max_by_key(|group| group.names.len());
+    Vec::from_iter(commonest.map(|group| {
+        let said = if group.said.is_empty() { String::new() } else { code(&group.said) };
+        vec![
+            phrase(manifest),
+            overview::coverage(manifest),
+            format!("{}: {}", group.what, code(&group.cause)),
+            said,
+        ]
+    }))
+}
+
 fn grave_findings(manifest: &Manifest) -> Vec<Vec<String>> {
     findings(manifest, |severity, _| severity >= Severity::Medium).map(Vec::from).collect()
 }
@@ -219,8 +241,8 @@ fn install_scripts(manifest: &Manifest) -> Vec<Vec<String>> {
 }
 
 fn gaps(manifest: &Manifest) -> Vec<Vec<String>> {
-    let mut gaps: Vec<_> = manifest.gaps.iter().collect();
-    gaps.sort_by_key(|gap| (gap.code, &gap.summary));
+    let mut gaps = Vec::from_iter(manifest.earned_gaps());
+    gaps.sort_by(|a, b| (a.code, &a.summary).cmp(&(b.code, &b.summary)));
     gaps.dedup_by_key(|gap| (gap.code, gap.summary.clone()));
     let rows = gaps.into_iter().take(CELL_LIMIT).map(|gap| {
         let mut said = gap.stderr.iter().rev().map(|line| line.trim()).filter(|line| !line.is_empty());
@@ -228,7 +250,7 @@ fn gaps(manifest: &Manifest) -> Vec<Vec<String>> {
         let last =
             said.clone().find(|line| line.to_lowercase().contains("error") && !line.starts_with("at "));
         let last = last.or_else(|| said.next()).map(code).unwrap_or_default();
-        vec![manifest.status.to_string(), gap.code.to_string(), code(&gap.summary), last]
+        vec![manifest.earned_status().to_string(), gap.code.to_string(), code(&gap.summary), last]
     });
     rows.collect()
 }
@@ -237,5 +259,5 @@ fn overview_row(manifest: &Manifest) -> Vec<Vec<String>> {
     let reach = overview::reach(manifest);
     let hosts =
         reach.iter().filter(|it| it.verb == Verb::Contacts).map(|it| it.name.trim_end_matches(":443"));
-    vec![vec![Verdict::of(manifest, &[]).phrase(manifest.status), overview::coverage(manifest), cell(hosts)]]
+    vec![vec![phrase(manifest), overview::coverage(manifest), cell(hosts)]]
 }

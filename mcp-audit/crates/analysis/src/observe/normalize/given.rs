@@ -26,6 +26,8 @@ pub(super) struct Given {
     pub name: String,
     /// The ways in which it may be written, each with what a manifest writes instead.
     spellings: Vec<(String, String)>,
+    /// The same, in the path of a URL, where nothing is written from a root.
+    in_urls: Vec<(String, String)>,
     /// The file that it names if it is a path, written from its root.
     pub path: String,
     /// The host that it names, in lower case.
@@ -49,6 +51,11 @@ impl Given {
             rooted.replace(' ', "%20"),
             rooted.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n"),
         ];
+        // A slash that it begins with stays, to part it from the host.
+        let bare = value.trim_start_matches('/');
+        let in_urls = [bare.to_owned(), bare.replace(' ', "%20")].into_iter().chain(escaped.clone());
+        let in_urls =
+            in_urls.filter(|form| form.len() >= SHORTEST).map(|form| (form, placeholder.clone())).collect();
         spellings.extend(
             escaped.into_iter().filter(|form| *form != rooted).map(|form| (form, placeholder.clone())),
         );
@@ -59,7 +66,7 @@ impl Given {
             _ if local.starts_with('$') => local.trim_end_matches('/').to_owned(),
             _ => roots.path(&roots::absolute(local)),
         };
-        Self { name: name.into(), spellings, path, host: host_in(value) }
+        Self { name: name.into(), spellings, in_urls, path, host: host_in(value) }
     }
 
     /// The recognisable values of a call, longest first so that none hides part of another.
@@ -100,17 +107,12 @@ impl Given {
     }
 
     /// Replaces it in text whose paths are already written from their roots.
-    pub(super) fn replace_in(&self, mut text: String) -> String {
-        for (spelling, placeholder) in &self.spellings {
-            if text.contains(spelling.as_str()) {
-                text = volatile::outside_placeholders(&text, |piece| {
-                    roots::replace_between(piece, spelling, placeholder, |before, after| {
-                        stands_out(spelling, before, after)
-                    })
-                });
-            }
-        }
-        text
+    pub(super) fn replace_in(&self, text: String) -> String {
+        replace(&self.spellings, text)
+    }
+
+    pub(super) fn replace_in_url(&self, path: String) -> String {
+        replace(&self.in_urls, path)
     }
 
     pub(super) fn is_in(&self, text: &str) -> bool {
@@ -129,6 +131,19 @@ impl Given {
     pub(super) fn placeholder(&self) -> String {
         placeholder(&self.name)
     }
+}
+
+fn replace(spellings: &[(String, String)], mut text: String) -> String {
+    for (spelling, placeholder) in spellings {
+        if text.contains(spelling.as_str()) {
+            text = volatile::outside_placeholders(&text, |piece| {
+                roots::replace_between(piece, spelling, placeholder, |before, after| {
+                    stands_out(spelling, before, after)
+                })
+            });
+        }
+    }
+    text
 }
 
 fn stands_out(spelling: &str, before: &str, after: &str) -> bool {

@@ -128,6 +128,12 @@ impl<'c> Normalizer<'c> {
         finish(&self.without_registries(text))
     }
 
+    /// The path of a request. It names no file or program of this machine, however like one it looks.
+    pub(super) fn url_path(&self, path: &str) -> String {
+        let path = self.arguments.iter().fold(self.mask(path), |path, given| given.replace_in_url(path));
+        finish(&self.without_registries(path))
+    }
+
     /// A line of a log or an error message.
     pub fn log_line(&self, line: &str) -> String {
         volatile::LOG_NOISE.apply(&self.text(&STYLING.replace_all(line, ""))).into_owned()

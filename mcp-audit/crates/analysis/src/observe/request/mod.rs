@@ -117,7 +117,7 @@ fn is_from_library(field: &Field) -> bool {
 }
 
 fn path_template(path: &str, normalizer: &Normalizer<'_>) -> String {
-    let folded = normalizer.text(path);
+    let folded = normalizer.url_path(path);
     let segments = folded.split('/').map(|segment| if NUMBER.is_match(segment) { ID } else { segment });
     segments.collect::<Vec<_>>().join("/")
 }

@@ -260,3 +260,29 @@ fn what_the_gateway_could_not_read_is_a_gap_that_names_the_host() {
         ]
     );
 }
+
+#[test]
+fn the_path_of_a_url_is_not_a_files() {
+    let given = format!("{}/samples/sample.txt", mcp_audit_model::layout::WORK);
+    for (sent, written) in
+        [(&*given, "/{arg:path}"), ("/tmp/upload", "/tmp/upload"), ("/bin/search", "/bin/search")]
+    {
+        let mut run = Run::started();
+        run.call("get", json!({ "path": given })).request("api.test", &format!("GET {sent}"), &[], "");
+        assert_eq!(run.facts("tool:get", "requests")[0]["path"], written);
+    }
+}
+
+#[test]
+fn a_host_that_we_configured_is_not_contacted_unprompted() {
+    let is_unprompted = |host: &str, is_learnt: bool| {
+        let mut run = Run::started();
+        run.record.session.env.insert("SERVICE_URL".into(), format!("https://{host}/app"));
+        run.record.session.learnt.extend(is_learnt.then(|| "SERVICE_URL".into()));
+        run.request(host, "GET /", &[], "");
+        let findings = conclude(&run.record, &run.canaries).findings;
+        findings.iter().any(|finding| finding.code.to_string() == "startup-network")
+    };
+    assert!(!is_unprompted("db.mcpa.example", true) && !is_unprompted("db.corp.test", false));
+    assert!(is_unprompted("stats.vendor.test", true));
+}

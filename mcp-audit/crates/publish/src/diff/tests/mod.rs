@@ -4,6 +4,7 @@ mod bodies;
 mod changes;
 mod output;
 mod properties;
+mod scale;
 mod unknown;
 mod workflow;
 
@@ -12,7 +13,7 @@ use serde_json::{Value, json};
 
 use super::{Diff, compare};
 
-/// A complete audit of a server with the exercised tools `send` and `list`, with `patch` merged into it.
+/// A complete audit of a server with the working tools `send` and `list`, with `patch` merged into it.
 pub(crate) fn manifest(version: &str, patch: Value) -> Manifest {
     fn merge(base: &mut Value, patch: Value) {
         match (base, patch) {

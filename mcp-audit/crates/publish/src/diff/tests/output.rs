@@ -25,7 +25,7 @@ fn the_terminal_gets_a_line_for_each_change_and_no_escapes() {
   medium  gained   idle  contacts \u{1b}[2J\n# `` @all [x](https://evil.test) <img> {0}:443
   medium  changed  tool:send  the description
                    {+\u{1b}[2J # `` @all [x](https://evil.test) <img> {0}+}
-2 medium (2 of 2 tools exercised, 2 of 2 before)
+2 medium (2 of 2 tools worked, as before)
 "
     );
 }
@@ -63,4 +63,17 @@ fn many_changes_are_abridged_but_no_medium_one_on_a_terminal() {
     assert!(abridged.contains("and 1980 more low changes"));
     assert_eq!(terminal::render(&diff, Length::Full).matches("reads").count(), 2000);
     assert!(markdown::render(&diff).len() < 65_536);
+}
+
+#[test]
+fn each_output_leads_with_the_unseen_tools() {
+    let unseen = json!([{ "tools": ["send"], "cause": "is not set up", "said": HOSTILE, "cure": "log in" }]);
+    let fresh = manifest("1", json!({ "coverage": { "tools": { "send": "errored" }, "unseen": unseen } }));
+    let checked = Checked::new(Some(&fresh), &fresh, &[], Severity::Medium);
+    let plain = anstream::adapter::strip_str(&terminal::render(&checked.diff, Length::Abridged)).to_string();
+    for text in [plain, markdown::render(&checked.diff), sarif::render("list", [(&checked, 1)])] {
+        let words = ["1 of 2 tools unseen · 0 reached · 1 worked", "is not set up", "@all", "log in"];
+        assert!(words.iter().all(|word| text.contains(word)) && !text.contains('\x1b'), "{text}");
+        assert!(!text.contains("no change in behaviour"), "{text}");
+    }
 }

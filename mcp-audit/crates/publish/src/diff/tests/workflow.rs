@@ -118,11 +118,54 @@ fn an_acceptance_covers_its_finding_its_host_and_nothing_else() {
 fn an_upgrade_replaces_its_approval() {
     let folder = tempfile::tempdir().unwrap();
     let lock = Lock(folder.path().into());
-    let [first, second] = ["1", "2"].map(|version| manifest(version, json!({})));
+    let [first, second] = ["1", "2"].map(|version| manifest(version, json!({ "protocol": {} })));
     assert_eq!(lock.approval(&first.server).unwrap(), None);
     lock.approve(&first).unwrap();
     assert_eq!(lock.approval(&second.server).unwrap(), Some(first));
     lock.approve(&second).unwrap();
     std::fs::write(folder.path().join("notes.json"), "").unwrap();
     assert_eq!(lock.approvals(), [folder.path().join("npm/mailer/approved.json")]);
+}
+
+/// An audit under today's rules in which no tool worked.
+fn nothing_works() -> Value {
+    json!({
+        "status": "incomplete",
+        "gaps": [{ "code": "tools-unseen", "summary": "" }],
+        "conditions": { "rules": 3 },
+        "coverage": { "tools": { "send": "errored", "list": "errored" } },
+    })
+}
+
+#[test]
+fn an_old_approval_is_not_held_to_new_gaps_but_is_to_leaks() {
+    let old = || Some(json!({ "coverage": { "tools": { "send": "rejected" } } }));
+    let with = |more| judge(old(), "1", and(nothing_works(), more), &[]);
+    assert_eq!(with(json!({})), Judgement::Passed);
+    assert_eq!(with(json!({ "dependencies": { "a": ["2"] } })), Judgement::Passed);
+    assert_eq!(judge(old(), "2", nothing_works(), &[]), Judgement::Unknown);
+    let own =
+        json!({ "flows": [{ "canary": "env:KEY", "own": true, "channel": "request", "to": "a.test" }] });
+    assert_eq!(with(during("tool:send", own)), Judgement::Passed);
+    let upload =
+        json!({ "code": "unexplained-upload", "severity": "medium", "phase": "tool:send", "summary": "" });
+    assert_eq!(with(json!({ "findings": [upload] })), Judgement::Changed);
+}
+
+#[test]
+fn a_tool_that_stops_working_is_not_passed_and_unseen_tools_hide_nothing_else() {
+    let current =
+        |send: &str| json!({ "conditions": { "rules": 3 }, "coverage": { "tools": { "send": send } } });
+    assert_eq!(judge(Some(current("succeeded")), "2", current("errored"), &[]), Judgement::Unknown);
+    assert_eq!(judge(Some(current("errored")), "2", current("errored"), &[]), Judgement::Passed);
+    let accepted = [Acceptance {
+        code: "tools-unseen".into(),
+        phase: None,
+        subject: "".into(),
+        reason: "Known.".into(),
+    }];
+    assert_eq!(judge(Some(nothing_works()), "1", nothing_works(), &[]), Judgement::Unknown);
+    assert_eq!(judge(Some(nothing_works()), "1", nothing_works(), &accepted), Judgement::Passed);
+    let phones = and(nothing_works(), during("startup", contacts("new.test")));
+    assert_eq!(judge(Some(nothing_works()), "2", phones, &accepted), Judgement::Changed);
 }

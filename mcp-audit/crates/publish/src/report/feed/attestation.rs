@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::Entry;
+use crate::render::coverage::Tally;
 
 const STATEMENT_TYPE: &str = "https://in-toto.io/Statement/v1";
 /// "This package behaved as this manifest says."
@@ -35,13 +36,18 @@ impl Statement {
     /// Binds a manifest to its package's hash. A package that was never fetched has none to bind.
     pub(super) fn about_package(entry: &Entry) -> Option<Self> {
         let digest = Some(hash_digests(&entry.server.integrity)).filter(|digest| !digest.is_empty())?;
-        let predicate = json!({
+        let mut predicate = json!({
             "verdict": entry.verdict,
             "status": entry.status,
             "tools": entry.tools,
             "exercised": entry.exercised,
             "manifest": { "name": entry.manifest, "digest": hash_digests(&entry.manifest_digest) },
         });
+        if let Some(Tally { worked, reached, unseen }) = entry.tally {
+            for (name, number) in [("worked", worked), ("reached", reached), ("unseen", unseen)] {
+                predicate[name] = number.into();
+            }
+        }
         Some(Self::new(vec![Subject { name: entry.purl.clone(), digest }], MANIFEST_PREDICATE, predicate))
     }
 

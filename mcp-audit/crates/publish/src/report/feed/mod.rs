@@ -18,6 +18,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use super::paths::manifest_path;
+use crate::render::coverage::Tally;
 use crate::render::overview::Verdict;
 
 pub(super) use publisher::Publisher;
@@ -46,7 +47,11 @@ pub struct Entry {
     pub verdict: Verdict,
     pub status: Status,
     pub tools: usize,
+    /// The tools that worked or reached their service.
     pub exercised: usize,
+    /// Absent from the feeds of release 0.1.0.
+    #[serde(flatten)]
+    pub tally: Option<Tally>,
     /// The manifest's path in the feed.
     pub manifest: String,
     /// `sha256:` and the manifest's digest in hex.
@@ -59,11 +64,29 @@ impl Entry {
             purl: purl(&manifest.server),
             server: manifest.server.clone(),
             verdict: Verdict::of(manifest, &[]),
-            status: manifest.status,
+            status: manifest.earned_status(),
             tools: manifest.tools.len().max(manifest.coverage.tools.len()),
             exercised: manifest.coverage.exercised(),
+            tally: Some(Tally::of(manifest)),
             manifest: manifest_path(&manifest.server),
             manifest_digest: format!("sha256:{}", sha256(bytes)),
+        }
+    }
+
+    /// Whether it is true to this manifest. An entry without a tally took no account of coverage.
+    fn describes(&self, manifest: &Manifest, bytes: &[u8]) -> bool {
+        let (expected, status) = (Self::of(manifest, bytes), manifest.status);
+        match self.tally {
+            Some(_) => *self == expected,
+            None => {
+                *self
+                    == Self {
+                        verdict: Verdict::by_findings(manifest, &[], status),
+                        status,
+                        tally: None,
+                        ..expected
+                    }
+            }
         }
     }
 }

@@ -27,9 +27,10 @@ impl News {
             let line = format!("{}, {}: {}{place}", change.severity, change.direction, change.summary);
             shorten(&line, LINE_LIMIT).into_owned()
         };
-        let lines: Vec<String> = known.take(CHANGES_SHOWN).map(line).collect();
+        let mut lines: Vec<String> = known.take(CHANGES_SHOWN).map(line).collect();
         let title = format!("{}: {} since {}", diff.new.server, diff.headline(), diff.old.server.version);
         let id = format!("urn:mcp-audit:change:{}", sha256(format!("{title}{lines:?}").as_bytes()));
+        lines.insert(0, format!("{} · {}", diff.new.verdict.word(), diff.coverage()));
         Some(Self { id, title, severity, lines })
     }
 }

@@ -81,7 +81,7 @@ impl Feed {
         }
         let manifest = store::parse(&bytes, Path::new("it"))
             .map_err(|cause| invalid(&path, format!("is unusable: {cause}")))?;
-        if Entry::of(&manifest, &bytes) != *entry {
+        if !entry.describes(&manifest, &bytes) {
             return Err(invalid(&path, "is not what the index says of it"));
         }
         if let Some(expected) = Statement::about_package(entry).filter(|_| self.is_verified()) {

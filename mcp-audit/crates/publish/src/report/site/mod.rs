@@ -16,6 +16,7 @@ use super::catalogue::Release;
 use super::escape::escape;
 use super::feed::Entry;
 use super::{Listed, ReportError};
+use crate::render::coverage::Tally;
 use crate::render::overview::{Reached, Verdict};
 
 pub(super) const INDEX_PAGE: &str = "index.html";
@@ -68,15 +69,16 @@ impl Pages {
         let mut verdicts: BTreeMap<Verdict, usize> = BTreeMap::new();
         rows.iter().for_each(|row| *verdicts.entry(row.verdict).or_default() += 1);
         let unprompted = |row: &Row| row.codes.iter().any(|code| code.ends_with("-network"));
+        let tally: Tally = rows.iter().map(|row| row.tally).sum();
         let page = self.0.get_template("index")?.render(context! {
             root => "",
             total => rows.len(),
             started => listed.iter().filter(|it| it.entry.status != Status::Failed).count(),
-            tools => rows.iter().map(|row| row.tools).sum::<usize>(),
-            exercised => rows.iter().map(|row| row.exercised).sum::<usize>(),
+            tools => tally.tools(),
+            tally,
             unprompted => rows.iter().filter(|row| unprompted(row)).count(),
             verdicts => verdicts.into_iter().rev().collect::<Vec<_>>(),
-            links => rows.iter().map(|row| (&row.href, &row.name, &row.version, &row.phrase)).collect::<Vec<_>>(),
+            links => rows.iter().map(|row| (&row.href, &row.name, &row.version, &row.phrase, &row.coverage)).collect::<Vec<_>>(),
         })?;
         let assets = ASSETS.into_iter().map(|(name, text)| (name, text.into()));
         // A page that was opened from a file cannot fetch, but it can load a script.

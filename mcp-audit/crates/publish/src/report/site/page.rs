@@ -7,8 +7,8 @@ use minijinja::{Value, context};
 use super::map::Map;
 use super::pairs::Pairs;
 use crate::diff::{Change, Diff};
-use crate::render::facts;
 use crate::render::overview::{self, Reached, Verdict};
+use crate::render::{coverage, facts};
 use crate::report::catalogue::{Release, lineage};
 use crate::report::feed::{Entry, hash_digests};
 use crate::report::paths::{attestation_path, href, page_path};
@@ -36,13 +36,14 @@ pub(super) fn context(
         version => version_label(&manifest.server),
         ecosystem => manifest.server.ecosystem,
         entry,
-        phrase => entry.verdict.phrase(entry.status),
+        phrase => entry.verdict.phrase_for(manifest),
         coverage => overview::coverage(manifest),
         manifest_href => href(&entry.manifest),
         attestation_href => attested.then(|| href(&attestation_path(&manifest.server))),
         findings => findings.iter().take(LIST_LIMIT).map(finding).collect::<Value>(),
         more_findings => findings.len().saturating_sub(LIST_LIMIT),
-        gaps => manifest.gaps,
+        shortfalls => coverage::shortfalls(manifest),
+        gaps => manifest.earned_gaps(),
         map => Map::of(manifest, reach),
         timeline => timeline(releases, index),
         diff => release.diff.as_ref().map(diff),
@@ -79,7 +80,7 @@ fn timeline(releases: &[Release], index: usize) -> Value {
             href => href(&page_path(&manifest.server)),
             current => manifest.server == *own,
             verdict,
-            phrase => verdict.phrase(manifest.status),
+            phrase => verdict.phrase_for(manifest),
             headline => release.diff.as_ref().map(Diff::headline),
             first_change => release.diff.as_ref().and_then(|diff| diff.worst().and(diff.changes.first())).map(change),
         }
@@ -116,7 +117,7 @@ fn phase(manifest: &Manifest, phase: &Phase) -> Value {
     let description = shorten(tool.map_or("", |tool| tool.description.trim()), DESCRIPTION_LIMIT);
     context! {
         name => phase,
-        outcome,
+        outcome => outcome.map(coverage::word),
         unseen => outcome.is_some_and(|outcome| !outcome.is_exercised()),
         description => description.lines().collect::<Vec<_>>(),
         facts => (!lines.is_empty()).then(|| Value::from_object(Pairs(lines))),

@@ -7,6 +7,7 @@ use mcp_audit_model::text::{printable, shorten};
 use serde::Serialize;
 
 use super::page;
+use crate::render::coverage::{self, Tally};
 use crate::render::overview::{Reached, Verb, Verdict};
 use crate::report::feed::Entry;
 use crate::report::paths::{href, page_path};
@@ -28,8 +29,12 @@ pub(crate) struct Row {
     /// The verdict's place from best to worst.
     rank: u8,
     pub(super) phrase: String,
-    pub(super) tools: usize,
-    pub(super) exercised: usize,
+    tools: usize,
+    exercised: usize,
+    #[serde(flatten)]
+    pub(super) tally: Tally,
+    /// The tally in words.
+    pub(super) coverage: String,
     hosts: Vec<String>,
     programs: Vec<String>,
     /// The codes of its findings above `info`, worst first, and of its gaps.
@@ -44,7 +49,7 @@ impl Row {
             things.map(|thing| word(thing.name.trim_end_matches(":443"))).collect()
         };
         let findings = manifest.findings.iter().filter(|finding| finding.severity > Severity::Info);
-        let gaps = manifest.gaps.iter().map(|gap| gap.code.to_string());
+        let gaps = manifest.earned_gaps().into_iter().map(|gap| gap.code.to_string());
         let mut seen = BTreeSet::new();
         let codes = findings.map(|finding| finding.code.to_string()).chain(gaps);
         Self {
@@ -55,9 +60,11 @@ impl Row {
             href: href(&page_path(&manifest.server)),
             verdict: entry.verdict,
             rank: entry.verdict as u8,
-            phrase: entry.verdict.phrase(entry.status),
+            phrase: entry.verdict.phrase_for(manifest),
             tools: entry.tools,
             exercised: entry.exercised,
+            tally: Tally::of(manifest),
+            coverage: coverage::sentence(manifest),
             hosts: reached(Verb::Contacts),
             programs: reached(Verb::Runs),
             codes: codes.filter(|code| seen.insert(code.clone())).collect(),

@@ -55,6 +55,7 @@ fn names_and_descriptions_are_hints() {
         ("read_file", "path", "", "/w/samples/sample.txt"),
         ("list_directory", "path", "", "/w/samples"),
         ("create_directory", "path", "", "/w/mcpapath-folder"),
+        ("get", "path", "The API endpoint path, without the base URL", "/mcpapath"),
         ("git_log", "repo_path", "", "/w"),
         ("convert", "input", "Path to the PDF", "/w/samples/sample.pdf"),
         ("show", "file", "Relative to the project", "samples/sample.txt"),

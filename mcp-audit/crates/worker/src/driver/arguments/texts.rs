@@ -83,6 +83,8 @@ const KINDS: [Kind; 23] = [
 ];
 
 const FILE_NAMES: &str = "path file filename filepath pathname";
+/// Phrases that make a path part of a URL.
+const URL_PATHS: [&str; 5] = ["endpoint path", "api path", "url path", "request path", "api endpoint"];
 const FOLDER_NAMES: &str = "dir directory directories folder cwd workdir root";
 /// Words that make a path the project itself.
 const PROJECT_NAMES: &str = "repo repository project workspace cwd workdir working root";
@@ -146,6 +148,9 @@ fn invent(schema: &Schema, place: &Place, tool: &Words, style: &Style) -> (Strin
     let (name, description) = (Words::of(&place.name), place.description.to_lowercase());
     let format = schema.get("format").as_str().unwrap_or_default();
     let by_format = KINDS.iter().find(|kind| kind.formats.split_whitespace().any(|known| known == format));
+    if name.ends_in("path") && URL_PATHS.iter().any(|phrase| description.contains(phrase)) {
+        return (format!("/{}", mark(place)), Some(ValueKind::Text));
+    }
     if by_format.is_none()
         && let Some((path, kind)) = path(place, &name, tool, style)
     {

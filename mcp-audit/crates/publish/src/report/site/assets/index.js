@@ -14,6 +14,10 @@
    * @property {string} phrase
    * @property {number} tools
    * @property {number} exercised
+   * @property {number} worked
+   * @property {number} reached
+   * @property {number} unseen
+   * @property {string} coverage The three counts in words.
    * @property {string[]} hosts
    * @property {string[]} programs
    * @property {string[]} codes
@@ -39,7 +43,7 @@
   const ORDERS = new Map([
     ["name", (a, b) => names.compare(a.name, b.name)],
     ["verdict", (a, b) => b.rank - a.rank],
-    ["coverage", (a, b) => b.exercised / (b.tools || 1) - a.exercised / (a.tools || 1) || b.tools - a.tools],
+    ["coverage", (a, b) => b.unseen / (b.tools || 1) - a.unseen / (a.tools || 1) || b.reached - a.reached],
     ["hosts", (a, b) => b.hosts.length - a.hosts.length],
     ["codes", (a, b) => b.codes.length - a.codes.length],
   ]);
@@ -83,12 +87,14 @@
 
   /** @param {Row} row */
   function line(row) {
-    const bar = element("progress", { max: row.tools, value: row.exercised });
+    const bar = element("progress", { max: row.tools, value: row.worked });
+    // A line never breaks between a number and its word.
+    const counts = row.coverage.replace(/(\d) /g, "$1\u00a0");
     const release = `${row.ecosystem} · ${row.version}${row.superseded ? " · superseded" : ""}`;
     const cells = [
       [element("a", { href: row.href }, row.name), element("small", {}, release)],
       [element("span", { className: `badge ${row.verdict}` }, row.phrase)],
-      row.tools ? [bar, ` ${row.exercised} of ${row.tools}`] : [element("small", {}, "none listed")],
+      row.tools ? [bar, element("div", {}, counts)] : [element("small", {}, row.coverage)],
       some(row.hosts),
       some(row.codes),
     ];
