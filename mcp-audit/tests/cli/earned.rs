@@ -38,7 +38,8 @@ fn every_committed_manifest_loads() {
     let files =
         walkdir::WalkDir::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../manifests")).into_iter().flatten();
     let manifests = files.filter(|file| file.path().extension().is_some_and(|it| it == "json"));
-    assert!(manifests.map(|file| store::load(file.path()).unwrap()).count() > 0);
+    let loaded: Vec<_> = manifests.map(|file| store::load(file.path()).unwrap().server).collect();
+    assert_ne!(loaded, []);
 }
 
 #[test]
