@@ -1,6 +1,7 @@
 //! Finds struct offsets in the running kernel's type information. rustc emits no CO-RE relocations, so
 //! this is what lets one object serve every kernel.
 
+use std::collections::HashMap;
 use std::io;
 use std::iter::successors;
 
@@ -10,7 +11,11 @@ use mcp_audit_common::ABSENT;
 use super::TracerError;
 use super::error::BTF_PATH;
 
-pub(super) struct KernelTypes(TypeInformation);
+pub(super) struct KernelTypes {
+    types: TypeInformation,
+    /// The ids of the structs of each name. Drivers reuse names.
+    structs: HashMap<String, Vec<u32>>,
+}
 
 struct Bytes(Vec<u8>);
 
@@ -23,9 +28,17 @@ impl Readable for Bytes {
 impl KernelTypes {
     pub(super) fn read() -> Result<Self, TracerError> {
         let bytes = std::fs::read(BTF_PATH).map_err(|error| TracerError::NoBtf(error.into()))?;
-        TypeInformation::new(&Bytes(bytes))
-            .map(Self)
-            .map_err(|error| TracerError::NoBtf(error.message().into()))
+        let types = TypeInformation::new(&Bytes(bytes))
+            .map_err(|error| TracerError::NoBtf(error.message().into()))?;
+        let mut structs = HashMap::<_, Vec<_>>::new();
+        for (id, kind) in types.get() {
+            if let TypeVariant::Struct(layout) = kind
+                && let Some(name) = layout.name()
+            {
+                structs.entry(name.clone()).or_default().push(*id);
+            }
+        }
+        Ok(Self { types, structs })
     }
 
     /// The offset of `struct.member.member`, or the size of `struct`. With a final `?` it may be [`ABSENT`].
@@ -38,7 +51,7 @@ impl KernelTypes {
 
     /// How many arguments a tracepoint has, if the kernel has it.
     pub(super) fn tracepoint_arguments(&self, name: &str) -> Option<usize> {
-        let TypeVariant::Ptr(pointer) = self.resolve(self.0.id_of(&format!("btf_trace_{name}"))?)? else {
+        let TypeVariant::Ptr(pointer) = self.resolve(self.types.id_of(&format!("btf_trace_{name}"))?)? else {
             return None;
         };
         let TypeVariant::FuncProto(function) = self.resolve(*pointer.tid())? else { return None };
@@ -48,12 +61,10 @@ impl KernelTypes {
 
     fn find(&self, path: &str) -> Option<u32> {
         let names: Vec<&str> = path.split('.').collect();
-        // Drivers reuse struct names, so the right one is the first with these members.
-        self.0.get().values().find_map(|candidate| match candidate {
-            TypeVariant::Struct(layout) if layout.name().as_deref() == Some(names[0]) => match &names[1..] {
-                [] => (*layout.size()).try_into().ok(),
-                members => self.find_in(layout.member_list(), members),
-            },
+        // The right one is the first with these members.
+        self.structs.get(names[0])?.iter().find_map(|id| match (self.resolve(*id)?, &names[1..]) {
+            (TypeVariant::Struct(layout), []) => (*layout.size()).try_into().ok(),
+            (TypeVariant::Struct(layout), members) => self.find_in(layout.member_list(), members),
             _ => None,
         })
     }
@@ -79,7 +90,7 @@ impl KernelTypes {
 
     /// A type, behind any typedefs and qualifiers.
     fn resolve(&self, id: u32) -> Option<&TypeVariant> {
-        let types = self.0.get();
+        let types = self.types.get();
         let behind = |outer: &&TypeVariant| match outer {
             TypeVariant::Typedef(alias) => types.get(alias.tid()),
             TypeVariant::Const(qualified) => types.get(qualified.tid()),
