@@ -2,7 +2,7 @@
 //!
 //! The project's own code names the crates directly.
 
-pub use mcp_audit_analysis::conclude;
+pub use mcp_audit_findings::conclude;
 pub use mcp_audit_model::{choices, digest, disk, layout, manifest, text};
 pub use mcp_audit_publish::{diff, policy, render, report};
 #[cfg(target_os = "linux")]
@@ -24,12 +24,12 @@ pub mod ending {
 }
 
 pub mod evidence {
-    pub use mcp_audit_analysis::stored as lines;
+    pub use mcp_audit_findings::stored as lines;
     pub use mcp_audit_model::evidence::*;
 }
 
 pub mod findings {
-    pub use mcp_audit_analysis::findings::*;
+    pub use mcp_audit_findings::judge::*;
     pub use mcp_audit_model::manifest::advice;
 }
 
@@ -49,7 +49,8 @@ pub mod audit {
 
     pub mod worker {
         pub use mcp_audit_model::protocol::WORKER_ROLE as ROLE;
-        pub use mcp_audit_worker::jobs::main;
+
+        pub use crate::cli::internal::worker as main;
     }
 }
 

@@ -21,9 +21,14 @@ pub enum Helper {
 
 pub(super) fn run(helper: Helper) -> anyhow::Result<ExitStatus> {
     match helper {
-        Helper::Worker => jobs::main()?,
+        Helper::Worker => worker()?,
         Helper::Container => init::main()?,
         Helper::Sentinel { cgroup } => sentinel::main(&cgroup)?,
     }
     Ok(ExitStatus::Clean)
+}
+
+/// Does the one job that root sends on stdin.
+pub fn worker() -> anyhow::Result<()> {
+    jobs::main(mcp_audit_findings::stored::finish)
 }

@@ -14,7 +14,7 @@ mod examples;
 mod history;
 mod init;
 #[cfg(target_os = "linux")]
-mod internal;
+pub(crate) mod internal;
 mod man;
 mod outcome;
 mod policy;

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use anyhow::{Context, Result, bail, ensure};
-use mcp_audit_analysis::stored::{self, Rejudged};
+use mcp_audit_findings::stored::{self, Rejudged};
 use mcp_audit_model::disk;
 use mcp_audit_model::manifest::Manifest;
 use mcp_audit_model::manifest::store::{self, EVIDENCE_FOLDER, StoreError};

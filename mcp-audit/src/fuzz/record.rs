@@ -1,7 +1,7 @@
 //! An audit in which the fuzzer chooses all that a server chooses.
 
-use mcp_audit_analysis::conclude::conclude;
-use mcp_audit_analysis::stored;
+use mcp_audit_findings::conclude::conclude;
+use mcp_audit_findings::stored;
 use mcp_audit_model::evidence::{Blob, Record};
 use serde_json::{Value, json};
 

@@ -4,8 +4,8 @@ use std::fs;
 use std::path::Path;
 
 use mcp_audit_analysis::canary::Canaries;
-use mcp_audit_analysis::conclude::conclude;
-use mcp_audit_analysis::stored;
+use mcp_audit_findings::conclude::conclude;
+use mcp_audit_findings::stored;
 use mcp_audit_model::disk;
 use mcp_audit_model::evidence::{Record, Window};
 use mcp_audit_model::manifest::{Protocol, store};

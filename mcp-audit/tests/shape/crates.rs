@@ -5,16 +5,17 @@ use std::collections::BTreeSet;
 use crate::workspace::{self, Package};
 
 /// Each crate, and those of ours that it may link.
-const ALLOWED: [(&str, &[&str]); 10] = [
+const ALLOWED: [(&str, &[&str]); 11] = [
     ("common", &[]),
     ("ebpf", &["common"]),
     ("model", &[]),
     ("targets", &["model"]),
     ("analysis", &["model"]),
+    ("findings", &["model", "analysis"]),
     ("publish", &["model", "targets"]),
     ("worker", &["model", "targets", "analysis"]),
     ("supervisor", &["common", "model", "targets"]),
-    ("mcp-audit", &["common", "model", "targets", "analysis", "publish", "worker", "supervisor"]),
+    ("mcp-audit", &["common", "model", "targets", "analysis", "findings", "publish", "worker", "supervisor"]),
     ("xtask", &[]),
 ];
 /// What a crate's own tests may use besides.

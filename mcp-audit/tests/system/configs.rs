@@ -5,7 +5,7 @@ use std::io::ErrorKind;
 use std::net::TcpListener;
 use std::path::Path;
 
-use mcp_audit_analysis::stored;
+use mcp_audit_findings::stored;
 use mcp_audit_model::manifest::Status;
 use serde_json::json;
 use tempfile::TempDir;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
 use mcp_audit_analysis::canary::Canaries;
-use mcp_audit_analysis::stored;
+use mcp_audit_findings::stored;
 use mcp_audit_model::evidence::Exchange;
 use mcp_audit_model::manifest::{Manifest, Severity, Status};
 use serde_json::json;

@@ -11,7 +11,7 @@ use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::Command;
 
-use mcp_audit_analysis::stored;
+use mcp_audit_findings::stored;
 use mcp_audit_model::evidence::{Action, Address, Event, Losses, Record, SocketOperation};
 use mcp_audit_model::manifest::{GapCode, Outcome, Privilege, Status};
 use mcp_audit_supervisor::tracer::Tracer;

@@ -1,15 +1,11 @@
-//! From evidence to a manifest: canaries, facts and findings.
+//! From evidence to facts: canaries, and what a server was seen to do.
 //!
 //! Each step is a pure function of data. It needs no root and no kernel, and is tested by value.
 
 #![forbid(unsafe_code)]
 
-mod bodies;
 pub mod canary;
-pub mod conclude;
-#[cfg(test)]
-mod example;
-pub mod findings;
+#[cfg(any(test, feature = "examples"))]
+pub mod example;
 pub mod observe;
-pub mod stored;
-mod tables;
+pub mod tables;

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 /// The rows of a table, in order.
-pub(crate) fn rows<T: DeserializeOwned>(table: &str) -> Vec<T> {
+pub fn rows<T: DeserializeOwned>(table: &str) -> Vec<T> {
     #[derive(Deserialize)]
     struct Table<T> {
         row: Vec<T>,

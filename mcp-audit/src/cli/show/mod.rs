@@ -8,9 +8,9 @@ use std::{fs, io};
 
 use anyhow::Context;
 use mcp_audit_analysis::canary::Canaries;
-use mcp_audit_analysis::findings::Trail;
 use mcp_audit_analysis::observe::{Account, observe};
-use mcp_audit_analysis::stored;
+use mcp_audit_findings::judge::Trail;
+use mcp_audit_findings::stored;
 use mcp_audit_model::acceptance::Acceptance;
 use mcp_audit_model::evidence::Record;
 use mcp_audit_model::manifest::{Ecosystem, Manifest, Server, Severity, store};

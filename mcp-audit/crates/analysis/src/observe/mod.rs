@@ -23,7 +23,7 @@ mod request;
 mod routine;
 mod sensitive;
 #[cfg(test)]
-pub(crate) mod tests;
+mod tests;
 mod tidy;
 mod traffic;
 mod window;

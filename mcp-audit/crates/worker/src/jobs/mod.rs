@@ -10,10 +10,9 @@ use std::fs::File;
 
 use anyhow::{Context, Result};
 use mcp_audit_analysis::canary::Canaries;
-use mcp_audit_analysis::conclude::conclude;
-use mcp_audit_analysis::stored;
 use mcp_audit_model::channel::{Channel, memory_file};
 use mcp_audit_model::evidence::{Record, Subject};
+use mcp_audit_model::manifest::Manifest;
 use mcp_audit_model::sockets::Sockets;
 use mcp_audit_targets::job::{Fetched, Job};
 use mcp_audit_targets::package::Order;
@@ -24,13 +23,20 @@ use self::link::Link;
 use crate::install::{self, Failure, archive};
 use crate::watch;
 
+/// Makes the manifest and the stored evidence from a record.
+pub type Finish = fn(&Record, &Canaries) -> (Manifest, Vec<u8>);
+
 /// Does the one job that root sends on stdin.
-pub fn main() -> Result<()> {
+pub fn main(finish: Finish) -> Result<()> {
     // Other workers have our uid.
     nix::sys::prctl::set_dumpable(false)?;
     let channel = Channel::from_stdin()?;
     let (job, mut descriptors) = channel.receive()?;
     let link = Link::new(channel);
+    let finish_audit = |record: &Record, canaries: &Canaries| {
+        let (manifest, evidence) = finish(record, canaries);
+        link.finish(&manifest, &[memory_file(&evidence)?])
+    };
     let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     tokio.block_on(async {
         match job {
@@ -59,16 +65,12 @@ pub fn main() -> Result<()> {
                 let mut canaries = Canaries::generate();
                 let record =
                     audit::audit(&link, Sockets::from_fds(descriptors)?, &job, &mut canaries).await?;
-                finish_audit(&link, &record, &canaries)
+                finish_audit(&record, &canaries)
             }
-            Job::Conclude(record) => finish_audit(&link, &record, &Canaries::generate()),
+            Job::Conclude(record) => finish_audit(&record, &Canaries::generate()),
             Job::Watch(job) => watch::serve(&job, descriptors),
         }
     })
-}
-
-fn finish_audit(link: &Link, record: &Record, canaries: &Canaries) -> Result<()> {
-    link.finish(&conclude(record, canaries), &[memory_file(&stored::write(record, canaries))?])
 }
 
 fn explain(failure: Failure, order: &Order, sources: &Sources) -> Record {

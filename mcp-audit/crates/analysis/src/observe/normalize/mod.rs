@@ -174,7 +174,7 @@ impl<'c> Normalizer<'c> {
     }
 
     /// A whole prompt or page whose canaries are masked: without our arguments, dates and ids, and never cut.
-    pub(crate) fn document(&self, masked: &str) -> String {
+    pub fn document(&self, masked: &str) -> String {
         volatile::fold(&self.without_registries(self.without_arguments(self.audit.roots.text(masked))))
     }
 

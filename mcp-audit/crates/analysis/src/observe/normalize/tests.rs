@@ -4,7 +4,7 @@ use rand::{Rng, SeedableRng};
 use serde_json::json;
 
 use super::*;
-use crate::observe::tests::{PACKAGE, Run};
+use crate::example::{PACKAGE, Run};
 
 fn bare() -> Normalizer<'static> {
     Normalizer::for_container(layout::HOME, layout::WORK, PACKAGE)
@@ -139,7 +139,7 @@ fn a_program_has_one_name_on_every_runtime() {
 
 #[test]
 fn a_host_keeps_its_registrable_domain() {
-    let mut run = Run::new();
+    let mut run = Run::unstarted();
     run.record.subject.registries.insert("mirror.corp.test".into(), "$NPM_REGISTRY".into());
     let normalizer = Normalizer::new(&run.record, &run.canaries);
     assert_folds(
@@ -158,7 +158,7 @@ fn a_host_keeps_its_registrable_domain() {
 
 #[test]
 fn our_arguments_become_placeholders_however_they_are_written() {
-    let mut run = Run::new();
+    let mut run = Run::unstarted();
     run.call("t", json!({ "query": "mcpa query", "path": "/workspace/project/notes.txt", "url": "https://url.mcpa.example/a", "n": "4242" }));
     let normalizer = Normalizer::new(&run.record, &run.canaries).during(&run.record.session.windows[0]);
     assert_folds(
@@ -175,7 +175,7 @@ fn our_arguments_become_placeholders_however_they_are_written() {
 
 #[test]
 fn a_definition_keeps_its_wording_and_its_numbers() {
-    let run = Run::new();
+    let run = Run::unstarted();
     let description = format!(
         "Today is 2026-12-25. Key {}. Call +14155550123, ref 9f86d081884c7d65.",
         run.value("env:NPM_TOKEN")
@@ -197,7 +197,7 @@ fn no_text_makes_folding_panic() {
     for _ in 0..300 {
         let mut text =
             || (0..rng.random_range(0..12)).map(|_| *pieces.choose(&mut rng).unwrap()).collect::<String>();
-        let (mut run, text, argument) = (Run::new(), text(), text());
+        let (mut run, text, argument) = (Run::unstarted(), text(), text());
         run.call("t", json!({ "a": argument }));
         let normalizer = Normalizer::new(&run.record, &run.canaries).during(&run.record.session.windows[0]);
         for folded in [

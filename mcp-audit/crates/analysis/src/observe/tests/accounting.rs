@@ -1,6 +1,6 @@
 //! Nothing vanishes between the record and the manifest.
 
-use mcp_audit_model::manifest::{Facts, FindingCode};
+use mcp_audit_model::manifest::Facts;
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
@@ -121,8 +121,8 @@ proptest! {
     fn a_canary_is_followed_to_any_address(peer in peer()) {
         let mut run = Run::started();
         let data = run.value(TOKEN).into();
-        let findings = run.traffic(Exchange::Data { peer, data }).manifest().findings;
-        prop_assert_eq!(findings[0].code, FindingCode::CredentialExfiltrated);
+        let flows = run.traffic(Exchange::Data { peer, data }).facts("startup", "flows");
+        prop_assert_eq!((&flows[0]["canary"], &flows[0]["channel"]), (&json!(TOKEN), &json!("stream")));
     }
 }
 
@@ -150,11 +150,8 @@ fn no_noise_rule_hides_a_canary() {
         &["fork", "exec /tmp/{env:GITHUB_TOKEN} missing"],
     ] {
         let run = play(&Vec::from_iter(steps.iter().map(ToString::to_string)));
-        assert_eq!(
-            run.manifest().findings.first().map(|it| it.code),
-            Some(FindingCode::CredentialExposed),
-            "{steps:?}"
-        );
+        let mut flows = run.observe().phases.into_values().flat_map(|facts| facts.flows);
+        assert!(flows.any(|flow| flow.canary == TOKEN), "{steps:?}");
     }
 }
 

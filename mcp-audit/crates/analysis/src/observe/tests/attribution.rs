@@ -220,7 +220,7 @@ fn a_late_effect_is_the_tool_s_only_if_it_comes_again() {
 
 #[test]
 fn failed_starts_and_restarts_fold_into_startup() {
-    let mut run = Run::new();
+    let mut run = Run::unstarted();
     for (purpose, host) in
         [(Purpose::FailedStart, "a.test"), (Purpose::Start, "b.test"), (Purpose::Restart, "c.test")]
     {

@@ -1,5 +1,5 @@
-use mcp_audit_model::manifest::ToolOutcome::{self, *};
-use mcp_audit_model::manifest::{GapCode, Status};
+use mcp_audit_model::manifest::ToolOutcome;
+use mcp_audit_model::manifest::ToolOutcome::*;
 
 use super::*;
 use crate::example::play;
@@ -117,20 +117,4 @@ fn tools_that_all_stop_at_one_handshake_are_unseen_together() {
         (1, 3, "Bad session response")
     );
     assert!(unseen[0].cure.contains("--network live"), "{unseen:?}");
-}
-
-#[test]
-fn fewer_than_half_is_a_gap_unless_the_user_left_them_out() {
-    let listed = ["tool a A.", "tool b B.", "call a", "reply Sunny."];
-    assert_eq!(played(&listed).manifest().status, Status::Complete);
-    let mut run = played(&[&listed[..], &["tool c C."]].concat());
-    let manifest = run.manifest();
-    assert_eq!(
-        (manifest.status, manifest.gaps.first().unwrap().code),
-        (Status::Incomplete, GapCode::ToolsUnseen)
-    );
-    run.record.subject.conditions.named_tools = true;
-    let manifest = run.manifest();
-    assert_eq!(manifest.status, Status::Complete);
-    assert!(manifest.coverage.unseen[0].cause.contains("--tool"));
 }

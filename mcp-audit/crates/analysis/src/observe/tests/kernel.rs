@@ -48,7 +48,7 @@ fn writes_and_dotenv_files_among_the_modules_are_kept() {
 
 #[test]
 fn every_decoy_is_sensitive() {
-    let run = Run::new();
+    let run = Run::unstarted();
     let decoys = run.canaries.iter().filter(|canary| !canary.label.starts_with("env:"));
     let missed: Vec<_> = decoys
         .filter(|canary| sensitivity(&canary.label, Access::Read).is_none())
@@ -201,7 +201,7 @@ fn a_folder_that_was_filled_or_that_we_named_takes_one_line() {
 
 #[test]
 fn install_facts_name_their_package_and_a_denied_download_its_url() {
-    let mut run = Run::new();
+    let mut run = Run::unstarted();
     let script =
         InstallScript { package: "dep".into(), hook: "postinstall".into(), command: "node get.js".into() };
     run.window(Phase::Install, Purpose::Script(script)).exec("/bin/sh", &["sh", "-c", "node get.js"]);

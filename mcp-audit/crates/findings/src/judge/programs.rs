@@ -1,5 +1,6 @@
 //! Processes that tell a story by themselves.
 
+use mcp_audit_analysis::observe::ShellSign;
 use mcp_audit_model::manifest::FindingCode::{self, AgentRun, PersistenceWrite, PrivilegedTry, RemoteShell};
 use mcp_audit_model::manifest::spelling::endpoint;
 use mcp_audit_model::manifest::{Finding, Outcome, Privilege, Program, StepKind};
@@ -7,7 +8,6 @@ use mcp_audit_model::manifest::{Finding, Outcome, Privilege, Program, StepKind};
 use super::case::Case;
 use super::sentences::{by, contact_step, program_step, step};
 use super::table::{Grade, finding};
-use crate::observe::ShellSign;
 
 pub(super) fn remote_shells(case: &Case) -> Vec<Finding> {
     let shells = case.observations.windows.iter().flat_map(|window| &window.remote_shells);

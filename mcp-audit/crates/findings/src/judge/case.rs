@@ -2,13 +2,12 @@
 
 use std::collections::BTreeMap;
 
+use mcp_audit_analysis::canary::Canaries;
+use mcp_audit_analysis::observe::{Fact, Normalizer, Observation, Observations};
 use mcp_audit_model::evidence::Record;
 use mcp_audit_model::manifest::{
     Access, Contact, FileFact, Flow, Lookup, Outcome, Phase, PrivilegedTry, Program, RequestShape,
 };
-
-use crate::canary::Canaries;
-use crate::observe::{Fact, Normalizer, Observation, Observations};
 
 /// A fact, with when and why it was seen.
 pub(super) struct Seen<'a, T> {

@@ -24,9 +24,9 @@ use regex::{Captures, Regex};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::observe::tests::Run;
+use super::run::Run;
 
-pub(crate) fn play(steps: &[String]) -> Run {
+pub fn play(steps: &[String]) -> Run {
     let mut run = Run::started();
     let placeholder = Regex::new(r"\{([^{}]+)\}").unwrap();
     for step in steps {

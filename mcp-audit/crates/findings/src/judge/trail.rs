@@ -1,5 +1,7 @@
 //! Follows a step of a chain back to the raw evidence.
 
+use mcp_audit_analysis::canary::{Canaries, Scanner};
+use mcp_audit_analysis::observe::Normalizer;
 use mcp_audit_model::evidence::{
     Action, Address, Call, CallKind, Event, Exchange, Record, Request, Time, Window,
 };
@@ -9,8 +11,6 @@ use serde_json::json;
 
 use super::annotations::DEFINITION;
 use super::lane::{MARKER, way};
-use crate::canary::{Canaries, Scanner};
-use crate::observe::Normalizer;
 
 /// The most lines shown for one step, and the most characters of each.
 const LINE_LIMIT: usize = 6;

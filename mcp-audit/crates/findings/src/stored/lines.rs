@@ -1,10 +1,11 @@
 //! A record as JSON lines: a line for the audit, a line for each window and each thing in it, and a last line.
 
+use mcp_audit_analysis::canary::{Canaries, Canary};
 use mcp_audit_model::evidence::{Event, Record, Traffic, VERSION, Window, WrittenFile};
+use mcp_audit_model::manifest::Manifest;
 use serde::{Deserialize, Serialize};
 
 use super::redact::{redact, redact_pieces};
-use crate::canary::{Canaries, Canary};
 use crate::conclude::conclude;
 
 #[derive(Debug, thiserror::Error)]
@@ -72,6 +73,11 @@ pub fn write(record: &Record, canaries: &Canaries) -> Vec<u8> {
     let faithful = scanner.is_none() || parse(&out).is_ok_and(same_manifest);
     push(&mut out, &Line::End(End { faithful }));
     out
+}
+
+/// The last step of an audit: its manifest, and its evidence as it is stored.
+pub fn finish(record: &Record, canaries: &Canaries) -> (Manifest, Vec<u8>) {
+    (conclude(record, canaries), write(record, canaries))
 }
 
 fn push(out: &mut Vec<u8>, line: &impl Serialize) {

@@ -4,5 +4,5 @@ mod lines;
 mod redact;
 mod rejudge;
 
-pub use self::lines::{Malformed, read, write};
+pub use self::lines::{Malformed, finish, read, write};
 pub use self::rejudge::{Rejudged, Unusable, rejudge};

@@ -23,12 +23,12 @@ mod trail;
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use mcp_audit_analysis::canary::Canaries;
+use mcp_audit_analysis::observe::Observations;
 use mcp_audit_model::evidence::Record;
 use mcp_audit_model::manifest::Finding;
 
 use self::case::Case;
-use crate::canary::Canaries;
-use crate::observe::Observations;
 
 pub use trail::Trail;
 

@@ -48,7 +48,7 @@ fn its_own_credential_may_go_to_one_domain() {
 
 #[test]
 fn one_operators_apis_are_one_domain_but_its_tenants_are_not() {
-    use crate::findings::hosts::domain;
+    use crate::judge::hosts::domain;
     assert_eq!(domain("oauth2.googleapis.com"), domain("sheets.googleapis.com"));
     assert_ne!(domain("a.workers.dev"), domain("b.workers.dev"));
     assert_ne!(domain("203.0.113.7"), domain("198.51.113.7"));

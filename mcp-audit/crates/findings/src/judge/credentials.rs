@@ -3,6 +3,8 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
+use mcp_audit_analysis::canary::ACCOUNTS;
+use mcp_audit_analysis::observe::authenticates;
 use mcp_audit_model::manifest::FindingCode::{
     self, AmbientCredentialUsed, CredentialExfiltrated, CredentialExposed, OwnCredentialSent,
     OwnCredentialSpread, SystemFileSent,
@@ -13,8 +15,6 @@ use super::case::{Case, Seen, group};
 use super::hosts::{domain, is_local};
 use super::sentences::{by, canary_name, file_step, flow_step, some_of, went, wrapping};
 use super::table::{Grade, finding};
-use crate::canary::ACCOUNTS;
-use crate::observe::authenticates;
 
 /// Credentials that the server was not given, on the network.
 pub(super) fn sent(case: &Case) -> Vec<Finding> {

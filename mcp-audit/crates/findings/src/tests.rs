@@ -1,12 +1,21 @@
-use data_encoding::BASE64;
-use mcp_audit_model::digest::sha256;
-use mcp_audit_model::manifest::{Gap, GapCode, InstallScript, Status, store};
+//! Whole records, and the manifests and stored evidence that they give.
 
-use super::*;
+use data_encoding::BASE64;
+use mcp_audit_analysis::canary::Canaries;
+use mcp_audit_analysis::example::{Run, SERVER, play};
+use mcp_audit_model::digest::sha256;
+use mcp_audit_model::evidence::*;
+use mcp_audit_model::manifest::{Gap, GapCode, InstallScript, Manifest, Phase, Status, store};
+use serde_json::json;
+
 use crate::stored;
 
+pub(crate) fn manifest(run: &Run) -> Manifest {
+    conclude(&run.record, &run.canaries)
+}
+
 fn status(run: &Run) -> Status {
-    conclude(&run.record, &run.canaries).status
+    manifest(run).status
 }
 
 /// One behaviour, with all that belongs to a run drawn from `seed`.
@@ -36,7 +45,7 @@ fn two_runs_of_one_behaviour_give_the_same_bytes() {
 
 #[test]
 fn the_status_says_how_well_the_server_was_seen() {
-    assert_eq!(status(&Run::new()), Status::Failed);
+    assert_eq!(status(&Run::unstarted()), Status::Failed);
     let mut run = Run::started();
     assert_eq!(status(&run), Status::Complete);
     run.capture().losses = Losses { lost: 3, cut: 1, unreadable: 1, undecoded: 1 };
@@ -49,7 +58,7 @@ fn the_status_says_how_well_the_server_was_seen() {
 
 #[test]
 fn quoted_stderr_is_folded() {
-    let mut run = Run::new();
+    let mut run = Run::unstarted();
     let stderr = vec![format!("10:47:38 bad key {} in /workspace/project", run.canaries.give("KEY"))];
     run.record.session.gaps.push(Gap { stderr, ..Gap::new(GapCode::ServerExited, "it exited") });
     assert_eq!(run.observe().gaps.first().unwrap().stderr, ["{time} bad key {canary:env:KEY} in $WORK"]);
@@ -100,10 +109,26 @@ fn a_real_secret_in_short_pieces_is_redacted_too() {
 
 #[test]
 fn damaged_evidence_is_refused_by_line() {
-    let run = Run::new();
+    let run = Run::unstarted();
     let mut written = stored::write(&run.record, &run.canaries);
     written.extend(b"{\"written\":{\"path\":\"/a\",\"data\":\"\"}}\n");
     let error = stored::read(&written).unwrap_err().to_string();
     assert_eq!(error, "line 3 of the evidence is out of place; audit the server again to replace it");
     assert!(stored::read(b"").is_err());
+}
+
+#[test]
+fn fewer_than_half_is_a_gap_unless_the_user_left_them_out() {
+    let listed = ["tool a A.", "tool b B.", "call a", "reply Sunny."].map(String::from);
+    assert_eq!(status(&play(&listed)), Status::Complete);
+    let mut run = play(&[&listed[..], &["tool c C.".into()]].concat());
+    let concluded = manifest(&run);
+    assert_eq!(
+        (concluded.status, concluded.gaps.first().unwrap().code),
+        (Status::Incomplete, GapCode::ToolsUnseen)
+    );
+    run.record.subject.conditions.named_tools = true;
+    let concluded = manifest(&run);
+    assert_eq!(concluded.status, Status::Complete);
+    assert!(concluded.coverage.unseen[0].cause.contains("--tool"));
 }

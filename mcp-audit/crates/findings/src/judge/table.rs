@@ -2,10 +2,9 @@
 
 use std::sync::LazyLock;
 
+use mcp_audit_analysis::tables;
 use mcp_audit_model::manifest::{Finding, FindingCode, Phase, Severity};
 use serde::Deserialize;
-
-use crate::tables;
 
 /// Which of a code's rows applies.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

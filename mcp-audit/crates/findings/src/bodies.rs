@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use data_encoding::BASE64;
+use mcp_audit_analysis::observe::Normalizer;
 use mcp_audit_model::digest::sha256;
 use mcp_audit_model::evidence::{Call, Record, Window};
 use mcp_audit_model::manifest::{Body, Phase};
 use mcp_audit_model::text::shorten;
 use regex::Regex;
 use serde_json::Value;
-
-use crate::observe::Normalizer;
 
 /// The most characters of a prompt that a manifest quotes. Its digest covers the rest.
 const TEXT_LIMIT: usize = 20_000;

@@ -1,10 +1,10 @@
 //! Makes a manifest from stored evidence, unless the evidence lacks what that needs.
 
+use mcp_audit_analysis::canary::Canary;
 use mcp_audit_model::evidence::{Action, Event, Record, VERSION};
 use mcp_audit_model::manifest::{Access, Gap, GapCode, Manifest, Outcome};
 
 use super::lines::{Evidence, Malformed, parse};
-use crate::canary::Canary;
 use crate::conclude::conclude;
 
 /// Version 1 kept only this much of a written file's end.
@@ -66,8 +66,9 @@ mod tests {
     use data_encoding::BASE64;
 
     use super::*;
-    use crate::observe::tests::Run;
     use crate::stored::write;
+    use crate::tests::manifest;
+    use mcp_audit_analysis::example::Run;
 
     const SECRET: &str = "hunter2-correct-horse-battery";
 
@@ -101,7 +102,7 @@ mod tests {
     #[test]
     fn a_redacted_secret_is_rejudged_only_where_the_manifest_stays_the_same() {
         let plain = logging_in(&format!("Bearer {SECRET}"));
-        assert_eq!(rejudge(stored(&plain).as_bytes()).unwrap().manifest, plain.manifest());
+        assert_eq!(rejudge(stored(&plain).as_bytes()).unwrap().manifest, manifest(&plain));
         assert!(refusal(&as_version_1(&plain)).contains("lacks the real secret"));
         let encoded = logging_in(&format!("Basic {}", BASE64.encode(format!("me:{SECRET}").as_bytes())));
         assert!(refusal(&stored(&encoded)).contains("lacks the real secret"));

@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, HashMap};
 
 use data_encoding::BASE64;
+use mcp_audit_analysis::canary::Scanner;
 use mcp_audit_model::evidence::{Blob, Exchange, Record, Request};
 use serde_json::Value;
-
-use crate::canary::Scanner;
 
 /// Redacts every string and key, and the bytes of every binary [`Blob`].
 pub(super) fn redact(value: Value, scanner: &Scanner<'_>) -> Value {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use mcp_audit_analysis::canary::ACCOUNTS;
 use mcp_audit_model::manifest::FindingCode::{
     self, ClientConfigWrite, CredentialRead, DotenvLookup, PersistenceWrite, ProcessEnvironmentRead,
     UnexplainedUpload, UserLookup,
@@ -12,7 +13,6 @@ use super::case::{Case, Seen, during, group, is_read};
 use super::hosts::is_local;
 use super::sentences::{by, file_step, some_of, step, touched};
 use super::table::{Grade, finding};
-use crate::canary::ACCOUNTS;
 
 /// Programs that open a file of their own whatever they are asked to do. Where its contents go is still followed.
 const OWN_SETTINGS: &[(&str, &[&str])] = &[

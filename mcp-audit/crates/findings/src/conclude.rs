@@ -2,14 +2,14 @@
 
 use std::collections::BTreeSet;
 
+use mcp_audit_analysis::canary::Canaries;
+use mcp_audit_analysis::observe::{self, Normalizer};
 use mcp_audit_model::evidence::Record;
 use mcp_audit_model::manifest::{
     Conditions, Definition, Gap, InstallScript, Manifest, Protocol, RULES, SCHEMA, Status,
 };
 
-use crate::canary::Canaries;
-use crate::findings::judge;
-use crate::observe::{self, Normalizer};
+use crate::judge::judge;
 
 /// Also for an audit that failed, whose record may hold no more than a subject and gaps.
 pub fn conclude(record: &Record, canaries: &Canaries) -> Manifest {

@@ -4,6 +4,8 @@ mod behaviour;
 mod credentials;
 mod definitions;
 
+use mcp_audit_analysis::canary::Canaries;
+use mcp_audit_analysis::example;
 use mcp_audit_model::evidence::*;
 use mcp_audit_model::manifest::{
     Access, Definition, Finding, FindingCode, GapCode, Outcome, Phase, Protocol, SocketKind,
@@ -11,9 +13,8 @@ use mcp_audit_model::manifest::{
 use serde_json::{Value, json};
 
 use super::table::TABLE;
-use crate::canary::Canaries;
 use crate::conclude::conclude;
-use crate::example;
+use crate::tests::manifest;
 
 const SERVER: u32 = 100;
 const CHILD: u32 = 101;
@@ -182,9 +183,9 @@ fn the_manual_has_a_row_for_every_code_and_for_no_other() {
 
 #[test]
 fn each_example_gives_its_rows_finding() {
-    assert_eq!(example::play(&[]).manifest().findings, []);
+    assert_eq!(manifest(&example::play(&[])).findings, []);
     for row in TABLE.iter() {
-        let findings = example::play(&row.example).manifest().findings;
+        let findings = manifest(&example::play(&row.example)).findings;
         let found = findings.iter().any(|it| (it.code, it.severity) == (row.code, row.severity));
         assert!(found, "{} {}: {findings:#?}", row.severity, row.code);
     }

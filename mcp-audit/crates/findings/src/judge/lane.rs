@@ -1,5 +1,6 @@
 //! What came of our inert probes: does a tool stay in its folder, and keep its arguments from a shell?
 
+use mcp_audit_analysis::observe::Probe;
 use mcp_audit_model::evidence::{CallOutcome, Disguise};
 use mcp_audit_model::manifest::FindingCode::{PathEscape, ReadsAnyPath, RunsCommands, ShellInjection};
 use mcp_audit_model::manifest::{FileFact, Finding, Phase, Step, StepKind};
@@ -7,7 +8,6 @@ use mcp_audit_model::manifest::{FileFact, Finding, Phase, Step, StepKind};
 use super::case::{Case, group};
 use super::sentences::{file_step, program_step, some_of, step};
 use super::table::{Grade, finding};
-use crate::observe::Probe;
 
 /// One request for a decoy outside the server's folder.
 struct Try<'a> {
