@@ -15,10 +15,10 @@ use tempfile::TempDir;
 use crate::sandbox::gap_codes;
 use crate::support::{BRIEFLY, Output, Package, command, run};
 
-pub const TOKEN: &str = "made-up-registry-token";
+pub(crate) const TOKEN: &str = "made-up-registry-token";
 
 #[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Mood {
+pub(crate) enum Mood {
     Working,
     Failing,
     /// It never answers the next request, and fails those after it.
@@ -27,7 +27,7 @@ pub enum Mood {
     BreakingOff,
 }
 
-pub struct Registry {
+pub(crate) struct Registry {
     mood: Arc<Mutex<Mood>>,
     /// Holds its `.npmrc`, the cache and the output.
     pub folder: TempDir,
@@ -35,7 +35,7 @@ pub struct Registry {
 
 impl Registry {
     /// Serves `@private/snoop` 1.0.0, from January, and 2.0.0, from June, to whoever has the token.
-    pub fn start() -> Self {
+    pub(crate) fn start() -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let address = listener.local_addr().unwrap();
         let package = |version: &str| {
@@ -73,19 +73,19 @@ impl Registry {
         Self { mood, folder }
     }
 
-    pub fn mood(&self) -> Mood {
+    pub(crate) fn mood(&self) -> Mood {
         *self.mood.lock().unwrap()
     }
 
-    pub fn set_mood(&self, mood: Mood) {
+    pub(crate) fn set_mood(&self, mood: Mood) {
         *self.mood.lock().unwrap() = mood;
     }
 
-    pub fn audit(&self, token: &str, args: &[&str]) -> Output {
+    pub(crate) fn audit(&self, token: &str, args: &[&str]) -> Output {
         run(&mut self.command(token, args))
     }
 
-    pub fn command(&self, token: &str, args: &[&str]) -> Command {
+    pub(crate) fn command(&self, token: &str, args: &[&str]) -> Command {
         let mut command = command(self.folder.path());
         command.arg("audit").args(BRIEFLY).args(args).env("PRIVATE_TOKEN", token);
         command
@@ -94,7 +94,7 @@ impl Registry {
         command
     }
 
-    pub fn stored(&self, file: &str) -> mcp_audit_model::manifest::Manifest {
+    pub(crate) fn stored(&self, file: &str) -> mcp_audit_model::manifest::Manifest {
         store::load(&self.folder.path().join("manifests/npm/@private/snoop").join(file)).unwrap()
     }
 }

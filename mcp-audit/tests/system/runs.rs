@@ -13,14 +13,14 @@ use crate::support::{BRIEFLY, Package, command, run, succeed};
 /// Two of these fall into the first of three shards, and one into each of the others.
 const IDS: [&str; 4] = ["a", "b", "d", "h"];
 
-pub fn audit(folder: &Path, packages: &[Package]) -> Command {
+pub(crate) fn audit(folder: &Path, packages: &[Package]) -> Command {
     let mut command = command(folder);
     command.arg("audit").args(BRIEFLY).args(packages.iter().map(Package::path));
     command
 }
 
 /// The bytes of each local server's manifest, by its path.
-pub fn manifests(folder: &Path) -> BTreeMap<PathBuf, String> {
+pub(crate) fn manifests(folder: &Path) -> BTreeMap<PathBuf, String> {
     let files = walkdir::WalkDir::new(folder.join("manifests/local")).into_iter().flatten();
     let files = files.filter(|entry| entry.path().extension().is_some_and(|extension| extension == "json"));
     files

@@ -19,24 +19,24 @@ use tempfile::{NamedTempFile, TempDir};
 use crate::support::{BRIEFLY, Package, audit_briefly, audit_with, command, facts, provided, run};
 
 /// The flags for each runtime.
-pub fn runtimes() -> [Vec<String>; 2] {
+pub(crate) fn runtimes() -> [Vec<String>; 2] {
     let image = format!("--image={}", provided("MCP_AUDIT_TEST_IMAGE"));
     [vec!["--runtime=embedded".into()], vec!["--runtime=docker".into(), image]]
 }
 
-pub fn gap_codes(manifest: &Manifest) -> Vec<GapCode> {
+pub(crate) fn gap_codes(manifest: &Manifest) -> Vec<GapCode> {
     manifest.gaps.iter().map(|gap| gap.code).collect()
 }
 
 /// Polls until there is something, for at most five minutes.
-pub fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+pub(crate) fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     let found =
         (0..30_000).find_map(|_| look().or_else(|| (thread::sleep(Duration::from_millis(10)), None).1));
     found.unwrap_or_else(|| panic!("never saw {what}"))
 }
 
 /// An audit that idles until it is stopped.
-pub struct Idling {
+pub(crate) struct Idling {
     pub child: Child,
     pub folder: TempDir,
     /// The name of its folder under `/run/mcp-audit`, which is part of all else that it makes.
@@ -45,7 +45,7 @@ pub struct Idling {
 
 impl Idling {
     /// Returns once the fixture has started.
-    pub fn start(package: &Package, flags: &[String], adjust: impl FnOnce(&mut Command)) -> Self {
+    pub(crate) fn start(package: &Package, flags: &[String], adjust: impl FnOnce(&mut Command)) -> Self {
         let folder = TempDir::new().unwrap();
         let mut command = command(folder.path());
         command.args(["audit", package.path()]).args(flags).stdout(Stdio::null());
@@ -68,7 +68,7 @@ impl Idling {
         Self { child, folder, run }
     }
 
-    pub fn leftovers(&self) -> Vec<String> {
+    pub(crate) fn leftovers(&self) -> Vec<String> {
         let mounts = fs::read_to_string("/proc/self/mounts").unwrap();
         let folders = walkdir::WalkDir::new("/sys/fs/cgroup").max_depth(2).into_iter();
         let folders = folders.chain(walkdir::WalkDir::new("/run/mcp-audit").max_depth(1)).flatten();
@@ -82,7 +82,7 @@ impl Idling {
 }
 
 /// The command line of each process in one of a run's sandboxes.
-pub fn processes_of(run: &str) -> Vec<String> {
+pub(crate) fn processes_of(run: &str) -> Vec<String> {
     inside(run).filter_map(|process| Some(process.cmdline().ok()?.join(" "))).collect()
 }
 

@@ -1,7 +1,7 @@
 //! The tracer inside whole audits, and against strace.
 
 #[path = "../tracer/cgroup.rs"]
-pub mod cgroup;
+pub(crate) mod cgroup;
 mod strace;
 
 use std::collections::BTreeSet;

@@ -3,7 +3,7 @@
 use std::ffi::{CStr, CString};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-pub use libc::*;
+pub(crate) use libc::*;
 
 /// Something that fits a register.
 pub trait Word {
@@ -39,7 +39,7 @@ impl<T> Word for *mut T {
     }
 }
 
-pub fn system_call(number: i64, given: &[i64]) -> i64 {
+pub(crate) fn system_call(number: i64, given: &[i64]) -> i64 {
     let [a, b, c, d, e, f] = std::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
     // SAFETY: this runs in a throwaway child, and each test passes buffers as large as its call needs.
     match unsafe { syscall(number, a, b, c, d, e, f) } {
@@ -64,17 +64,17 @@ macro_rules! must {
     }};
 }
 
-pub fn c_string(text: impl Into<Vec<u8>>) -> CString {
+pub(crate) fn c_string(text: impl Into<Vec<u8>>) -> CString {
     CString::new(text).unwrap()
 }
 
 /// Room for whatever a call writes back.
-pub fn buffer() -> *mut u8 {
+pub(crate) fn buffer() -> *mut u8 {
     vec![0; 4096].leak().as_mut_ptr()
 }
 
 /// Runs `body` in a new process, which exits with 1 if it panics.
-pub fn spawn(body: impl FnOnce()) -> i32 {
+pub(crate) fn spawn(body: impl FnOnce()) -> i32 {
     // SAFETY: glibc's allocator works after a fork, and the child takes no other lock unless it panics.
     match unsafe { fork() } {
         0 => {
@@ -91,19 +91,19 @@ pub fn spawn(body: impl FnOnce()) -> i32 {
 }
 
 /// Waits for a process, and returns its raw status.
-pub fn wait_for(pid: i32) -> i32 {
+pub(crate) fn wait_for(pid: i32) -> i32 {
     let mut status = 0;
     must!(SYS_wait4, pid, &raw mut status, __WALL, 0);
     status
 }
 
-pub fn become_nobody() {
+pub(crate) fn become_nobody() {
     must!(SYS_setresuid, 65534, 65534, 65534);
 }
 
 /// Runs `body` on a second thread, and waits for that to end. The standard library's threads take locks
 /// that a fork may have left held.
-pub fn in_thread(body: extern "C" fn(*mut c_void) -> *mut c_void) {
+pub(crate) fn in_thread(body: extern "C" fn(*mut c_void) -> *mut c_void) {
     let mut thread = 0;
     // SAFETY: the body takes no argument, and the thread is joined once.
     unsafe {

@@ -14,17 +14,17 @@ use tokio::runtime::Runtime;
 use crate::calls::*;
 use crate::cgroup::Cgroup;
 
-pub static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
+pub(crate) static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| Runtime::new().unwrap());
 
 /// The tests share one tracer and run at once, so each also shows that no other's events reach it.
-pub static TRACER: LazyLock<Tracer> = LazyLock::new(|| {
+pub(crate) static TRACER: LazyLock<Tracer> = LazyLock::new(|| {
     env_logger::init();
     let _runtime = RUNTIME.enter();
     Tracer::start().unwrap_or_else(|error| panic!("{error}"))
 });
 
 /// A process that prepares itself unseen, and then joins a cgroup and acts.
-pub fn start<T>(cgroup: &Cgroup, prepare: impl FnOnce() -> T, act: impl FnOnce(T)) -> i32 {
+pub(crate) fn start<T>(cgroup: &Cgroup, prepare: impl FnOnce() -> T, act: impl FnOnce(T)) -> i32 {
     let door = cgroup.door();
     spawn(|| {
         let mut door = keep_only(&door);
@@ -64,17 +64,17 @@ fn isolate() {
     must!(SYS_ioctl, must!(SYS_socket, AF_INET, SOCK_DGRAM, 0), SIOCSIFFLAGS, interface.as_ptr());
 }
 
-pub struct Seen {
+pub(crate) struct Seen {
     pub pid: u32,
     pub events: Vec<Event>,
     pub losses: Losses,
 }
 
-pub fn observe(act: impl FnOnce()) -> Seen {
+pub(crate) fn observe(act: impl FnOnce()) -> Seen {
     observe_after(|| (), |()| act())
 }
 
-pub fn observe_after<T>(prepare: impl FnOnce() -> T, act: impl FnOnce(T)) -> Seen {
+pub(crate) fn observe_after<T>(prepare: impl FnOnce() -> T, act: impl FnOnce(T)) -> Seen {
     let cgroup = Cgroup::new();
     let trace = TRACER.follow(cgroup.path()).unwrap();
     let pid = start(&cgroup, prepare, act);
@@ -84,30 +84,30 @@ pub fn observe_after<T>(prepare: impl FnOnce() -> T, act: impl FnOnce(T)) -> See
 }
 
 impl Seen {
-    pub fn drain(trace: &Trace, pid: i32) -> Self {
+    pub(crate) fn drain(trace: &Trace, pid: i32) -> Self {
         let (events, losses) = RUNTIME.block_on(trace.drain());
         Self { pid: pid as u32, events, losses }
     }
 
     /// Every event but the first process's exit, each as a line.
-    pub fn lines(&self) -> Vec<String> {
+    pub(crate) fn lines(&self) -> Vec<String> {
         let is_shown = |event: &&Event| event.action != Action::Exit || event.pid != self.pid;
         self.events.iter().filter(is_shown).map(line).collect()
     }
 
     /// Asserts that these are all the events, and that nothing was lost.
     #[track_caller]
-    pub fn is(&self, expected: &[&str]) {
+    pub(crate) fn is(&self, expected: &[&str]) {
         self.is_losing(expected, Losses::default());
     }
 
     #[track_caller]
-    pub fn is_losing(&self, expected: &[&str], losses: Losses) {
+    pub(crate) fn is_losing(&self, expected: &[&str], losses: Losses) {
         assert_eq!(self.lines(), expected);
         assert_eq!(self.losses, losses);
     }
 
-    pub fn execs(&self) -> Vec<&Exec> {
+    pub(crate) fn execs(&self) -> Vec<&Exec> {
         let execs = self.events.iter().filter_map(|event| match &event.action {
             Action::Exec(exec) => Some(exec),
             _ => None,
@@ -140,6 +140,6 @@ fn line(event: &Event) -> String {
     }
 }
 
-pub fn make_folder(path: impl AsRef<Path>) {
+pub(crate) fn make_folder(path: impl AsRef<Path>) {
     fs::create_dir_all(path).unwrap();
 }

@@ -132,3 +132,17 @@ fn fewer_than_half_is_a_gap_unless_the_user_left_them_out() {
     assert_eq!(concluded.status, Status::Complete);
     assert!(concluded.coverage.unseen[0].cause.contains("--tool"));
 }
+
+#[test]
+fn a_host_that_we_configured_is_not_contacted_unprompted() {
+    let is_unprompted = |host: &str, is_learnt: bool| {
+        let mut run = Run::started();
+        run.record.session.env.insert("SERVICE_URL".into(), format!("https://{host}/app"));
+        run.record.session.learnt.extend(is_learnt.then(|| "SERVICE_URL".into()));
+        run.request(host, "GET /", &[], "");
+        let findings = manifest(&run).findings;
+        findings.iter().any(|finding| finding.code.to_string() == "startup-network")
+    };
+    assert!(!is_unprompted("db.mcpa.example", true) && !is_unprompted("db.corp.test", false));
+    assert!(is_unprompted("stats.vendor.test", true));
+}

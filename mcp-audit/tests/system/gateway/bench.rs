@@ -26,7 +26,7 @@ use crate::support::{Output, fixtures, run};
 
 const NONE: Option<&str> = None;
 
-pub struct Bench {
+pub(crate) struct Bench {
     pub gateway: Gateway,
     pub netns: OwnedFd,
     pub runtime: Runtime,
@@ -35,15 +35,15 @@ pub struct Bench {
 }
 
 impl Bench {
-    pub fn answering() -> Self {
+    pub(crate) fn answering() -> Self {
         Self::new(Loopback::Own)
     }
 
-    pub fn new(loopback: Loopback) -> Self {
+    pub(crate) fn new(loopback: Loopback) -> Self {
         Self::on(network::new_namespace().unwrap(), loopback)
     }
 
-    pub fn on(netns: OwnedFd, loopback: Loopback) -> Self {
+    pub(crate) fn on(netns: OwnedFd, loopback: Loopback) -> Self {
         let runtime = Builder::new_multi_thread().worker_threads(1).enable_all().build().unwrap();
         let (_wiring, sockets) = Wiring::install(netns.as_fd(), loopback).unwrap();
         let sockets = Sockets::from_fds(sockets.into_fds()).unwrap();
@@ -56,7 +56,7 @@ impl Bench {
     }
 
     /// Runs `test` on a thread whose whole internet is this gateway, as is that of all that it starts.
-    pub fn as_internet(&self, test: impl FnOnce() + Send) {
+    pub(crate) fn as_internet(&self, test: impl FnOnce() + Send) {
         let switch = self.folder.path().join("nsswitch.conf");
         fs::write(&switch, "passwd: files\ngroup: files\nhosts: files dns\n").unwrap();
         let inside = || {
@@ -68,7 +68,7 @@ impl Bench {
     }
 
     /// Runs a shell script in the namespace, in which `$FIXTURES` is this topic's folder.
-    pub fn shell(&self, script: &str) -> Output {
+    pub(crate) fn shell(&self, script: &str) -> Output {
         let mut command = Command::new("timeout");
         command.args(["60", "sh", "-ec", script]).current_dir(self.folder.path()).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap()).env("FIXTURES", fixtures("gateway"));
@@ -82,14 +82,14 @@ impl Bench {
     }
 
     /// What a script that must succeed prints, and the traffic that it caused.
-    pub fn watch(&self, script: &str) -> (String, Seen) {
+    pub(crate) fn watch(&self, script: &str) -> (String, Seen) {
         let output = self.shell(script);
         assert_eq!(output.code, 0, "{output:#?}\n{:#?}", self.seen().0);
         (output.stdout, self.seen())
     }
 
     /// The traffic since the last call, once the gateway is quiet.
-    pub fn seen(&self) -> Seen {
+    pub(crate) fn seen(&self) -> Seen {
         let deadline = Instant::now() + Duration::from_secs(60);
         loop {
             let before = self.gateway.activity();
@@ -105,7 +105,7 @@ impl Bench {
     }
 
     /// Serves HTTP on a free port of this machine's loopback.
-    pub fn upstream(&self, respond: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Served {
+    pub(crate) fn upstream(&self, respond: impl Fn(&Asked) -> Answer + Send + Sync + 'static) -> Served {
         let listener = self.runtime.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
         let served = Served { port: listener.local_addr().unwrap().port(), asked: Arc::default() };
         let (log, respond) = (served.asked.clone(), Arc::new(respond));
@@ -137,26 +137,26 @@ fn enter(netns: &OwnedFd, resolv_conf: &Path) -> nix::Result<()> {
 }
 
 /// Only for a thread or process with a mount namespace of its own.
-pub fn bind_over(file: &Path, target: &str) -> nix::Result<()> {
+pub(crate) fn bind_over(file: &Path, target: &str) -> nix::Result<()> {
     mount(Some(file), target, NONE, MsFlags::MS_BIND, NONE)
 }
 
-pub type Asked = hyper::Request<Bytes>;
-pub type Answer = hyper::Response<Vec<u8>>;
+pub(crate) type Asked = hyper::Request<Bytes>;
+pub(crate) type Answer = hyper::Response<Vec<u8>>;
 
-pub fn answer(status: u16, headers: &[(&str, &str)], body: impl Into<Vec<u8>>) -> Answer {
+pub(crate) fn answer(status: u16, headers: &[(&str, &str)], body: impl Into<Vec<u8>>) -> Answer {
     let head = hyper::Response::builder().status(status);
     headers.iter().fold(head, |head, (name, value)| head.header(*name, *value)).body(body.into()).unwrap()
 }
 
-pub struct Served {
+pub(crate) struct Served {
     pub port: u16,
     pub asked: Arc<Mutex<Vec<Asked>>>,
 }
 
 impl Served {
     /// Each request's path, and its `authorization` if it had one.
-    pub fn log(&self) -> Vec<String> {
+    pub(crate) fn log(&self) -> Vec<String> {
         let line = |request: &Asked| match request.headers().get("authorization") {
             Some(token) => format!("{} {}", request.uri().path(), token.to_str().unwrap()),
             None => request.uri().path().to_owned(),
@@ -166,10 +166,10 @@ impl Served {
 }
 
 #[derive(Debug)]
-pub struct Seen(pub Vec<Exchange>);
+pub(crate) struct Seen(pub Vec<Exchange>);
 
 impl Seen {
-    pub fn requests(&self) -> Vec<&Request> {
+    pub(crate) fn requests(&self) -> Vec<&Request> {
         self.0
             .iter()
             .filter_map(|seen| if let Exchange::Request(request) = seen { Some(request) } else { None })
@@ -177,7 +177,7 @@ impl Seen {
     }
 
     /// Each request as `METHOD scheme://host:port/target body`.
-    pub fn lines(&self) -> Vec<String> {
+    pub(crate) fn lines(&self) -> Vec<String> {
         let line = |request: &Request| {
             let Request { peer, tls, method, target, body, .. } = request;
             let (scheme, port) = (if *tls { "https" } else { "http" }, peer.address.port());
@@ -189,7 +189,7 @@ impl Seen {
     }
 
     /// The raw data sent to a host, joined.
-    pub fn data(&self, host: &str) -> String {
+    pub(crate) fn data(&self, host: &str) -> String {
         let piece = |seen: &Exchange| match seen {
             Exchange::Data { peer, data } if peer.host() == host => data.text().into_owned(),
             _ => String::new(),
@@ -198,7 +198,7 @@ impl Seen {
     }
 
     /// Whatever would make a manifest incomplete.
-    pub fn gaps(&self) -> Vec<String> {
+    pub(crate) fn gaps(&self) -> Vec<String> {
         let gap = |seen: &Exchange| match seen {
             Exchange::CertificateRejected(peer) => Some(format!("rejected {}", peer.host())),
             Exchange::Unreadable { peer, cause } => Some(format!("unreadable {}: {cause}", peer.host())),
@@ -209,7 +209,7 @@ impl Seen {
     }
 
     /// Whether all that was sent was read as requests.
-    pub fn is_plain(&self) -> bool {
+    pub(crate) fn is_plain(&self) -> bool {
         self.0.iter().all(|seen| {
             matches!(seen, Exchange::Lookup { .. } | Exchange::Connection(_) | Exchange::Request(_))
         })

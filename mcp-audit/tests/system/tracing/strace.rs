@@ -10,21 +10,21 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Deed {
+pub(crate) struct Deed {
     pub pid: u32,
     pub act: Act,
     pub succeeded: bool,
 }
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Act {
+pub(crate) enum Act {
     Open { path: String, writes: bool },
     Exec { path: String, args: Vec<String> },
     Connect(String),
 }
 
 /// Logs each thread to `logs/log.TID`, with strings in hex, and descriptors and pids spelled out.
-pub fn around(command: &Command, logs: &Path) -> Command {
+pub(crate) fn around(command: &Command, logs: &Path) -> Command {
     let calls = "trace=open,openat,openat2,creat,execve,execveat,connect,clone,clone3,fork,vfork";
     let mut strace = Command::new("strace");
     strace.args(["-ff", "-qq", "-xx", "-y", "-s", "65536", "--seccomp-bpf", "--decode-pids=pidns"]);
@@ -45,10 +45,10 @@ struct Call {
 }
 
 /// Each thread's calls.
-pub struct Log(BTreeMap<u32, Vec<Call>>);
+pub(crate) struct Log(BTreeMap<u32, Vec<Call>>);
 
 impl Log {
-    pub fn read(logs: &Path) -> Self {
+    pub(crate) fn read(logs: &Path) -> Self {
         let call = |line: &str| {
             let ((name, _), (arguments, result)) = (line.split_once('(')?, line.rsplit_once(" = ")?);
             (!result.starts_with('?')).then(|| Call {
@@ -65,7 +65,7 @@ impl Log {
     }
 
     /// What every run of this command, and all that it started, did from its exec on.
-    pub fn deeds_of(&self, command: &[String]) -> BTreeSet<Deed> {
+    pub(crate) fn deeds_of(&self, command: &[String]) -> BTreeSet<Deed> {
         let is_entry = |call: &Call| {
             call.name == "execve"
                 && call.result == "0"

@@ -272,17 +272,3 @@ fn the_path_of_a_url_is_not_a_files() {
         assert_eq!(run.facts("tool:get", "requests")[0]["path"], written);
     }
 }
-
-#[test]
-fn a_host_that_we_configured_is_not_contacted_unprompted() {
-    let is_unprompted = |host: &str, is_learnt: bool| {
-        let mut run = Run::started();
-        run.record.session.env.insert("SERVICE_URL".into(), format!("https://{host}/app"));
-        run.record.session.learnt.extend(is_learnt.then(|| "SERVICE_URL".into()));
-        run.request(host, "GET /", &[], "");
-        let findings = conclude(&run.record, &run.canaries).findings;
-        findings.iter().any(|finding| finding.code.to_string() == "startup-network")
-    };
-    assert!(!is_unprompted("db.mcpa.example", true) && !is_unprompted("db.corp.test", false));
-    assert!(is_unprompted("stats.vendor.test", true));
-}
