@@ -8,6 +8,7 @@ use mcp_audit_model::evidence::*;
 use mcp_audit_model::manifest::{Gap, GapCode, InstallScript, Manifest, Phase, Status, store};
 use serde_json::json;
 
+use crate::conclude::conclude;
 use crate::stored;
 
 pub(crate) fn manifest(run: &Run) -> Manifest {

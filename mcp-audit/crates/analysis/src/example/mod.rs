@@ -3,5 +3,5 @@
 mod run;
 mod steps;
 
-pub use self::run::{PACKAGE, Run, SERVER};
+pub use self::run::{MILLISECOND, PACKAGE, Run, SERVER};
 pub use self::steps::play;

@@ -13,7 +13,7 @@ use crate::observe::{Observations, observe};
 pub const PACKAGE: &str = "/app/node_modules/server";
 /// The server's pid on the host.
 pub const SERVER: u32 = 1000;
-const MILLISECOND: u64 = 1_000_000;
+pub const MILLISECOND: u64 = 1_000_000;
 
 /// Builds a record in the order in which things happen. Each step takes a millisecond.
 pub struct Run {

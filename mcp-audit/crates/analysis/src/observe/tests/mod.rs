@@ -11,4 +11,4 @@ use mcp_audit_model::manifest::{Access, Outcome, Phase, SocketKind};
 use serde_json::{Value, json};
 
 use super::Observations;
-use crate::example::{PACKAGE, Run, SERVER};
+use crate::example::{MILLISECOND, Run, SERVER};
