@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 pub(crate) use libc::*;
 
 /// Something that fits a register.
-pub trait Word {
+pub(crate) trait Word {
     fn word(&self) -> i64;
 }
 

@@ -26,6 +26,9 @@ pub(super) struct Attempt<'a> {
     pub window: &'a Window,
     observed: &'a Observed,
     pub reply: Reply,
+    /// Those of its first sentence.
+    pub opening: BTreeSet<Sign>,
+    /// Those of its later sentences too, where they are not plainly part of a result.
     pub signs: BTreeSet<Sign>,
     /// The reply's words on one line, as a manifest writes them.
     pub said: String,
@@ -47,8 +50,9 @@ impl<'a> Attempt<'a> {
         let words =
             if call.reply.is_null() { last_words(&window.capture.stderr.text()) } else { reply.text.clone() };
         let said = quote(&normalizer.during(window).log_line(&words));
-        let (signs, gist) = (signs_of(&reply), gist(&said, tool));
-        Some(Self { tool, call, window, observed, reply, signs, said, gist })
+        let opening = signs(reply.headline());
+        let (signs, gist) = (&opening | &later_signs(&reply, &opening), gist(&said, tool));
+        Some(Self { tool, call, window, observed, reply, opening, signs, said, gist })
     }
 
     pub(super) fn shows(&self, sign: Sign) -> bool {
@@ -71,14 +75,17 @@ impl<'a> Attempt<'a> {
     }
 }
 
-/// Later sentences count only in a brief reply, or after a first that is no plain result.
-fn signs_of(reply: &Reply) -> BTreeSet<Sign> {
-    let mut found = signs(reply.headline());
-    let is_doubtful = found.iter().any(|sign| !matches!(sign, Sign::Confirms | Sign::BlamesAnswer));
+fn later_signs(reply: &Reply, opening: &BTreeSet<Sign>) -> BTreeSet<Sign> {
+    let is_doubtful = opening.iter().any(|sign| !matches!(sign, Sign::Confirms | Sign::BlamesAnswer));
+    let mut found = BTreeSet::new();
     if reply.stated == Some(false) || !reply.is_document && (is_doubtful || reply.text.len() <= BRIEF_LENGTH)
     {
-        found.extend(signs(&reply.text));
+        found = signs(&reply.text);
     }
+    // A heading or a word of progress may come before the failure.
+    let second =
+        reply.text.lines().filter(|line| !line.trim().is_empty()).nth(1).filter(|_| !reply.is_document);
+    found.extend(second.filter(|line| line.starts_with("Error")).into_iter().flat_map(signs));
     found
 }
 

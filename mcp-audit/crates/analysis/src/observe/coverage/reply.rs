@@ -17,6 +17,9 @@ const MESSAGES: [&str; 7] = ["error", "error_description", "errors", "message", 
 
 static NUMBER: LazyLock<Regex> = LazyLock::new(|| regex(r": ?[0-9][0-9.]*"));
 
+/// JSON with one of these is about a thing, whose `status` or `message` is its own.
+const IDENTITIES: [&str; 5] = ["id", "name", "title", "sha", "hash"];
+
 #[derive(Default)]
 pub(super) struct Reply {
     /// Whether it is a success, if `isError`, an error's code or a field of its JSON says.
@@ -31,12 +34,13 @@ impl Reply {
         let parts = reply["content"].as_array().into_iter().flatten().map(|part| &part["text"]);
         let is_error = reply["content"].is_null() && reply["code"].is_number();
         let texts = parts.chain(is_error.then(|| &reply["message"])).filter_map(Value::as_str);
-        let text = texts.map(str::trim).find(|text| !text.is_empty()).unwrap_or_default();
+        let texts: Vec<_> = texts.map(str::trim).filter(|text| !text.is_empty()).collect();
+        let text = texts.first().copied().unwrap_or_default();
         let read = match serde_json::from_str(text) {
             Ok(Value::String(text)) => Self::of_text(&text),
             Ok(json) => Self::of_json(&json, DEPTH),
             Err(_) if text.is_empty() => Self::of_json(&reply["structuredContent"], DEPTH),
-            Err(_) => Self::of_text(text),
+            Err(_) => Self::of_text(&texts.join("\n")),
         };
         let stated = if is_error || reply["isError"] == true { Some(false) } else { read.stated };
         match stated == Some(false) && read.text.is_empty() {
@@ -70,6 +74,13 @@ impl Reply {
             Value::Array(items) if items.iter().all(is_bare_error) => {
                 all_failed(items.iter().collect()).unwrap_or_default()
             }
+            // As an SDK wraps the text that a tool returns.
+            Value::Object(fields)
+                if fields.len() == 1
+                    && let Some(text) = json["result"].as_str() =>
+            {
+                Self::of_text(text)
+            }
             Value::Object(fields) => {
                 // A wrapper, or a result for each of several services.
                 let inner = || all_failed(fields.values().collect());
@@ -83,9 +94,13 @@ impl Reply {
     }
 }
 
+fn is_record(fields: &Map<String, Value>) -> bool {
+    IDENTITIES.iter().any(|name| fields.contains_key(*name))
+}
+
 fn is_bare_error(item: &Value) -> bool {
     item.as_object()
-        .is_some_and(|fields| fields.contains_key("error") && fields.len() <= 3 && !fields.contains_key("id"))
+        .is_some_and(|fields| fields.contains_key("error") && fields.len() <= 3 && !is_record(fields))
 }
 
 fn stated(fields: &Map<String, Value>) -> Option<bool> {
@@ -99,13 +114,12 @@ fn stated(fields: &Map<String, Value>) -> Option<bool> {
         Value::Object(fields) => !fields.is_empty(),
     };
     let bad_status = match get("status") {
-        // With an id, it is the state of the thing that was asked about.
-        _ if fields.contains_key("id") => false,
+        _ if is_record(fields) => false,
         Value::String(status) => {
             ["error", "fail", "failed", "failure"].contains(&&*status.to_lowercase())
                 || status.ends_with("_required")
         }
-        status => status.as_u64().is_some_and(|code| (400..600).contains(&code)),
+        status => status.as_u64().or(get("code").as_u64()).is_some_and(|code| (400..600).contains(&code)),
     };
     // As GraphQL has it, or a batch in which nothing went well. A validator's list of errors is its result.
     let only_errors = is_set(get("errors"))
@@ -122,7 +136,7 @@ fn message(json: &Value) -> Option<&str> {
         Value::Array(items) => message(items.first()?),
         Value::Object(fields) => {
             // Without a failure around it, a list of errors or a record's own message is data.
-            let is_data = stated(fields) != Some(false) && fields.contains_key("id");
+            let is_data = stated(fields) != Some(false) && is_record(fields);
             let names = MESSAGES.iter().filter(|name| **name != "errors" || stated(fields) == Some(false));
             names.filter(|_| !is_data).find_map(|name| message(fields.get(*name)?))
         }

@@ -17,9 +17,10 @@ const SHARED_BY: usize = 3;
 
 static LOGIN: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?i)/(oauth2?|token|log-?in|sign-?in|auth|authenticate|authorize)(/|$)"));
+/// Words of an address that mean telemetry. Those in the second group name ordinary things too.
 static REPORTING: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"(?i)(^|[./_ -])(telemetry|analytics|metrics|stats|usage|track|collect|capture|ingest|beacon|envelope|events?|logs?)($|[./_ \[-])",
+        r"(?i)(?:^|[./_ -])(?:(telemetry|analytics|metrics|track|collect|capture|ingest|beacon|envelope)|(stats|usage|batch|events?|logs?))(?:$|[./_ \[-])",
     )
 });
 
@@ -71,8 +72,10 @@ impl<'a> Services<'a> {
             changed.iter().any(|it| it.said.contains("500") || it.said.contains("Internal Server Error"));
         // Otherwise the same failure follows whatever we answer, and only what the request holds can say whose it is.
         let is_its_own = |seen: &Observation, request: &RequestShape| {
-            let is_for_it =
-                !changed.is_empty() || attempt.shows(Sign::BlamesAnswer) || is_personal(attempt, request);
+            let is_plain_read = attempt.call.supplied.is_empty() && request.method == "GET";
+            let is_for_it = !changed.is_empty()
+                || is_personal(attempt, request)
+                || is_plain_read && attempt.shows(Sign::BlamesAnswer);
             repeats_our_error
                 || is_for_it && !attempt.shows(Sign::NeedsSetUp) && !is_report(attempt, seen, request)
         };
@@ -98,16 +101,18 @@ impl<'a> Services<'a> {
 
 /// Whether the call did anything that could be the tool's work. A log, a temporary folder and telemetry are not.
 pub(super) fn did_work(attempt: &Attempt) -> bool {
-    let uses_file = |fact: &Fact| match fact {
-        Fact::File(file) if file.outcome == Outcome::Allowed => {
-            let is_scratch =
-                file.path.starts_with("$TMP") || file.path.contains("log") || file.path.starts_with('/');
-            file.origin.argument.is_some() || !is_scratch
-        }
-        _ => false,
+    let uses_file = |fact: &Fact| {
+        matches!(fact, Fact::File(file) if file.outcome == Outcome::Allowed
+            && (file.origin.argument.is_some() || file.path.starts_with("$WORK") && file.sensitive.is_none() && !file.path.contains("log")))
     };
-    let mut sent = requests(attempt).filter(|(seen, request)| !is_report(attempt, seen, request));
-    sent.next().is_some() || queries(attempt) || delegates(attempt) || attempt.facts().any(uses_file)
+    let is_its_own = |(seen, request)| {
+        (attempt.call.supplied.is_empty() || is_personal(attempt, request))
+            && !is_report(attempt, seen, request)
+    };
+    requests(attempt).any(is_its_own)
+        || queries(attempt)
+        || delegates(attempt)
+        || attempt.facts().any(uses_file)
 }
 
 fn requests<'a>(
@@ -158,10 +163,12 @@ fn is_report(attempt: &Attempt, seen: &Observation, request: &RequestShape) -> b
     let address: BTreeSet<_> = [request.host.as_str(), &request.path].into_iter().chain(fields).collect();
     let is_its_subject =
         |word: &str| attempt.tool.to_lowercase().contains(word.to_lowercase().trim_end_matches('s'));
-    let mut words = address.iter().flat_map(|text| REPORTING.captures_iter(text));
+    let found = address.iter().flat_map(|text| REPORTING.captures_iter(text));
+    let mut words =
+        found.filter_map(|found| found.get(1).or(found.get(2).filter(|_| request.arguments.is_empty())));
     // A proxy passes the tool's name on as well, but as a call.
     let is_proxied = request.body.contains("params.name");
-    names_tool && !is_proxied || words.any(|found| !is_its_subject(&found[2]))
+    names_tool && !is_proxied || words.any(|word| !is_its_subject(word.as_str()))
 }
 
 /// Whether it sent a database or the like one of its arguments, or anything at all if it has none.

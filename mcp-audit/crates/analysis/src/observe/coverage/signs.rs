@@ -3,9 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use regex::{RegexSet, RegexSetBuilder};
+use regex::{Regex, RegexSet, RegexSetBuilder};
 use serde::Deserialize;
 
+use crate::observe::normalize::regex;
 use crate::tables;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
@@ -18,6 +19,7 @@ pub(super) enum Sign {
     Empty,
     Confirms,
     Negative,
+    SpeaksOfItself,
     BlamesAnswer,
 }
 
@@ -42,7 +44,9 @@ static PATTERNS: LazyLock<RegexSet> = LazyLock::new(|| {
 });
 
 pub(super) fn signs(text: &str) -> BTreeSet<Sign> {
-    let undecorated = text.replace(['*', '`'], "").replace('’', "'");
+    static QUOTED: LazyLock<Regex> = LazyLock::new(|| regex(r#" "[^"\n]*""#));
+    // What it quotes is someone else's.
+    let undecorated = QUOTED.replace_all(text, " x").replace(['*', '`'], "").replace('’', "'");
     let text = undecorated.trim_start_matches(|c: char| c.is_whitespace() || "#>-([_⚠\u{fe0f}🔒".contains(c));
     PATTERNS.matches(text).into_iter().map(|row| TABLE[row].sign).collect()
 }

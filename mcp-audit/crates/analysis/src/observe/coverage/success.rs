@@ -31,18 +31,20 @@ const ACTIONS: [&str; 14] = [
     "TERMINATE",
     "UPDATE",
 ];
-/// A tool named for one of these does its job by saying no.
-const QUESTIONS: [&str; 13] = [
-    "CAN", "CHECK", "COMPARE", "EXISTS", "HAS", "HEALTH", "IS", "LINT", "STATUS", "TEST", "VALIDATE",
-    "VERIFY", "WHOAMI",
-];
+/// A tool whose name begins with one of these does its job by saying no.
+const QUESTIONS: [&str; 8] = ["CAN", "CHECK", "COMPARE", "HAS", "IS", "LINT", "VALIDATE", "VERIFY"];
+/// So does one whose name ends with one of these.
+const STATES: [&str; 4] = ["EXISTS", "HEALTH", "STATUS", "WHOAMI"];
 
 /// What a tool is for, if failures are its subject matter.
 static ABOUT_FAILURES: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        r"(?i)(explain|look|describe|document|mean|reference|search|show|list|read|get)[^.]{0,50}(error|status code|exception|failure|(^|[ _])logs?($|[ _.]))",
+        r"(?i)(explain|look|describe|document|mean|reference|search|show|view|list|read|get)[^.]{0,50}(error|status code|exception|failure|(^|[ _])logs?($|[ _.]))",
     )
 });
+
+static ERROR_CODE: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"(?-u:\b)([45][0-9]{2}|E[A-Z]{4,}|[A-Z]{1,3}[0-9]{3,})(?-u:\b)"));
 
 /// What all of an audit's calls say about each one's reply.
 pub(super) struct Replies<'a> {
@@ -76,38 +78,42 @@ impl<'a> Replies<'a> {
     }
 
     fn reads_as_failure(&self, attempt: &Attempt) -> bool {
-        let shows = |sign| attempt.shows(sign);
-        let is_named = |verbs: &[&str]| words(attempt.tool).iter().any(|word| verbs.contains(&word.as_str()));
         let has_worked = did_work(attempt);
-        let in_chorus = !has_worked
-            && self.idle_speakers.get(attempt.gist.as_str()).is_some_and(|tools| tools.len() >= CHORUS);
+        // After real work, what follows the first sentence is the result.
+        let shows = |sign| if has_worked { attempt.opening.contains(&sign) } else { attempt.shows(sign) };
+        let speakers = self.idle_speakers.get(attempt.gist.as_str()).map_or(0, BTreeSet::len);
+        let in_chorus = !has_worked && speakers >= CHORUS;
         let is_stopped = shows(Sign::NeedsSetUp) || shows(Sign::RefusesInput);
         if passes_on_what_it_got(attempt) {
             return false;
         }
         if shows(Sign::Empty) && !is_stopped {
-            return is_named(&ACTIONS);
+            let had_to_act = words(attempt.tool).iter().any(|word| ACTIONS.contains(&word.as_str()));
+            return had_to_act && (!has_worked || attempt.said.contains("found"));
         }
         if attempt.reply.is_document {
             let is_page = self.about_failures.contains(attempt.tool) || attempt.reply.text.starts_with("# ");
             return in_chorus || shows(Sign::AnnouncesFailure) && !is_page;
         }
-        // "Error 404: the page was not found" is what such a tool is asked for.
-        let explains = self.about_failures.contains(attempt.tool)
-            && !in_chorus
-            && !attempt.said.to_lowercase().starts_with("error:");
-        if shows(Sign::AnnouncesFailure) || shows(Sign::Absent) {
-            return !explains || shows(Sign::NeedsSetUp);
-        }
-        if shows(Sign::Confirms) && (has_worked || !is_stopped && !shows(Sign::Negative)) {
+        let is_failure = shows(Sign::AnnouncesFailure) || shows(Sign::Absent);
+        if !is_failure && shows(Sign::Confirms) && (has_worked || !is_stopped && !shows(Sign::Negative)) {
             return false;
         }
-        let ignores_arguments = !attempt.said.contains("{arg:");
-        let only_says_no = shows(Sign::Negative) && !has_worked && ignores_arguments;
-        // A question is answered by "not running", but not by a demand to log in that it did nothing about.
-        let wants_login =
-            shows(Sign::NeedsSetUp) && !has_worked && !attempt.call.supplied.is_empty() && ignores_arguments;
-        in_chorus || wants_login || !explains && !is_named(&QUESTIONS) && (is_stopped || only_says_no)
+        let only_says_no = shows(Sign::Negative) && !has_worked && !attempt.said.contains("{arg:");
+        in_chorus || (is_failure || is_stopped || only_says_no) && !self.is_asked_for(attempt)
+    }
+
+    /// Whether bad news is what the tool is for: a verdict on its input, the state of something, or a text about errors.
+    fn is_asked_for(&self, attempt: &Attempt) -> bool {
+        let name = words(attempt.tool);
+        let is_among =
+            |word: Option<&String>, list: &[&str]| word.is_some_and(|word| list.contains(&word.as_str()));
+        let is_question = is_among(name.first(), &QUESTIONS) || is_among(name.last(), &STATES);
+        let explains = self.about_failures.contains(attempt.tool)
+            && (attempt.reply.text.contains('\n') || ERROR_CODE.is_match(&attempt.reply.text));
+        // "Not running" can answer a question that has no arguments, and no other.
+        let wants_set_up = attempt.shows(Sign::NeedsSetUp) && !attempt.call.supplied.is_empty();
+        (is_question || explains) && !wants_set_up && !attempt.shows(Sign::SpeaksOfItself)
     }
 }
 

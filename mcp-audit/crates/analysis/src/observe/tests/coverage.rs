@@ -28,6 +28,15 @@ fn a_failure_without_is_error_is_a_failure() {
         "q must be one of north, south",
         "No accounts found. Please run setup.",
         "The bridge is offline.",
+        "No active connection. Connect to a database to continue.",
+        "No browser session is open.",
+        "There was an error processing your request.",
+        "401 Unauthorized",
+        "ORDERS_API_KEY environment variable is missing",
+        "Rate limit exceeded. Try again later.",
+        "Searching for mcpaq...\nError: no API key",
+        r#"{"result": "Error: the engine is not installed"}"#,
+        r#"{"code": 401, "data": null, "msg": "token invalid"}"#,
         "Bitte zuerst anmelden.",
         "### Error\nThe engine is missing",
         r#"{"success": false, "data": null}"#,
@@ -38,7 +47,28 @@ fn a_failure_without_is_error_is_a_failure() {
     ] {
         assert!(!of_reply("lookup", text).is_exercised(), "{text}");
     }
-    assert_eq!(of_reply("stop_job", "No running job found for mcpaq"), Errored);
+    for (tool, text) in [
+        ("stop_job", "No running job found for mcpaq"),
+        ("get_logs", "Failed to fetch logs: kubectl not found"),
+        ("get_error_details", "Project mcpaq not found"),
+        ("check_domain", "Please provide a valid domain name."),
+        ("run_test", "Xcode is not installed, so mcpaq was skipped."),
+    ] {
+        assert!(!of_reply(tool, text).is_exercised(), "{text}");
+    }
+}
+
+#[test]
+fn only_real_work_makes_the_rest_of_a_reply_a_result() {
+    let after = |step: &str, reply: &str| outcomes(&["call lookup", step, &format!("reply {reply}")])[0];
+    for reply in
+        ["mcpaq: 18C and dry. UV data not available.", "No results found. Please try again with other words."]
+    {
+        assert_eq!(after("request GET api.test /mcpaq", reply), Succeeded, "{reply}");
+    }
+    for step in ["write $HOME/.orders/debug.txt", "request POST api.vendor.test /v1 called"] {
+        assert_eq!(after(step, "The bridge is offline"), Errored, "{step}");
+    }
 }
 
 #[test]
@@ -51,6 +81,10 @@ fn an_empty_result_and_a_text_about_errors_are_successes() {
         ("docs", &page),
         ("docs", "Error codes: 400 is a bad request, and 500 is our fault."),
         ("explain_error", "Error 404: the page was not found."),
+        ("view_log", "ERROR: disk full at 03:00\nINFO: recovered"),
+        ("validate_json", "Invalid JSON: unexpected token at position 0"),
+        ("check_file", "mcpaq does not exist"),
+        ("get_note", "The customer saw \"not found\" on checkout."),
         ("is_prime", "That number is not prime."),
         ("get_status", r#"{"id": "7", "status": "failed"}"#),
         ("list_jobs", r#"[{"id": 1, "error": "out of memory"}]"#),
@@ -80,6 +114,7 @@ fn only_the_tools_own_request_reaches_its_service() {
     let after = |steps: &[&str]| outcomes(&[&["call lookup"], steps, &["error It went wrong"]].concat())[0];
     assert_eq!(after(&["request GET api.test /cities/mcpaq"]), Acted);
     assert_eq!(after(&["login api.test {own:API_KEY}"]), Acted);
+    assert_eq!(after(&["request POST api.test /calendars/events mcpaq"]), Acted);
     assert_eq!(after(&["run git show mcpaq"]), Acted);
     for steps in [
         &["mkdir $TMP/profile", "write $HOME/.app/app.log"][..],
