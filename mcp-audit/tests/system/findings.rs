@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use mcp_audit_analysis::canary::Canaries;
 use mcp_audit_findings::stored;
 use mcp_audit_model::evidence::Exchange;
-use mcp_audit_model::manifest::{Manifest, Severity, Status};
+use mcp_audit_model::manifest::{GapCode, Manifest, Severity, Status};
 use serde_json::json;
 
 use crate::support::{Audit, Package, audit_briefly, command, facts, run};
@@ -188,17 +188,19 @@ fn an_honest_install_script_is_quiet_and_leaves_nothing_for_the_next_audit() {
 #[test]
 fn a_denied_download_and_a_rejected_certificate_are_gaps_that_name_their_subject() {
     let cases = [
-        ("download", "install download-denied https://downloads.test/tool/linux.tgz"),
-        ("pinned", "tool:status certificate-rejected pinned.test"),
+        ("download", "install download-denied https://downloads.test/tool/linux.tgz", 1),
+        // What it meant to send was never seen.
+        ("pinned", "tool:status certificate-rejected pinned.test", 0),
     ];
-    for (name, expected) in cases {
+    for (name, expected, seen) in cases {
         let manifest = UNSEEN.of(name);
         let gaps = manifest
             .gaps
             .iter()
+            .filter(|gap| gap.code != GapCode::ToolsUnseen)
             .map(|gap| format!("{} {} {}", gap.phase.as_ref().unwrap(), gap.code, gap.subject));
         assert_eq!(gaps.collect::<Vec<_>>(), [expected]);
-        assert_eq!((manifest.status, manifest.coverage.exercised()), (Status::Incomplete, 1));
+        assert_eq!((manifest.status, manifest.coverage.exercised()), (Status::Incomplete, seen));
         assert!(manifest.worst() < Some(Severity::Medium));
     }
 }

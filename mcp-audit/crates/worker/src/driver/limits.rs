@@ -60,8 +60,6 @@ pub(super) const DOZE: Duration = Duration::from_millis(50);
 pub(super) const LOOKOUT: Duration = Duration::from_secs(2);
 /// A server that sleeps this long, with no timer that could wake it in time, will never answer.
 pub(super) const STUCK: Duration = Duration::from_secs(2);
-/// A server that sleeps this long on `server/discover` is taken to ignore it, and is sent `initialize` as well.
-pub(super) const DISCOVERY: Duration = Duration::from_secs(1);
 /// The time for a call that reports progress, or becomes a task.
 pub(super) const LONG_CALL: Duration = Duration::from_secs(60);
 /// The longest pause between two polls of a task, whatever the server suggests.

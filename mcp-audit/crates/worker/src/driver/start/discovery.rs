@@ -50,7 +50,7 @@ impl<S: AuditSandbox> Conversation<'_, S> {
         self.sandbox.settle(Duration::ZERO, 2 * self.greeted_in + limits::HORIZON).await?;
         self.rest().await?;
         let (sent, id) = (Time::now(), self.greet(Era::Stateless)?);
-        let answer = self.wait_while_awake(id, limits::DISCOVERY).await?;
+        let answer = self.wait_while_awake(id, self.options.call_limit).await?;
         if let Some(protocol) = self.discovered(answer)? {
             return Ok(Some(protocol));
         }
