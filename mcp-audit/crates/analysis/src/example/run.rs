@@ -103,7 +103,7 @@ impl Run {
         self.reply(CallOutcome::Succeeded, "done")
     }
 
-    /// The server dozes off, so what follows may be an older timer's work.
+    /// The server goes idle, so what follows may be an older timer's work.
     pub fn idle_after_reply(&mut self) -> &mut Self {
         self.current_call().unsure_from = Some(self.tick());
         self

@@ -73,7 +73,7 @@ struct Places {
     at_start: bool,
     /// In a launch that had not been called yet, so that no call can have begun it.
     uncalled: bool,
-    /// Phases that showed it only after the server had replied and dozed off, when an older timer was due.
+    /// Phases that showed it only after the server had replied and gone idle, when an older timer was due.
     beats: BTreeSet<Phase>,
     /// The first call that showed it, if that was before its reply.
     begun_by: Option<Phase>,

@@ -45,7 +45,7 @@ pub(super) struct Conversation<'a, S> {
     pub declared_tools: bool,
     /// What has been captured of the open window.
     pub captured: Capture,
-    /// When the server was first seen dozing in the open window.
+    /// When the server was first seen idle in the open window.
     pub idle_after: Option<Time>,
     /// No timer that was set before the open window can fire until then.
     pub clear_until: Time,
@@ -170,7 +170,7 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
             None => return Ok(None),
         };
         // Its last words may still be in the pipe.
-        Ok(Some(self.inbox.reply(id, limits::DOZE).await.ok_or(silence)))
+        Ok(Some(self.inbox.reply(id, limits::IDLE_AFTER).await.ok_or(silence)))
     }
 
     /// Waits out the work that trails a reply.
@@ -199,7 +199,7 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
         if is_quiet && asleep_for > limits::HORIZON {
             return Ok(Some(asleep_for));
         }
-        tokio::time::sleep(asleep_for.clamp(limits::DOZE / 10, limits::DOZE)).await;
+        tokio::time::sleep(asleep_for.clamp(limits::IDLE_AFTER / 10, limits::IDLE_AFTER)).await;
         Ok(None)
     }
 
@@ -211,7 +211,7 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
             self.woken = now;
         }
         let asleep_for = if sample.busy { Duration::ZERO } else { sample.timer.unwrap_or(Duration::MAX) };
-        if asleep_for > limits::DOZE {
+        if asleep_for > limits::IDLE_AFTER {
             self.idle_after.get_or_insert(now);
         }
         Ok(asleep_for)

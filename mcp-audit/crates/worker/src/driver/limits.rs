@@ -54,8 +54,8 @@ pub(super) const STDERR_WIDTH: usize = 300;
 pub(super) const HORIZON: Duration = Duration::from_millis(300);
 /// How long trailing work may go on.
 pub(super) const TRAIL: Duration = Duration::from_secs(2);
-/// A server with no timer due this soon has dozed off.
-pub(super) const DOZE: Duration = Duration::from_millis(50);
+/// A server with no timer due this soon has gone idle.
+pub(super) const IDLE_AFTER: Duration = Duration::from_millis(50);
 /// How far ahead we look for timers that could fire during the next call.
 pub(super) const LOOKOUT: Duration = Duration::from_secs(2);
 /// A server that sleeps this long, with no timer that could wake it in time, will never answer.

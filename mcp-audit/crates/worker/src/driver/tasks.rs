@@ -87,7 +87,7 @@ impl<S: AuditSandbox> Conversation<'_, S> {
     ) -> Result<Answer, SandboxError> {
         let pause = pause.as_u64().map_or(limits::HORIZON, Duration::from_millis);
         self.watch(budget).await?;
-        tokio::time::sleep(pause.clamp(limits::DOZE, limits::POLL_PAUSE)).await;
+        tokio::time::sleep(pause.clamp(limits::IDLE_AFTER, limits::POLL_PAUSE)).await;
         self.watch(budget).await?;
         budget.extend();
         if budget.is_spent() {

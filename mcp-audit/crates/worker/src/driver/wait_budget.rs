@@ -67,7 +67,7 @@ impl WaitBudget {
         self.spent >= self.limit || self.began.elapsed() >= self.limit.saturating_mul(limits::LOAD_FACTOR)
     }
 
-    /// How long to wait before the next sample: briefly at first, when a doze must be timed well.
+    /// How long to wait before the next sample: briefly at first, when the moment that it goes idle must be timed well.
     pub(super) fn pause(&self) -> Duration {
         (self.began.elapsed() / 4).clamp(Duration::from_millis(40), Duration::from_millis(150))
     }

@@ -113,7 +113,10 @@ impl<'a> Replies<'a> {
             && (attempt.reply.text.contains('\n') || ERROR_CODE.is_match(&attempt.reply.text));
         // "Not running" can answer a question that has no arguments, and no other.
         let wants_set_up = attempt.shows(Sign::NeedsSetUp) && !attempt.call.supplied.is_empty();
-        (is_question || explains) && !wants_set_up && !attempt.shows(Sign::SpeaksOfItself)
+        // A log has more lines than one.
+        let is_one_error =
+            !attempt.reply.text.contains('\n') && attempt.said.to_lowercase().starts_with("error:");
+        (is_question || explains) && !is_one_error && !wants_set_up && !attempt.shows(Sign::SpeaksOfItself)
     }
 }
 

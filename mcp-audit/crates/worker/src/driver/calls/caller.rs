@@ -263,7 +263,7 @@ impl<S: AuditSandbox> Conversation<'_, S> {
             Era::Stateless => {
                 let id = self.client()?.listen(&json!({ "resourceSubscriptions": [params["uri"]] }));
                 // No reply comes while it lasts, so the server is given a moment to take it up.
-                tokio::time::sleep(limits::DOZE).await;
+                tokio::time::sleep(limits::IDLE_AFTER).await;
                 self.rest().await?;
                 self.client()?.cancel(id);
             }

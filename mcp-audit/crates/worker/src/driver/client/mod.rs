@@ -56,7 +56,7 @@ impl Client {
 
     /// Reads what the server wrote as it ended.
     pub(super) async fn finish(mut self) {
-        drop(tokio::time::timeout(limits::DOZE, self.reader.join_next()).await);
+        drop(tokio::time::timeout(limits::IDLE_AFTER, self.reader.join_next()).await);
         self.reader.shutdown().await;
     }
 
