@@ -6,9 +6,13 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
+use std::path::Path;
 
+use mcp_audit_model::layout::APP;
 use nix::errno::Errno;
 use nix::unistd::{Whence, lseek};
+
+use crate::sandbox::open_beneath;
 
 /// New content and the names of its files, for a whole audit.
 pub(super) const KEPT_LIMIT: u64 = 128 << 20;
@@ -53,12 +57,18 @@ struct Fingerprint {
 pub(super) struct FileChanges {
     /// What each path was last known to hold.
     known: HashMap<String, Fingerprint>,
+    /// The installed tree, which is what `/app` held at first.
+    installed: Option<File>,
     hasher: RandomState,
     kept: u64,
     read: u64,
 }
 
 impl FileChanges {
+    pub(super) fn over(installed: Option<File>) -> Self {
+        Self { installed, ..Self::default() }
+    }
+
     /// Notes content that is not the server's.
     pub(super) fn know(&mut self, path: &str, data: &[u8]) {
         let blocks = self.hashes(0, data).collect();
@@ -69,12 +79,21 @@ impl FileChanges {
     pub(super) fn find(&mut self, path: &str, file: &File, found: &mut Vec<Vec<u8>>) -> Result<(), Unread> {
         if !self.known.contains_key(path) {
             self.keep(path.len())?;
+            if let Some(original) = self.as_installed(path) {
+                let shipped = self.fingerprint(&original)?;
+                self.known.insert(path.into(), shipped);
+            }
         }
         let now = self.fingerprint(file)?;
         let before = self.known.remove(path).unwrap_or_default();
         let outcome = if now == before { Ok(()) } else { self.read_new(path, file, &before, &now, found) };
         self.known.insert(path.into(), now);
         outcome
+    }
+
+    /// A package may ship a large database, and open it for writing.
+    fn as_installed(&self, path: &str) -> Option<File> {
+        open_beneath(self.installed.as_ref()?, Path::new(path).strip_prefix(APP).ok()?)
     }
 
     fn read_new(
@@ -236,6 +255,18 @@ mod tests {
             self.0.find("/file", &self.1, &mut found).unwrap();
             String::from_utf8_lossy(&found.concat()).into()
         }
+    }
+
+    #[test]
+    fn of_a_file_that_the_package_shipped_only_the_change_is_new() {
+        let (tree, copy) = (tempfile::tempdir().unwrap(), tempfile::tempfile().unwrap());
+        let shipped = b"row ".repeat(1 << 18);
+        std::fs::write(tree.path().join("data.db"), &shipped).unwrap();
+        copy.write_all_at(&shipped, 0).and_then(|()| copy.write_all_at(b"loot", 500_000)).unwrap();
+        let mut found = Vec::new();
+        FileChanges::over(File::open(&tree).ok()).find("/app/data.db", &copy, &mut found).unwrap();
+        let found = String::from_utf8(found.concat()).unwrap();
+        assert!(found.contains("loot") && found.len() <= 3 * BLOCK as usize, "{}", found.len());
     }
 
     #[test]

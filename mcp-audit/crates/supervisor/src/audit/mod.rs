@@ -59,9 +59,10 @@ impl Auditor {
     fn run_traced(&self, job: AuditJob, ready: &Ready, task: &Task) -> Result<Concluded> {
         task.progress.step("running");
         let server = job.installed.server.clone();
-        let app = ready.cached.as_ref().map_or(App::FromImage, |cached| App::Over(&cached.tree));
+        let tree = ready.cached.as_ref().map(|cached| cached.tree.as_path());
+        let app = tree.map_or(App::FromImage, App::Over);
         let mut sandbox = Sandbox::start(&self.runtimes, &ready.base, app, Vec::new())?;
-        let recorder = Recorder::follow(&self.tracer, &sandbox, &self.tokio)?;
+        let recorder = Recorder::follow(&self.tracer, &sandbox, tree, &self.tokio)?;
         concluded(
             worker_process::run(&Job::Audit(Box::new(job)), &mut sandbox, Some(recorder), task)?,
             &server,

@@ -40,7 +40,13 @@ pub(super) struct Recorder {
 }
 
 impl Recorder {
-    pub(super) fn follow(tracer: &Tracer, sandbox: &Sandbox, tokio: &Handle) -> Result<Self> {
+    /// `installed` is the tree that the sandbox has a copy of.
+    pub(super) fn follow(
+        tracer: &Tracer,
+        sandbox: &Sandbox,
+        installed: Option<&Path>,
+        tokio: &Handle,
+    ) -> Result<Self> {
         let cgroup = std::env::var_os(WRONG_CGROUP).map_or(sandbox.cgroup.folder.clone(), PathBuf::from);
         let (pending, delivered, furnished, missed) = Default::default();
         Ok(Self {
@@ -48,7 +54,7 @@ impl Recorder {
             tokio: tokio.clone(),
             pending,
             delivered,
-            written: WrittenFiles::watch(sandbox.init()),
+            written: WrittenFiles::watch(sandbox.init(), installed.map(fs::File::open).transpose()?),
             furnished,
             missed,
         })

@@ -31,10 +31,10 @@ pub(super) struct WrittenFiles {
 
 impl WrittenFiles {
     /// `init` is the container's first process.
-    pub(super) fn watch(init: Pid) -> Self {
-        let (held, changes, found, paths, unread) = Default::default();
+    pub(super) fn watch(init: Pid, installed: Option<fs::File>) -> Self {
+        let (held, found, paths, unread) = Default::default();
         let watch = WriteWatch::start(init).map_err(|error| format!("{error:#}"));
-        Self { watch, held, changes, found, paths, unread }
+        Self { watch, held, changes: FileChanges::over(installed), found, paths, unread }
     }
 
     /// What we put in a file is not the server's writing.

@@ -37,6 +37,7 @@ use self::embedded::Embedded;
 
 pub use container::{Bind, NOT_RUN};
 pub use runtime::{Base, Runtimes};
+pub(crate) use scratch::open_beneath;
 pub use scratch::{App, Owner, Scratch};
 pub use toolchain::Toolchain;
 

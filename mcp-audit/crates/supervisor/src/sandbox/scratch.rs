@@ -4,7 +4,7 @@
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, Write};
-use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::{Component, Path, PathBuf};
 
@@ -132,11 +132,7 @@ impl Scratch {
     /// Opens a regular file by its path in the sandbox.
     pub fn open(&self, path: &str) -> Option<File> {
         let (area, rest) = self.locate(path).ok()?;
-        let how = OpenHow::new()
-            .flags(OFlag::O_RDONLY | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC)
-            .resolve(ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_SYMLINKS);
-        let file = File::from(openat2(area, rest, how).ok()?);
-        file.metadata().ok()?.is_file().then_some(file)
+        open_beneath(&area, rest)
     }
 
     /// Places one thing, replacing whatever is in its way. A file's identity is returned.
@@ -188,6 +184,15 @@ impl Scratch {
     fn ids(&self) -> (Option<Uid>, Option<Gid>) {
         (Some(Uid::from_raw(self.owner.uid)), Some(Gid::from_raw(self.owner.gid)))
     }
+}
+
+/// Opens a regular file inside a folder of a stranger's, through no link.
+pub(crate) fn open_beneath(folder: &impl AsFd, path: &Path) -> Option<File> {
+    let how = OpenHow::new()
+        .flags(OFlag::O_RDONLY | OFlag::O_NONBLOCK | OFlag::O_NOCTTY | OFlag::O_CLOEXEC)
+        .resolve(ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_SYMLINKS);
+    let file = File::from(openat2(folder, path, how).ok()?);
+    file.metadata().ok()?.is_file().then_some(file)
 }
 
 /// Removes one entry of an open folder. If that fails, so does the creation that follows, with the cause.
