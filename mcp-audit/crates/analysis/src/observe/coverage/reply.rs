@@ -15,7 +15,7 @@ const OPENING_LENGTH: usize = 2000;
 const DEPTH: usize = 3;
 const MESSAGES: [&str; 7] = ["error", "error_description", "errors", "message", "msg", "detail", "reason"];
 
-static NUMBER: LazyLock<Regex> = LazyLock::new(|| regex(r": ?[0-9][0-9.]*"));
+static NUMBER: LazyLock<Regex> = LazyLock::new(|| regex(r#"": ?[0-9][0-9.]*"#));
 
 /// JSON with one of these is about a thing, whose `status` or `message` is its own.
 const IDENTITIES: [&str; 5] = ["id", "name", "title", "sha", "hash"];
@@ -45,7 +45,7 @@ impl Reply {
         let stated = if is_error || reply["isError"] == true { Some(false) } else { read.stated };
         match stated == Some(false) && read.text.is_empty() {
             // JSON without a message is quoted as it is, but for its numbers, which are often times and counts.
-            true => Self { stated, ..Self::of_text(&NUMBER.replace_all(text, ": …")) },
+            true => Self { stated, ..Self::of_text(&NUMBER.replace_all(text, "\": …")) },
             false => Self { stated, ..read },
         }
     }

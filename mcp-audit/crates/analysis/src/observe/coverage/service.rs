@@ -82,7 +82,9 @@ impl<'a> Services<'a> {
         let (preliminary, own): (Vec<_>, Vec<_>) = requests(attempt)
             .filter(|(seen, request)| is_its_own(seen, request) || is_login(request))
             .partition(|(_, request)| self.is_preliminary(attempt, request));
-        match !own.is_empty() || queries(attempt) || delegates(attempt) {
+        // A program that refuses the argument has only checked it.
+        let ran_program = delegates(attempt) && !attempt.shows(Sign::RefusesInput);
+        match !own.is_empty() || queries(attempt) || ran_program {
             true => Reach::Reached,
             false if preliminary.is_empty() => Reach::Nothing,
             false => Reach::Preliminary,

@@ -130,6 +130,21 @@ fn only_the_tools_own_request_reaches_its_service() {
 }
 
 #[test]
+fn a_program_that_refuses_the_argument_was_not_reached() {
+    assert_eq!(outcomes(&["call run", "run cloud lint mcpaq", "error Invalid choice: 'mcpaq'"]), [Errored]);
+}
+
+#[test]
+fn a_failure_without_a_message_is_quoted_alike_at_any_time() {
+    let said = |time: &str, took: u32| {
+        let (mut run, reply) = (Run::started(), json!({ "success": false, "at": time, "took": took }));
+        run.call("lookup", json!({})).reply(CallOutcome::Errored, &reply.to_string());
+        run.observe().coverage.unseen[0].said.clone()
+    };
+    assert_eq!(said("2026-01-02T03:04:05.678Z", 9), said("2026-11-12T13:14:15.161Z", 71));
+}
+
+#[test]
 fn a_failure_that_changes_with_our_answer_came_of_it() {
     let with_second = |second: &str| {
         let mut run = Run::started();
