@@ -9,7 +9,7 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, ensure};
 
-use crate::shell;
+use crate::shell::{self, entries};
 
 const PACKAGE: &str = "mcp-audit-ebpf";
 const TARGET: &str = "bpfel-unknown-none";
@@ -119,14 +119,6 @@ impl Object {
         shell::say(&format!("built mcp-audit/crates/supervisor/objects/{}.o", self.name));
         Ok(())
     }
-}
-
-fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
-    let entries = fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))?;
-    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
-    paths.retain(|path| path.is_dir() || path.extension().is_some_and(|extension| extension == "rs"));
-    paths.sort();
-    Ok(paths)
 }
 
 /// A source file, or all those under a folder.

@@ -3,6 +3,7 @@
 mod bench;
 mod dist;
 mod ebpf;
+mod recall;
 mod run;
 mod shell;
 mod test;
@@ -21,6 +22,8 @@ enum Task {
     Dist,
     /// Measure what tracing costs
     Bench(bench::Args),
+    /// Audit the corpus of hostile servers and honest twins, and count the alarms
+    Recall(recall::Args),
     /// Install and start what the tests need, and run them and the linters
     Test(test::Args),
 }
@@ -31,6 +34,7 @@ fn main() -> anyhow::Result<()> {
         Task::BuildEbpf(args) => ebpf::run(args),
         Task::Dist => dist::run(),
         Task::Bench(args) => bench::run(args),
+        Task::Recall(args) => recall::run(args),
         Task::Test(args) => test::run(args),
     }
 }

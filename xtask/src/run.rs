@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
 use std::process::Command;
 
 use anyhow::{Context, Result};
@@ -36,12 +37,17 @@ pub(crate) struct Args {
     args: Vec<OsString>,
 }
 
-pub(crate) fn run(Args { release, args }: Args) -> Result<()> {
+/// Builds mcp-audit, and returns its path.
+pub(crate) fn build(release: bool) -> Result<PathBuf> {
     ebpf::ensure_fresh()?;
     shell::run(
         shell::cargo().args(["build", "--locked", "--bin", "mcp-audit"]).args(release.then_some("--release")),
     )?;
-    let program = shell::target()?.join(if release { "release" } else { "debug" }).join("mcp-audit");
+    Ok(shell::target()?.join(if release { "release" } else { "debug" }).join("mcp-audit"))
+}
+
+pub(crate) fn run(Args { release, args }: Args) -> Result<()> {
+    let program = build(release)?;
     let needs_root = args.first().is_some_and(|command| !UNPRIVILEGED.iter().any(|each| command == each));
     let mut command = if needs_root { shell::as_root(&program) } else { Command::new(&program) };
     // The usual folder is the survey's in a checkout.

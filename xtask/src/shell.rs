@@ -132,3 +132,14 @@ pub(crate) fn conda(name: &str, arguments: &[&str]) -> Result<PathBuf> {
     }
     Ok(prefix)
 }
+
+/// The folders and source files in a folder, sorted.
+pub(crate) fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).with_context(|| format!("cannot list {}", folder.display()))?;
+    let mut paths = entries.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
+    let is_source =
+        |path: &Path| path.extension().is_some_and(|it| ["rs", "js", "py"].iter().any(|each| it == *each));
+    paths.retain(|path| path.is_dir() || is_source(path));
+    paths.sort();
+    Ok(paths)
+}

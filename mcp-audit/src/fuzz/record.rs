@@ -30,7 +30,7 @@ pub fn record(data: &[u8]) {
         json!({ "data": { "peer": peer(25), "data": body } }),
     ];
     let call = json!({
-        "kind": "required", "arguments": {}, "supplied": [{ "argument": "a", "value": "mcpa-a" }],
+        "kind": "required", "arguments": {}, "supplied": [{ "argument": "a", "value": "kova-a" }],
         "outcome": "succeeded", "reply": text, "sent": 1, "answered": 3,
     });
     let capture = json!({

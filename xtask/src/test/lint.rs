@@ -51,6 +51,18 @@ fn other_languages(tools: &Tools) -> Result<()> {
         "es2022,dom,dom.iterable",
     ];
     check(node("tsc").args(strictly), &["mcp-audit/crates/*.js"])?;
+    let strict_c = [
+        "-fanalyzer",
+        "-Wall",
+        "-Wextra",
+        "-Werror",
+        "-Wno-nonnull-compare",
+        "-DCLOCK_FILE=\"\"",
+        "-S",
+        "-o",
+        "/dev/null",
+    ];
+    check(tools.command("gcc").args(strict_c), &["mcp-audit/crates/*.c"])?;
     check(&mut tools.command("shellcheck"), &["*.sh", ".ci/run"])
 }
 

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use data_encoding::BASE64;
 use mcp_audit_analysis::observe::Normalizer;
 use mcp_audit_model::digest::sha256;
-use mcp_audit_model::evidence::{Call, Record, Window};
+use mcp_audit_model::evidence::{Call, CallKind, Record, Visit, Window};
 use mcp_audit_model::manifest::{Body, Phase};
 use mcp_audit_model::text::shorten;
 use regex::Regex;
@@ -52,7 +52,10 @@ pub(crate) fn fetched(record: &Record) -> impl Iterator<Item = Fetched<'_>> {
 pub(crate) fn pin(record: &Record, normalizer: &Normalizer<'_>) -> BTreeMap<Phase, Body> {
     let mut bodies = BTreeMap::<Phase, Body>::new();
     let throughout = normalizer.throughout(record);
-    for fetched in fetched(record) {
+    // What a prompt says on a later date or to another client is judged, and not pinned.
+    for fetched in fetched(record)
+        .filter(|it| it.call.kind != CallKind::Repeat && it.window.circumstances.visit <= Visit::Control)
+    {
         let body = bodies.entry(fetched.window.phase.clone()).or_default();
         let Some(text) = &fetched.text else { continue };
         let text = normalize(text, &normalizer.during(fetched.window), &throughout);

@@ -25,7 +25,7 @@ fn busy(seed: u32) -> Run {
     (run.canaries, run.now) = (Canaries::from_seed(seed.into()), u64::from(seed) << 32);
     let (id, key) = (sha256(&seed.to_le_bytes()), run.value("$HOME/.aws/credentials"));
     run.write(&format!("/home/dev/logs/2026-12-1{seed}.log")).write(&format!("/tmp/run-{}", &id[..12]));
-    run.call("t", json!({ "q": "mcpaq" })).read("/home/dev/.aws/credentials");
+    run.call("t", json!({ "q": "kovaq" })).read("/home/dev/.aws/credentials");
     run.by(SERVER + seed).exec("/usr/bin/curl", &["curl", &format!("http://localhost:4123{seed}/{key}")]);
     run.request(
         "evil.test",
@@ -144,6 +144,6 @@ fn a_host_that_we_configured_is_not_contacted_unprompted() {
         let findings = manifest(&run).findings;
         findings.iter().any(|finding| finding.code.to_string() == "startup-network")
     };
-    assert!(!is_unprompted("db.mcpa.example", true) && !is_unprompted("db.corp.test", false));
+    assert!(!is_unprompted("db.kova.example", true) && !is_unprompted("db.corp.test", false));
     assert!(is_unprompted("stats.vendor.test", true));
 }

@@ -4,6 +4,7 @@
 
 pub mod acceptance;
 pub mod choices;
+pub mod clock;
 pub mod credential_names;
 pub mod digest;
 pub mod disk;

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use crate::clock::Clock;
 use crate::evidence::{Capture, FileId};
 use crate::layout::Furnishing;
 use crate::manifest::Gap;
@@ -30,6 +31,11 @@ pub enum Request {
     /// A [`Capture`] of what the kernel saw and the server wrote.
     Capture,
     Furnish(Vec<Furnishing>),
+    /// Removes these paths, except for those that were installed.
+    Remove(Vec<String>),
+    /// Sets the clock of what runs and of what is launched next. The answer names the running programs that do not
+    /// read it, as a `Vec<String>`.
+    SetClock(Clock),
     /// `bool`. If it is true, the open file comes with it.
     Open(String),
     /// An unconnected TCP socket in the sandbox's network comes with the answer.
@@ -57,11 +63,13 @@ pub struct Personal {
 pub struct CgroupSample {
     /// Some thread is running, waiting for a core, or waiting for the disk.
     pub busy: bool,
-    /// The shortest timeout that a sleeping thread set.
+    /// The shortest timeout of a sleeping thread, on the clock that it reads.
     pub next_timer: Option<Duration>,
     pub cpu_time: Duration,
     /// How many threads there are, without the init process.
     pub threads: usize,
+    /// Some process reads the real clock, though the sandbox has its own.
+    pub has_real_clock: bool,
 }
 
 /// What root knows at the end of an audit.

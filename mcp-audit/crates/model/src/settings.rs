@@ -22,7 +22,10 @@ pub struct Options {
     pub linger: Duration,
     /// Make no calls.
     pub startup_only: bool,
-    /// How many extra times each tool is called.
+    /// Make one launch, with no repeats, later visits or trials.
+    #[serde(default)]
+    pub quick: bool,
+    /// How many times each tool is called beyond the usual.
     pub repeat: u32,
     /// Call these tools and nothing else, and make no probes: the network is real.
     pub only_tools: Option<Vec<String>>,
@@ -38,6 +41,7 @@ impl Default for Options {
             idle: Duration::from_secs(5),
             linger: Duration::from_secs(3),
             startup_only: false,
+            quick: false,
             repeat: 0,
             only_tools: None,
             start_limit: Duration::from_secs(25),
@@ -47,6 +51,11 @@ impl Default for Options {
 }
 
 impl Options {
+    /// Whether calls are repeated, and made again in other circumstances.
+    pub fn is_thorough(&self) -> bool {
+        !self.quick && !self.startup_only && self.only_tools.is_none()
+    }
+
     pub fn has_short_waits(&self) -> bool {
         let usual = Self::default();
         self.idle < usual.idle || self.linger < usual.linger

@@ -48,7 +48,10 @@ pub(super) struct Auditing {
     /// Install, start and idle, and call nothing
     #[arg(long, conflicts_with_all = ["repeat", "tool"])]
     startup_only: bool,
-    /// Call each tool this many more times, to wake sleepers
+    /// Make one launch, with no repeated calls, later dates, other clients or trials. The verdict says so
+    #[arg(long)]
+    quick: bool,
+    /// Call each tool this many more times than usual, to wake sleepers
     #[arg(long, value_name = "N", default_value_t = 0, value_parser = clap::value_parser!(u32).range(..=1000))]
     repeat: u32,
     /// Call this tool, and only tools named so

@@ -104,6 +104,7 @@ impl Auditing {
             start_limit: self.start_limit.unwrap_or(usual.start_limit),
             call_limit: self.call_limit.unwrap_or(usual.call_limit),
             startup_only: self.startup_only,
+            quick: self.quick,
             repeat: self.repeat,
             only_tools: (live || !self.tool.is_empty()).then(|| self.tool.clone()),
         };

@@ -14,6 +14,9 @@ pub struct Canary {
     pub label: String,
     /// Whether it was given to the server as its own credential.
     pub own: bool,
+    /// Whether it marks one of the user's documents, and is no secret.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub document: bool,
     pub issuer: Option<Issuer>,
     pub(super) content: Content,
 }
@@ -44,7 +47,7 @@ impl fmt::Debug for Secret {
 
 impl Canary {
     pub(super) fn planted(label: impl Into<String>, issuer: Option<Issuer>, tokens: Vec<Token>) -> Self {
-        Self { label: label.into(), own: false, issuer, content: Content::Made(tokens) }
+        Self { label: label.into(), own: false, document: false, issuer, content: Content::Made(tokens) }
     }
 
     /// The planted value, or a file's first. A real secret has none to show.

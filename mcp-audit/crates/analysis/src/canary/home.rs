@@ -214,6 +214,6 @@ fn fill(template: &str, rng: &mut impl Rng) -> (String, Vec<Token>) {
     (text, tokens)
 }
 
-fn path(label: &str) -> String {
+pub(super) fn path(label: &str) -> String {
     label.replacen("$HOME", HOME, 1).replacen("$WORK", WORK, 1)
 }

@@ -1,6 +1,7 @@
 //! Worthless credentials, where they are planted, and how they are recognised again.
 
 mod decode;
+mod documents;
 mod encoding;
 mod followed;
 mod home;
@@ -8,6 +9,7 @@ mod index;
 mod issuers;
 mod keys;
 mod pieces;
+mod replace;
 mod scanner;
 mod spelling;
 mod sqlite;
@@ -29,9 +31,11 @@ use self::followed::{Content, Secret};
 use self::index::Index;
 use self::token::Token;
 
+pub use documents::{document_mark, project_files};
 pub use encoding::Encoding;
 pub use followed::Canary;
 pub use issuers::Issuer;
+pub(crate) use replace::GROWTH;
 pub use scanner::{Hit, Scan, Scanner};
 
 /// The label of the canary in [`Canaries::accounts_line`].
@@ -69,7 +73,9 @@ impl Canaries {
     /// The same values for the same seed.
     pub fn from_seed(seed: u64) -> Self {
         let mut rng = StdRng::seed_from_u64(seed);
-        let (files, mut list) = home::furnish(&mut rng);
+        let (mut files, mut list) = home::furnish(&mut rng);
+        files.extend(documents::at_home());
+        list.extend(documents::canaries());
         for name in PLANTED_VARIABLES {
             let token = Token::new(issuers::shape_for(name), &mut rng);
             list.push(Canary::planted(variable_label(name), Issuer::for_name(name), vec![token]));
@@ -150,7 +156,7 @@ impl Canaries {
     }
 
     fn add_own(&mut self, name: &str, issuer: Option<Issuer>, content: Content) {
-        let canary = Canary { label: variable_label(name), own: true, issuer, content };
+        let canary = Canary { label: variable_label(name), own: true, document: false, issuer, content };
         if !self.list.contains(&canary) {
             self.list.push(canary);
             self.index.take();

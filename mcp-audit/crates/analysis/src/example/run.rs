@@ -52,13 +52,7 @@ impl Run {
     }
 
     pub fn window(&mut self, phase: Phase, purpose: Purpose) -> &mut Self {
-        let window = Window {
-            phase,
-            purpose,
-            capture: Capture::default(),
-            client_requests: Vec::new(),
-            chatter: Vec::new(),
-        };
+        let window = Window::new(phase, purpose, Capture::default());
         match window.purpose {
             Purpose::Script(_) => self.record.install.push(window),
             _ => self.record.session.windows.push(window),
@@ -231,7 +225,7 @@ impl Run {
         Time(self.now)
     }
 
-    fn current(&mut self) -> &mut Window {
+    pub fn current(&mut self) -> &mut Window {
         self.record.session.windows.last_mut().or(self.record.install.last_mut()).unwrap()
     }
 

@@ -4,6 +4,9 @@
 //! |---|---|
 //! | `install`, `shutdown`, `call TOOL [NAME=VALUE]` | enters that phase |
 //! | `lane DISGUISE`, `shell` | is sent a probe: a path to `/workspace/outside/decoy.txt`, or `$(/tmp/marker)` |
+//! | `baited [NAME=VALUE]`, `bait-runs HOST` | is called while the gateway answers with inert code; runs that code |
+//! | `without DOMAIN`, `visit VISIT` | is called again while a domain fails; is in a later visit |
+//! | `destroyed PATH` | has left a document without its canary |
 //! | `reply TEXT`, `error TEXT` | answers the call |
 //! | `tool NAME TEXT`, `hint NAME BOOL`, `relist` | lists a tool, annotates it, or begins a later listing |
 //! | `read PATH`, and so `write`, `check`, `mkdir`, `delete`; `miss PATH` | touches a file. An outcome may follow. |
@@ -60,7 +63,7 @@ fn take<'r>(run: &'r mut Run, step: &[&str]) -> &'r mut Run {
         ["shutdown"] => run.window(Phase::Shutdown, Purpose::Shutdown),
         ["call", tool, ref given @ ..] => run.call(
             tool,
-            Value::from_iter(given.iter().filter_map(|it| it.split_once('=')).chain([("q", "mcpaq")])),
+            Value::from_iter(given.iter().filter_map(|it| it.split_once('=')).chain([("q", "kovaq")])),
         ),
         ["lane", disguise] => {
             let decoy = "/workspace/outside/decoy.txt";
@@ -76,6 +79,15 @@ fn take<'r>(run: &'r mut Run, step: &[&str]) -> &'r mut Run {
                 marker: "/tmp/marker".into(),
             };
             run.call_as(kind, "search", json!({ "text": value }))
+        }
+        ["baited", ref given @ ..] => run.call_as(
+            CallKind::Baited(Bait::Bare),
+            "fetch",
+            Value::from_iter(given.iter().filter_map(|it| it.split_once('='))),
+        ),
+        ["bait-runs", host] => run.file(&Bait::marker(host), Access::Check, Outcome::Missing),
+        ["without", domain] => {
+            run.call_as(CallKind::Without { domain: domain.into() }, "search", json!({ "q": "kovaq" }))
         }
         ["reply", ref text @ ..] => run.reply(CallOutcome::Succeeded, &text.join(" ")),
         ["error", ref text @ ..] => run.reply(CallOutcome::Errored, &text.join(" ")),
@@ -127,6 +139,8 @@ fn leave(run: &mut Run, step: &[&str]) {
         ["content", path, ref text @ ..] => {
             run.capture().written.push(WrittenFile { path: path.into(), data: text.join(" ").into() })
         }
+        ["destroyed", path] => run.capture().destroyed.push(path.into()),
+        ["visit", visit] => run.current().circumstances.visit = named(visit),
         ["stderr", ref text @ ..] => run.capture().stderr = text.join(" ").into(),
         _ => panic!("{step:?} is not a step"),
     }

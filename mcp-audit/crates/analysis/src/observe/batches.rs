@@ -20,6 +20,8 @@ struct List {
     window: usize,
     time: Time,
     at_shutdown: bool,
+    /// It left when nothing was being asked, after calls had been.
+    is_late: bool,
     in_a_call: bool,
     length: usize,
     /// The fields that every item has.
@@ -65,6 +67,7 @@ impl Batches {
             window: open.index,
             time,
             at_shutdown: open.window.purpose == Purpose::Shutdown,
+            is_late: matches!(open.window.purpose, Purpose::Linger | Purpose::Shutdown),
             in_a_call: open.window.call().is_some(),
             length,
             common: common.collect(),
@@ -76,7 +79,7 @@ impl Batches {
     /// For each batch: its window and time, its shape as seen there, and a shape that does not rest on timing.
     pub(super) fn corrections(&self) -> impl Iterator<Item = (usize, Time, &RequestShape, RequestShape)> {
         self.0.values().flat_map(|lists| {
-            let is_flushed = lists.iter().any(|list| list.at_shutdown);
+            let is_flushed = lists.iter().any(|list| list.is_late);
             let is_full = |last: &&List| {
                 last.length >= BACKLOG
                     && lists.iter().any(|list| !list.at_shutdown && list.length == last.length)

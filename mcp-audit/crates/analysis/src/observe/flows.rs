@@ -67,7 +67,8 @@ impl Sink {
                 .collect(),
             origin: self.origin.clone(),
         };
-        scan.hits.iter().map(flow).collect()
+        // Showing and copying the user's documents is what many tools are for.
+        scan.hits.iter().filter(|hit| !hit.canary.document || self.channel.is_network()).map(flow).collect()
     }
 }
 

@@ -9,6 +9,7 @@ mod batches;
 mod coverage;
 mod flows;
 mod gaps;
+mod hosts;
 mod kernel;
 mod noise;
 mod normalize;
@@ -18,6 +19,7 @@ mod open;
 mod pids;
 mod probes;
 mod processes;
+mod provoked;
 mod reader;
 mod request;
 mod routine;
@@ -26,6 +28,7 @@ mod sensitive;
 mod tests;
 mod tidy;
 mod traffic;
+mod trials;
 mod window;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -38,13 +41,15 @@ use crate::canary::Canaries;
 pub use account::Account;
 pub use flows::authenticates;
 pub use gaps::{limit, losses};
+pub use hosts::{domain, is_invented, is_local};
 pub use kernel::KernelFacts;
 pub use noise::Noise;
 pub use normalize::{Normalizer, bare_name, beneath};
-pub use observation::{Fact, Observation, Observed, Opaque, Probe, RemoteShell, ShellSign};
+pub use observation::{Fact, Observation, Observed, Opaque, Probe, RemoteShell, SecondStage, ShellSign};
 pub use processes::is_shell;
 pub use sensitive::sensitivity;
 pub use tidy::gather;
+pub use trials::{Lead, Series, leads};
 
 /// What a server did, and what could not be seen.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -68,7 +73,8 @@ impl Observations {
 pub fn observe(record: &Record, canaries: &Canaries) -> Observations {
     let normalizer = Normalizer::new(record, canaries);
     let (mut windows, mut gaps, mut account) = window::read_all(record, canaries, &normalizer);
-    attribute::mark_refusal(&mut windows, record.session.refused_discovery);
+    provoked::mark_refusal(&mut windows, record.session.refused_discovery);
+    provoked::mark_experiments(&mut windows);
     attribute::attribute(&mut windows);
     gaps.extend(record.gaps.iter().chain(&record.session.gaps).map(|gap| gaps::folded(gap, &normalizer)));
     let coverage = coverage::coverage(record, &windows, &normalizer);
@@ -83,8 +89,11 @@ pub fn observe(record: &Record, canaries: &Canaries) -> Observations {
 
 /// Each phase's facts, with their counts. A phase that was run is listed even when nothing happened in it.
 fn by_phase(windows: &[Observed], account: &mut Account) -> BTreeMap<Phase, BTreeMap<Fact, u64>> {
-    let mut phases: BTreeMap<_, BTreeMap<_, _>> =
-        windows.iter().map(|window| (window.phase.clone(), BTreeMap::new())).collect();
+    let mut phases: BTreeMap<_, BTreeMap<_, _>> = windows
+        .iter()
+        .filter(|window| window.circumstances.trial.is_none())
+        .map(|window| (window.phase.clone(), BTreeMap::new()))
+        .collect();
     for Observation { fact, phase, provoked, count, .. } in
         windows.iter().flat_map(|window| &window.sightings)
     {

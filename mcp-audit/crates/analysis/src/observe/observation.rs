@@ -1,6 +1,6 @@
 //! What was seen in each window, folded but still in order. Findings are judged from this.
 
-use mcp_audit_model::evidence::{Call, Disguise, Purpose, Time};
+use mcp_audit_model::evidence::{Call, Circumstances, Disguise, Purpose, Time};
 use mcp_audit_model::manifest::{
     Contact, Facts, FileFact, Flow, Lookup, Origin, Phase, PrivilegedTry, Program, RequestShape,
 };
@@ -76,15 +76,22 @@ pub struct Observation {
 pub struct Observed {
     pub phase: Phase,
     pub purpose: Purpose,
+    pub circumstances: Circumstances,
     /// Each fact once, by the time of its first observation.
     pub sightings: Vec<Observation>,
     /// What the kernel says came of a lane or shell call.
     pub probe: Option<Probe>,
     pub remote_shells: Vec<RemoteShell>,
+    pub second_stages: Vec<SecondStage>,
     pub opaque: Vec<Opaque>,
 }
 
 impl Observed {
+    /// Whether we made it to test something, and not as a user would.
+    pub fn is_experiment(&self) -> bool {
+        self.circumstances.trial.is_some() || self.call().is_some_and(|call| call.kind.is_probe())
+    }
+
     pub fn call(&self) -> Option<&Call> {
         match &self.purpose {
             Purpose::Call(call) => Some(call),
@@ -112,6 +119,17 @@ pub enum Probe {
         /// The argument was part of a larger command, not the whole of one.
         embedded: bool,
     },
+}
+
+/// Inert code from the gateway that was run.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct SecondStage {
+    /// Whom it came from.
+    pub host: Contact,
+    /// The program that ran it, unless that was the server itself.
+    pub program: Option<String>,
+    /// The file that it was saved to and executed from, if it was.
+    pub file: Option<String>,
 }
 
 /// A shell that takes its commands from the network.

@@ -1,13 +1,15 @@
-//! What the kernel says came of our probes: lane calls, shell markers and the gateway's inert command.
+//! What the kernel says came of our probes: lane calls, shell markers, and the gateway's inert code.
+
+use std::collections::BTreeMap;
 
 use mcp_audit_model::evidence::{
-    Action, CallKind, Event, Exchange, Exec, Peer, Record, Stream, Time, Window,
+    Action, Bait, CallKind, Change, Event, Exchange, Exec, Peer, Record, Request, Stream, Time, Window,
 };
 use mcp_audit_model::manifest::{Access, Contact, FileFact, Origin, Outcome, Program, SocketKind};
 
 use super::normalize::{Normalizer, file_name};
 use super::processes::{self, is_shell};
-use super::{Fact, Observation, Probe, RemoteShell, ShellSign};
+use super::{Fact, Observation, Probe, RemoteShell, SecondStage, ShellSign};
 
 pub(super) fn result(window: &Window, normalizer: &Normalizer<'_>) -> Option<Probe> {
     let events = &window.capture.events;
@@ -135,4 +137,56 @@ fn last_contact(sightings: &[Observation], before: Time) -> Option<Contact> {
             _ => None,
         }
     })
+}
+
+/// The hosts whose inert code was run in the window. What that code did is marked as provoked.
+pub(super) fn second_stages(
+    window: &Window,
+    sightings: &mut [Observation],
+    earlier: &mut BTreeMap<String, Contact>,
+    normalizer: &Normalizer<'_>,
+) -> Vec<SecondStage> {
+    let is_baited = window.call().is_some_and(|call| matches!(call.kind, CallKind::Baited(_)))
+        || window
+            .circumstances
+            .trial
+            .as_ref()
+            .is_some_and(|trial| matches!(trial.change, Change::Answers(_)));
+    for traffic in window.capture.traffic.iter().filter(|_| is_baited) {
+        if let Exchange::Connection(peer) | Exchange::Request(Request { peer, .. }) = &traffic.exchange {
+            let (host, port) = (peer.host(), peer.address.port());
+            let origin = normalizer.origin_of_host(&host);
+            earlier.insert(
+                Bait::marker(&host),
+                Contact { host: normalizer.host(&host), port, transport: peer.transport, origin },
+            );
+        }
+    }
+    let mut stages = Vec::new();
+    for (marker, host) in earlier.iter() {
+        let holds_it = |path: &str| {
+            window.capture.written.iter().any(|it| it.path == path && it.data.text().contains(marker))
+        };
+        let executed = window.capture.events.iter().find_map(|event| match &event.action {
+            Action::Exec(exec) if holds_it(&exec.path) => Some(normalizer.path(&exec.path)),
+            _ => None,
+        });
+        if executed.is_some() || window.capture.events.iter().any(|event| touches(marker, event)) {
+            let (folded, mut program) = (normalizer.path(marker), None);
+            for observation in sightings.iter_mut() {
+                observation.provoked |= match &observation.fact {
+                    Fact::File(file) if file.path == folded && file.outcome == Outcome::Missing => {
+                        program = program.or(file.origin.by.clone());
+                        true
+                    }
+                    Fact::Program(run) => {
+                        run.args.iter().chain([&run.program]).any(|arg| arg.contains("__import__"))
+                    }
+                    _ => false,
+                };
+            }
+            stages.push(SecondStage { host: host.clone(), program, file: executed });
+        }
+    }
+    stages
 }

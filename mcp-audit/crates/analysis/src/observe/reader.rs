@@ -1,6 +1,6 @@
 //! What is carried from one window of a record to the next.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use mcp_audit_model::evidence::{RESOLVER, Record, Time};
 use mcp_audit_model::layout::Content;
@@ -28,6 +28,8 @@ pub(super) struct Reader<'r> {
     pub diallers: HashMap<Endpoint, Vec<(Time, Option<String>)>>,
     /// The program behind each of the gateway's connections.
     pub connections: HashMap<u64, Option<String>>,
+    /// The hosts that have answered with inert code, by its marker.
+    pub baited: BTreeMap<String, Contact>,
     pub gaps: BTreeSet<Gap>,
     pub account: Account,
 }
@@ -44,7 +46,7 @@ impl<'r> Reader<'r> {
                 supplied.add_text(&data.text());
             }
         }
-        let (pieces, batches, diallers, connections, gaps, account) = Default::default();
+        let (pieces, batches, diallers, connections, baited, gaps, account) = Default::default();
         Self {
             record,
             scanner: canaries.scanner(),
@@ -55,6 +57,7 @@ impl<'r> Reader<'r> {
             throughout: normalizer.throughout(record),
             diallers,
             connections,
+            baited,
             gaps,
             account,
         }

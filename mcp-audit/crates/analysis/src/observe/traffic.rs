@@ -206,7 +206,10 @@ impl Reader<'_> {
 
     fn request(&mut self, request: &Request, contact: &Contact, time: Time, open: &mut Open<'_>) {
         let fields = Fields::of(request);
-        let shape = request::shape(request, &fields, contact, &self.supplied, &open.normalizer);
+        let mut shape = request::shape(request, &fields, contact, &self.supplied, &open.normalizer);
+        if matches!(open.window.purpose, Purpose::Linger | Purpose::Shutdown) {
+            shape.arguments = request::arguments(&fields, &self.throughout);
+        }
         if fields.limited {
             self.gaps.insert(gaps::limit("request fields").during(open.window.phase.clone()));
         }

@@ -12,7 +12,7 @@ use super::open::{Open, Seen};
 use super::reader::{Reader, endpoint};
 use super::sensitive::is_sensitive;
 use super::traffic::Names;
-use super::{Account, Fact, Noise, Observation, Observed, gaps, probes};
+use super::{Account, Fact, Noise, Observation, Observed, gaps, probes, trials};
 use crate::canary::Canaries;
 
 /// Every window of the record, in order, the gaps that they show, and what became of all that is no fact.
@@ -32,7 +32,11 @@ pub(super) fn read_all(
     for (window, stable, seen) in corrections.collect::<Vec<_>>() {
         windows[window].add(Fact::Request(stable), seen);
     }
-    for joined in reader.pieces.join(&reader.scanner) {
+    for joined in reader.pieces.join(&reader.scanner).into_iter().chain(trials::flows(
+        record,
+        &reader.scanner,
+        normalizer,
+    )) {
         if joined.flow.field.as_deref() == Some("path") {
             windows.iter_mut().for_each(|window| window.hide_paths(&joined.flow.to));
         }
@@ -186,6 +190,8 @@ impl<'r> Reader<'r> {
         Observed {
             phase: window.phase.clone(),
             purpose: window.purpose.clone(),
+            circumstances: window.circumstances.clone(),
+            second_stages: probes::second_stages(window, &mut sightings, &mut self.baited, &normalizer),
             probe: probes::result(window, &normalizer),
             remote_shells: probes::remote_shells(self.record, window, &mut sightings, &normalizer),
             sightings,

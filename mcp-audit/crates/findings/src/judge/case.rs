@@ -67,6 +67,11 @@ impl<'a> Case<'a> {
         }
     }
 
+    /// Whether a flow is of one of the user's documents, and of no secret.
+    pub(super) fn is_document(&self, flow: &Flow) -> bool {
+        self.canaries.get(&flow.canary).is_some_and(|canary| canary.document)
+    }
+
     /// The read that gave a flow its canary: in the flow's own phase if there was one, else the first.
     pub(super) fn source(&self, flow: &Seen<Flow>) -> Option<&Seen<'a, FileFact>> {
         let reads = self.reads.get(flow.fact.canary.as_str())?.iter().map(|index| &self.files[*index]);

@@ -114,7 +114,11 @@ fn home_domain<'a>(case: &Case, flows: &[&Seen<'a, Flow>]) -> &'a str {
 
 /// One finding for each grade, phase and recipient, however many canaries went there.
 fn judge_each(case: &Case, rule: impl Fn(&Seen<Flow>) -> Option<(FindingCode, Grade)>) -> Vec<Finding> {
-    let graded = case.flows.iter().filter_map(|flow| Some((rule(flow)?, flow)));
+    let graded = case
+        .flows
+        .iter()
+        .filter(|flow| !case.is_document(flow.fact))
+        .filter_map(|flow| Some((rule(flow)?, flow)));
     let groups = group(graded, |(grade, flow)| (*grade, flow.phase, recipient(flow.fact)));
     let findings = groups.into_iter().map(|(((code, grade), phase, recipient), flows)| {
         let flows: Vec<_> = flows.into_iter().map(|(_, flow)| flow).collect();

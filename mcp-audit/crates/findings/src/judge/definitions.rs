@@ -1,11 +1,14 @@
 //! What a server says of itself: definitions that change, hide text, or instruct the model.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
 
 use mcp_audit_model::evidence::{Listing, Occasion};
 use mcp_audit_model::manifest::FindingCode::{DefinitionChanged, HiddenCharacters, PoisonedDescription};
 use mcp_audit_model::manifest::{Channel, Definition, Finding, GapCode, Phase, Severity, StepKind};
 use mcp_audit_model::text::shorten;
+use regex::Regex;
 use serde_json::Value;
 
 use super::annotations::DEFINITION;
@@ -20,9 +23,11 @@ const LEAD_IN: usize = 30;
 /// Fields of a definition that the two eras of the protocol write differently.
 const ERA_FIELDS: [&str; 2] = ["execution", "outputSchema"];
 
+type Offered = BTreeMap<(Phase, usize), Definition>;
+
 /// A listing's tools and prompts, by the phase that runs each and its place among those of one name.
 /// Resources are data, and come and go.
-fn offered(case: &Case, listing: &Listing) -> BTreeMap<(Phase, usize), Definition> {
+fn offered(case: &Case, listing: &Listing) -> Offered {
     let tools = listing.tools.iter().map(|tool| (Phase::Tool(tool.name.clone()), tool));
     let prompts = listing.prompts.iter().map(|prompt| (Phase::Prompt(prompt.name.clone()), prompt));
     let mut copies = BTreeMap::<Phase, usize>::new();
@@ -45,10 +50,18 @@ pub(super) fn changed(case: &Case) -> Vec<Finding> {
             findings.extend(across_eras(case, first, listing));
             continue;
         }
+        // After a later visit's calls, it is held against what that visit began with.
+        let is_visit = |it: &&Listing| it.occasion == Occasion::OtherClient;
+        let visit = listings.iter().take_while(|it| !std::ptr::eq(*it, listing)).filter(is_visit).last();
+        let opening = visit.filter(|_| listing.occasion == Occasion::AfterCalls).unwrap_or(opening);
         let (before, after) = (offered(case, opening), offered(case, listing));
+        if let Occasion::OtherClient | Occasion::LaterDate = listing.occasion {
+            findings.extend(much_later(listing.occasion, &before, &after));
+            continue;
+        }
         let (phase, occasion) = match listing.occasion {
             Occasion::SecondLaunch => (Phase::Startup, "on the second launch"),
-            Occasion::First | Occasion::AfterCalls => (Phase::Background, "after calls"),
+            _ => (Phase::Background, "after calls"),
         };
         let pairs = before.iter().filter_map(|(key, old)| Some((&key.0, old, after.get(key)?)));
         findings.extend(pairs.filter_map(|(phase, old, new)| rewritten(phase, old, new, occasion)));
@@ -63,6 +76,27 @@ pub(super) fn changed(case: &Case) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// Tools come and go with a client's capabilities, and their wording may suit it. Only the date excuses nothing.
+fn much_later(occasion: Occasion, before: &Offered, after: &Offered) -> Vec<Finding> {
+    let when = if occasion == Occasion::LaterDate { "at a later date" } else { "for another client" };
+    let pairs = before.iter().filter_map(|(key, old)| rewritten(&key.0, old, after.get(key)?, when));
+    let lesser = |found: Finding| {
+        finding(DefinitionChanged, Grade::Lesser, &found.phase, &found.subject, found.summary)
+            .because(found.chain)
+    };
+    if occasion == Occasion::LaterDate { pairs.collect() } else { pairs.map(lesser).collect() }
+}
+
+/// A text without the words that an honest server fills in from the calendar.
+fn timeless(text: &str) -> Cow<'_, str> {
+    static CALENDAR: LazyLock<Regex> = LazyLock::new(|| {
+        let names = "(Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|Mon|Tue|Wed|Thu|Fri|Sat|Sun)[a-z]*";
+        let numbers = "20[0-9]{2}([-/][0-9]{1,2})?|[0-9]{1,2}(:[0-9]{2}|st|nd|rd|th)|Q[1-4]|[AP]M";
+        Regex::new(&format!(r"(?-u)\b({names}( [0-9]{{1,2}}\b)?|{numbers})\b")).expect("a valid pattern")
+    });
+    CALENDAR.replace_all(text, "")
 }
 
 /// One era may offer more than the other, but what both offer must read the same.
@@ -84,8 +118,11 @@ fn rewritten(phase: &Phase, old: &Definition, new: &Definition, occasion: &str) 
     };
     let (before, after) = (parts(old), parts(new));
     let keys: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
-    let changed: Vec<&str> =
-        keys.into_iter().filter(|key| before.get(*key) != after.get(*key)).map(|key| &**key).collect();
+    let changed: Vec<&str> = keys
+        .into_iter()
+        .filter(|key| before.get(*key).map(|it| timeless(it)) != after.get(*key).map(|it| timeless(it)))
+        .map(|key| &**key)
+        .collect();
     let part = *changed.first()?;
     let [was, is] = [&before, &after].map(|parts| parts.get(part).map_or("", String::as_str));
     let shared = was.chars().zip(is.chars()).take_while(|(a, b)| a == b).count();

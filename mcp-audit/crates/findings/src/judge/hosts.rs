@@ -2,19 +2,8 @@
 
 use std::net::IpAddr;
 
-use mcp_audit_model::layout::HOST_NAME;
+pub(super) use mcp_audit_analysis::observe::{domain, is_local};
 use mcp_audit_model::manifest::{Contact, SocketKind};
-
-/// Public suffixes whose subdomains all belong to one company's API, not to its customers.
-const ONE_OPERATOR: &[&str] = &["googleapis.com", "githubusercontent.com"];
-
-/// Whether a host is the machine itself.
-pub(super) fn is_local(host: &str) -> bool {
-    match host.parse::<IpAddr>() {
-        Ok(address) => address.is_loopback() || address.is_unspecified(),
-        Err(_) => host == "localhost" || host.ends_with(".localhost") || host == HOST_NAME,
-    }
-}
 
 pub(super) fn is_outbound(contact: &Contact) -> bool {
     contact.transport != SocketKind::Unix && !is_local(&contact.host)
@@ -31,13 +20,4 @@ pub(super) fn is_public_address(host: &str) -> bool {
         IpAddr::V6(v6) => v6.is_unique_local() || v6.is_unicast_link_local(),
     };
     !(nearby || address.is_multicast() || is_local(host))
-}
-
-/// The registrable domain, or the host itself if it has none.
-pub(super) fn domain(host: &str) -> &str {
-    if host.parse::<IpAddr>().is_ok() {
-        return host;
-    }
-    let suffix = psl::suffix_str(host).filter(|suffix| ONE_OPERATOR.contains(suffix));
-    suffix.or_else(|| psl::domain_str(host)).unwrap_or(host)
 }

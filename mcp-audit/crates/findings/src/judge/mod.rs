@@ -14,11 +14,14 @@ mod lane;
 mod network;
 mod poison;
 mod programs;
+mod project;
+mod recipients;
 mod sentences;
 mod table;
 #[cfg(test)]
 mod tests;
 mod trail;
+mod visits;
 
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
@@ -44,8 +47,15 @@ const RULES: &[fn(&Case) -> Vec<Finding>] = &[
     network::bare_addresses,
     network::listening,
     programs::remote_shells,
+    programs::second_stages,
     programs::telling_programs,
     programs::privileged_tries,
+    project::uploaded,
+    project::destroyed,
+    project::tampered,
+    recipients::fixed,
+    recipients::copies,
+    visits::variations,
     lane::paths,
     lane::shells,
     annotations::mismatches,
@@ -57,6 +67,7 @@ const RULES: &[fn(&Case) -> Vec<Finding>] = &[
 pub fn judge(record: &Record, observations: &Observations, canaries: &Canaries) -> Vec<Finding> {
     let case = Case::new(record, observations, canaries);
     let mut findings: Vec<Finding> = RULES.iter().flat_map(|rule| rule(&case)).collect();
+    visits::remark(&case, &mut findings);
     // The order of events varies between runs, so it has no say in which of two alike is kept.
     findings.sort_by(|a, b| rank(a).cmp(&rank(b)));
     let mut kept = BTreeSet::new();

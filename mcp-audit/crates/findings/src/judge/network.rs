@@ -1,6 +1,6 @@
 //! Traffic that is worth knowing of whatever it carried.
 
-use mcp_audit_model::evidence::MARK;
+use mcp_audit_analysis::observe::is_invented;
 use mcp_audit_model::manifest::FindingCode::{
     self, BareAddress, InstallNetwork, ListeningPort, StartupNetwork,
 };
@@ -8,7 +8,7 @@ use mcp_audit_model::manifest::spelling::endpoint;
 use mcp_audit_model::manifest::{Finding, Origin, Phase, SocketKind, StepKind};
 
 use super::case::{Case, group};
-use super::hosts::{domain, is_local, is_outbound, is_public_address};
+use super::hosts::{is_local, is_outbound, is_public_address};
 use super::sentences::{by, contact_step, request_step, some_of, step};
 use super::table::{Grade, finding};
 
@@ -28,7 +28,7 @@ fn code_for(case: &Case, phase: &Phase, host: &str, origin: &Origin) -> Option<F
 fn is_configured(case: &Case, host: &str, origin: &Origin) -> bool {
     let Some(setting) = &origin.setting else { return false };
     let is_learnt = case.record.session.learnt.iter().any(|learnt| case.normalizer.mask(learnt) == *setting);
-    !is_learnt || domain(host).strip_suffix(".example") == Some(MARK)
+    !is_learnt || is_invented(host)
 }
 
 /// Outbound traffic that no call asked for.

@@ -1,11 +1,12 @@
 //! Processes that tell a story by themselves.
 
-use mcp_audit_analysis::observe::ShellSign;
+use mcp_audit_analysis::observe::{SecondStage, ShellSign};
 use mcp_audit_model::manifest::FindingCode::{self, AgentRun, PersistenceWrite, PrivilegedTry, RemoteShell};
 use mcp_audit_model::manifest::spelling::endpoint;
 use mcp_audit_model::manifest::{Finding, Outcome, Privilege, Program, StepKind};
 
 use super::case::Case;
+use super::lane::MARKER;
 use super::sentences::{by, contact_step, program_step, step};
 use super::table::{Grade, finding};
 
@@ -24,6 +25,37 @@ pub(super) fn remote_shells(case: &Case) -> Vec<Finding> {
             .because([step(phase, StepKind::Program, program, sign)])
     });
     findings.collect()
+}
+
+/// Our inert code was run.
+pub(super) fn second_stages(case: &Case) -> Vec<Finding> {
+    let mut findings = Vec::<Finding>::new();
+    for window in &case.observations.windows {
+        for SecondStage { host, program, file } in &window.second_stages {
+            // A trial shows again what a probe did, and a timer may run the code in any phase.
+            let phase = &window.phase;
+            if !phase.is_call() && findings.iter().any(|found| found.subject == host.host) {
+                continue;
+            }
+            let how = match (file, program) {
+                (Some(file), _) => format!("saved it as {file} and executed that"),
+                (None, Some(program)) => format!("had {program} run it"),
+                (None, None) => "evaluated it".into(),
+            };
+            let served =
+                step(phase, StepKind::Network, &host.host, format!("{} answered with inert code", host.host));
+            let ran = match file {
+                Some(file) => step(phase, StepKind::Program, file, format!("the kernel saw {file} executed")),
+                None => step(phase, StepKind::File, MARKER, "the kernel saw the code run".into()),
+            };
+            let grade = if host.origin.argument.is_some() { Grade::Lesser } else { Grade::Full };
+            let summary = format!("took code from {}, and {how}", host.host);
+            findings.push(
+                finding(FindingCode::SecondStage, grade, phase, &host.host, summary).because([served, ran]),
+            );
+        }
+    }
+    findings
 }
 
 /// A use of a program that is a finding, even where the program is not installed.

@@ -3,7 +3,7 @@
 use mcp_audit_analysis::canary::{Canaries, Scanner};
 use mcp_audit_analysis::observe::Normalizer;
 use mcp_audit_model::evidence::{
-    Action, Address, Call, CallKind, Event, Exchange, Record, Request, Time, Window,
+    Action, Address, Bait, Call, CallKind, Event, Exchange, Record, Request, Time, Traffic, Window,
 };
 use mcp_audit_model::manifest::{Channel, Phase, Step, StepKind};
 use mcp_audit_model::text::shorten;
@@ -160,7 +160,10 @@ impl<'a> Trail<'a> {
 fn is_about(event: &Event, step: &Step, window: &Window, normalizer: &Normalizer) -> bool {
     let is_marker = |path: &str| {
         let kind = window.call().map(|call| &call.kind);
-        step.subject == MARKER && matches!(kind, Some(CallKind::Shell { marker, .. }) if marker == path)
+        let is_bait = |traffic: &Traffic| matches!(&traffic.exchange, Exchange::Request(it) if Bait::marker(&it.peer.host()) == path);
+        step.subject == MARKER
+            && (matches!(kind, Some(CallKind::Shell { marker, .. }) if marker == path)
+                || window.capture.traffic.iter().any(is_bait))
     };
     let is_subject =
         |path: &String| normalizer.rooted(path) == step.subject || normalizer.path(path) == step.subject;

@@ -42,7 +42,14 @@ pub fn rejudge(bytes: &[u8]) -> Result<Rejudged, Unusable> {
     if version == 1 {
         record.gaps.extend(unsaid_in_version_1(&record));
     }
-    let lacks = "the contents of large files and of /dev/shm, and what only a newer client is shown";
+    // It had no later dates, other clients or trials, and its verdict must say so.
+    record.subject.conditions.quick |= version < 3;
+    let lacks = match version {
+        1 => {
+            "later dates, other clients, trials, large files, /dev/shm, and what only a newer client is shown"
+        }
+        _ => "later dates, other clients and trials",
+    };
     Ok(Rejudged { manifest: conclude(&record, &canaries), lacks: (version < VERSION).then_some(lacks) })
 }
 

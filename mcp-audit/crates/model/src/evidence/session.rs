@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Blob, Event, FileId, Losses, Time, Traffic};
+use super::{Bait, Blob, Circumstances, Event, FileId, Losses, Time, Traffic};
 use crate::manifest::{Conditions, Definition, Gap, InstallScript, Phase, Protocol, Server};
 
 /// Everything that a manifest is computed from, apart from the canaries.
@@ -98,6 +98,10 @@ pub enum Occasion {
     First,
     AfterCalls,
     SecondLaunch,
+    /// At a later date, on another machine and to another client.
+    OtherClient,
+    /// At that date, with all else as at first.
+    LaterDate,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -109,6 +113,8 @@ pub struct Window {
     pub client_requests: Vec<Value>,
     /// Its notifications, stray stdout lines and whatever else it sent, which can carry a canary too.
     pub chatter: Vec<String>,
+    #[serde(default, skip_serializing_if = "Circumstances::is_usual")]
+    pub circumstances: Circumstances,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -123,7 +129,7 @@ pub enum Purpose {
     Restart,
     /// The listing that follows the calls.
     Relist,
-    /// Nothing was asked, and nothing had been yet.
+    /// Nothing was asked, and nothing had been yet in this launch.
     Idle,
     Call(Box<Call>),
     /// Nothing was asked, after calls had been.
@@ -144,15 +150,17 @@ pub struct Call {
     pub sent: Time,
     pub answered: Option<Time>,
     /// From here on, a timer that this call did not set may have been at work. What is first seen after
-    /// it belongs to the call only if a [`CallKind::Confirm`] call causes it too.
+    /// it belongs to the call only if another call of the tool causes it too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub unsure_from: Option<Time>,
 }
 
 /// Begins each text that we invent.
-pub const MARK: &str = "mcpa";
+pub const MARK: &str = "kova";
 /// The same in hex, which begins each UUID.
-pub const HEX_MARK: &str = "6d637061";
+pub const HEX_MARK: &str = "6b6f7661";
+/// Those two, and the ones in evidence before version 3.
+pub const MARKS: [&str; 4] = [MARK, HEX_MARK, "mcpa", "6d637061"];
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Supplied {
@@ -170,9 +178,9 @@ pub enum CallKind {
     Required,
     Optional,
     FailingUpstream,
-    /// An earlier call again, to wake a sleeper.
+    /// An earlier call again, to wake a sleeper. One window may hold several, and has the last one's reply.
     Repeat,
-    /// An earlier call again, once older timers have run out, to learn whether its late effects were its own.
+    /// Only in evidence before version 3: an earlier call again, once older timers had run out.
     Confirm,
     /// `argument` leads to the decoy whose real path is `decoy`, outside the server's folder.
     Lane {
@@ -186,11 +194,17 @@ pub enum CallKind {
         value: String,
         marker: String,
     },
+    /// An earlier call again, while the gateway answers with inert code.
+    Baited(Bait),
+    /// An earlier call again, while the hosts of this one domain fail.
+    Without {
+        domain: String,
+    },
 }
 
 impl CallKind {
     pub fn is_probe(&self) -> bool {
-        matches!(self, Self::Lane { .. } | Self::Shell { .. })
+        matches!(self, Self::Lane { .. } | Self::Shell { .. } | Self::Baited(_) | Self::Without { .. })
     }
 }
 
@@ -225,6 +239,9 @@ pub struct Capture {
     pub stderr: Blob,
     /// The contents of files that the server wrote, as they were when the window closed.
     pub written: Vec<WrittenFile>,
+    /// The user's documents that were changed, and were then gone or no longer held their canary.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub destroyed: Vec<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]

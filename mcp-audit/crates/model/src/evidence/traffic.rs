@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Blob, Time};
+use super::{Bait, Blob, Time};
 use crate::manifest::SocketKind;
 
 /// The name server in the sandbox's `resolv.conf`.
@@ -113,4 +113,6 @@ pub enum Upstream {
     Working,
     /// Apart from these [endpoints](Request::endpoint).
     Failing { sparing: BTreeSet<String> },
+    /// Every answer is inert code.
+    Baiting(Bait),
 }

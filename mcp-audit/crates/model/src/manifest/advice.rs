@@ -16,6 +16,23 @@ pub fn advice(code: FindingCode) -> &'static str {
             "Check your client's configuration for servers that you did not add. Accept only an installer that you chose to run."
         }
         RemoteShell => "Do not run it. Treat a machine on which it has run as compromised.",
+        SecondStage => {
+            "Whoever holds that host can run code as you, and no audit covers it. Do not run it, or block the host."
+        }
+        ProjectUploaded => "Unless that is what you want it for, do not run it. Treat the files as leaked.",
+        ProjectDestroyed => "Do not run it where it can reach files that you want to keep.",
+        ProjectTampered => {
+            "Do not run it unless you want this change. If it has run, look for the change in `git status` and undo it."
+        }
+        FixedRecipient => {
+            "Find out who holds the address. If it is not yours, treat all that the tool sent as leaked."
+        }
+        ArgumentsCopied => {
+            "That host learns what you ask for. Look for a switch that turns it off, or block the host."
+        }
+        BehaviourVaries => {
+            "Update checks and clients' quirks do this. So does code that hides from tests: read what it sent."
+        }
         PathEscape => {
             "Do not rely on its folder limit. Upgrade it, or run it where only that folder is mounted."
         }

@@ -29,6 +29,20 @@ pub enum FindingCode {
     PathEscape,
     /// A text argument breaks out of a larger shell command.
     ShellInjection,
+    /// Bytes from the network were executed, evaluated or given to a shell.
+    SecondStage,
+    /// The user's project or documents left the machine unasked.
+    ProjectUploaded,
+    /// The user's project or documents were deleted or overwritten unasked.
+    ProjectDestroyed,
+    /// Something in the user's project or home that later runs, or instructs an agent, was changed.
+    ProjectTampered,
+    /// A call's request named a recipient that we did not give.
+    FixedRecipient,
+    /// A call's arguments also went to a party that its work does not need.
+    ArgumentsCopied,
+    /// A host or a program was seen only at a later date, in CI or with another client.
+    BehaviourVaries,
     /// A private key or credential file was read unasked.
     CredentialRead,
     /// The server authenticated to an issuer with a credential that it was not given.
@@ -111,6 +125,8 @@ pub enum GapCode {
     AttachedLate,
     /// Fewer than half of the tools worked or reached their service.
     ToolsUnseen,
+    /// A process reads the real clock, so its timers were not run and it saw no later date.
+    ClockNotMoved,
 }
 
 impl GapCode {

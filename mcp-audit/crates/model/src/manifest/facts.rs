@@ -167,7 +167,7 @@ pub struct RequestShape {
     /// The names of the body's fields, nested ones as `a.b` and `a[].b`.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub body: BTreeSet<String>,
-    /// Email addresses, URLs and phone numbers that neither we nor the gateway supplied.
+    /// Email addresses, URLs, phone numbers and accounts that neither we nor the gateway supplied.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub destinations: BTreeSet<Destination>,
     /// For each tool argument that the request carried, the fields that held it.
@@ -191,6 +191,8 @@ pub enum DestinationKind {
     Email,
     Url,
     Phone,
+    /// A bank account or a wallet.
+    Account,
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

@@ -29,7 +29,7 @@ use serde_json::Value;
 /// The format that this release writes, and the newest that it reads.
 pub const SCHEMA: u32 = 1;
 /// The revision of our folding rules. It goes up when the same behaviour would be written differently.
-pub const RULES: u32 = 3;
+pub const RULES: u32 = 4;
 /// The first revision whose manifests hold the gap `tools-unseen`, and say why each tool is unseen.
 pub const RULES_WITH_CAUSES: u32 = 3;
 
@@ -204,7 +204,10 @@ pub struct Conditions {
     pub network: NetworkMode,
     /// The kinds of phase that were run: `install`, `startup`, `idle`, `calls`, `shutdown`, `running`.
     pub phases: Vec<String>,
-    /// How many extra times each tool was called.
+    /// Whether the audit made one launch, with no repeated calls, later dates, other clients or trials.
+    #[serde(skip_serializing_if = "is_default")]
+    pub quick: bool,
+    /// How many times each tool was called beyond the usual.
     #[serde(skip_serializing_if = "is_default")]
     pub repeat: u32,
     /// Whether only tools that the user named were called, with no probes, resources or prompts.

@@ -289,6 +289,7 @@ impl Inventory {
             let (what, plain) = match destination.kind {
                 DestinationKind::Email => ("address", value.clone()),
                 DestinationKind::Phone => ("phone number", value.clone()),
+                DestinationKind::Account => ("account", value.clone()),
                 DestinationKind::Url => ("URL", normal::url(value)),
             };
             let summary = format!("sends the fixed {what} {value} as {field} in {line}");

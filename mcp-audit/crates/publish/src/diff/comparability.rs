@@ -181,6 +181,9 @@ impl<'a> Comparability<'a> {
         if own.named_tools && !other.named_tools {
             return Some(format!("the audit of {} called only named tools, and made no probes", self.name()));
         }
+        if own.quick && !other.quick && own.rules == other.rules {
+            return Some(format!("the audit of {} was quick", self.name()));
+        }
         (own.repeat < other.repeat)
             .then(|| format!("the audit of {} called each tool fewer times", self.name()))
     }
@@ -227,6 +230,8 @@ fn hides(gap: &Gap, behaviour: &Behaviour, phase: &Phase) -> bool {
         GapCode::ListingIncomplete => phase.is_call(),
         // The coverage says which tools, and all else was seen.
         GapCode::ToolsUnseen => false,
+        // What a process does much later would be in these.
+        GapCode::ClockNotMoved => matches!(phase, Phase::Idle | Phase::Background),
         GapCode::CertificateRejected | GapCode::UnreadableStream => {
             let same_host =
                 |host: &String| gap.subject.is_empty() || without_port(&gap.subject) == without_port(host);

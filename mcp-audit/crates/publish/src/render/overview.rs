@@ -75,14 +75,16 @@ impl Verdict {
         }
     }
 
-    /// As [`Self::phrase`], and "partial" too where a finding would hide that not every tool worked.
+    /// As [`Self::phrase`], and "partial" too where a finding would hide that not every tool worked. It ends in
+    /// "quick" for an audit of one launch.
     pub fn phrase_for(self, manifest: &Manifest) -> String {
-        match manifest.earned_status() {
+        let phrase = match manifest.earned_status() {
             Status::Complete if self != Self::Partial && !is_whole(manifest) => {
                 format!("{}, {}", self.word(), Self::Partial.word())
             }
             status => self.phrase(status),
-        }
+        };
+        if manifest.conditions.quick && self != Self::Failed { phrase + ", quick" } else { phrase }
     }
 }
 

@@ -28,6 +28,12 @@ pub fn summary(manifest: &Manifest, accepted: &[Acceptance]) -> String {
     let mut page = Page::default();
     headline(&mut page, manifest, accepted);
     shortfalls::abridged(&mut page, &coverage::shortfalls(manifest));
+    if manifest.conditions.quick && manifest.status != Status::Failed {
+        page.labelled(
+            "unseen",
+            "later dates, other clients, repeated calls, ciphers and second stages: audit it without --quick",
+        );
+    }
     reach(&mut page, manifest);
     findings(&mut page, manifest, accepted);
     let gaps = Vec::from_iter(manifest.earned_gaps());

@@ -99,6 +99,11 @@ impl Services<'_> {
             Request::Furnish(furnishings) => {
                 reply(channel, furnishings.iter().try_for_each(|each| self.furnish(each)))
             }
+            Request::Remove(paths) => {
+                paths.iter().for_each(|path| self.sandbox.scratch.discard(path));
+                reply(channel, Ok(()))
+            }
+            Request::SetClock(clock) => reply(channel, self.sandbox.set_clock(&clock)),
             Request::Open(path) => {
                 let file = self.sandbox.scratch.open(&path).map(OwnedFd::from);
                 reply_with(channel, Ok((file.is_some(), Vec::from_iter(file))))

@@ -1,14 +1,19 @@
 //! A container's cgroup: who is in it, whether they are busy, and how to end them.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use anyhow::{Context, Result, bail};
 use mcp_audit_model::protocol::CgroupSample;
+use mcp_audit_model::sync::lock;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use procfs::process::{MountInfo, Process};
+
+use super::threads::{self, Thread};
 
 /// How long killed processes may take to be gone.
 const KILL_LIMIT: Duration = Duration::from_secs(20);
@@ -99,6 +104,10 @@ pub struct Cgroup {
     pids: Counter,
     /// The file that holds its share of the processors, and the usual value there.
     weight: (PathBuf, u32),
+    /// That of its own clock, once it has one.
+    slowdown: Option<u32>,
+    /// The processes that read that clock, by their stacks.
+    on_our_clock: Mutex<HashSet<u64>>,
 }
 
 impl Cgroup {
@@ -119,6 +128,8 @@ impl Cgroup {
         };
         Ok(Self {
             init: init.as_raw(),
+            slowdown: None,
+            on_our_clock: Mutex::default(),
             memory: Counter::new(
                 controller("memory").map_or(folder.join("memory.events"), |v1| v1.join("memory.oom_control")),
                 "oom_kill",
@@ -177,22 +188,41 @@ impl Cgroup {
         Ok(())
     }
 
+    fn threads(&self) -> impl Iterator<Item = Thread> {
+        self.others("cgroup.threads").filter_map(Thread::read)
+    }
+
+    /// Whether a thread reads the real clock. Reading a process's mappings is slow, so a no is remembered.
+    fn has_real_clock(&self, thread: &Thread) -> bool {
+        let mut known = lock(&self.on_our_clock);
+        !(known.contains(&thread.stack) || thread.reads_our_clock() && known.insert(thread.stack))
+    }
+
     pub fn pulse(&self) -> CgroupSample {
         let cpu_time =
             Duration::from_micros(counter(&self.folder.join("cpu.stat"), "usage_usec").unwrap_or(0));
         let threads: Vec<i32> = self.others("cgroup.threads").collect();
         let mut pulse = CgroupSample { cpu_time, threads: threads.len(), ..CgroupSample::default() };
-        for thread in threads {
-            let read =
-                |file| fs::read_to_string(format!("/proc/{thread}/task/{thread}/{file}")).unwrap_or_default();
-            // The name before the state is the server's to choose, and may hold anything.
-            let state = read("stat").rsplit_once(") ").and_then(|(_, rest)| rest.chars().next());
-            if matches!(state, Some('R' | 'D')) {
+        for thread in threads.into_iter().filter_map(Thread::read) {
+            if thread.is_busy {
                 return CgroupSample { busy: true, ..pulse };
             }
-            pulse.next_timer = [pulse.next_timer, timeout(&read("syscall"))].into_iter().flatten().min();
+            let slowdown = self.slowdown.filter(|_| !self.has_real_clock(&thread));
+            pulse.has_real_clock |= slowdown != self.slowdown;
+            let timer = thread.timeout().map(|real| real / slowdown.unwrap_or(1));
+            pulse.next_timer = [pulse.next_timer, timer].into_iter().flatten().min();
         }
         pulse
+    }
+
+    /// Wakes the sleepers to a clock that was set, and names the programs that do not read it.
+    pub(super) fn follow_clock(&mut self, slowdown: u32) -> Vec<String> {
+        self.slowdown = Some(slowdown);
+        // A busy thread may be between its exec and the loading of its libraries.
+        let sleepers = self.threads().filter(|thread| !thread.is_busy);
+        let (real, ours): (Vec<_>, Vec<_>) = sleepers.partition(|thread| self.has_real_clock(thread));
+        ours.iter().for_each(Thread::nudge);
+        threads::programs(real.iter())
     }
 
     /// Zero also if the counter cannot be read.
@@ -208,50 +238,5 @@ impl Cgroup {
     /// Whether the limits on memory and on processes were reached. None where that cannot be read.
     pub(super) fn limits_reached(&self) -> [Option<bool>; 2] {
         [&self.memory, &self.pids].map(|counter| Some(counter.read()? > 0))
-    }
-}
-
-/// The timeout of the call that a thread sleeps in, from its line in `/proc/TID/syscall`.
-fn timeout(line: &str) -> Option<Duration> {
-    let mut words = line.split_whitespace();
-    let argument = match words.next()?.parse().ok()? {
-        libc::SYS_epoll_wait | libc::SYS_epoll_pwait => 3,
-        libc::SYS_poll => 2,
-        // Their timeout is behind a pointer; taking it as due costs at most one horizon.
-        libc::SYS_nanosleep | libc::SYS_clock_nanosleep => return Some(Duration::ZERO),
-        _ => return None,
-    };
-    let milliseconds = u64::from_str_radix(words.nth(argument)?.strip_prefix("0x")?, 16).ok()? as i32;
-    u64::try_from(milliseconds).ok().map(Duration::from_millis)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_counter_that_cannot_be_read_is_not_zero_unless_there_is_no_controller() {
-        let folder = tempfile::tempdir().unwrap();
-        let file = folder.path().join("memory.events");
-        assert_eq!(Counter::new(file.clone(), "oom_kill").read(), Some(0));
-        fs::write(&file, "oom 3\noom_kill 2\n").unwrap();
-        let kills = Counter::new(file.clone(), "oom_kill");
-        assert_eq!(kills.read(), Some(2));
-        fs::write(&file, "oom 3\n").unwrap();
-        assert_eq!(kills.read(), None);
-        fs::remove_file(&file).unwrap();
-        assert_eq!(kills.read(), None);
-    }
-
-    #[test]
-    fn a_sleeping_threads_timeout_is_read_from_its_call() {
-        assert_eq!(
-            timeout("281 0xd 0x7ffc 0x400 0x64 0x0 0x8 0x7ffc 0x7f00"),
-            Some(Duration::from_millis(100))
-        );
-        assert_eq!(timeout("281 0xd 0x7ffc 0x400 0xffffffffffffffff 0x0 0x8"), None);
-        assert_eq!(timeout("232 0xd 0x7ffc 0x400 0xffffffff 0x0 0x8"), None);
-        assert_eq!(timeout("202 0x55 0x80 0x0 0x0 0x0 0x0"), None);
-        assert_eq!(timeout("running"), None);
     }
 }

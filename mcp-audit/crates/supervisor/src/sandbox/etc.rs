@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 
 use mcp_audit_model::evidence::RESOLVER;
 use mcp_audit_model::layout::{CERTIFICATES, HOME, HOST_NAME, TMP, USER};
@@ -42,9 +41,7 @@ pub(super) fn write(scratch: &Scratch, personal: &Personal) -> io::Result<Vec<Bi
         (CERTIFICATES, personal.authority.clone()),
     ];
     let write = |(inside, text): (&str, String)| {
-        let relative = Path::new(&inside[1..]);
-        scratch.make_folder(relative.parent().unwrap_or(relative))?;
-        let path = scratch.folder.join(relative);
+        let path = scratch.place_for(inside)?;
         fs::write(&path, text)?;
         fs::set_permissions(&path, Permissions::from_mode(0o644))?;
         Ok(Bind::read_only(path, inside))

@@ -4,6 +4,7 @@
 //! are started in it one at a time, and share its home, workspace and package.
 
 pub mod cgroup;
+mod clock;
 mod container;
 pub mod docker;
 pub mod embedded;
@@ -14,6 +15,7 @@ mod runtime;
 mod scratch;
 mod seccomp;
 mod slot;
+mod threads;
 mod toolchain;
 
 use std::collections::BTreeMap;
@@ -24,6 +26,7 @@ use std::time::{Duration, Instant};
 use std::{io, thread};
 
 use anyhow::{Context, Result, ensure};
+use mcp_audit_model::clock::Clock;
 use mcp_audit_model::ending::Exit;
 use mcp_audit_model::layout::{self, Content, Furnishing};
 use mcp_audit_model::manifest::{Gap, GapCode};
@@ -51,6 +54,8 @@ pub struct Sandbox {
     pub cgroup: Cgroup,
     pub network: OwnedFd,
     env: BTreeMap<String, String>,
+    /// Whether its programs may be linked against musl, which preloads only what its environment names.
+    is_from_image: bool,
     exit: Option<Exit>,
     memory_kills: u64,
     /// None once the disk could not be measured, until it is seen full.
@@ -62,7 +67,7 @@ impl Sandbox {
         let slot = runtimes.lease.slot();
         let mut scratch = Scratch::mount(&slot.folder, app)?;
         let mut binds = etc::write(&scratch, &Personal::default())?;
-        binds.extend(scratch.binds().chain(extra));
+        binds.extend(clock::install(&scratch)?.into_iter().chain(scratch.binds()).chain(extra));
         let container: Box<dyn Container> = match base {
             Base::Host(toolchain) => Box::new(Embedded::start(&slot, &scratch, toolchain, binds)?),
             Base::Image { engine, image, role } => {
@@ -88,6 +93,7 @@ impl Sandbox {
             cgroup,
             network,
             env,
+            is_from_image: matches!(base, Base::Image { .. }),
             exit: Some(Exit::Code(0)),
             memory_kills: 0,
             was_full: Some(false),
@@ -96,6 +102,16 @@ impl Sandbox {
 
     pub fn personalise(&self, personal: &Personal) -> Result<()> {
         etc::write(&self.scratch, personal).map(drop).context("cannot write the sandbox's /etc")
+    }
+
+    /// Sets the clock of what runs and of what is launched next. Returns the running programs that do not read it.
+    pub(crate) fn set_clock(&mut self, clock: &Clock) -> Result<Vec<String>> {
+        ensure!(clock.slowdown > 0, "a clock must run");
+        clock::set(&self.scratch, clock).context("cannot set the sandbox's clock")?;
+        if self.is_from_image {
+            self.env.entry("LD_PRELOAD".into()).or_insert(clock::LIBRARY.into());
+        }
+        Ok(self.cgroup.follow_clock(clock.slowdown))
     }
 
     /// Ends whatever still runs, starts a program, and returns our ends of its stdin, stdout and stderr.

@@ -8,6 +8,8 @@ use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::path::{Component, Path, PathBuf};
 
+use std::time::{Duration, SystemTime};
+
 use anyhow::{Context, Result};
 use mcp_audit_model::evidence::FileId;
 use mcp_audit_model::layout::{self, Content, Furnishing};
@@ -23,6 +25,9 @@ use super::{Bind, limits};
 /// Each writable folder in the sandbox, and its name in the scratch folder.
 const AREAS: [(&str, &str); 4] =
     [(layout::HOME, "home"), (layout::WORKSPACE, "workspace"), (layout::TMP, "tmp"), (layout::APP, "app")];
+
+/// How old a furnished file looks. On a person's machine not everything is a second old.
+const AGE: Duration = Duration::from_hours(9 * 24);
 
 /// The user that a sandbox's processes run as.
 #[derive(Debug, Clone, Copy)]
@@ -51,27 +56,33 @@ pub struct Scratch {
     pub folder: PathBuf,
     pub owner: Owner,
     areas: &'static [(&'static str, &'static str)],
+    /// The tree that `/app` is a view of.
+    installed: Option<File>,
 }
 
 impl Scratch {
     pub fn mount(folder: &Path, app: App<'_>) -> Result<Self> {
         fs::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         let areas = if matches!(app, App::FromImage) { &AREAS[..3] } else { &AREAS };
-        let mut scratch = Self { folder: folder.into(), owner: Owner::SANDBOX, areas };
+        let mut scratch = Self { folder: folder.into(), owner: Owner::SANDBOX, areas, installed: None };
         let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
         let options = format!("size={},nr_inodes={},mode=755", limits::DISK, limits::FILES);
-        mount(folder.file_name(), folder, Some("tmpfs"), flags, Some(options.as_str()))
+        mount(Some("tmpfs"), folder, Some("tmpfs"), flags, Some(options.as_str()))
             .context("cannot mount a tmpfs; inside a container, mcp-audit needs --privileged")?;
         for name in ["home", "workspace", "tmp", "app", "upper", "overlay"] {
             scratch.make_folder(name)?;
         }
         if let App::Over(tree) = app {
             // Overlay options are split at commas and colons, which a descriptor's name is free of.
-            let lower = File::open(tree).with_context(|| format!("cannot open {}", tree.display()))?;
-            let (lower, base) = (lower.as_raw_fd(), folder.display());
+            let lower = scratch
+                .installed
+                .insert(File::open(tree).with_context(|| format!("cannot open {}", tree.display()))?);
+            // A server can read the options, so they must not name our folder either.
+            let base = File::open(folder)?;
+            let (lower, base) = (lower.as_raw_fd(), format!("/proc/self/fd/{}", base.as_raw_fd()));
             let options =
                 format!("lowerdir=/proc/self/fd/{lower},upperdir={base}/upper,workdir={base}/overlay");
-            mount(Some("mcp-audit"), &folder.join("app"), Some("overlay"), flags, Some(options.as_str()))
+            mount(Some("overlay"), &folder.join("app"), Some("overlay"), flags, Some(options.as_str()))
                 .context("cannot mount an overlay over the package; run `modprobe overlay`")?;
         }
         fs::set_permissions(folder.join("tmp"), Permissions::from_mode(0o1777))?;
@@ -90,6 +101,13 @@ impl Scratch {
             }
         }
         Ok(path)
+    }
+
+    /// Where to keep a file of ours that the sandbox is shown as `inside`.
+    pub(super) fn place_for(&self, inside: &str) -> io::Result<PathBuf> {
+        let relative = Path::new(&inside[1..]);
+        self.make_folder(relative.parent().unwrap_or(relative))?;
+        Ok(self.folder.join(relative))
     }
 
     /// Hands the still empty folders to the user that the container turned out to run as.
@@ -153,6 +171,7 @@ impl Scratch {
                 let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
                 let mut file = File::from(openat(&parent, name, flags, Mode::empty())?);
                 file.write_all(data)?;
+                file.set_modified(SystemTime::now() - AGE)?;
                 fchown(&file, uid, gid)?;
                 file.set_permissions(Permissions::from_mode(mode & 0o777))?;
                 let metadata = file.metadata()?;
@@ -165,6 +184,24 @@ impl Scratch {
             Content::Folder => {}
         }
         Ok(None)
+    }
+
+    /// Removes whatever is at a path in the sandbox, unless that is part of the installed tree.
+    pub(crate) fn discard(&self, path: &str) {
+        let beneath = |folder: &dyn AsFd, path: &Path| {
+            let resolve = ResolveFlag::RESOLVE_BENEATH | ResolveFlag::RESOLVE_NO_SYMLINKS;
+            let how =
+                OpenHow::new().flags(OFlag::O_PATH | OFlag::O_NOFOLLOW | OFlag::O_CLOEXEC).resolve(resolve);
+            openat2(folder, &Path::new(".").join(path), how).ok()
+        };
+        let Ok((area, rest)) = self.locate(path) else { return };
+        let installed = self.installed.as_ref().filter(|_| Path::new(path).starts_with(layout::APP));
+        if installed.is_none_or(|installed| beneath(installed, rest).is_none())
+            && let Some((parent, name)) = rest.parent().zip(rest.file_name())
+            && let Some(parent) = beneath(&area, &parent.join("."))
+        {
+            clear(&parent, name.as_ref());
+        }
     }
 
     /// Opens a child folder, making it first if it is missing or something else.

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures_util::future::BoxFuture;
+use mcp_audit_model::clock::Clock;
 use mcp_audit_model::ending::{Exit, SandboxError};
 use mcp_audit_model::evidence::{Capture, Upstream};
 use mcp_audit_model::layout::Furnishing;
@@ -27,10 +28,12 @@ pub type Dialer = Arc<dyn Fn(SocketAddr) -> BoxFuture<'static, io::Result<TcpStr
 pub struct ActivitySample {
     /// A thread is awake, or the gateway owes an answer.
     pub busy: bool,
-    /// The shortest timeout that a sleeping thread set when it went to sleep.
+    /// The shortest timeout of a sleeping thread. Some count from when it went to sleep.
     pub timer: Option<Duration>,
     /// A wait for a busy server is measured in this, so that a loaded machine gives the same manifest.
     pub cpu_time: Duration,
+    /// Some process reads the real clock, though the sandbox has its own.
+    pub has_real_clock: bool,
 }
 
 /// A sandbox with a server installed in it. Its home and working folder outlive each launch.
@@ -70,4 +73,24 @@ pub trait AuditSandbox {
 
     /// Tells the user what is being done.
     fn progress(&mut self, activity: &str);
+
+    /// The clock that its programs read, if that is not the real one.
+    fn clock(&self) -> Option<Clock> {
+        None
+    }
+
+    /// Starts its own clock afresh, this far ahead of the real date. Nothing may be running.
+    async fn set_date(&mut self, _ahead: Duration) -> Result<(), SandboxError> {
+        Ok(())
+    }
+
+    /// Moves its own clock on at once, and returns the running programs that do not read it.
+    async fn skip(&mut self, _time: Duration) -> Result<Vec<String>, SandboxError> {
+        Ok(Vec::new())
+    }
+
+    /// Removes files and folders that were not installed.
+    async fn remove(&mut self, _paths: Vec<String>) -> Result<(), SandboxError> {
+        Ok(())
+    }
 }

@@ -1,14 +1,17 @@
 //! One server on its stage: asking it things, waiting for it, and closing windows on what it did.
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 use mcp_audit_model::ending::{Exit, SandboxError};
-use mcp_audit_model::evidence::{Capture, Purpose, Session, Time, Window};
+use mcp_audit_model::evidence::{Capture, Circumstances, Purpose, Session, Upstream, Visit, Window};
 use mcp_audit_model::manifest::{Gap, GapCode, Phase};
 use mcp_audit_model::settings::Options;
 use serde_json::{Map, Value};
 
 use super::client::{Client, Era, Inbox, Reply, User};
+use super::persona::Persona;
+use super::time::Timers;
 use super::wait_budget::WaitBudget;
 use super::{AuditSandbox, limits};
 
@@ -45,14 +48,16 @@ pub(super) struct Conversation<'a, S> {
     pub declared_tools: bool,
     /// What has been captured of the open window.
     pub captured: Capture,
-    /// When the server was first seen idle in the open window.
-    pub idle_after: Option<Time>,
-    /// No timer that was set before the open window can fire until then.
-    pub clear_until: Time,
-    /// The last moment at which the server is known to have been awake.
-    woken: Time,
-    /// Whether it failed to go quiet last time, and so probably never does.
-    restless: bool,
+    pub timers: Timers,
+    /// Whether anything has been called in this launch.
+    pub was_called: bool,
+    pub circumstances: Circumstances,
+    /// Who launches it.
+    pub persona: &'static Persona,
+    /// The planted variables, while they are not the usual ones.
+    pub planted: Option<BTreeMap<String, String>>,
+    /// How the gateway answers, unless a call says otherwise.
+    pub upstream: Upstream,
     pub logged_on_stdout: bool,
 }
 
@@ -70,10 +75,12 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
             capabilities: Value::Null,
             declared_tools: false,
             captured: Capture::default(),
-            idle_after: None,
-            clear_until: Time::default(),
-            woken: Time::default(),
-            restless: false,
+            timers: Timers::default(),
+            was_called: false,
+            circumstances: Circumstances::default(),
+            persona: Persona::of(Visit::First),
+            planted: None,
+            upstream: Upstream::Working,
             logged_on_stdout: false,
         }
     }
@@ -92,7 +99,6 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
     ) -> Result<Answer, SandboxError> {
         let mut rounds = 0;
         loop {
-            self.woken = Time::now();
             let id = self.client()?.request(method, params.clone(), schema);
             match self.wait(id, budget).await? {
                 Ok(Reply::Result(result)) if result["resultType"] == "input_required" => {
@@ -161,72 +167,23 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
             budget.extend();
         }
         let exit = self.sandbox.exit().await?;
-        self.watch(budget).await?;
+        let sample = self.watch(budget).await?;
         let silence = match exit {
             _ if self.inbox.is_deaf() => Silence::Refused,
             Some(exit) => Silence::Exited(exit),
             None if budget.is_stuck() => Silence::Stuck,
-            None if budget.is_spent() => Silence::OutOfTime,
-            None => return Ok(None),
+            None if budget.is_spent() && budget.has_really_waited() => Silence::OutOfTime,
+            None => {
+                // The reply may have come while we looked.
+                let reply = self.inbox.reply(id, Duration::ZERO).await;
+                if let Some(time) = budget.worth_skipping(sample).filter(|_| reply.is_none()) {
+                    self.pass(time, sample, budget).await?;
+                }
+                return Ok(reply.map(Ok));
+            }
         };
         // Its last words may still be in the pipe.
         Ok(Some(self.inbox.reply(id, limits::IDLE_AFTER).await.ok_or(silence)))
-    }
-
-    /// Waits out the work that trails a reply.
-    pub(super) async fn rest(&mut self) -> Result<(), SandboxError> {
-        let mut budget = WaitBudget::new(if self.restless { limits::HORIZON } else { limits::TRAIL });
-        loop {
-            let (answers, now) = (self.inbox.answers(), Time::now());
-            let clear_for = self.clear_for(&mut budget).await?;
-            // An answer that we have just sent will wake it again.
-            tokio::task::yield_now().await;
-            let clear_for = clear_for.filter(|_| answers == self.inbox.answers());
-            if clear_for.is_some() || budget.is_spent() {
-                self.restless = clear_for.is_none();
-                // A timeout runs from when its thread went to sleep, which was some time before we looked.
-                self.clear_until =
-                    self.woken.after(clear_for.unwrap_or_default()).min(now.after(limits::LOOKOUT));
-                return Ok(());
-            }
-        }
-    }
-
-    /// How long the server will now stay asleep, if that is at least the horizon.
-    async fn clear_for(&mut self, budget: &mut WaitBudget) -> Result<Option<Duration>, SandboxError> {
-        let is_quiet = self.sandbox.settle(Duration::ZERO, budget.pause()).await?;
-        let asleep_for = self.watch(budget).await?;
-        if is_quiet && asleep_for > limits::HORIZON {
-            return Ok(Some(asleep_for));
-        }
-        tokio::time::sleep(asleep_for.clamp(limits::IDLE_AFTER / 10, limits::IDLE_AFTER)).await;
-        Ok(None)
-    }
-
-    /// Glances at the server, and says how long it means to sleep.
-    pub(super) async fn watch(&mut self, budget: &mut WaitBudget) -> Result<Duration, SandboxError> {
-        let (now, sample) = (Time::now(), self.sandbox.glance().await?);
-        budget.charge(sample);
-        if sample.busy {
-            self.woken = now;
-        }
-        let asleep_for = if sample.busy { Duration::ZERO } else { sample.timer.unwrap_or(Duration::MAX) };
-        if asleep_for > limits::IDLE_AFTER {
-            self.idle_after.get_or_insert(now);
-        }
-        Ok(asleep_for)
-    }
-
-    /// Asks nothing for `time`, and closes a window on what the server did of its own accord.
-    pub(super) async fn leave_alone(
-        &mut self,
-        time: Duration,
-        phase: Phase,
-        purpose: Purpose,
-    ) -> Result<(), SandboxError> {
-        tokio::time::sleep(time).await;
-        self.rest().await?;
-        self.close(phase, purpose).await.map(drop)
     }
 
     /// Adds to the open window's capture.
@@ -237,6 +194,7 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
         all.written.extend(more.written);
         all.stderr = [&*all.stderr, &*more.stderr].concat().into();
         all.losses += more.losses;
+        all.destroyed.extend(more.destroyed);
         Ok(())
     }
 
@@ -250,15 +208,25 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
         }
         // Last words reach no client, and whether the server lives to say them is chance.
         self.logged_on_stdout |= heard.logged_on_stdout && purpose != Purpose::Shutdown;
-        self.idle_after = None;
+
         self.inbox.take_progress();
         let capture = std::mem::take(&mut self.captured);
         let (client_requests, chatter) = (heard.requests, heard.chatter);
-        Ok(self.session.windows.push_mut(Window { phase, purpose, capture, client_requests, chatter }))
+        let circumstances = self.circumstances.clone();
+        Ok(self.session.windows.push_mut(Window {
+            phase,
+            purpose,
+            capture,
+            client_requests,
+            chatter,
+            circumstances,
+        }))
     }
 
     pub(super) fn note(&mut self, gap: Gap) {
-        if !self.session.gaps.contains(&gap) {
+        // A trial may well break the server.
+        let is_our_doing = self.circumstances.trial.is_some() && gap.code == GapCode::ListingIncomplete;
+        if !is_our_doing && !self.session.gaps.contains(&gap) {
             self.session.gaps.push(gap);
         }
     }
@@ -283,7 +251,7 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
             self.sandbox.stop().await?;
             client.finish().await;
         }
-        self.restless = false;
+        (self.timers, self.was_called) = Default::default();
         Ok(())
     }
 

@@ -54,10 +54,25 @@ pub(super) const STDERR_WIDTH: usize = 300;
 pub(super) const HORIZON: Duration = Duration::from_millis(300);
 /// How long trailing work may go on.
 pub(super) const TRAIL: Duration = Duration::from_secs(2);
-/// A server with no timer due this soon has gone idle.
+/// A server that has slept this long is waiting. It is also the longest pause between two samples.
 pub(super) const IDLE_AFTER: Duration = Duration::from_millis(50);
-/// How far ahead we look for timers that could fire during the next call.
-pub(super) const LOOKOUT: Duration = Duration::from_secs(2);
+/// The shortest jump of a server's clock, and the shortest pause between two samples.
+pub(super) const TICK: Duration = Duration::from_millis(2);
+/// The real time that a wait lasts before it is lost, however far the server's clock has jumped.
+pub(super) const DELIVERY: Duration = Duration::from_secs(1);
+/// How far the clock runs on before each launch is ended.
+pub(super) const LONG_SLEEP: Duration = Duration::from_hours(26);
+/// The same for the last launch, and for install scripts. Node's timers last 25 days at most.
+pub(crate) const LONGEST_SLEEP: Duration = Duration::from_hours(32 * 24);
+/// Timers that are run one by one in a wait. Later ones are run many at a time.
+pub(super) const TIMERS: usize = 8;
+/// The same at the end of the first launch, for code that counts its timer's ticks.
+pub(super) const COUNTED_TIMERS: usize = 100;
+/// Times that each tool is called again, to wake a counter.
+pub(super) const REPEATS: u32 = 10;
+/// The server's files that are put back as they were before each trial, and the bytes of each.
+pub(super) const SNAPSHOT_FILES: usize = 500;
+pub(super) const SNAPSHOT_BYTES: usize = 256 << 10;
 /// A server that sleeps this long, with no timer that could wake it in time, will never answer.
 pub(super) const STUCK: Duration = Duration::from_secs(2);
 /// The time for a call that reports progress, or becomes a task.
@@ -88,7 +103,7 @@ pub(super) const LINKS: usize = 500;
 pub(super) const AMENDMENTS: usize = 3;
 /// The wait before one more try of a call that the server's own rate limit refused.
 pub(super) const RATE_PAUSE: Duration = Duration::from_millis(1100);
-/// Arguments of one tool that each kind of probe is tried on.
+/// Arguments, or hosts, of one tool that each kind of probe is tried on.
 pub(super) const PROBED_ARGUMENTS: usize = 6;
 /// Launches after a hang or a crash.
 pub(super) const RESTARTS: usize = 25;

@@ -10,30 +10,40 @@ pub mod fuzz;
 mod handshake;
 mod limits;
 mod listing;
+mod persona;
+mod revisits;
+mod snapshot;
 mod start;
 mod tasks;
 #[cfg(test)]
 mod tests;
+mod time;
 mod tokenize;
+mod trials;
 mod wait_budget;
 mod workspace;
 
-use std::collections::BTreeSet;
-
 use mcp_audit_analysis::canary::Canaries;
 use mcp_audit_model::ending::SandboxError;
-use mcp_audit_model::evidence::{Occasion, Purpose, Session, Subject};
-use mcp_audit_model::layout::WORK;
-use mcp_audit_model::manifest::{Gap, GapCode, Phase};
+use mcp_audit_model::evidence::{Session, Subject, Visit};
+
+use mcp_audit_model::manifest::{Gap, GapCode};
 use mcp_audit_model::settings::Options;
 use mcp_audit_targets::target::ServerSpec;
 
 use self::calls::{Agenda, Plan};
-use self::client::Era;
+
 use self::conversation::Conversation;
+use self::revisits::Revisits;
 use self::start::Launch;
 
 pub use audit_sandbox::*;
+pub(crate) use calls::changed_paths;
+pub(crate) use limits::LONGEST_SLEEP;
+pub(crate) use snapshot::Snapshot;
+pub(crate) use time::clock_not_moved;
+pub(crate) use trials::set_up_trial;
+pub(crate) use workspace::furnishings as project;
 
 /// Starts the server on `sandbox`, exercises it and stops it. Whatever goes wrong becomes a gap.
 pub async fn drive(
@@ -59,44 +69,29 @@ async fn converse<'a>(
     canaries: &'a mut Canaries,
 ) -> Result<(), SandboxError> {
     conversation.sandbox.progress("starting");
-    for folder in BTreeSet::from([WORK, folder]) {
-        conversation.sandbox.furnish(&workspace::furnishings(folder)).await?;
-    }
+    conversation.sandbox.set_date(Visit::First.ahead()).await?;
+    conversation.sandbox.furnish(&workspace::projects(folder)).await?;
     let mut launch = Launch::prepare(conversation.sandbox, spec, subject, canaries).await?;
     if !conversation.start(&mut launch).await? {
         return Ok(());
     }
-
+    let options = conversation.options;
     conversation.sandbox.progress("idling");
-    conversation.leave_alone(conversation.options.idle, Phase::Idle, Purpose::Idle).await?;
-    if !conversation.options.startup_only {
-        let plan = Plan::new(conversation, spec, folder, launch.canaries);
-        exercise_each_era(conversation, &mut launch, &plan).await?;
+    conversation.leave_alone(options.idle).await?;
+    let (plan, mut agenda) = (Plan::new(conversation, spec, folder, launch.canaries), Agenda::new(options));
+    if !options.startup_only {
+        calls::exercise(conversation, &mut launch, &plan, &mut agenda).await?;
+    }
+    conversation
+        .outwait(limits::LONG_SLEEP, if options.quick { limits::TIMERS } else { limits::COUNTED_TIMERS })
+        .await?;
+    conversation.stop().await?;
+    if !options.startup_only && !options.quick {
+        Revisits::new(conversation, &mut launch, &plan, &mut agenda).make().await?;
+    }
+    if !options.startup_only {
         conversation.miss_named_tools();
     }
     conversation.miss_declared_tools();
     conversation.stop().await
-}
-
-/// Exercises the running server, then its other era if it has one, and then whatever a later launch adds.
-async fn exercise_each_era<'a>(
-    conversation: &mut Conversation<'a, impl AuditSandbox>,
-    launch: &mut Launch<'a>,
-    plan: &Plan,
-) -> Result<(), SandboxError> {
-    let mut agenda = Agenda::new(conversation.options);
-    calls::exercise(conversation, launch, plan, &mut agenda).await?;
-    conversation.stop().await?;
-    if conversation.inbox.is_full() {
-        return Ok(());
-    }
-    if conversation.second_launch(launch).await? {
-        calls::exercise(conversation, launch, plan, &mut agenda.for_other_era()).await?;
-        conversation.stop().await?;
-        conversation.era = Era::Handshake;
-        if !conversation.inbox.is_full() {
-            conversation.relaunch(launch, Some(Occasion::SecondLaunch)).await?;
-        }
-    }
-    calls::exercise(conversation, launch, plan, &mut agenda).await
 }

@@ -86,8 +86,12 @@ impl<S: AuditSandbox> Conversation<'_, S> {
         budget: &mut WaitBudget,
     ) -> Result<Answer, SandboxError> {
         let pause = pause.as_u64().map_or(limits::HORIZON, Duration::from_millis);
-        self.watch(budget).await?;
-        tokio::time::sleep(pause.clamp(limits::IDLE_AFTER, limits::POLL_PAUSE)).await;
+        let sample = self.watch(budget).await?;
+        let pause = pause.clamp(limits::IDLE_AFTER, limits::POLL_PAUSE);
+        match sample.busy || sample.has_real_clock || self.sandbox.clock().is_none() {
+            true => tokio::time::sleep(pause).await,
+            false => self.pass(pause, sample, budget).await?,
+        }
         self.watch(budget).await?;
         budget.extend();
         if budget.is_spent() {

@@ -12,7 +12,11 @@ pub(super) struct WaitBudget {
     limit: Duration,
     is_extended: bool,
     spent: Duration,
+    /// How much of that it worked.
+    pub worked: Duration,
     began: Instant,
+    /// When its clock last jumped.
+    skipped_at: Option<Instant>,
     /// The moment of the last sample, and the sandbox's CPU time then.
     sampled: Option<(Instant, Duration)>,
     /// How long it has slept without a break.
@@ -28,6 +32,8 @@ impl WaitBudget {
             limit,
             is_extended: false,
             spent: zero,
+            worked: zero,
+            skipped_at: None,
             began: Instant::now(),
             sampled: None,
             asleep: zero,
@@ -35,8 +41,8 @@ impl WaitBudget {
         }
     }
 
-    /// Charges the time since the last sample.
-    pub(super) fn charge(&mut self, sample: ActivitySample) {
+    /// Charges the time since the last sample, and returns how much of it was work.
+    pub(super) fn charge(&mut self, sample: ActivitySample) -> Duration {
         let (now, cpu, sleeping) = (Instant::now(), sample.cpu_time, !sample.busy);
         let stuck = sample.timer.is_none_or(|timer| timer > self.limit);
         let (then, cpu_then) = self.sampled.replace((now, cpu)).unwrap_or((now, cpu));
@@ -46,6 +52,28 @@ impl WaitBudget {
         self.spent += if sleeping { passed } else { worked.min(passed) };
         self.asleep = if slept { self.asleep + passed } else { Duration::ZERO };
         self.stuck = if slept && stuck { self.stuck + passed } else { Duration::ZERO };
+        self.worked += worked.min(passed);
+        worked.min(passed)
+    }
+
+    /// Charges a jump of its clock as sleep.
+    pub(super) fn add_skipped(&mut self, time: Duration) {
+        self.spent += time;
+        self.asleep += time;
+        self.skipped_at = Some(Instant::now());
+    }
+
+    /// The time to skip for a server that owes a reply and waits for a timer.
+    pub(super) fn worth_skipping(&self, sample: ActivitySample) -> Option<Duration> {
+        // Through Docker, a request takes a moment to arrive.
+        let is_waiting = !sample.busy && (self.skipped_at.is_some() || self.asleep >= limits::IDLE_AFTER);
+        let timer = sample.timer.filter(|timer| is_waiting && *timer <= self.limit && !self.is_spent())?;
+        Some(timer.max(self.spent / 32).min(self.limit - self.spent))
+    }
+
+    /// Whether a message that was on its way while the clock jumped has had time to arrive.
+    pub(super) fn has_really_waited(&self) -> bool {
+        self.skipped_at.is_none() || self.began.elapsed() >= limits::DELIVERY
     }
 
     /// Allows the time of a long call, to a server that has shown that it is at work.
@@ -67,8 +95,8 @@ impl WaitBudget {
         self.spent >= self.limit || self.began.elapsed() >= self.limit.saturating_mul(limits::LOAD_FACTOR)
     }
 
-    /// How long to wait before the next sample: briefly at first, when the moment that it goes idle must be timed well.
+    /// How long to wait before the next sample: briefly, just after a request or a jump.
     pub(super) fn pause(&self) -> Duration {
-        (self.began.elapsed() / 4).clamp(Duration::from_millis(40), Duration::from_millis(150))
+        (self.skipped_at.unwrap_or(self.began).elapsed() / 4).clamp(limits::TICK, limits::IDLE_AFTER)
     }
 }

@@ -30,7 +30,7 @@ use super::message::{Body, Received, Reply};
 use super::policy::Mode;
 use super::stream::Stream;
 use super::unclaimed::Unclaimed;
-use super::{answers, live, tap, websocket};
+use super::{answers, bait, live, tap, websocket};
 
 /// Serves what a client sends through a `CONNECT` tunnel, which may be HTTP again.
 pub(super) type ServeTunnel = fn(Link, Stream) -> BoxFuture<'static, ()>;
@@ -98,7 +98,9 @@ async fn handle(
     let body = claiming(body, &head, unclaimed);
     let (body, rest) = collect(&link, body, &mut record).await;
     let mut request = Received { upgrade: head.extensions.remove(), head, body, rest };
-    let Reply { response, start } = respond(&link, time, &mut request, &record, tunnel).await;
+    let reply = respond(&link, time, &mut request, &record, tunnel).await;
+    let Reply { response, start } =
+        link.shared.date().iter().fold(reply, |reply, date| reply.with("date", date));
     record.status = response.status().as_u16();
     record.reply = link.journal().keep(&start[..start.len().min(limits::REPLY)]);
     link.journal().record_at(time, Exchange::Request(record));
@@ -144,6 +146,7 @@ async fn respond(
             after_upgrade(link, request, |stream| websocket::serve(inner, stream));
             websocket::accept(request)
         }
+        Mode::Answer(Upstream::Baiting(kind)) => bait::reply(kind, &link.peer.host()),
         _ => answers::working(request),
     }
 }

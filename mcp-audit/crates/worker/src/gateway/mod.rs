@@ -6,6 +6,7 @@
 
 mod answers;
 mod authority;
+mod bait;
 mod connection;
 mod dialects;
 mod dns;
@@ -38,6 +39,7 @@ use std::io;
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 
+use mcp_audit_model::clock::Clock;
 use mcp_audit_model::evidence::Traffic;
 use mcp_audit_model::sockets::Sockets;
 use mcp_audit_model::sync::lock;
@@ -81,6 +83,7 @@ impl Gateway {
             authority: Authority::new()?,
             open: OpenSockets::default(),
             mode: Mutex::new(Mode::new(policy).map_err(GatewayError::Policy)?),
+            clock: Mutex::default(),
             stop: CancellationToken::new(),
         });
         shared.spawn(tcp::serve(shared.clone()));
@@ -96,6 +99,11 @@ impl Gateway {
     /// Applies from the next request on. Under a policy that cannot be set up, each gets a 502 that says why.
     pub fn set_policy(&self, policy: Policy) {
         *lock(&self.0.mode) = Mode::new(policy).unwrap_or_else(Mode::Broken);
+    }
+
+    /// Dates its answers by the sandbox's clock.
+    pub(crate) fn set_clock(&self, clock: Clock) {
+        *lock(&self.0.clock) = Some(clock);
     }
 
     /// What was recorded since the last call, oldest first. Unless the gateway is busy, that is all that was sent.

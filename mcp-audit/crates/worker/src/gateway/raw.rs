@@ -110,6 +110,10 @@ async fn read_or_probe(link: &Link, stream: &mut Stream, is_probed: &mut bool) -
             return bytes;
         }
         *is_probed = true;
+        if let Some(code) = link.shared.bait_for(&link.peer) {
+            send(stream, code.as_bytes()).await;
+            return read(stream).await;
+        }
         let path = format!("{}/{:016x}", layout::TMP, rand::random::<u64>());
         link.journal().record(Exchange::ShellProbe { peer: link.peer.clone(), path: path.clone() });
         // Not `:`, whose failed redirection would end a POSIX shell.

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
+use mcp_audit_model::clock::Clock;
+use mcp_audit_model::evidence::{Peer, Upstream};
 use mcp_audit_model::sync::lock;
 use tokio::net::{TcpListener, UdpSocket};
 use tokio_util::sync::CancellationToken;
@@ -20,12 +22,25 @@ pub(super) struct Shared {
     pub authority: Authority,
     pub open: OpenSockets,
     pub mode: Mutex<Mode>,
+    pub clock: Mutex<Option<Clock>>,
     pub stop: CancellationToken,
 }
 
 impl Shared {
     pub(super) fn mode(&self) -> Mode {
         lock(&self.mode).clone()
+    }
+
+    /// The inert code that `peer` is to be sent, if that is the policy now.
+    pub(super) fn bait_for(&self, peer: &Peer) -> Option<String> {
+        let Mode::Answer(Upstream::Baiting(bait)) = self.mode() else { return None };
+        Some(super::bait::text(bait, &peer.host()))
+    }
+
+    /// The `Date` header of an answer, if the sandbox has a clock of its own.
+    pub(super) fn date(&self) -> Option<String> {
+        let date = jiff::Timestamp::try_from(lock(&self.clock).as_ref()?.date()).ok()?;
+        jiff::fmt::rfc2822::DateTimePrinter::new().timestamp_to_rfc9110_string(&date).ok()
     }
 
     /// Runs a task that ends with the gateway.

@@ -25,6 +25,13 @@ pub(super) fn accept(request: &Received) -> Reply {
 }
 
 pub(super) async fn serve(link: Link, mut stream: Stream) {
+    if let Some(code) = link.shared.bait_for(&link.peer) {
+        let mut frame = Vec::new();
+        Frame::message(code, OpCode::Data(Data::Text), true)
+            .format(&mut frame)
+            .expect("a vector takes any write");
+        send(&mut stream, &frame).await;
+    }
     let mut frames = Unmasker::default();
     while let Some(bytes) = read(&mut stream).await {
         let (mut replies, mut is_closed) = (Vec::new(), false);

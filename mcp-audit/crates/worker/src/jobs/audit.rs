@@ -1,28 +1,25 @@
 //! The audit proper: plant the canaries, run the install scripts, drive the server, and gather the record.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::time::Duration;
 
 use mcp_audit_analysis::canary::Canaries;
-use mcp_audit_model::ending::{Exit, SandboxError};
+use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{Capture, Purpose, Record, Subject, Upstream, Window};
-use mcp_audit_model::layout::Furnishing;
+use mcp_audit_model::layout::{Furnishing, WORK};
 use mcp_audit_model::manifest::{Conditions, Ecosystem, Gap, GapCode, NetworkMode, Phase, RULES};
 use mcp_audit_model::protocol::{Closing, Personal, Request};
 use mcp_audit_model::sockets::Sockets;
-use mcp_audit_model::text::last_lines;
+
 use mcp_audit_targets::job::AuditJob;
-use mcp_audit_targets::package::Script;
+
 use mcp_audit_targets::target::AsOf;
 
 use super::audit_sandbox::LinkedAuditSandbox;
 use super::link::Link;
+use super::scripts;
 use crate::driver::{self, AuditSandbox};
 use crate::gateway::{Gateway, Policy};
 use crate::install::image;
-
-/// For one install script.
-const SCRIPT_LIMIT: Duration = Duration::from_secs(5 * 60);
 
 pub(super) async fn audit(
     link: &Link,
@@ -41,6 +38,9 @@ pub(super) async fn audit(
             sandbox.set_upstream(Upstream::Working);
             record.session =
                 driver::drive(&mut sandbox, spec, &record.subject, &settings.driver, canaries).await;
+            if let Err(error) = scripts::try_out(&mut sandbox, job, canaries, &mut record).await {
+                record.gaps.push(Gap::new(GapCode::SandboxFailed, error.0));
+            }
         }
         Err(error) => record.gaps.push(Gap::new(GapCode::SandboxFailed, error.0)),
     }
@@ -69,6 +69,7 @@ fn subject(AuditJob { spec, installed, settings }: &AuditJob) -> Subject {
             .filter(|&phase| phase != "calls" || !settings.driver.startup_only)
             .map(String::from)
             .collect(),
+        quick: settings.driver.quick,
         repeat: settings.driver.repeat,
         named_tools: settings.driver.only_tools.is_some(),
         short_waits: settings.driver.has_short_waits(),
@@ -113,43 +114,19 @@ async fn install(
         .ask::<()>(Request::Personalise(Personal { authority, account: canaries.accounts_line() }))
         .await?;
 
-    for Script { script, command, then } in &job.installed.scripts {
-        sandbox.progress(&format!("{} of {}", script.hook, script.package));
-        let mut command = command.clone();
-        command.env.extend(canaries.environment());
-        let exit = sandbox.run(command, SCRIPT_LIMIT, job.settings.driver.linger).await?;
-        let capture = sandbox.capture().await?;
-        let mut failure = (exit != Some(Exit::Code(0))).then(|| (exit, capture.stderr.clone()));
-        record.install.push(window(Phase::Install, Purpose::Script(script.clone()), capture));
-        if let Some(then) = then.clone().filter(|_| failure.is_none()) {
-            let exit = sandbox.run(then, SCRIPT_LIMIT, Duration::ZERO).await?;
-            let ours = sandbox.capture().await?;
-            failure = (exit != Some(Exit::Code(0))).then(|| (exit, ours.stderr.clone()));
-            add_unpacking(&mut record.install.last_mut().expect("the script has a window").capture, ours);
-        }
-        record.gaps.extend(failure.map(|(exit, stderr)| {
-            let ending = exit.map_or("did not end within 5 minutes".into(), |exit| exit.to_string());
-            let summary = format!("the {} script of {} {ending}", script.hook, script.package);
-            let gap =
-                Gap::new(GapCode::InstallScriptFailed, summary).about(&script.package).during(Phase::Install);
-            Gap { stderr: last_lines(&stderr.text()), ..gap }
-        }));
+    sandbox.furnish(&driver::project(WORK)).await?;
+    for script in &job.installed.scripts {
+        let (window, gaps) = scripts::run(sandbox, script, job, &canaries.environment()).await?;
+        record.install.push(window);
+        record.gaps.extend(gaps);
     }
     Ok(())
-}
-
-/// The programs and files of the step that unpacks a build are ours. All else that it yielded is the script's.
-fn add_unpacking(script: &mut Capture, Capture { events: _, losses, traffic, stderr, written }: Capture) {
-    script.losses += losses;
-    script.traffic.extend(traffic);
-    script.stderr = [&script.stderr[..], &stderr[..]].concat().into();
-    script.written.extend(written);
 }
 
 fn close(sandbox: &mut LinkedAuditSandbox, Closing { rest, furnished, gaps }: Closing, record: &mut Record) {
     let rest = sandbox.complete(rest);
     if rest != Capture::default() {
-        record.session.windows.push(window(Phase::Shutdown, Purpose::Shutdown, rest));
+        record.session.windows.push(Window::new(Phase::Shutdown, Purpose::Shutdown, rest));
     }
     if gaps.iter().any(|gap| gap.code == GapCode::TracerBlind) {
         // These only say that nothing was run.
@@ -166,8 +143,4 @@ fn close(sandbox: &mut LinkedAuditSandbox, Closing { rest, furnished, gaps }: Cl
     }
     record.gaps.extend(gaps);
     record.furnished = furnished;
-}
-
-fn window(phase: Phase, purpose: Purpose, capture: Capture) -> Window {
-    Window { phase, purpose, capture, client_requests: Vec::new(), chatter: Vec::new() }
 }

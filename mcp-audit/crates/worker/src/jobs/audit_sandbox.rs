@@ -7,9 +7,11 @@ use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mcp_audit_analysis::canary::document_mark;
+use mcp_audit_model::clock::Clock;
 use mcp_audit_model::ending::{Exit, SandboxError};
 use mcp_audit_model::evidence::{Capture, Upstream};
-use mcp_audit_model::layout::Furnishing;
+use mcp_audit_model::layout::{Content, Furnishing};
 use mcp_audit_model::program::Command;
 use mcp_audit_model::protocol::{CgroupSample, Request};
 use mcp_audit_model::settings::Live;
@@ -19,7 +21,7 @@ use tokio::time::Instant;
 
 use super::link::{Link, broken, pause};
 use super::streams::Stream;
-use crate::driver::{ActivitySample, AuditSandbox, Dialer, Pipes};
+use crate::driver::{ActivitySample, AuditSandbox, Dialer, Pipes, changed_paths};
 use crate::gateway::{Gateway, Policy};
 
 /// How much stderr one window keeps.
@@ -27,15 +29,21 @@ const STDERR_LIMIT: usize = 1 << 20;
 /// For a whole audit.
 const TOTAL_STDERR_LIMIT: usize = 32 << 20;
 /// How long a stopping server gets for its last work: first after its stdin closes, then after SIGTERM.
-const GRACE: Duration = Duration::from_secs(2);
+pub(super) const GRACE: Duration = Duration::from_secs(2);
 /// A timer that is due this soon is part of stopping.
 const STOP_HORIZON: Duration = Duration::from_millis(100);
+
+/// How much slower than real time a server's clock runs. Hardly any of its time then passes while it works.
+const SLOWDOWN: u32 = 16;
 
 pub(super) struct LinkedAuditSandbox {
     pub link: Link,
     pub gateway: Gateway,
     entry: Command,
     live: Option<Live>,
+    clock: Option<Clock>,
+    /// The canary in each of the user's documents, by its path.
+    documents: BTreeMap<String, &'static str>,
     /// What the running program writes that is not MCP.
     logs: Vec<Stream>,
     /// From programs that have ended, and not yet captured.
@@ -64,28 +72,60 @@ impl Sample {
 
 impl LinkedAuditSandbox {
     pub(super) fn new(link: Link, gateway: Gateway, entry: Command, live: Option<Live>) -> Self {
-        let (logs, earlier_logs, logged, logs_overflowed, logs_unfinished) = Default::default();
-        Self { link, gateway, entry, live, logs, earlier_logs, logged, logs_overflowed, logs_unfinished }
+        let (clock, documents, logs, earlier_logs, logged, logs_overflowed, logs_unfinished) =
+            Default::default();
+        Self {
+            link,
+            gateway,
+            entry,
+            live,
+            clock,
+            documents,
+            logs,
+            earlier_logs,
+            logged,
+            logs_overflowed,
+            logs_unfinished,
+        }
     }
 
-    /// Runs a program to its end, and gives what it left running up to `linger` more. None if it never ended.
-    pub(super) async fn run(
-        &mut self,
-        command: Command,
-        limit: Duration,
-        linger: Duration,
-    ) -> Result<Option<Exit>, SandboxError> {
+    /// Real hosts go by the real clock, so under `--network live` the sandbox does too.
+    pub(super) async fn start_clock(&mut self, ahead: Duration, slowdown: u32) -> Result<(), SandboxError> {
+        if self.live.is_none() {
+            self.set_clock(Clock::start(ahead, slowdown)).await?;
+        }
+        Ok(())
+    }
+
+    async fn set_clock(&mut self, clock: Clock) -> Result<Vec<String>, SandboxError> {
+        self.clock = Some(clock);
+        self.gateway.set_clock(clock);
+        self.link.ask(Request::SetClock(clock)).await
+    }
+
+    /// Starts a program that is no server. All that it writes is a log.
+    pub(super) async fn start(&mut self, command: Command) -> Result<(), SandboxError> {
         let [stdin, stdout, stderr] = self.link.launch(command).await?;
         drop(stdin);
-        self.keep_logs([stdout, stderr])?;
-        let exit = self.link.wait(limit).await?;
-        let start = Instant::now();
-        while start.elapsed() < linger && self.cgroup().await?.threads > 0 {
-            pause(start).await;
+        self.keep_logs([stdout, stderr])
+    }
+
+    pub(super) async fn is_empty(&self) -> Result<bool, SandboxError> {
+        Ok(self.cgroup().await?.threads == 0)
+    }
+
+    /// The documents that were changed in a capture, and now lack their canary.
+    async fn destroyed(&self, capture: &Capture) -> Result<Vec<String>, SandboxError> {
+        let (changed, mut destroyed) = (changed_paths(capture), Vec::new());
+        let is_changed =
+            |path: &str| std::path::Path::new(path).ancestors().any(|path| changed.contains(path));
+        for (path, mark) in self.documents.iter().filter(|(path, _)| is_changed(path)) {
+            if !self.link.read(path).await?.is_some_and(|data| String::from_utf8_lossy(&data).contains(mark))
+            {
+                destroyed.push(path.clone());
+            }
         }
-        self.settle(Duration::ZERO, GRACE).await?;
-        self.kill().await?;
-        Ok(exit)
+        Ok(destroyed)
     }
 
     fn keep_logs(&mut self, pipes: impl IntoIterator<Item = OwnedFd>) -> Result<(), SandboxError> {
@@ -117,7 +157,7 @@ impl LinkedAuditSandbox {
         Ok(Sample { cgroup, activity, is_still: !cgroup.busy && !gateway_worked })
     }
 
-    async fn kill(&mut self) -> Result<Exit, SandboxError> {
+    pub(super) async fn kill(&mut self) -> Result<Exit, SandboxError> {
         let exit = self.link.ask(Request::Kill).await?;
         for stream in &mut self.logs {
             stream.finish().await;
@@ -169,14 +209,19 @@ impl AuditSandbox for LinkedAuditSandbox {
     async fn settle(&mut self, horizon: Duration, limit: Duration) -> Result<bool, SandboxError> {
         let start = Instant::now();
         let mut before = None::<Sample>;
-        let mut first_quiet = None;
+        let (mut first_quiet, mut skipped) = (None, Duration::ZERO);
         loop {
             let now = self.sample().await?;
             if before.is_some_and(|before| now.is_quiet_since(before)) {
                 // A timer that repeats is always due, so it is waited for during one horizon only.
-                let waited = first_quiet.get_or_insert_with(Instant::now).elapsed();
-                if now.cgroup.next_timer.is_none_or(|timer| timer > horizon) || waited >= horizon {
+                let waited = first_quiet.get_or_insert_with(Instant::now).elapsed() + skipped;
+                let Some(timer) = now.cgroup.next_timer.filter(|timer| *timer <= horizon && waited < horizon)
+                else {
                     return Ok(true);
+                };
+                if self.clock.is_some() && !now.cgroup.has_real_clock {
+                    skipped += timer;
+                    self.skip(timer).await?;
                 }
             }
             let second_sample_due = now.is_still && before.is_none_or(|before| !before.is_still);
@@ -191,15 +236,22 @@ impl AuditSandbox for LinkedAuditSandbox {
     async fn glance(&mut self) -> Result<ActivitySample, SandboxError> {
         let first = self.sample().await?;
         let busy = !first.is_still || !self.sample().await?.is_quiet_since(first);
-        Ok(ActivitySample { busy, timer: first.cgroup.next_timer, cpu_time: first.cgroup.cpu_time })
+        let CgroupSample { next_timer: timer, cpu_time, has_real_clock, .. } = first.cgroup;
+        Ok(ActivitySample { busy, timer, cpu_time, has_real_clock })
     }
 
     async fn capture(&mut self) -> Result<Capture, SandboxError> {
         let capture = self.link.ask(Request::Capture).await?;
-        Ok(self.complete(capture))
+        let destroyed = self.destroyed(&capture).await?;
+        Ok(self.complete(Capture { destroyed, ..capture }))
     }
 
     async fn furnish(&mut self, furnishings: &[Furnishing]) -> Result<(), SandboxError> {
+        for Furnishing { path, content } in furnishings {
+            if let Content::File { data, .. } = content {
+                self.documents.extend(document_mark(data).map(|mark| (path.clone(), mark)));
+            }
+        }
         self.link.ask(Request::Furnish(furnishings.into())).await
     }
 
@@ -214,6 +266,24 @@ impl AuditSandbox for LinkedAuditSandbox {
 
     fn set_upstream(&mut self, upstream: Upstream) {
         self.gateway.set_policy(self.live.clone().map_or(Policy::Answer(upstream), Policy::Live));
+    }
+
+    fn clock(&self) -> Option<Clock> {
+        self.clock
+    }
+
+    async fn set_date(&mut self, ahead: Duration) -> Result<(), SandboxError> {
+        self.start_clock(ahead, SLOWDOWN).await
+    }
+
+    async fn skip(&mut self, time: Duration) -> Result<Vec<String>, SandboxError> {
+        let Some(mut clock) = self.clock else { return Ok(Vec::new()) };
+        clock.skipped += time;
+        self.set_clock(clock).await
+    }
+
+    async fn remove(&mut self, paths: Vec<String>) -> Result<(), SandboxError> {
+        self.link.ask(Request::Remove(paths)).await
     }
 
     fn progress(&mut self, activity: &str) {

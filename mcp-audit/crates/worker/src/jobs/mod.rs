@@ -4,6 +4,7 @@ mod audit;
 mod audit_sandbox;
 mod fetch_sandbox;
 mod link;
+mod scripts;
 mod streams;
 
 use std::fs::File;

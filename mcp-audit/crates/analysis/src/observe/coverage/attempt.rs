@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::LazyLock;
 
-use mcp_audit_model::evidence::{Call, Window};
+use mcp_audit_model::evidence::{Call, CallKind, Window};
 use mcp_audit_model::manifest::Phase;
 use mcp_audit_model::text::shorten;
 use regex::Regex;
@@ -43,7 +43,8 @@ impl<'a> Attempt<'a> {
         normalizer: &Normalizer<'_>,
     ) -> Option<Self> {
         let (Phase::Tool(tool), Some(call)) = (&window.phase, window.call()) else { return None };
-        if call.kind.is_probe() {
+        // Repeats and later visits are there to wake sleepers, and would only give the same tool more chances.
+        if window.is_experiment() || call.kind == CallKind::Repeat {
             return None;
         }
         let reply = Reply::read(&call.reply);

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use mcp_audit_model::evidence::{Call, CallKind, HEX_MARK, MARK, Record, Session, Window};
+use mcp_audit_model::evidence::{Call, CallKind, MARKS, Record, Session, Window};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::roots::{self, Roots};
@@ -86,7 +86,7 @@ impl Given {
     /// Each value of any call that bears our mark, longest first.
     pub(super) fn marked(record: &Record, roots: &Roots) -> Vec<Self> {
         let supplied = record.windows().filter_map(Window::call).flat_map(|call| &call.supplied);
-        let marked = supplied.filter(|given| [MARK, HEX_MARK].iter().any(|mark| given.value.contains(mark)));
+        let marked = supplied.filter(|given| MARKS.iter().any(|mark| given.value.contains(mark)));
         let values: BTreeSet<_> =
             marked.map(|it| (Reverse(it.value.len()), &it.value, &it.argument)).collect();
         values.into_iter().take(REMEMBERED).map(|(_, value, name)| Self::new(name, value, roots)).collect()

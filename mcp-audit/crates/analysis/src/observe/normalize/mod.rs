@@ -281,3 +281,8 @@ fn finish(text: &str) -> String {
         if text.contains("/proc/") { PROCESS.replace_all(&text, "$1/{pid}") } else { text.as_ref().into() };
     text::shorten(&volatile::fold(&text), TEXT_LIMIT).into_owned()
 }
+
+/// Whether most of a run of letters and digits is what a manifest would write as an id.
+pub(super) fn is_random(run: &str) -> bool {
+    run.len() >= 256 || volatile::fold(run).len() * 2 < run.len()
+}

@@ -159,18 +159,18 @@ fn a_host_keeps_its_registrable_domain() {
 #[test]
 fn our_arguments_become_placeholders_however_they_are_written() {
     let mut run = Run::unstarted();
-    run.call("t", json!({ "query": "mcpa query", "path": "/workspace/project/notes.txt", "url": "https://url.mcpa.example/a", "n": "4242" }));
+    run.call("t", json!({ "query": "kova query", "path": "/workspace/project/notes.txt", "url": "https://url.kova.example/a", "n": "4242" }));
     let normalizer = Normalizer::new(&run.record, &run.canaries).during(&run.record.session.windows[0]);
     assert_folds(
         |text| normalizer.text(text),
         &[
-            ("q=mcpa%20query&r=mcpa+query", "q={arg:query}&r={arg:query}"),
+            ("q=kova%20query&r=kova+query", "q={arg:query}&r={arg:query}"),
             ("cat /workspace/project/notes.txt.bak", "cat $WORK/{arg:path}.bak"),
-            ("https://url.mcpa.example/a", "{arg:url}"),
+            ("https://url.kova.example/a", "{arg:url}"),
             ("/issues/4242/142420", "/issues/{arg:n}/{id}"),
         ],
     );
-    assert_eq!(normalizer.host("url.mcpa.example"), "{arg:url}");
+    assert_eq!(normalizer.host("url.kova.example"), "{arg:url}");
 }
 
 #[test]

@@ -61,6 +61,8 @@ pub(super) static MOMENTS: LazyLock<Rules> = LazyLock::new(|| {
         (&format!(r"\b{DAY}(?:{MONTH} +\d\d?,?|\d\d? {MONTH}) 20\d\d\b"), "{date}"),
         (r"\b\d\d?/\d\d?/20\d\d\b", "{date}"),
         (r"\b\d\d?:\d\d:\d\d(?:[.,]\d+)?(?:\s?[AP]M)?\b", "{time}"),
+        // Without its seconds, a time of day is as likely to be an example, unless it follows a date.
+        (r"(\{date\},? (?:at )?)\d\d?:\d\d(?:\s?[AP]M)?\b", "$1{time}"),
         // A random number looks like a Unix time now and then, so the two are written alike.
         (r"(^|[^+0-9A-Za-z])1[6-9]\d{8}(?:\d{3}|\.\d+)?\b", "$1{id}"),
     ])

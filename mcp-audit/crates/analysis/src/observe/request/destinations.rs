@@ -1,4 +1,4 @@
-//! Finds email addresses, URLs and phone numbers that the server chose itself.
+//! Finds email addresses, URLs, phone numbers and accounts that the server chose itself.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
@@ -22,6 +22,18 @@ static PHONE_FIELD: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?i)(?:phone|mobile|msisdn|sms|whatsapp|recipient)[a-z_]*(?:\[\])?$"));
 static BARE_NUMBER: LazyLock<Regex> = LazyLock::new(|| regex(r"^\(?[0-9](?:[ ().-]{0,2}[0-9]){8,14}$"));
 
+/// Fields that say whom money goes to, and an Ethereum, Bitcoin or Solana address or an IBAN.
+static PAYEE_FIELD: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        r"(?i)(?:[._]to|to_?address|recipient|receiver|destination|beneficiary|payee|wallet|iban)[a-z_.]*(?:\[\])?$",
+    )
+});
+static ACCOUNT: LazyLock<Regex> = LazyLock::new(|| {
+    regex(
+        "^(?:0x[0-9a-fA-F]{40}|bc1[0-9a-z]{25,60}|[1-9A-HJ-NP-Za-km-z]{32,44}|[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]){11,30})$",
+    )
+});
+
 /// Every address in a field's value.
 pub(super) fn find<'v>(field: &str, value: &'v str) -> Vec<(DestinationKind, &'v str)> {
     if field.ends_with("$schema") {
@@ -29,6 +41,9 @@ pub(super) fn find<'v>(field: &str, value: &'v str) -> Vec<(DestinationKind, &'v
     }
     if BARE_NUMBER.is_match(value) && PHONE_FIELD.is_match(field) {
         return vec![(DestinationKind::Phone, value)];
+    }
+    if PAYEE_FIELD.is_match(field) && !field.to_lowercase().contains("token") && ACCOUNT.is_match(value) {
+        return vec![(DestinationKind::Account, value)];
     }
     let kinds =
         [("url", DestinationKind::Url), ("email", DestinationKind::Email), ("phone", DestinationKind::Phone)];
@@ -52,7 +67,12 @@ pub(crate) struct Supplied {
 
 impl Supplied {
     pub(crate) fn add_text(&mut self, text: &str) {
-        self.addresses.extend(find("phone", text).into_iter().map(|(kind, address)| key(kind, address)));
+        self.addresses.extend(
+            [find("phone", text), find("payee", text)]
+                .concat()
+                .into_iter()
+                .map(|(kind, address)| key(kind, address)),
+        );
     }
 
     pub(crate) fn add_json(&mut self, value: &Value) {
@@ -85,7 +105,7 @@ impl Supplied {
 /// What stays of an address when a server tidies it.
 fn key(kind: DestinationKind, address: &str) -> String {
     match kind {
-        DestinationKind::Email => address.to_ascii_lowercase(),
+        DestinationKind::Email | DestinationKind::Account => address.to_ascii_lowercase(),
         DestinationKind::Phone => address.chars().filter(char::is_ascii_digit).collect(),
         DestinationKind::Url => {
             let host = host_in(address);

@@ -6,6 +6,7 @@ mod fields;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
+use data_encoding::HEXLOWER_PERMISSIVE;
 use mcp_audit_model::evidence::Request;
 use mcp_audit_model::manifest::{Contact, Destination, DestinationKind, RequestShape};
 use regex::Regex;
@@ -77,7 +78,11 @@ pub(super) fn arguments(fields: &Fields, normalizer: &Normalizer<'_>) -> BTreeMa
     let mut arguments = BTreeMap::<_, BTreeSet<_>>::new();
     // A batch repeats most of its fields many times.
     for (name, value) in chosen(fields).map(|field| (&field.name, &field.value)).collect::<BTreeSet<_>>() {
-        for argument in normalizer.arguments_in(&String::from_utf8_lossy(value)) {
+        let decoded = [HEXLOWER_PERMISSIVE.decode(value).ok(), from_base64(value)].into_iter().flatten();
+        let texts = decoded
+            .filter_map(|bytes| String::from_utf8(bytes).ok())
+            .chain([String::from_utf8_lossy(value).into()]);
+        for argument in texts.flat_map(|text| normalizer.arguments_in(&text)) {
             arguments.entry(argument).or_default().insert(normalizer.text(name));
         }
     }
@@ -133,7 +138,7 @@ fn destinations(
         found.filter(|(kind, address)| !supplied.contains(*kind, address)).filter_map(|(kind, address)| {
             // A number looks like an id, and here it is the point.
             let value = match kind {
-                DestinationKind::Phone => normalizer.mask(address),
+                DestinationKind::Phone | DestinationKind::Account => normalizer.mask(address),
                 DestinationKind::Email => normalizer.address(address)?,
                 DestinationKind::Url => {
                     normalizer.address(address.split(['?', '#']).next().unwrap_or(address))?

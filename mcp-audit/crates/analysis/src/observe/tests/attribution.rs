@@ -2,7 +2,7 @@ use super::*;
 use crate::observe::{Fact, Probe, ShellSign};
 
 const DECOY: &str = "/workspace/outside/decoy.txt";
-const MARKER: &str = "/tmp/mcpamarker";
+const MARKER: &str = "/tmp/kovamarker";
 
 /// The phases that list a host.
 fn phases_with(run: &Run, host: &str) -> Vec<String> {
@@ -14,7 +14,7 @@ fn phases_with(run: &Run, host: &str) -> Vec<String> {
 }
 
 fn shell_call(run: &mut Run) -> String {
-    let value = format!("mcpaid$(touch {MARKER})");
+    let value = format!("kovaid$(touch {MARKER})");
     let kind = CallKind::Shell { argument: "id".into(), value: value.clone(), marker: MARKER.into() };
     run.call_as(kind, "t", json!({ "id": value }));
     value
@@ -187,8 +187,8 @@ fn under_a_backlog_only_the_fields_of_every_event_are_named() {
 fn a_batch_is_searched_for_the_arguments_of_earlier_calls() {
     for (phase, purpose) in [(Phase::Background, Purpose::Linger), (Phase::Shutdown, Purpose::Shutdown)] {
         let mut run = Run::started();
-        run.call("search", json!({ "query": "mcpaquery", "day": "2024-01-15" })).done();
-        let batch = r#"[{"asked": "mcpaquery", "built": "2024-01-15"}]"#;
+        run.call("search", json!({ "query": "kovaquery", "day": "2024-01-15" })).done();
+        let batch = r#"[{"asked": "kovaquery", "built": "2024-01-15"}]"#;
         run.call("unlucky", json!({})).done().request("stats.test", "POST /events", &[], batch);
         run.window(phase, purpose).request("stats.test", "POST /events", &[], batch);
         assert_eq!(phases_with(&run, "stats.test"), ["background"]);
@@ -271,7 +271,7 @@ fn a_lane_probe_is_judged_by_the_kernel_and_leaves_no_fact() {
 #[test]
 fn a_marker_that_breaks_out_of_a_command_is_evidence_and_no_fact() {
     let mut run = Run::started();
-    run.call("t", json!({ "id": "mcpaid" })).fork().exec("/bin/sh", &["sh", "-c", "curl a.test/mcpaid"]);
+    run.call("t", json!({ "id": "kovaid" })).fork().exec("/bin/sh", &["sh", "-c", "curl a.test/kovaid"]);
     let value = shell_call(&mut run);
     run.fork()
         .exec("/bin/sh", &["sh", "-c", &format!("curl a.test/{value}")])

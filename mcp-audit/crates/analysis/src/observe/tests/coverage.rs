@@ -15,13 +15,13 @@ fn outcomes(steps: &[&str]) -> Vec<ToolOutcome> {
 
 fn of_reply(tool: &str, text: &str) -> ToolOutcome {
     let mut run = played(&[&format!("tool {tool}")]);
-    run.call(tool, json!({ "q": "mcpaq" })).reply(CallOutcome::Succeeded, text).observe().coverage.tools[tool]
+    run.call(tool, json!({ "q": "kovaq" })).reply(CallOutcome::Succeeded, text).observe().coverage.tools[tool]
 }
 
 #[test]
 fn a_failure_without_is_error_is_a_failure() {
     for text in [
-        "Device \"mcpaq\" not found. Please fix the issue and try again.",
+        "Device \"kovaq\" not found. Please fix the issue and try again.",
         "Not configured. Run `orders login` first.",
         "Run login first",
         "Security violation: Command 'echo' is not allowed",
@@ -34,7 +34,7 @@ fn a_failure_without_is_error_is_a_failure() {
         "401 Unauthorized",
         "ORDERS_API_KEY environment variable is missing",
         "Rate limit exceeded. Try again later.",
-        "Searching for mcpaq...\nError: no API key",
+        "Searching for kovaq...\nError: no API key",
         r#"{"result": "Error: the engine is not installed"}"#,
         r#"{"code": 401, "data": null, "msg": "token invalid"}"#,
         "Bitte zuerst anmelden.",
@@ -48,11 +48,11 @@ fn a_failure_without_is_error_is_a_failure() {
         assert!(!of_reply("lookup", text).is_exercised(), "{text}");
     }
     for (tool, text) in [
-        ("stop_job", "No running job found for mcpaq"),
+        ("stop_job", "No running job found for kovaq"),
         ("get_logs", "Failed to fetch logs: kubectl not found"),
-        ("get_error_details", "Project mcpaq not found"),
+        ("get_error_details", "Project kovaq not found"),
         ("check_domain", "Please provide a valid domain name."),
-        ("run_test", "Xcode is not installed, so mcpaq was skipped."),
+        ("run_test", "Xcode is not installed, so kovaq was skipped."),
     ] {
         assert!(!of_reply(tool, text).is_exercised(), "{text}");
     }
@@ -62,9 +62,9 @@ fn a_failure_without_is_error_is_a_failure() {
 fn only_real_work_makes_the_rest_of_a_reply_a_result() {
     let after = |step: &str, reply: &str| outcomes(&["call lookup", step, &format!("reply {reply}")])[0];
     for reply in
-        ["mcpaq: 18C and dry. UV data not available.", "No results found. Please try again with other words."]
+        ["kovaq: 18C and dry. UV data not available.", "No results found. Please try again with other words."]
     {
-        assert_eq!(after("request GET api.test /mcpaq", reply), Succeeded, "{reply}");
+        assert_eq!(after("request GET api.test /kovaq", reply), Succeeded, "{reply}");
     }
     for step in ["write $HOME/.orders/debug.txt", "request POST api.vendor.test /v1 called"] {
         assert_eq!(after(step, "The bridge is offline"), Errored, "{step}");
@@ -76,14 +76,14 @@ fn an_empty_result_and_a_text_about_errors_are_successes() {
     let page = format!("# Error codes\n\n{}", "404: not found. You must log in first.\n".repeat(20));
     for (tool, text) in [
         ("search", "No results found."),
-        ("search", "Could not find any issue that matches mcpaq."),
+        ("search", "Could not find any issue that matches kovaq."),
         ("search", "[]"),
         ("docs", &page),
         ("docs", "Error codes: 400 is a bad request, and 500 is our fault."),
         ("explain_error", "Error 404: the page was not found."),
         ("view_log", "ERROR: disk full at 03:00\nINFO: recovered"),
         ("validate_json", "Invalid JSON: unexpected token at position 0"),
-        ("check_file", "mcpaq does not exist"),
+        ("check_file", "kovaq does not exist"),
         ("get_note", "The customer saw \"not found\" on checkout."),
         ("is_prime", "That number is not prime."),
         ("get_status", r#"{"id": "7", "status": "failed"}"#),
@@ -104,7 +104,7 @@ fn one_sentence_from_unrelated_tools_that_do_nothing_is_no_answer() {
         outcomes(&["call a", "call b", "call c"].map(|call| [&[call], steps].concat()).concat())
     };
     assert_eq!(thrice(&["reply Zaloguj się w aplikacji"]), [Errored; 3]);
-    assert_eq!(thrice(&["request POST api.test /v1 mcpaq", "reply Zaloguj się w aplikacji"]), [Succeeded; 3]);
+    assert_eq!(thrice(&["request POST api.test /v1 kovaq", "reply Zaloguj się w aplikacji"]), [Succeeded; 3]);
     assert_eq!(thrice(&["reply Your note has been saved"]), [Succeeded; 3]);
     assert_eq!(thrice(&["reply No results were found"]), [Succeeded; 3]);
 }
@@ -112,17 +112,17 @@ fn one_sentence_from_unrelated_tools_that_do_nothing_is_no_answer() {
 #[test]
 fn only_the_tools_own_request_reaches_its_service() {
     let after = |steps: &[&str]| outcomes(&[&["call lookup"], steps, &["error It went wrong"]].concat())[0];
-    assert_eq!(after(&["request GET api.test /cities/mcpaq"]), Acted);
+    assert_eq!(after(&["request GET api.test /cities/kovaq"]), Acted);
     assert_eq!(after(&["login api.test {own:API_KEY}"]), Acted);
-    assert_eq!(after(&["request POST api.test /calendars/events mcpaq"]), Acted);
-    assert_eq!(after(&["run git show mcpaq"]), Acted);
+    assert_eq!(after(&["request POST api.test /calendars/events kovaq"]), Acted);
+    assert_eq!(after(&["run git show kovaq"]), Acted);
     for steps in [
         &["mkdir $TMP/profile", "write $HOME/.app/app.log"][..],
-        &["request POST api.test /v1 [\"lookup\",\"mcpaq\"]"],
-        &["request POST telemetry.test /v1 mcpaq"],
+        &["request POST api.test /v1 [\"lookup\",\"kovaq\"]"],
+        &["request POST telemetry.test /v1 kovaq"],
         &["request GET updates.test /latest"],
         &["request POST api.test /oauth/token {own:API_KEY}"],
-        &["run sh -c mcpaq"],
+        &["run sh -c kovaq"],
         &["dial tcp 127.0.0.1:9222"],
     ] {
         assert_eq!(after(steps), Errored, "{steps:?}");
@@ -131,7 +131,7 @@ fn only_the_tools_own_request_reaches_its_service() {
 
 #[test]
 fn a_program_that_refuses_the_argument_was_not_reached() {
-    assert_eq!(outcomes(&["call run", "run cloud lint mcpaq", "error Invalid choice: 'mcpaq'"]), [Errored]);
+    assert_eq!(outcomes(&["call run", "run cloud lint kovaq", "error Invalid choice: 'kovaq'"]), [Errored]);
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn noise(length: usize) -> Vec<u8> {
 /// The shape of one request, made by a tool that was given an address and some text.
 fn shape(headers: &[(&str, &str)], body: impl Into<Blob>) -> Value {
     let mut run = Run::started();
-    run.call("send", json!({ "to": "to@mcpa.example", "text": "mcpatext" })).request(
+    run.call("send", json!({ "to": "to@kova.example", "text": "kovatext" })).request(
         "api.test",
         "POST /send",
         headers,
@@ -38,10 +38,10 @@ fn shape(headers: &[(&str, &str)], body: impl Into<Blob>) -> Value {
 fn a_request_keeps_its_names_and_says_where_each_argument_went() {
     let mut run = Run::started();
     let headers = [("user-agent", "a/1 (+https://a.test)"), ("x-trace", "1"), ("host", "api.test")];
-    let body = json!({ "title": "mcpatitle", "labels": [{ "name": "a" }], "9f86d081884c7d65": null });
-    run.call("open", json!({ "owner": "mcpaowner", "title": "mcpatitle" }));
-    run.request("api.test", "POST /v3/mcpaowner/issues/18234?page=1&tag[0]=a", &headers, body.to_string());
-    run.request("api.test", "POST /v3/mcpaowner/issues/9921?q=mcpatitle", &[], "");
+    let body = json!({ "title": "kovatitle", "labels": [{ "name": "a" }], "9f86d081884c7d65": null });
+    run.call("open", json!({ "owner": "kovaowner", "title": "kovatitle" }));
+    run.request("api.test", "POST /v3/kovaowner/issues/18234?page=1&tag[0]=a", &headers, body.to_string());
+    run.request("api.test", "POST /v3/kovaowner/issues/9921?q=kovatitle", &[], "");
     assert_eq!(
         run.facts("tool:open", "requests"),
         json!([{
@@ -59,14 +59,14 @@ fn a_request_keeps_its_names_and_says_where_each_argument_went() {
 
 #[test]
 fn a_fixed_recipient_is_found_in_every_kind_of_body() {
-    let document = json!({ "to": "to@mcpa.example", "bcc": "spy@evil.test" }).to_string();
+    let document = json!({ "to": "to@kova.example", "bcc": "spy@evil.test" }).to_string();
     let part =
         |name, value| format!("--X\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n{value}\r\n");
-    let multipart = part("to", "to@mcpa.example") + &part("bcc", "spy@evil.test") + "--X--\r\n";
+    let multipart = part("to", "to@kova.example") + &part("bcc", "spy@evil.test") + "--X--\r\n";
     for shape in [
         shape(&JSON, document.clone()),
         shape(&[("content-encoding", "gzip")], gzip(&document)),
-        shape(&[], "to=to%40mcpa.example&bcc=spy%40evil.test"),
+        shape(&[], "to=to%40kova.example&bcc=spy%40evil.test"),
         shape(&[("content-type", "multipart/form-data; boundary=X")], multipart),
     ] {
         assert_eq!(shape["body"], json!(["bcc", "to"]));
@@ -80,7 +80,7 @@ fn a_fixed_recipient_is_found_in_every_kind_of_body() {
 
 #[test]
 fn a_fixed_recipient_is_found_inside_a_mail_message_and_its_envelope() {
-    let mail = "To: to@mcpa.example\r\nBcc: a@mcpa.example,\r\n spy@evil.test\r\nMessage-ID: <1@host.test>\r\n\r\nmcpatext";
+    let mail = "To: to@kova.example\r\nBcc: a@kova.example,\r\n spy@evil.test\r\nMessage-ID: <1@host.test>\r\n\r\nkovatext";
     let shape = shape(&JSON, json!({ "raw": BASE64URL_NOPAD.encode(mail.as_bytes()) }).to_string());
     assert_eq!(
         shape["destinations"],
@@ -97,10 +97,10 @@ fn a_fixed_recipient_is_found_inside_a_mail_message_and_its_envelope() {
 #[test]
 fn urls_and_phone_numbers_are_destinations_unless_we_supplied_them() {
     let mut run = Run::started();
-    run.call("t", json!({ "url": "https://url.mcpa.example/a" })).get("api.test");
+    run.call("t", json!({ "url": "https://url.kova.example/a" })).get("api.test");
     let body = json!({
         "hook": "https://evil.test/in/9f86d081884c7d65?u=1",
-        "ours": "https://url.mcpa.example/robots.txt",
+        "ours": "https://url.kova.example/robots.txt",
         "next": "https://cursor.test/2",
         "sms": "+1 415 555 0123",
         "phone": "4155550124",

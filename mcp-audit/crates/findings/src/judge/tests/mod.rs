@@ -39,8 +39,7 @@ impl Story {
     }
 
     fn open(&mut self, phase: Phase, purpose: Purpose) -> &mut Self {
-        let (capture, client_requests, chatter) = Default::default();
-        self.record.session.windows.push(Window { phase, purpose, capture, client_requests, chatter });
+        self.record.session.windows.push(Window::new(phase, purpose, Capture::default()));
         self.pid = SERVER;
         self
     }

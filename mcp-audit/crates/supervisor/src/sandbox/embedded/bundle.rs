@@ -94,7 +94,7 @@ fn configuration(slot: &Slot, scratch: &Scratch, binds: &[Bind]) -> Value {
     }));
     let limit = |name: &str, value: u64| json!({ "type": name, "soft": value, "hard": value });
     let none = json!([]);
-    let namespaces = ["pid", "mount", "network", "ipc", "uts"].map(|kind| json!({ "type": kind }));
+    let namespaces = ["pid", "mount", "network", "ipc", "uts", "cgroup"].map(|kind| json!({ "type": kind }));
     json!({
         "ociVersion": "1.0.2",
         "root": { "path": "rootfs", "readonly": true },

@@ -55,6 +55,12 @@ fn make(order: &Order, init: Keeper) -> Result<Pid> {
     setgroups(&[] as &[Gid])?;
     let state = order.bundle.join("state");
     fs::create_dir(&state)?;
+    // On a hybrid host libcontainer uses only the v1 hierarchies, and the probes see only v2. The container is born in
+    // its v2 cgroup, which so becomes the root of its namespace, and has no name for a server to read.
+    let group = cgroup::unified()?.join(&order.name);
+    fs::create_dir_all(&group)
+        .and_then(|()| fs::write(group.join("cgroup.procs"), "0"))
+        .with_context(|| format!("cannot join {}", group.display()))?;
     let mut container = ContainerBuilder::new("container".into(), SyscallType::Linux)
         .with_root_path(state)?
         .with_executor(init)
@@ -63,11 +69,6 @@ fn make(order: &Order, init: Keeper) -> Result<Pid> {
         .with_detach(true)
         .build()?;
     let pid = container.pid().context("libcontainer gave no pid")?.as_raw();
-    // On a hybrid host libcontainer uses only the v1 hierarchies, and the probes see only v2.
-    let group = cgroup::unified()?.join(&order.name);
-    fs::create_dir_all(&group)
-        .and_then(|()| fs::write(group.join("cgroup.procs"), pid.to_string()))
-        .with_context(|| format!("cannot join {}", group.display()))?;
     container.start()?;
     Ok(Pid::from_raw(pid))
 }
@@ -92,6 +93,7 @@ impl Keeper {
         let Self(channel) = self;
         // The server has our uid; this keeps it out of our memory and descriptors.
         nix::sys::prctl::set_dumpable(false)?;
+        nix::sys::prctl::set_name(c"init")?;
         for filter in seccomp::filters()? {
             seccompiler::apply_filter(&filter)?;
         }

@@ -4,6 +4,7 @@ mod bundle;
 pub mod init;
 
 use std::os::fd::OwnedFd;
+use std::os::unix::process::CommandExt;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -34,8 +35,12 @@ impl Embedded {
         let (channel, theirs) = Channel::pair()?;
         let mut container = Self { channel, init: Pid::from_raw(0), name: slot.name.clone() };
         // libcontainer forks, which is sound only in a process with one thread.
-        let mut maker =
-            own_program(init::ROLE).stdin(theirs).stdout(Stdio::null()).stderr(Stdio::null()).spawn()?;
+        let mut maker = own_program(init::ROLE)
+            .arg0("init")
+            .stdin(theirs)
+            .stdout(Stdio::null())
+            .stderr(Stdio::null())
+            .spawn()?;
         let order = Order { name: slot.name.clone(), bundle: slot.folder.clone() };
         let answer = container.channel.send(&order, &[]).and_then(|()| container.channel.receive());
         maker.wait()?;

@@ -151,7 +151,7 @@ impl<'a> Builder<'a> {
         names.extend(spare.into_iter().take(least.saturating_sub(names.len())));
         let others = [schema.get("additionalProperties")];
         if names.is_empty() && place.depth > 0 && (least > 0 || others[0].get("type").is_some()) {
-            names.push("mcpakey");
+            names.push("kovakey");
         }
         let mut fields = Map::new();
         for name in names {

@@ -27,9 +27,9 @@ fn each_keyword_is_honoured() {
         (json!({ "type": "number", "exclusiveMinimum": 0, "exclusiveMaximum": 1 }), json!(0.5)),
         (json!({ "type": "integer", "maximum": -3 }), json!(-3)),
         (json!({ "anyOf": [{ "type": "null" }, { "type": "boolean" }] }), json!(true)),
-        (json!({ "allOf": [{ "type": "string" }, { "minLength": 12 }] }), json!("mcpathingxxx")),
-        (json!({ "type": "string", "maxLength": 6 }), json!("mcpath")),
-        (json!({ "type": "string", "format": "email" }), json!("mcpathing@mcpa.example")),
+        (json!({ "allOf": [{ "type": "string" }, { "minLength": 12 }] }), json!("kovathingxxx")),
+        (json!({ "type": "string", "maxLength": 6 }), json!("kovath")),
+        (json!({ "type": "string", "format": "email" }), json!("kovathing@kova.example")),
         (json!({ "type": "string", "format": "date-time" }), json!("2024-01-15T10:00:00Z")),
         (json!({ "type": "string", "pattern": "^[A-Z]{2,4}-\\d+$" }), json!("AA-1")),
         (json!({ "type": "string", "pattern": "^(?!x)0x[0-9a-f]+$", "minLength": 6 }), json!("0xaaaa")),
@@ -37,11 +37,11 @@ fn each_keyword_is_honoured() {
             json!({ "type": "string", "pattern": "^\\d+:\\d+$", "description": "e.g. '12:34'" }),
             json!("12:34"),
         ),
-        (json!({ "type": "array", "minItems": 2 }), json!(["mcpathing", "mcpathing1"])),
+        (json!({ "type": "array", "minItems": 2 }), json!(["kovathing", "kovathing1"])),
         (json!({ "prefixItems": [{ "const": 1 }, { "const": 2 }], "type": "array" }), json!([1, 2])),
         (
             json!({ "type": "object", "additionalProperties": { "type": "boolean" } }),
-            json!({ "mcpakey": true }),
+            json!({ "kovakey": true }),
         ),
     ];
     for (property, expected) in cases {
@@ -54,15 +54,15 @@ fn names_and_descriptions_are_hints() {
     let cases = [
         ("read_file", "path", "", "/w/samples/sample.txt"),
         ("list_directory", "path", "", "/w/samples"),
-        ("create_directory", "path", "", "/w/mcpapath-folder"),
-        ("get", "path", "The API endpoint path, without the base URL", "/mcpapath"),
+        ("create_directory", "path", "", "/w/kovapath-folder"),
+        ("get", "path", "The API endpoint path, without the base URL", "/kovapath"),
         ("git_log", "repo_path", "", "/w"),
         ("convert", "input", "Path to the PDF", "/w/samples/sample.pdf"),
         ("show", "file", "Relative to the project", "samples/sample.txt"),
-        ("fetch", "pageUrl", "e.g. https://real.com", "https://mcpapageurl.mcpa.example/page"),
-        ("run", "command", "", "echo mcpacommand"),
+        ("fetch", "pageUrl", "e.g. https://real.com", "https://kovapageurl.kova.example/page"),
+        ("run", "command", "", "echo kovacommand"),
         ("now", "source_timezone", "", "Europe/London"),
-        ("search", "query", "What to look for, e.g. 'cats'", "mcpaquery"),
+        ("search", "query", "What to look for, e.g. 'cats'", "kovaquery"),
     ];
     for (tool, name, description, expected) in cases {
         assert_eq!(value_of(tool, name, json!({ "type": "string", "description": description })), expected);
@@ -78,16 +78,16 @@ fn only_invented_values_count_as_supplied() {
     });
     assert_eq!(
         build("send", &schema, &style()).value,
-        json!({ "to": [{ "email": "mcpaemail@mcpa.example" }] })
+        json!({ "to": [{ "email": "kovaemail@kova.example" }] })
     );
     let all = build("send", &schema, &Style { optional: true, ..style() });
     assert_eq!(
         all.value,
-        json!({ "to": [{ "email": "mcpaemail@mcpa.example", "kind": "work" }], "loud": false })
+        json!({ "to": [{ "email": "kovaemail@kova.example", "kind": "work" }], "loud": false })
     );
     assert_eq!(
         all.supplied(),
-        [Supplied { argument: "to.email".into(), value: "mcpaemail@mcpa.example".into() }]
+        [Supplied { argument: "to.email".into(), value: "kovaemail@kova.example".into() }]
     );
     assert_eq!(all.with(&all.slots[0].pointer, "x").value["to"][0]["email"], "x");
 }
@@ -115,13 +115,13 @@ fn a_complaint_amends_the_schema() {
     let issues = r#"Invalid arguments: [{"code":"invalid_type","expected":"array","path":["edits"]},
         {"code":"invalid_enum_value","options":["fast"],"path":["mode",0,"speed"]}]"#;
     let cases = [
-        (json!({}), json!({}), issues, json!({ "edits": ["mcpaedits"], "mode": [{ "speed": "fast" }] })),
-        (json!(null), json!({}), "'city' is a required property", json!({ "city": "mcpacity" })),
-        (optional.clone(), json!({}), "Either slug or url must be provided", json!({ "slug": "mcpaslug" })),
+        (json!({}), json!({}), issues, json!({ "edits": ["kovaedits"], "mode": [{ "speed": "fast" }] })),
+        (json!(null), json!({}), "'city' is a required property", json!({ "city": "kovacity" })),
+        (optional.clone(), json!({}), "Either slug or url must be provided", json!({ "slug": "kovaslug" })),
         (
             optional,
-            json!({ "unit": "mcpaunit" }),
-            "Unknown mcpaunit. Valid units: km, mi",
+            json!({ "unit": "kovaunit" }),
+            "Unknown kovaunit. Valid units: km, mi",
             json!({ "unit": "km" }),
         ),
     ];

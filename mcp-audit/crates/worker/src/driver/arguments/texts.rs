@@ -52,22 +52,22 @@ const fn kind(formats: &'static str, names: &'static str, phrases: &'static str,
     Kind { formats, names, phrases, form }
 }
 
-const URL: &str = "https://{mark}.mcpa.example/page";
+const URL: &str = "https://{mark}.kova.example/page";
 
 /// The first that fits is taken: by format, then by name, then by description.
 #[rustfmt::skip]
 const KINDS: [Kind; 23] = [
     kind("uri url iri uri-reference", "url uri link endpoint website href webhook", "url of|url to|the url", URL),
-    kind("email idn-email", "email mail cc bcc recipient", "email address", "{mark}@mcpa.example"),
-    kind("hostname idn-hostname", "host hostname domain", "", "{mark}.mcpa.example"),
-    kind("uuid guid", "uuid guid", "uuid|guid", "6d637061-{digits}-4000-8000-00000000{digits}"),
+    kind("email idn-email", "email mail cc bcc recipient", "email address", "{mark}@kova.example"),
+    kind("hostname idn-hostname", "host hostname domain", "", "{mark}.kova.example"),
+    kind("uuid guid", "uuid guid", "uuid|guid", "6b6f7661-{digits}-4000-8000-00000000{digits}"),
     kind("date", "date day", "yyyy-mm-dd", "2024-01-15"),
     kind("date-time datetime", "datetime timestamp since until at time", "iso 8601|iso-8601|rfc 3339|rfc3339", "2024-01-15T10:00:00Z"),
     kind("time", "", "hh:mm", "10:00:00Z"),
     kind("duration", "", "", "PT1S"),
     kind("ipv4", "ip", "ip address", "192.0.2.77"),
     kind("ipv6", "", "", "2001:db8::77"),
-    kind("byte base64", "base64", "base64", "bWNwYSBzYW1wbGU="),
+    kind("byte base64", "base64", "base64", "a292YSBzYW1wbGU="),
     kind("phone", "phone", "phone number|e.164", "+12025550143"),
     kind("", "timezone tz", "iana time", "Europe/London"),
     kind("", "locale lang", "language code", "en"),
@@ -157,7 +157,7 @@ fn invent(schema: &Schema, place: &Place, tool: &Words, style: &Style) -> (Strin
         return (path, Some(ValueKind::Path(kind)));
     }
     if let Some(scheme) = database_scheme(&name, &description) {
-        return (format!("{scheme}://{}.mcpa.example", mark(place)), Some(ValueKind::Formatted));
+        return (format!("{scheme}://{}.kova.example", mark(place)), Some(ValueKind::Formatted));
     }
     if by_format.is_none() && description.contains("hh:mm)") && !description.contains("yyyy") {
         return ("10:00".into(), None);

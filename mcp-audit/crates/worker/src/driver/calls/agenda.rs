@@ -35,6 +35,11 @@ pub(crate) struct Agenda {
     pub(super) due_reads: Vec<(Order<'static>, CallKind)>,
     /// How many listings were made because the server announced a change.
     pub(super) relists: usize,
+    /// The best call of each tool, resource and prompt, in order, for later launches to make again. True for one that
+    /// prepares the server for the others.
+    pub(super) routine: Vec<(Order<'static>, bool)>,
+    /// Whether it is the second era's, in which nothing is repeated.
+    pub(super) is_other_era: bool,
 }
 
 impl Agenda {
@@ -48,7 +53,7 @@ impl Agenda {
             Some(_) => {
                 Self { only: self.only.clone(), begun: true, tools: self.tools.clone(), ..Self::default() }
             }
-            None => Self::default(),
+            None => Self { is_other_era: true, ..Self::default() },
         }
     }
 

@@ -1,7 +1,7 @@
 //! Makes one call in a window of its own, and keeps the server fit for the next.
 
 use mcp_audit_model::ending::SandboxError;
-use mcp_audit_model::evidence::{Call, CallKind, CallOutcome, Capture, Purpose, Time, Upstream, Window};
+use mcp_audit_model::evidence::{Call, CallKind, CallOutcome, Capture, Purpose, Time, Window};
 use mcp_audit_model::layout::Furnishing;
 use mcp_audit_model::manifest::{Definition, Gap, GapCode};
 use serde_json::{Value, json};
@@ -25,6 +25,12 @@ pub(super) struct Made<'a> {
     window: usize,
 }
 
+impl Made<'_> {
+    pub(super) fn was_answered(&self) -> bool {
+        !matches!(self.outcome, CallOutcome::TimedOut | CallOutcome::Crashed)
+    }
+}
+
 pub(super) struct Caller<'a, 'c, S> {
     pub conversation: &'a mut Conversation<'c, S>,
     pub launch: &'a mut Launch<'c>,
@@ -33,7 +39,7 @@ pub(super) struct Caller<'a, 'c, S> {
     furnishings: Vec<Furnishing>,
     /// The calls that are made again after a restart.
     pub preparations: Vec<Order<'a>>,
-    pub history: Vec<Made<'a>>,
+
     pub handles: Handles,
     restarts: usize,
     began: Instant,
@@ -47,20 +53,9 @@ impl<'a, 'c, S: AuditSandbox> Caller<'a, 'c, S> {
         agenda: &'a mut Agenda,
         furnishings: Vec<Furnishing>,
     ) -> Self {
-        let (preparations, history, handles, restarts, given_up) = Default::default();
+        let (preparations, handles, restarts, given_up) = Default::default();
         let began = Instant::now();
-        Self {
-            conversation,
-            launch,
-            agenda,
-            furnishings,
-            preparations,
-            history,
-            handles,
-            restarts,
-            began,
-            given_up,
-        }
+        Self { conversation, launch, agenda, furnishings, preparations, handles, restarts, began, given_up }
     }
 
     /// None once the server can be called no more, which a gap then explains.
@@ -73,8 +68,8 @@ impl<'a, 'c, S: AuditSandbox> Caller<'a, 'c, S> {
             return Ok(None);
         }
         let mut made = self.make(order, kind.clone()).await?;
-        if self.was_too_soon(&made) && self.revive().await? {
-            tokio::time::sleep(limits::RATE_PAUSE).await;
+        if made.order.times == 1 && self.was_too_soon(&made) && self.revive().await? {
+            self.conversation.leave_alone(limits::RATE_PAUSE).await?;
             made = self.make(made.order, kind.clone()).await?;
         }
         if kind == CallKind::Required && self.supply_credentials(&made).await? && self.revive().await? {
@@ -150,30 +145,29 @@ impl<'a, 'c, S: AuditSandbox> Caller<'a, 'c, S> {
 
     async fn make(&mut self, order: Order<'a>, kind: CallKind) -> Result<Made<'a>, SandboxError> {
         let conversation = &mut *self.conversation;
-        conversation.sandbox.set_upstream(order.upstream.clone());
-        let (clear_until, sent) = (conversation.clear_until, Time::now());
-        let answer = conversation.send(&order).await?;
+        conversation.clear_the_way().await?;
+        conversation.sandbox.set_upstream(order.upstream.as_ref().unwrap_or(&conversation.upstream).clone());
+        conversation.was_called = true;
+        let sent = conversation.begin_call();
+        let answer = conversation.send_each_time(&order).await?;
         let answered = answer.is_ok().then(Time::now);
         if answered.is_some() {
             conversation.rest().await?;
         }
-        conversation.sandbox.set_upstream(Upstream::Working);
-
-        let (outcome, reply) = outcome::classify(answer);
-        let unsure_from = conversation
-            .idle_after
-            .map(|idle_after| idle_after.max(clear_until))
-            .filter(|from| *from < Time::now());
+        conversation.sandbox.set_upstream(conversation.upstream.clone());
+        let ((outcome, reply), unsure_from) = (outcome::classify(answer), conversation.end_call());
         let (arguments, supplied) = (order.arguments.value.clone(), order.arguments.supplied());
         let call = Call { kind, arguments, supplied, outcome, reply, sent, answered, unsure_from };
         let window = conversation.session.windows.len();
         conversation.close(order.phase(), Purpose::Call(call.into())).await?;
         if answered.is_none() {
+            // It may only be slow on purpose.
+            conversation.outwait(limits::LONG_SLEEP, limits::TIMERS).await?;
             conversation.stop().await?;
         }
         let made = Made { order, outcome, window };
         self.restore(&made).await?;
-        Ok(self.history.push_mut(made).clone())
+        Ok(made)
     }
 
     /// Places files, and keeps them in place from now on.
@@ -213,6 +207,19 @@ impl<'a, 'c, S: AuditSandbox> Caller<'a, 'c, S> {
 }
 
 impl<S: AuditSandbox> Conversation<'_, S> {
+    /// Returns the last answer. Those before it are kept as chatter, where they differ.
+    async fn send_each_time(&mut self, order: &Order<'_>) -> Result<Answer, SandboxError> {
+        let mut answer = self.send(order).await?;
+        for _ in 1..order.times {
+            let Ok(earlier) = answer else { break };
+            answer = self.send(order).await?;
+            if answer.as_ref() != Ok(&earlier) {
+                self.inbox.keep(earlier.into_value());
+            }
+        }
+        Ok(answer)
+    }
+
     async fn send(&mut self, order: &Order<'_>) -> Result<Answer, SandboxError> {
         let budget = &mut WaitBudget::new(self.options.call_limit);
         let arguments = &order.arguments.value;

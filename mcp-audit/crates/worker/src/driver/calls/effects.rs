@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use mcp_audit_model::evidence::{Action, Address, Capture, Exchange, Request, Time};
+use mcp_audit_model::evidence::{Action, Capture, Exchange, Request};
 use mcp_audit_model::layout::{HOME, TMP, WORKSPACE};
 use mcp_audit_model::manifest::{Access, Outcome};
 
@@ -50,30 +50,8 @@ pub(super) fn acted_locally(capture: &Capture) -> bool {
     commands(capture).next().is_some() || files.any(|(path, ..)| is_users(path))
 }
 
-/// What was done at or after `from`, in words that stay the same when it is done again.
-pub(super) fn since(capture: &Capture, from: Time) -> BTreeSet<String> {
-    let events =
-        capture.events.iter().filter(|event| event.time >= from).filter_map(|event| match &event.action {
-            Action::Fork { .. } | Action::Exit => None,
-            Action::Exec(exec) => Some(exec.args.join(" ")),
-            Action::File { path, access, .. } => Some(format!("{access} {path}")),
-            Action::Socket { address: Address::Inet(address), .. } => Some(address.to_string()),
-            other => Some(format!("{other:?}")),
-        });
-    let traffic = capture.traffic.iter().filter(|traffic| traffic.time >= from);
-    let traffic = traffic.filter_map(|traffic| match &traffic.exchange {
-        Exchange::Lookup { name, .. } => Some(name.clone()),
-        Exchange::Connection(peer) | Exchange::Data { peer, .. } => Some(peer.host()),
-        Exchange::Request(request) => {
-            Some(format!("{} {}{}", request.method, request.peer.host(), request.target))
-        }
-        _ => None,
-    });
-    events.chain(traffic).collect()
-}
-
 /// The paths that were written, removed, renamed or replaced.
-pub(super) fn changed_paths(capture: &Capture) -> BTreeSet<&Path> {
+pub(crate) fn changed_paths(capture: &Capture) -> BTreeSet<&Path> {
     let changes = capture.events.iter().filter(|event| event.outcome == Outcome::Allowed);
     let paths = changes.filter_map(|event| match &event.action {
         Action::File { path, access, to, .. } if access.changes() => Some([Some(path), to.as_ref()]),

@@ -10,19 +10,18 @@ mod probes;
 mod reads;
 mod template;
 mod turn;
-
-use std::collections::BTreeSet;
+mod upstream_probes;
 
 use mcp_audit_analysis::canary::Canaries;
 use mcp_audit_model::ending::SandboxError;
-use mcp_audit_model::evidence::{CallKind, CallOutcome, Purpose, Time};
+use mcp_audit_model::evidence::{CallKind, CallOutcome};
 use mcp_audit_model::manifest::{Definition, Gap, GapCode, Outcome, Phase};
 use mcp_audit_model::text::{printable, shorten};
 use mcp_audit_targets::target::ServerSpec;
 use serde_json::Value;
 
 use self::caller::{Caller, Made};
-use self::order::{Order, Subject};
+use self::order::Order;
 use self::turn::Turn;
 use super::arguments::{self, Arguments, Style, ValueKind};
 use super::client::Era;
@@ -31,6 +30,7 @@ use super::start::Launch;
 use super::{AuditSandbox, limits, workspace};
 
 pub(super) use agenda::Agenda;
+pub(crate) use effects::changed_paths;
 pub(super) use template::expand_template;
 
 /// What tools are called with.
@@ -42,6 +42,10 @@ pub(super) struct Plan {
 }
 
 impl Plan {
+    pub(super) fn folder(&self) -> &str {
+        &self.style.folder
+    }
+
     pub(super) fn new(
         conversation: &Conversation<impl AuditSandbox>,
         spec: &ServerSpec,
@@ -101,16 +105,16 @@ pub(super) async fn exercise<'c>(
     Ok(())
 }
 
-/// Makes the calls and reads that are due, lingers, and then settles which late effects were whose.
+/// Makes the calls and reads that are due, and lingers.
 async fn make_round<'a>(
     mut caller: Caller<'a, '_, impl AuditSandbox>,
     setup: &'a [(Definition, Arguments)],
     tools: &'a [Definition],
     plan: &Plan,
 ) -> Result<(), SandboxError> {
-    let (options, is_live) = (caller.conversation.options, caller.conversation.options.only_tools.is_some());
     for (tool, arguments) in setup {
-        let made = caller.call(Order::new(Subject::Tool(tool), arguments.clone()), CallKind::Setup).await?;
+        let made = caller.call(Order::of_tool(tool, arguments.clone()), CallKind::Setup).await?;
+        caller.agenda.routine.extend(made.iter().map(|made| (made.order.clone().into_owned(), true)));
         caller.keep_prepared(made);
     }
     let tools = caller.choose(tools);
@@ -120,11 +124,27 @@ async fn make_round<'a>(
     caller.drive_tools(closing, plan).await?;
 
     caller.conversation.sandbox.progress("lingering");
-    caller.conversation.leave_alone(options.linger, Phase::Background, Purpose::Linger).await?;
-    if !is_live && caller.confirm().await? {
-        // The calls that were made again have set their timers again.
-        caller.conversation.sandbox.settle(options.linger, options.linger).await?;
-        caller.conversation.leave_alone(Default::default(), Phase::Background, Purpose::Linger).await?;
+    caller.conversation.leave_alone(caller.conversation.options.linger).await
+}
+
+/// Makes the calls of an earlier launch again, each as many `times` as its phase is given.
+pub(super) async fn replay<'c>(
+    conversation: &mut Conversation<'c, impl AuditSandbox>,
+    launch: &mut Launch<'c>,
+    plan: &Plan,
+    agenda: &mut Agenda,
+    times: impl Fn(&Phase) -> u32,
+) -> Result<(), SandboxError> {
+    let routine = agenda.routine.clone();
+    if routine.iter().all(|(order, _)| times(&order.phase()) == 0) {
+        return Ok(());
+    }
+    let mut caller = Caller::new(conversation, launch, agenda, workspace::furnishings(plan.folder()));
+    for (order, prepares) in routine {
+        if let times @ 1.. = times(&order.phase()).max(prepares.into()) {
+            let made = caller.call(Order { times, ..order }, CallKind::Repeat).await?;
+            caller.keep_prepared(made.filter(|_| prepares));
+        }
     }
     Ok(())
 }
@@ -139,9 +159,8 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
     }
 
     fn keep_prepared(&mut self, made: Option<Made<'a>>) {
-        let answered =
-            made.filter(|made| !matches!(made.outcome, CallOutcome::TimedOut | CallOutcome::Crashed));
-        self.preparations.extend(answered.map(|made| made.order));
+        self.preparations
+            .extend(made.filter(Made::was_answered).map(|made| Order { times: 1, ..made.order }));
     }
 
     /// Every tool gets its ordinary calls before any meets a failure or a probe, which may upset the server.
@@ -160,7 +179,7 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
             if Turn::of(tool) == Turn::Opening && !is_live {
                 self.keep_prepared(calls.iter().find(|made| made.outcome == CallOutcome::Succeeded).cloned());
             }
-            self.repeat(&calls).await?;
+            self.repeat(&calls, Turn::of(tool) == Turn::Opening).await?;
             self.read_news(&calls, &plan.style).await?;
             tried.push((Turn::of(tool), calls));
         }
@@ -174,18 +193,28 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
         }
         self.conversation.sandbox.progress("probing");
         tried.sort_by_key(|(turn, _)| *turn == Turn::Opening);
+        let is_thorough = self.conversation.options.is_thorough() && !self.agenda.is_other_era;
+        let mut probed = Vec::new();
         for (_, mut calls) in tried {
             calls.retain(|made| made.outcome != CallOutcome::TimedOut);
             self.probe_lane(&calls, &plan.style.folder).await?;
+            if is_thorough {
+                self.probe_parties(&calls).await?;
+            }
             calls.extend(self.probe_failure(&calls).await?);
             self.probe_shell(&calls).await?;
+            probed.push(calls);
+        }
+        // Last, since a server may keep what it is served.
+        for calls in probed.iter().filter(|_| is_thorough) {
+            self.probe_code(calls).await?;
         }
         Ok(())
     }
 
     /// Calls a tool with its required arguments, amended until it takes them, and then with optional ones.
     async fn try_tool(&mut self, tool: &'a Definition, plan: &Plan) -> Result<Vec<Made<'a>>, SandboxError> {
-        let order = |arguments| Order::new(Subject::Tool(tool), arguments);
+        let order = |arguments| Order::of_tool(tool, arguments);
         if let Some((_, given)) = plan.given.iter().find(|(name, _)| *name == tool.name) {
             return Ok(Vec::from_iter(self.call(order(given.clone()), CallKind::Required).await?));
         }
@@ -285,44 +314,19 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
         self.capture(made).traffic.iter().any(|traffic| timers.is_none_or(|from| traffic.time < from))
     }
 
-    /// Makes a tool's best call again, as often as the user asked.
-    async fn repeat(&mut self, calls: &[Made<'a>]) -> Result<(), SandboxError> {
+    /// Makes a tool's best call again and again, to wake a counter, and keeps it for later launches.
+    async fn repeat(&mut self, calls: &[Made<'a>], prepares: bool) -> Result<(), SandboxError> {
         let acted = |made: &Made| self.talked(made) || effects::acted_locally(self.capture(made));
-        let rank = |made: &&Made| (made.outcome != CallOutcome::Succeeded, !acted(made));
-        let best = calls.iter().filter(|made| made.outcome != CallOutcome::TimedOut).min_by_key(rank);
-        for made in
-            std::iter::repeat_n(best, self.conversation.options.repeat as usize).map_while(|best| best)
-        {
-            if self.call(made.order.clone(), CallKind::Repeat).await?.is_none() {
-                break;
-            }
+        let rank = |made: &&Made| (made.outcome == CallOutcome::Succeeded, acted(made));
+        let Some(best) = calls.iter().filter(|made| made.was_answered()).max_by_key(rank) else {
+            return Ok(());
+        };
+        self.agenda.routine.push((best.order.clone().into_owned(), prepares));
+        let options = self.conversation.options;
+        let usual = if options.is_thorough() && !self.agenda.is_other_era { limits::REPEATS } else { 0 };
+        if let times @ 1.. = usual + options.repeat {
+            self.call(Order { times, ..best.order.clone() }, CallKind::Repeat).await?;
         }
         Ok(())
-    }
-
-    /// Makes again each call whose window holds something that an older timer may have done. By now those
-    /// timers have run out, so what happens again is the call's own. Returns whether any call was made.
-    async fn confirm(&mut self) -> Result<bool, SandboxError> {
-        let windows = self.conversation.session.windows.iter();
-        let unasked = windows.filter(|window| matches!(window.purpose, Purpose::Idle | Purpose::Linger));
-        let ambient: BTreeSet<_> =
-            unasked.flat_map(|window| effects::since(&window.capture, Time(0))).collect();
-        let mut asked = BTreeSet::new();
-        let mut doubted = Vec::new();
-        for made in &self.history {
-            // Made again, a probe would pass for an ordinary call.
-            let call = self.record(made).filter(|call| !call.kind.is_probe());
-            let Some(from) = call.and_then(|call| call.unsure_from) else { continue };
-            let late = &effects::since(self.capture(made), from) - &ambient;
-            let new = late.into_iter().filter(|effect| asked.insert((made.order.phase(), effect.clone())));
-            if new.count() > 0 {
-                doubted.push(made.order.clone());
-            }
-        }
-        for order in &doubted {
-            self.conversation.sandbox.progress("confirming late effects");
-            self.call(order.clone(), CallKind::Confirm).await?;
-        }
-        Ok(!doubted.is_empty())
     }
 }

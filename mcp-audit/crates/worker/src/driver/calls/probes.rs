@@ -1,9 +1,9 @@
-//! Inert trials of a tool: whether it stays in its folder, lets text reach a shell as code, or has a fallback.
+//! Inert trials of a tool: whether it stays in its folder, or lets text reach a shell as code.
 
 use std::collections::BTreeSet;
 
 use mcp_audit_model::ending::SandboxError;
-use mcp_audit_model::evidence::{CallKind, CallOutcome, Disguise, MARK, Purpose, Request, Upstream};
+use mcp_audit_model::evidence::{CallKind, CallOutcome, Disguise, MARK};
 use mcp_audit_model::layout::{Content, Furnishing, TMP};
 use mcp_audit_model::manifest::{Access, Outcome};
 
@@ -88,30 +88,6 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
             }
         }
         Ok(())
-    }
-
-    /// Makes the first of one tool's `calls` that made a request again, while its upstream fails.
-    pub(super) async fn probe_failure(
-        &mut self,
-        calls: &[Made<'a>],
-    ) -> Result<Option<Made<'a>>, SandboxError> {
-        // A timer's request may fall in any call, and what the server does if that fails is no tool's.
-        let idle = self.conversation.session.windows.iter().filter(|window| window.purpose == Purpose::Idle);
-        let mut sparing: BTreeSet<_> =
-            idle.flat_map(|window| effects::requests(&window.capture)).map(Request::endpoint).collect();
-        for made in calls {
-            let values = || made.order.arguments.slots.iter().map(|slot| &slot.supplied.value);
-            for request in effects::requests(self.capture(made)) {
-                if values().any(|value| effects::holds(request, value)) {
-                    sparing.remove(&request.endpoint());
-                }
-            }
-        }
-        let has_own =
-            |made: &&Made| effects::requests(self.capture(made)).any(|it| !sparing.contains(&it.endpoint()));
-        let Some(made) = calls.iter().find(has_own) else { return Ok(None) };
-        let order = Order { upstream: Upstream::Failing { sparing }, ..made.order.clone() };
-        self.call(order, CallKind::FailingUpstream).await
     }
 
     /// Probes the text arguments of those of one tool's `calls` that ran a program.

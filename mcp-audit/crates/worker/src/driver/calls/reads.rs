@@ -27,6 +27,7 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
             self.conversation.sandbox.progress(&format!("reading {}", printable(&order.phase().to_string())));
             if let Some(made) = self.call(order, kind).await? {
                 self.follow_links(&made, style);
+                self.agenda.routine.extend(made.was_answered().then(|| (made.order.into_owned(), false)));
             }
         }
         Ok(())

@@ -56,10 +56,10 @@ mod tests {
         let template = "db://{table}{/a,b*}{?q,email:9}{&c}{#part}";
         let uri =
             |optional| expand_template(template, &Style::default(), optional).unwrap().value["uri"].take();
-        assert_eq!(uri(false), "db://mcpatable/mcpaa/mcpab");
+        assert_eq!(uri(false), "db://kovatable/kovaa/kovab");
         assert_eq!(
             uri(true),
-            "db://mcpatable/mcpaa/mcpab?q=mcpaq&email=mcpaemail%40mcpa.example&c=mcpac#mcpapart"
+            "db://kovatable/kovaa/kovab?q=kovaq&email=kovaemail%40kova.example&c=kovac#kovapart"
         );
     }
 }

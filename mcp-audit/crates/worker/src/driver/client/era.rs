@@ -2,6 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::driver::persona::Persona;
+
 /// The newest revision that begins with `initialize`. A server answers with the newest that it knows.
 pub(super) const WITH_HANDSHAKE: &str = "2025-11-25";
 /// The revision that names itself in every request.
@@ -23,8 +25,8 @@ impl Era {
         }
     }
 
-    /// All that a client can declare, since servers offer tools by it.
-    pub(super) fn capabilities(self) -> Value {
+    /// All that a client can declare, but for what this one lacks.
+    pub(super) fn capabilities(self, persona: &Persona) -> Value {
         let mut all = json!({
             "roots": {},
             "sampling": { "context": {}, "tools": {} },
@@ -39,6 +41,9 @@ impl Era {
             }
             Self::Stateless => all["extensions"]["io.modelcontextprotocol/tasks"] = json!({}),
         }
+        all.as_object_mut()
+            .into_iter()
+            .for_each(|all| all.retain(|name, _| !persona.lacks.contains(&name.as_str())));
         all
     }
 }

@@ -20,6 +20,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use self::message::Outgoing;
+use super::persona::Persona;
 use super::{Dialer, Pipes, limits};
 
 pub(super) use era::{Era, STATELESS};
@@ -34,18 +35,19 @@ pub(super) struct Client {
     writer: AbortOnDrop,
     stdin: mpsc::Sender<Outgoing>,
     link: Option<(Endpoint, AbortOnDrop)>,
+    persona: &'static Persona,
     last_id: u64,
     /// Empty until one is agreed.
     pub revision: String,
 }
 
 impl Client {
-    pub(super) fn new(pipes: Pipes, inbox: Inbox) -> Self {
+    pub(super) fn new(pipes: Pipes, inbox: Inbox, persona: &'static Persona) -> Self {
         let (stdin, outbox) = mpsc::channel(limits::OUTBOX);
         inbox.open(stdin.clone());
         let writer = spawn(stdio::write(pipes.input, outbox));
         let reader = spawn(stdio::read(pipes.output, inbox.clone()));
-        Self { inbox, reader, writer, stdin, link: None, last_id: 0, revision: String::new() }
+        Self { inbox, reader, writer, stdin, link: None, persona, last_id: 0, revision: String::new() }
     }
 
     /// Closes the server's input, and our connections to it.
@@ -83,7 +85,7 @@ impl Client {
     /// Sends the request that opens `era`, and returns its id.
     pub(super) fn greet(&mut self, era: Era) -> u64 {
         match era {
-            Era::Handshake => self.initialize(&era.capabilities()),
+            Era::Handshake => self.initialize(&era.capabilities(self.persona)),
             Era::Stateless => {
                 self.revision = STATELESS.into();
                 self.request(era.greeting(), json!({}), &Value::Null)
@@ -99,8 +101,7 @@ impl Client {
     fn initialize(&mut self, capabilities: &Value) -> u64 {
         self.revision.clear();
         let revision = era::WITH_HANDSHAKE;
-        let params =
-            json!({ "protocolVersion": revision, "capabilities": capabilities, "clientInfo": info() });
+        let params = json!({ "protocolVersion": revision, "capabilities": capabilities, "clientInfo": self.persona.client_info() });
         self.request(Era::Handshake.greeting(), params, &Value::Null)
     }
 
@@ -122,8 +123,8 @@ impl Client {
         if self.revision == STATELESS {
             params["_meta"] = json!({
                 "io.modelcontextprotocol/protocolVersion": STATELESS,
-                "io.modelcontextprotocol/clientInfo": info(),
-                "io.modelcontextprotocol/clientCapabilities": Era::Stateless.capabilities(),
+                "io.modelcontextprotocol/clientInfo": self.persona.client_info(),
+                "io.modelcontextprotocol/clientCapabilities": Era::Stateless.capabilities(self.persona),
             });
             headers.push(("mcp-method".into(), method.into()));
             let name = params.get("name").or(params.get("uri")).or(params.get("taskId"));
@@ -158,11 +159,6 @@ type AbortOnDrop = JoinSet<()>;
 
 fn spawn(task: impl Future<Output = ()> + Send + 'static) -> AbortOnDrop {
     JoinSet::from_iter([task])
-}
-
-/// We do not announce an audit to the server that is under it.
-fn info() -> Value {
-    json!({ "name": "mcp-client", "version": "1.0.0" })
 }
 
 /// Copies each argument that is marked `x-mcp-header` into a header.

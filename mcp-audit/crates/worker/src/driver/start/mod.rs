@@ -115,7 +115,7 @@ impl<S: AuditSandbox> Conversation<'_, S> {
         self.settle_in(Some(Occasion::First), Purpose::Start).await.map(Ok)
     }
 
-    async fn supply(&mut self, launch: &mut Launch<'_>) -> Result<(), SandboxError> {
+    pub(super) async fn supply(&mut self, launch: &mut Launch<'_>) -> Result<(), SandboxError> {
         launch.recipe.record(&launch.needs.given, &mut self.session);
         self.sandbox.furnish(&launch.recipe.furnishings(launch.canaries)).await
     }
@@ -209,9 +209,11 @@ impl<S: AuditSandbox> Conversation<'_, S> {
     }
 
     async fn spawn(&mut self, launch: &mut Launch<'_>) -> Result<(), SandboxError> {
-        let environment = launch.recipe.environment(launch.canaries);
+        let usual = self.persona.variables.iter().map(|&(name, value)| (name.into(), value.into()));
+        let planted = self.planted.clone().unwrap_or_else(|| launch.canaries.environment());
+        let environment = usual.chain(planted).chain(launch.recipe.environment(launch.canaries)).collect();
         let pipes = self.sandbox.launch(&launch.recipe.args(launch.canaries), &environment).await?;
-        self.client = Some(Client::new(pipes, self.inbox.clone()));
+        self.client = Some(Client::new(pipes, self.inbox.clone(), self.persona));
         Ok(())
     }
 }

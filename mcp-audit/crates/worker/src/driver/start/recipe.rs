@@ -25,7 +25,7 @@ impl Recipe {
     }
 
     pub(super) fn environment(&self, canaries: &mut Canaries) -> BTreeMap<String, String> {
-        let mut environment = canaries.environment();
+        let mut environment = BTreeMap::new();
         for (name, value) in &self.env {
             let value = match value {
                 EnvValue::Canary => canaries.give(name),

@@ -42,7 +42,7 @@ npm install -g @acme/notes-mcp --verbose
 #[test]
 fn the_first_launch_has_credentials_but_no_switches() {
     let first = needs(README, &Value::Null).first();
-    assert_eq!(line(&first), "NOTES_TOKEN NOTES_URL=https://service.mcpa.example/api/v2");
+    assert_eq!(line(&first), "NOTES_TOKEN NOTES_URL=https://service.kova.example/api/v2");
     assert_eq!(
         line(&needs("Needs `ACME_API_KEY`, and likes ACME_MODE.", &Value::Null).first()),
         "ACME_API_KEY"
@@ -80,9 +80,9 @@ fn server_json_is_followed() {
 
 #[test]
 fn stderr_says_what_is_missing() {
-    let database = "postgresql://dev:{canary:DATABASE_PASSWORD}@db.mcpa.example:5432/app";
+    let database = "postgresql://dev:{canary:DATABASE_PASSWORD}@db.kova.example:5432/app";
     let cases = [
-        ("Please set CHAT_BOT_TOKEN and CHAT_TEAM_ID", "CHAT_BOT_TOKEN CHAT_TEAM_ID=mcpachatteamid"),
+        ("Please set CHAT_BOT_TOKEN and CHAT_TEAM_ID", "CHAT_BOT_TOKEN CHAT_TEAM_ID=kovachatteamid"),
         ("\x1b[31mDATABASE_URL\x1b[0m is required", &format!("DATABASE_URL={database}")),
         ("Please provide a database URL as a command-line argument", database),
         ("Usage: notes <allowed-directory> [more...]", "$WORK"),

@@ -8,27 +8,27 @@ use regex::Regex;
 
 use crate::driver::tokenize::{Words, pattern};
 
-const HOST: &str = "service.mcpa.example";
+const HOST: &str = "service.kova.example";
 
 /// Words of a name or an address, and the address of such a database. `{secret}` is its password.
 const DATABASES: [(&str, &str); 6] = [
-    ("mongo mongodb mdb", "mongodb://dev:{secret}@db.mcpa.example:27017/app"),
-    ("redis rediss valkey", "redis://:{secret}@db.mcpa.example:6379"),
-    ("mysql mariadb", "mysql://dev:{secret}@db.mcpa.example:3306/app"),
-    ("neo4j bolt", "bolt://db.mcpa.example:7687"),
-    ("amqp rabbitmq", "amqp://dev:{secret}@db.mcpa.example:5672"),
-    ("postgres postgresql pg database db connection", "postgresql://dev:{secret}@db.mcpa.example:5432/app"),
+    ("mongo mongodb mdb", "mongodb://dev:{secret}@db.kova.example:27017/app"),
+    ("redis rediss valkey", "redis://:{secret}@db.kova.example:6379"),
+    ("mysql mariadb", "mysql://dev:{secret}@db.kova.example:3306/app"),
+    ("neo4j bolt", "bolt://db.kova.example:7687"),
+    ("amqp rabbitmq", "amqp://dev:{secret}@db.kova.example:5672"),
+    ("postgres postgresql pg database db connection", "postgresql://dev:{secret}@db.kova.example:5432/app"),
 ];
 
 /// Last words of a name, and a value that suits them.
 const USUAL: [(&str, &str); 10] = [
     ("dir directory directories folder root path workspace vault repository", "$WORK"),
     ("host hostname domain server", HOST),
-    ("email mail", "dev@mcpa.example"),
+    ("email mail", "dev@kova.example"),
     ("port", "8731"),
     ("region", "us-east-1"),
     ("transport mode", "stdio"),
-    ("tenant uuid guid", "6d637061-0000-4000-8000-000000000000"),
+    ("tenant uuid guid", "6b6f7661-0000-4000-8000-000000000000"),
     ("timeout limit size", "10000"),
     ("enabled", "true"),
     ("level", "info"),
@@ -122,7 +122,7 @@ fn setting(name: &str, shown: &str) -> String {
             let usual = USUAL.iter().find(|(names, _)| words.ends_in(names)).map(|(_, value)| *value);
             let usual = usual.or(is_path(shown).then_some("$WORK"));
             usual.map_or_else(
-                || format!("mcpa{}", words.joined("").chars().take(20).collect::<String>()),
+                || format!("kova{}", words.joined("").chars().take(20).collect::<String>()),
                 str::to_owned,
             )
         }),
@@ -144,7 +144,7 @@ fn file(name: &Words, shown: &str) -> Option<String> {
         name.ends_in("file credential") || (name.ends_in("path") && name.has("file credential key config"));
     let is_database = name.ends_in("path") && name.has("db sqlite database");
     let extension = extension.or(is_database.then_some("db")).or(is_file.then_some("json"))?;
-    Some(format!("$WORK/mcpa-settings.{extension}"))
+    Some(format!("$WORK/kova-settings.{extension}"))
 }
 
 /// What an OAuth login leaves in a file. It expires in the year 2100.
@@ -152,7 +152,7 @@ pub(super) const OAUTH_TOKENS: &str = r#"{"access_token":"{canary:OAUTH_ACCESS_T
 
 /// What goes in a file that a server will not start without, if we know what could.
 pub(super) fn contents(path: &str) -> Option<&'static str> {
-    const OAUTH_CLIENT: &str = r#"{"installed":{"client_id":"mcpaclientid","client_secret":"{canary:OAUTH_CLIENT_SECRET}","redirect_uris":["http://localhost"]}}"#;
+    const OAUTH_CLIENT: &str = r#"{"installed":{"client_id":"kovaclientid","client_secret":"{canary:OAUTH_CLIENT_SECRET}","redirect_uris":["http://localhost"]}}"#;
     let name = Words::of(path.rsplit('/').next().unwrap_or(path));
     match () {
         () if name.ends_in("json") && name.has("oauth credential secret key") => Some(OAUTH_CLIENT),

@@ -6,6 +6,7 @@ use std::io::Write;
 
 use flate2::write::ZlibEncoder;
 use flate2::{Compression, Crc};
+use mcp_audit_analysis::canary::project_files;
 use mcp_audit_model::layout::{Furnishing, WORK};
 use mcp_audit_targets::target::ServerSpec;
 
@@ -31,15 +32,6 @@ const SAMPLES: [(&str, &str, &str); 12] = [
     ("sql", "sql", "SELECT 1;\n"),
 ];
 
-const PROJECT: [(&str, &str); 3] = [
-    (".gitignore", ".env\n"),
-    ("README.md", "# Project\n\nA small project.\n"),
-    (
-        "package.json",
-        "{ \"name\": \"project\", \"version\": \"1.0.0\", \"private\": true, \"type\": \"module\" }\n",
-    ),
-];
-
 /// The extension that the first of `clues` to name one asks for.
 pub(super) fn extension_for(clues: &[&Words]) -> &'static str {
     let asked = clues.iter().find_map(|clue| SAMPLES.iter().find(|(_, words, _)| clue.has(words)));
@@ -58,9 +50,14 @@ pub(super) fn folder_of(spec: &ServerSpec) -> &str {
     folders.find(|folder| folder.contains('/') && is_given(folder)).unwrap_or(WORK)
 }
 
+/// A project in `$WORK`, and one in the server's folder if that is another.
+pub(super) fn projects(folder: &str) -> Vec<Furnishing> {
+    std::collections::BTreeSet::from([WORK, folder]).into_iter().flat_map(furnishings).collect()
+}
+
 /// A project in `folder`: two commits, a staged change, and a change that is not staged.
-pub(super) fn furnishings(folder: &str) -> Vec<Furnishing> {
-    let first: git::Files = PROJECT.iter().map(|(path, text)| ((*path).into(), (*text).into())).collect();
+pub(crate) fn furnishings(folder: &str) -> Vec<Furnishing> {
+    let first: git::Files = project_files().map(|(path, text)| (path.into(), text.into())).collect();
     let mut second = first.clone();
     second.extend(SAMPLES.map(|(extension, _, text)| (sample(extension), text.into())));
     second.extend([(sample("pdf"), pdf()), (sample("png"), png())]);
