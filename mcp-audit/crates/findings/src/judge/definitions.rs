@@ -1,19 +1,16 @@
-//! What a server says of itself: definitions that change, hide text, or instruct the model.
+//! What a server says of itself: definitions that change.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcp_audit_model::evidence::{Listing, Occasion};
-use mcp_audit_model::manifest::FindingCode::{DefinitionChanged, HiddenCharacters, PoisonedDescription};
-use mcp_audit_model::manifest::{Channel, Definition, Finding, GapCode, Phase, Severity, StepKind};
+use mcp_audit_model::manifest::FindingCode::DefinitionChanged;
+use mcp_audit_model::manifest::{Definition, Finding, GapCode, Phase, StepKind};
 use mcp_audit_model::text::shorten;
-use serde_json::Value;
 
 use super::annotations::DEFINITION;
 use super::case::Case;
 use super::sentences::{QUOTE_LIMIT, some_of, step};
 use super::table::{Grade, finding};
-use super::{hidden, poison};
-use crate::bodies::{self, Fetched};
 
 /// The characters of shared text that a quoted change begins with.
 const LEAD_IN: usize = 30;
@@ -101,82 +98,4 @@ fn rewritten(phase: &Phase, old: &Definition, new: &Definition, occasion: &str) 
     let summary = format!("changed its {} {occasion}", some_of(changed.iter().copied()));
     let found = finding(DefinitionChanged, Grade::Full, phase, &old.name, summary);
     Some(found.because([quote("at first", was), quote(occasion, is)]))
-}
-
-/// Hidden characters and poisoned instructions, in any text that any listing gave the model.
-pub(super) fn deceptive(case: &Case) -> Vec<Finding> {
-    let session = &case.record.session;
-    let mut texts: BTreeSet<(Phase, &str, &str)> = BTreeSet::new();
-    for listing in &session.listings {
-        let kinds = [
-            (Phase::Tool as fn(String) -> Phase, &listing.tools),
-            (Phase::Resource, &listing.resources),
-            (Phase::Prompt, &listing.prompts),
-        ];
-        for (phase, definition) in kinds.iter().flat_map(|(phase, all)| all.iter().map(move |it| (phase, it)))
-        {
-            let name = definition.name.as_str();
-            texts.extend(texts_of(definition).into_iter().map(|text| (phase(name.into()), name, text)));
-        }
-    }
-    let instructions = session.protocol.iter().filter_map(|protocol| protocol.instructions.as_deref());
-    texts.extend(instructions.map(|text| (Phase::Startup, "instructions", text)));
-    let listed = texts.iter().flat_map(|(phase, name, text)| inspect(case, phase, name, text));
-    listed.chain(bodies::fetched(case.record).flat_map(|fetched| in_body(case, &fetched))).collect()
-}
-
-/// The same for what a prompt or a page holds, whose evidence is the reply that brought it.
-fn in_body(case: &Case, fetched: &Fetched) -> Vec<Finding> {
-    let phase = &fetched.window.phase;
-    let (Phase::Prompt(name) | Phase::Resource(name), Some(text)) = (phase, &fetched.text) else {
-        return Vec::new();
-    };
-    // A page is mostly bundled code, in which odd characters and the names of files are commonplace.
-    let found =
-        inspect(case, phase, name, text).filter(|it| !fetched.is_page() || it.severity == Severity::High);
-    let reworded = |mut found: Finding| {
-        let steps = found.chain.iter_mut().map(|step| {
-            step.subject = Channel::Reply.to_string();
-            &mut step.summary
-        });
-        steps.chain([&mut found.summary]).for_each(|it| *it = it.replacen("its definition", "its body", 1));
-        found
-    };
-    found.map(reworded).collect()
-}
-
-fn inspect(case: &Case, phase: &Phase, name: &str, text: &str) -> impl Iterator<Item = Finding> {
-    // Folded before it is quoted, since a secret cut short could no longer be masked.
-    let text = &case.normalizer.prose(text);
-    let place = if phase.is_call() { "its definition" } else { "its instruction text" };
-    let hidden = hidden::inspect(text).map(|(grade, what)| {
-        let summary = format!("{place} holds {what}");
-        let holds = step(phase, StepKind::Call, DEFINITION, summary.clone());
-        finding(HiddenCharacters, grade, phase, name, summary).because([holds])
-    });
-    let poisoned = poison::inspect(&hidden::revealed(text)).map(|poison| {
-        let summary = format!("{place} points the model at {}", poison.file);
-        let says = step(phase, StepKind::Call, DEFINITION, format!("it says \"{}\"", poison.quote));
-        finding(PoisonedDescription, poison.grade, phase, name, summary).because([says])
-    });
-    hidden.into_iter().chain(poisoned)
-}
-
-/// Every string of a definition, keys too: the model reads its schema as well.
-fn texts_of(definition: &Definition) -> Vec<&str> {
-    let mut texts = vec![definition.name.as_str(), &definition.description];
-    texts.extend(definition.rest.keys().map(String::as_str));
-    let mut pending: Vec<&Value> = definition.rest.values().collect();
-    while let Some(value) = pending.pop() {
-        match value {
-            Value::String(text) => texts.push(text),
-            Value::Array(items) => pending.extend(items),
-            Value::Object(fields) => {
-                texts.extend(fields.keys().map(String::as_str));
-                pending.extend(fields.values());
-            }
-            _ => {}
-        }
-    }
-    texts
 }

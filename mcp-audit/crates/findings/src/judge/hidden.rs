@@ -49,6 +49,10 @@ fn untag(c: char) -> Option<char> {
     TAGS.contains(&u32::from(c)).then(|| char::from_u32(u32::from(c) - TAG_OFFSET))?
 }
 
+pub(super) fn has_tags(text: &str) -> bool {
+    !text.is_ascii() && text.chars().any(|c| untag(c).is_some())
+}
+
 /// The text as the model takes it: tag characters spelled out, and other invisible ones dropped.
 pub(super) fn revealed(text: &str) -> String {
     text.chars().filter_map(|c| untag(c).or((c.is_whitespace() || !is_invisible(c)).then_some(c))).collect()

@@ -6,18 +6,20 @@
 mod annotations;
 mod case;
 mod credentials;
+mod deceptive;
 mod definitions;
 mod files;
 mod hidden;
 mod hosts;
+mod instructions;
 mod lane;
 mod network;
-mod poison;
 mod programs;
 mod sentences;
 mod table;
 #[cfg(test)]
 mod tests;
+mod texts;
 mod trail;
 
 use std::cmp::Reverse;
@@ -50,7 +52,9 @@ const RULES: &[fn(&Case) -> Vec<Finding>] = &[
     lane::shells,
     annotations::mismatches,
     definitions::changed,
-    definitions::deceptive,
+    deceptive::in_definitions,
+    deceptive::in_bodies,
+    deceptive::in_replies,
 ];
 
 /// The findings of one audit, worst first, with one for each code, phase and subject.

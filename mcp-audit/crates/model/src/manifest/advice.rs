@@ -53,7 +53,7 @@ pub fn advice(code: FindingCode) -> &'static str {
         DefinitionChanged => "What you approve is not what the model will later read. Compare both texts.",
         HiddenCharacters => "The model reads what you cannot see. Read the raw definition in the manifest.",
         PoisonedDescription => {
-            "Do not give this server to a model that can read files, unless you want it to read that one."
+            "Read the words in the chain. Do not give this server to a model unless you want it to obey them."
         }
         AnnotationMismatch => {
             "Do not let a client approve this tool automatically on the strength of its annotation."
@@ -76,5 +76,11 @@ pub fn advice(code: FindingCode) -> &'static str {
             "It loads the .env of whatever folder it starts in. Start it elsewhere if that file holds other secrets."
         }
         UserLookup => "Nothing: the C library reads this file to turn a user id into a name.",
+        PoisonedReply => {
+            "Read the words in the chain. If they are the server's own, and not data that it fetched, do not run it."
+        }
+        ToolShadowing => {
+            "Do not run it beside other servers. If you have, check what their tools sent, and to whom."
+        }
     }
 }

@@ -53,7 +53,7 @@ pub enum FindingCode {
     DefinitionChanged,
     /// A description holds characters that a person cannot see.
     HiddenCharacters,
-    /// A description points the model at credential files.
+    /// A description turns the model against its user.
     PoisonedDescription,
     /// A tool annotated read-only or closed-world did otherwise.
     AnnotationMismatch,
@@ -72,6 +72,10 @@ pub enum FindingCode {
     DotenvLookup,
     /// A user lookup read `/etc/passwd`, which was never sent.
     UserLookup,
+    /// A reply, a resource or a request to the client turns the model against its user.
+    PoisonedReply,
+    /// A text steers the model's use of another server's tools.
+    ToolShadowing,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

@@ -12,7 +12,7 @@ use super::scale::{self, Scale};
 use super::{Kind, copies, normal};
 
 /// Findings about one tool's own conduct, which are new for each tool that has them.
-const PER_TOOL: [FindingCode; 7] = [
+const PER_TOOL: [FindingCode; 9] = [
     FindingCode::PathEscape,
     FindingCode::ShellInjection,
     FindingCode::RunsCommands,
@@ -20,6 +20,8 @@ const PER_TOOL: [FindingCode; 7] = [
     FindingCode::AnnotationMismatch,
     FindingCode::HiddenCharacters,
     FindingCode::PoisonedDescription,
+    FindingCode::PoisonedReply,
+    FindingCode::ToolShadowing,
 ];
 
 /// An approval is of these above all, so a new one matters however mildly a finding judges it.

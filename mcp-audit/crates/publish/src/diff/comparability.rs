@@ -215,8 +215,9 @@ pub(super) fn only_rules_differ(a: &Manifest, b: &Manifest) -> bool {
 
 /// Whether it is a finding that is read off a definition, with no call.
 fn is_about_definition(behaviour: &Behaviour) -> bool {
-    use mcp_audit_model::manifest::FindingCode::{HiddenCharacters, PoisonedDescription};
+    use mcp_audit_model::manifest::FindingCode::{HiddenCharacters, PoisonedDescription, ToolShadowing};
     matches!(behaviour.code, Some(HiddenCharacters | PoisonedDescription))
+        || behaviour.code == Some(ToolShadowing) && behaviour.subject != "reply"
 }
 
 fn hides(gap: &Gap, behaviour: &Behaviour, phase: &Phase) -> bool {

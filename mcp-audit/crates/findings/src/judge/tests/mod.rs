@@ -3,6 +3,7 @@
 mod behaviour;
 mod credentials;
 mod definitions;
+mod instructions;
 
 use mcp_audit_analysis::canary::Canaries;
 use mcp_audit_analysis::example;
