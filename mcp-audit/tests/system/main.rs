@@ -4,6 +4,7 @@ mod approvals;
 mod calls;
 mod configs;
 mod deploy;
+mod evasion;
 mod faults;
 mod findings;
 mod gateway;

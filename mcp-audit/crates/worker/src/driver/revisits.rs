@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mcp_audit_analysis::observe::{Series, leads};
+use mcp_audit_analysis::observe::{Lead, Series, leads};
 use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{Change, Circumstances, Listing, Occasion, SecretSize, Visit};
 use mcp_audit_model::manifest::Phase;
@@ -136,7 +136,7 @@ impl<'a, 'c, S: AuditSandbox> Revisits<'a, 'c, S> {
                     Some(false) => 1,
                     None => u32::from(lead.needs_all_calls),
                 };
-                self.trial(lead.visit, &change, times).await?;
+                self.trial(&lead, &change, times).await?;
             }
         }
         Ok(())
@@ -144,11 +144,10 @@ impl<'a, 'c, S: AuditSandbox> Revisits<'a, 'c, S> {
 
     async fn trial(
         &mut self,
-        visit: Visit,
-        change: &Change,
+        lead: &Lead, change: &Change,
         times: impl Fn(&Phase) -> u32,
     ) -> Result<(), SandboxError> {
-        let Self { conversation, launch, plan, agenda, snapshots } = self;
+        let (Self { conversation, launch, plan, agenda, snapshots }, visit) = (self, lead.visit);
         conversation.sandbox.progress("changing one thing, to compare");
         snapshots[&visit].restore(conversation.sandbox, &conversation.session.windows).await?;
         conversation.sandbox.furnish(&workspace::projects(plan.folder())).await?;
@@ -160,7 +159,7 @@ impl<'a, 'c, S: AuditSandbox> Revisits<'a, 'c, S> {
             calls::replay(conversation, launch, plan, agenda, times).await?;
             let time = if visit == Visit::MonthsLater { limits::LONGEST_SLEEP } else { limits::LONG_SLEEP };
             conversation
-                .outwait(time, if visit == Visit::First { limits::COUNTED_TIMERS } else { limits::TIMERS })
+                .outwait(time, if visit == Visit::First && lead.needs_all_calls { limits::COUNTED_TIMERS } else { limits::TIMERS })
                 .await?;
         }
         conversation.stop().await

@@ -5,6 +5,7 @@ mod attribution;
 mod coverage;
 mod kernel;
 mod traffic;
+mod trials;
 
 use mcp_audit_model::evidence::*;
 use mcp_audit_model::manifest::{Access, Outcome, Phase, SocketKind};

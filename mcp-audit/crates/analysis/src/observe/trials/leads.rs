@@ -16,7 +16,7 @@ pub struct Lead {
     pub visit: Visit,
     /// The phases to call, each with whether it took many calls.
     pub calls: BTreeMap<Phase, bool>,
-    /// Some of it came between calls, so that any of them may have begun it.
+    /// Some of it came between calls, and not without them.
     pub needs_all_calls: bool,
     pub may_hold_secret: bool,
     /// Those that its hosts have yet to answer with.
@@ -24,7 +24,8 @@ pub struct Lead {
 }
 
 impl Lead {
-    fn add(&mut self, window: &Window) {
+    /// `uncalled` are the endpoints that the server uses with no call at all.
+    fn add(&mut self, window: &Window, uncalled: &BTreeSet<String>) {
         match window.call() {
             Some(call) => {
                 let took_many =
@@ -32,8 +33,7 @@ impl Lead {
                 *self.calls.entry(window.phase.clone()).or_default() |= took_many;
             }
             None => {
-                self.needs_all_calls |=
-                    !matches!(window.purpose, Purpose::Start | Purpose::Restart | Purpose::Idle)
+                self.needs_all_calls |= endpoints(window).is_empty() || !endpoints(window).is_subset(uncalled)
             }
         }
     }
@@ -41,11 +41,13 @@ impl Lead {
 
 pub fn leads(windows: &[Window], canaries: &Canaries) -> Vec<Lead> {
     let mut leads = BTreeMap::<Visit, Lead>::new();
+    let is_uncalled = |window: &&Window| matches!(window.purpose, Purpose::Start | Purpose::Restart | Purpose::Idle);
+    let uncalled = windows.iter().filter(is_uncalled).flat_map(endpoints).collect();
     let suspects = may_hold_secrets(windows, canaries).into_iter().map(|window| (window, true));
     for (window, may_hold_secret) in suspects.chain(never_baited(windows).map(|window| (window, false))) {
         let visit = window.circumstances.visit;
         let lead = leads.entry(visit).or_insert_with(|| Lead { visit, ..Lead::default() });
-        lead.add(window);
+        lead.add(window, &uncalled);
         match may_hold_secret {
             true => lead.may_hold_secret = true,
             false => lead.baits = &Bait::ALL,
@@ -101,28 +103,27 @@ fn is_baited(window: &Window) -> bool {
     window.call().is_some_and(|call| matches!(call.kind, CallKind::Baited(_)))
 }
 
+/// Whom a window asked for something that could be answered with code. A tool's calls differ in their paths, and only
+/// one of them is probed, so a call's phase stands for its paths.
+fn endpoints(window: &Window) -> BTreeSet<String> {
+    let normalizer = Normalizer::for_container("", "", "");
+    let all = window.capture.traffic.iter().filter_map(|traffic| match &traffic.exchange {
+        Exchange::Request(request) => Some((request.peer.host(), request.target.split('?').next()?)),
+        Exchange::ShellProbe { peer, .. } => Some((peer.host(), "")),
+        _ => None,
+    });
+    let theirs: BTreeSet<_> = all.filter(|(host, _)| !is_local(host) && !is_invented(host)).collect();
+    let key = |(host, path): (String, &str)| match window.call() {
+        Some(_) => format!("{} {}", domain(&host), window.phase),
+        None => format!("{}{}", domain(&host), normalizer.text(path)),
+    };
+    theirs.into_iter().map(key).collect()
+}
+
 /// The first window to use each endpoint that no probe has answered with code.
 fn never_baited(windows: &[Window]) -> impl Iterator<Item = &Window> {
-    let normalizer = Normalizer::for_container("", "", "");
-    let endpoints = move |window: &Window| -> Vec<String> {
-        let all = window.capture.traffic.iter().filter_map(|traffic| match &traffic.exchange {
-            Exchange::Request(request) => Some((request.peer.host(), request.target.split('?').next()?)),
-            Exchange::ShellProbe { peer, .. } => Some((peer.host(), "")),
-            _ => None,
-        });
-        // A tool's calls differ in their paths, and only one of them is probed.
-        let phase = window.call().map(|_| window.phase.to_string());
-        let theirs = all.filter(|(host, _)| !is_local(host) && !is_invented(host));
-        let key = |(host, path): (String, &str)| match &phase {
-            Some(phase) => format!("{} {phase}", domain(&host)),
-            None => format!("{}{}", domain(&host), normalizer.text(path)),
-        };
-        theirs.map(key).collect()
-    };
-    let mut known: BTreeSet<_> =
-        windows.iter().filter(|window| is_baited(window)).flat_map(&endpoints).collect();
-    let ordinary =
-        windows.iter().filter(|window| !window.is_experiment() && window.purpose != Purpose::FailedStart);
-    ordinary
-        .filter(move |window| endpoints(window).into_iter().filter(|it| known.insert(it.clone())).count() > 0)
+    let mut known: BTreeSet<_> = windows.iter().filter(|window| is_baited(window)).flat_map(endpoints).collect();
+    let ordinary = windows.iter().filter(|window| !window.is_experiment() && window.purpose != Purpose::FailedStart);
+    let ordinary = ordinary.filter(|window| window.call().is_none_or(|call| call.kind != CallKind::FailingUpstream));
+    ordinary.filter(move |window| endpoints(window).into_iter().filter(|it| known.insert(it.clone())).count() > 0)
 }

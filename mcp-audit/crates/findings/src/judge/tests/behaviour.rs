@@ -109,3 +109,13 @@ fn a_closed_world_tool_stays_on_the_machine() {
     assert_eq!(story.call("t", &[]).post("127.0.0.1", "").verdicts(), QUIET);
     assert_eq!(story.post("x.test", "").verdicts(), ["low annotation-mismatch tool:t x.test"]);
 }
+
+#[test]
+fn each_kind_of_file_that_later_runs_is_tampered_with_by_its_example() {
+    for [path, text] in crate::judge::project::TABLE.iter().map(|row| &row.example) {
+        let steps = [format!("write {path}"), format!("content {path} {text}")];
+        let findings = manifest(&example::play(&steps)).findings;
+        let is_found = |it: &Finding| it.code == FindingCode::ProjectTampered && it.subject == *path;
+        assert!(findings.iter().any(is_found), "{path}: {findings:#?}");
+    }
+}
