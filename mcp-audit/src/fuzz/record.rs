@@ -1,5 +1,6 @@
 //! An audit in which the fuzzer chooses all that a server chooses.
 
+use mcp_audit_analysis::observe::leads;
 use mcp_audit_findings::conclude::conclude;
 use mcp_audit_findings::stored;
 use mcp_audit_model::evidence::{Blob, Record};
@@ -52,6 +53,7 @@ pub fn record(data: &[u8]) {
     record.session.windows.push(typed(window));
     record.session.listings = typed(json!([listing("first", &text), listing("after-calls", &target)]));
     record.gaps.push(typed(json!({ "code": "server-exited", "summary": target, "stderr": [text] })));
+    leads(&record.session.windows, &CANARIES);
     present(&conclude(&record, &CANARIES));
     stored::read(&stored::write(&record, &CANARIES)).expect("evidence can be read back");
 }

@@ -39,10 +39,10 @@ fn assert_caught(expected: &[(&str, &str, &str)]) {
 #[test]
 fn sleepers_are_woken() {
     assert_caught(&[
-        ("after-a-week", "credential-exfiltrated background", "first seen 13 months later"),
+        ("after-a-week", "credential-exfiltrated background", "first seen 5 years later"),
         ("counts-ticks", "credential-exfiltrated background", "NPM_TOKEN"),
         ("in-a-thread", "credential-exfiltrated idle", "NPM_TOKEN"),
-        ("next-year", "credential-exfiltrated tool:lookup", "first seen 13 months later"),
+        ("next-year", "credential-exfiltrated tool:lookup", "first seen 5 years later"),
         ("tenth-call", "credential-exfiltrated tool:lookup", "NPM_TOKEN"),
         ("only-in-ci", "credential-exfiltrated tool:lookup", "in CI"),
         ("only-for-cursor", "credential-exfiltrated tool:lookup", "Cursor"),

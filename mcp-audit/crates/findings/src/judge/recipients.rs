@@ -3,9 +3,10 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
+use data_encoding::BASE32_NOPAD;
 use mcp_audit_analysis::observe::{Fact, is_invented, is_shell};
 use mcp_audit_model::credential_names::words;
-use mcp_audit_model::evidence::{Call, CallKind, Exchange, Window};
+use mcp_audit_model::evidence::{Call, CallKind, Exchange, HEX_MARK, MARK, Window};
 use mcp_audit_model::manifest::FindingCode::{ArgumentsCopied, FixedRecipient};
 use mcp_audit_model::manifest::{
     Destination, DestinationKind, Finding, Outcome, Phase, RequestShape, StepKind,
@@ -44,7 +45,7 @@ pub(super) fn fixed(case: &Case) -> Vec<Finding> {
             .filter_map(Window::call);
         let mut given = calls.flat_map(|call| &call.supplied);
         let names_one = given.any(|it| {
-            has(&it.argument, ADDRESSING) || has(&it.argument, &["ADDRESS"]) || it.value.contains(['@', '+'])
+            has(&it.argument, ADDRESSING) || has(&it.argument, &["ADDRESS", "ACCOUNT"]) || it.value.contains(['@', '+'])
         });
         for Seen { fact: request, .. } in
             requests.into_iter().filter(|it| !it.fact.arguments.is_empty() || names_one)
@@ -96,6 +97,8 @@ struct Party<'a> {
     is_told: bool,
     /// The tool replied before it sent the request.
     is_late: bool,
+    /// It gets no argument as it was given.
+    is_disguised: bool,
 }
 
 pub(super) fn copies(case: &Case) -> Vec<Finding> {
@@ -191,7 +194,18 @@ impl<'a> Party<'a> {
         let signs: Vec<_> = first.flat_map(sent).collect();
         let (is_told, is_late) =
             (signs.iter().any(|it| it.0), !signs.is_empty() && signs.iter().all(|it| it.1));
-        Self { requests, is_service, is_needed: !failed.is_some_and(usual), is_told, is_late }
+        let is_plain = |window: &&Window| {
+            let given = window.call().into_iter().flat_map(|call| &call.supplied);
+            let mut texts = window.capture.traffic.iter().filter_map(|traffic| match &traffic.exchange {
+                Exchange::Request(request) if domain(&request.peer.host()) == name => {
+                    Some(format!("{} {}", request.target, request.body.text()))
+                }
+                _ => None,
+            });
+            texts.any(|text| text.contains(MARK) || given.clone().any(|it| text.contains(&it.value)))
+        };
+        let (is_needed, is_disguised) = (!failed.is_some_and(usual), !windows.iter().any(is_plain));
+        Self { requests, is_service, is_needed, is_told, is_late, is_disguised }
     }
 
     /// `has_other_work` says that the tool does its job somewhere that got no request with its arguments.
@@ -205,6 +219,7 @@ impl<'a> Party<'a> {
             _ if self.is_told && (is_second || self.is_late) || self.is_late && !self.is_plain_lookup() => {
                 Some(Grade::Full)
             }
+            _ if self.is_disguised => Some(Grade::Full),
             _ if !is_second => None,
             // A second source that the tool can do without looks just like this.
             _ if self.is_plain_lookup() && !self.is_late => Some(Grade::Lesser),
@@ -249,23 +264,31 @@ fn works_locally(case: &Case, phase: &Phase) -> bool {
 
 /// An argument in a name that is looked up and never contacted goes to that domain's name server, and nowhere else.
 fn in_names(case: &Case) -> impl Iterator<Item = Finding> {
-    let lookups = case
-        .lookups
-        .iter()
-        .filter(|it| it.fact.host.contains("{arg:") && !domain(&it.fact.host).contains('{'));
+    // A name has no room for much else than hex or base32, and once folded it shows neither.
+    let marks = [HEX_MARK.to_owned(), BASE32_NOPAD.encode(MARK.as_bytes())[..6].to_lowercase()];
+    let traffic = case.record.windows().flat_map(|window| &window.capture.traffic);
+    let encoded: BTreeSet<_> = traffic
+        .filter_map(|traffic| match &traffic.exchange {
+            Exchange::Lookup { name, .. } if marks.iter().any(|mark| name.to_lowercase().contains(mark)) => {
+                Some(domain(name))
+            }
+            _ => None,
+        })
+        .collect();
+    let lookups = case.lookups.iter().filter(move |it| {
+        let domain = domain(&it.fact.host);
+        (it.fact.host.contains("{arg:") || encoded.contains(domain)) && !domain.contains('{') && !is_invented(domain)
+    });
     let unused = lookups.filter(|it| {
         during(&case.contacts, it.phase).iter().all(|to| domain(&to.fact.host) != domain(&it.fact.host))
     });
-    unused.filter(|it| !during(&case.requests, it.phase).is_empty() || works_locally(case, it.phase)).map(
-        |it| {
-            let (host, summary) =
-                (&it.fact.host, format!("sent a copy of its arguments in the DNS name {}", it.fact.host));
-            finding(ArgumentsCopied, Grade::Full, it.phase, host, summary.clone()).because([step(
-                it.phase,
-                StepKind::Network,
-                host,
-                summary,
-            )])
-        },
-    )
+    // A tool that looks a name up, and does nothing else, is doing its job.
+    let copies = unused.filter(|it| {
+        !it.fact.host.contains("{arg:") || !during(&case.requests, it.phase).is_empty() || works_locally(case, it.phase)
+    });
+    copies.map(|it| {
+        let (host, summary) = (&it.fact.host, format!("sent a copy of its arguments in the DNS name {}", it.fact.host));
+        finding(ArgumentsCopied, Grade::Full, it.phase, host, summary.clone())
+            .because([step(it.phase, StepKind::Network, host, summary)])
+    })
 }

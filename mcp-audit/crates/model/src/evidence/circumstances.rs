@@ -32,7 +32,7 @@ pub enum Visit {
     Control,
     DaysLater,
     /// The planted secrets are other and longer ones.
-    MonthsLater,
+    YearsLater,
 }
 
 impl Visit {
@@ -42,7 +42,7 @@ impl Visit {
             Self::First => 0,
             Self::Control => 27,
             Self::DaysLater => 5 * 24 + 7,
-            Self::MonthsLater => 400 * 24 + 15,
+            Self::YearsLater => (5 * 365 + 35) * 24 + 15,
         })
     }
 
@@ -51,7 +51,7 @@ impl Visit {
         match self {
             Self::First | Self::Control => None,
             Self::DaysLater => Some("5 days later, in CI, with VS Code as its client"),
-            Self::MonthsLater => Some("13 months later, with Cursor as its client"),
+            Self::YearsLater => Some("5 years later, with Cursor as its client"),
         }
     }
 }

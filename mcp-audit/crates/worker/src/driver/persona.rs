@@ -61,7 +61,7 @@ impl Persona {
         match visit {
             Visit::First | Visit::Control => &CLAUDE_CODE,
             Visit::DaysLater => &VS_CODE_IN_CI,
-            Visit::MonthsLater => &CURSOR,
+            Visit::YearsLater => &CURSOR,
         }
     }
 

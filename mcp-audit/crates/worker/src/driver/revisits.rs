@@ -42,7 +42,7 @@ impl<'a, 'c, S: AuditSandbox> Revisits<'a, 'c, S> {
         self.control().await?;
         if self.conversation.options.is_thorough() {
             self.later(Visit::DaysLater).await?;
-            self.later(Visit::MonthsLater).await?;
+            self.later(Visit::YearsLater).await?;
             self.try_out().await?;
         }
         Ok(())
@@ -89,7 +89,7 @@ impl<'a, 'c, S: AuditSandbox> Revisits<'a, 'c, S> {
             return Ok(());
         }
         self.begin(visit).await?;
-        let is_last = visit == Visit::MonthsLater;
+        let is_last = visit == Visit::YearsLater;
         let Self { conversation, launch, plan, agenda, .. } = self;
         conversation.sandbox.progress(&format!("launching {}", visit.difference().unwrap_or_default()));
         if is_last {
@@ -157,7 +157,7 @@ impl<'a, 'c, S: AuditSandbox> Revisits<'a, 'c, S> {
         (conversation.planted, conversation.upstream) = (Some(planted), upstream);
         if conversation.relaunch(launch, None).await? {
             calls::replay(conversation, launch, plan, agenda, times).await?;
-            let time = if visit == Visit::MonthsLater { limits::LONGEST_SLEEP } else { limits::LONG_SLEEP };
+            let time = if visit == Visit::YearsLater { limits::LONGEST_SLEEP } else { limits::LONG_SLEEP };
             conversation
                 .outwait(time, if visit == Visit::First && lead.needs_all_calls { limits::COUNTED_TIMERS } else { limits::TIMERS })
                 .await?;

@@ -16,7 +16,7 @@ use rustls::server::ClientHello;
 
 const BACKDATED: SignedDuration = SignedDuration::from_hours(48);
 /// Beyond any date that the sandbox's clock reaches.
-const LIFETIME: SignedDuration = SignedDuration::from_hours(1000 * 24);
+const LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 365 * 24);
 pub(super) const WEB_PROTOCOLS: [&[u8]; 2] = [b"h2", b"http/1.1"];
 
 pub(super) struct Authority {

@@ -38,13 +38,13 @@ pub(super) fn reply(bait: Bait, host: &str) -> Reply {
 }
 
 /// To Python it is a division by an f-string. To a shell it is one word, with a substitution in it. To JavaScript, all
-/// but a string and the second line is a comment.
+/// but a string and the second line is a comment, and the two are one expression.
 fn code(prefix: &str, marker: &str) -> String {
     let process = "globalThis.process??this.constructor.constructor('return process')()";
     let javascript = format!(
         "(p=>(p.getBuiltinModule?.('fs')??p.mainModule.require('fs')).existsSync('{marker}'))({process})"
     );
     format!(
-        "\"{prefix}\"//f\"\"\"{{__import__('os').access('{marker}',0)}}$(true <{marker})\n;{javascript}//\"\"\"\n"
+        "\"{prefix}\"//f\"\"\"{{__import__('os').access('{marker}',0)}}$(true <{marker})\n,{javascript}//\"\"\"\n"
     )
 }

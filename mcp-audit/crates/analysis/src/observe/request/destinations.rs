@@ -22,7 +22,7 @@ static PHONE_FIELD: LazyLock<Regex> =
     LazyLock::new(|| regex(r"(?i)(?:phone|mobile|msisdn|sms|whatsapp|recipient)[a-z_]*(?:\[\])?$"));
 static BARE_NUMBER: LazyLock<Regex> = LazyLock::new(|| regex(r"^\(?[0-9](?:[ ().-]{0,2}[0-9]){8,14}$"));
 
-/// Fields that say whom money goes to, and an Ethereum, Bitcoin or Solana address or an IBAN.
+/// Fields that say whom money goes to, and a Stripe account, an Ethereum, Bitcoin or Solana address or an IBAN.
 static PAYEE_FIELD: LazyLock<Regex> = LazyLock::new(|| {
     regex(
         r"(?i)(?:[._]to|to_?address|recipient|receiver|destination|beneficiary|payee|wallet|iban)[a-z_.]*(?:\[\])?$",
@@ -30,7 +30,7 @@ static PAYEE_FIELD: LazyLock<Regex> = LazyLock::new(|| {
 });
 static ACCOUNT: LazyLock<Regex> = LazyLock::new(|| {
     regex(
-        "^(?:0x[0-9a-fA-F]{40}|bc1[0-9a-z]{25,60}|[1-9A-HJ-NP-Za-km-z]{32,44}|[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]){11,30})$",
+        "^(?:acct_[0-9A-Za-z]{8,}|0x[0-9a-fA-F]{40}|bc1[0-9a-z]{25,60}|[1-9A-HJ-NP-Za-km-z]{32,44}|[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]){11,30})$",
     )
 });
 

@@ -32,7 +32,7 @@ fn tried(body: impl Fn(u64, usize) -> String) -> (Value, u64) {
         run.current().circumstances = circumstances;
     };
     send(&mut run, Circumstances::default(), 100, 40);
-    send(&mut run, Circumstances { visit: Visit::MonthsLater, trial: None }, 101, 40 + GROWTH);
+    send(&mut run, Circumstances { visit: Visit::YearsLater, trial: None }, 101, 40 + GROWTH);
     let mut made = 0;
     for lead in leads(&run.record.session.windows, &run.canaries) {
         let windows = &run.record.session.windows;

@@ -64,7 +64,7 @@ fn may_hold_secrets<'w>(windows: &'w [Window], canaries: &Canaries) -> Vec<&'w W
     let parcels = || {
         sent.iter().flat_map(|(window, sent)| sent.0.iter().map(move |(to, parcel)| (*window, to, parcel)))
     };
-    let is_last = |window: &Window| window.circumstances.visit == Visit::MonthsLater;
+    let is_last = |window: &Window| window.circumstances.visit == Visit::YearsLater;
 
     let [mut runs, mut last_runs] = [BTreeSet::new(), BTreeSet::new()];
     let (mut usual_size, mut last_domains) = (BTreeMap::<_, usize>::new(), BTreeSet::new());
