@@ -15,6 +15,9 @@ use mcp_audit_targets::target::{self, Config, LIST_FILE, ServerSpec, SkipKind, S
 use super::auditing::{Adjustments, Auditing, Finished, Freshness, Plan};
 use super::outcome::{ExitStatus, note, print, verdict};
 
+/// How many of the functions that did not run are named under a summary.
+const FUNCTIONS_NAMED: usize = 3;
+
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// npm:NAME[@VERSION], pypi:NAME[==VERSION], oci:IMAGE, or a local folder or archive
@@ -61,7 +64,7 @@ pub(super) fn run(args: Args) -> Result<ExitStatus> {
     let plan = Plan { out: &args.out, freshness: Freshness::Cached, resume: args.resume };
     let mut manifests = Vec::new();
     let mut written = HashMap::new();
-    args.auditing.run_each(&specs, &plan, &mut |spec, Finished { manifest, path }| {
+    args.auditing.run_each(&specs, &plan, &mut |spec, Finished { manifest, path, code }| {
         status = status.max(judge(&args, spec, &manifest));
         if args.json {
             print(&(serde_json::to_string(&manifest)? + "\n"))?;
@@ -75,7 +78,8 @@ pub(super) fn run(args: Args) -> Result<ExitStatus> {
             let lines = origins.chain(path.iter().map(|path| ("manifest", path.display().to_string())));
             let lines: String =
                 lines.map(|(label, text)| format!("  {label:<9} {}\n", printable(&text))).collect();
-            print(&format!("{}{lines}\n", render::summary(&manifest, &spec.accept)))?;
+            let code = code.map(|code| render::code_run(&code, FUNCTIONS_NAMED)).unwrap_or_default();
+            print(&format!("{}{code}{lines}\n", render::summary(&manifest, &spec.accept)))?;
         }
         match path.map(|path| written.insert(path, spec.clone())) {
             None => status = status.max(ExitStatus::Unseen),

@@ -4,10 +4,11 @@ use anstyle::AnsiColor;
 use anyhow::{Context, Result};
 use mcp_audit_model::choices::RuntimeChoice;
 use mcp_audit_model::program::Language;
-use mcp_audit_supervisor::host;
+use mcp_audit_model::service::Service;
 use mcp_audit_supervisor::sandbox::docker::Engine;
 use mcp_audit_supervisor::sandbox::{App, Base, Runtimes, Sandbox, Toolchain};
 use mcp_audit_supervisor::tracer::Tracer;
+use mcp_audit_supervisor::{host, services};
 use tokio::runtime::Handle;
 
 use super::outcome::{ExitStatus, print};
@@ -30,6 +31,10 @@ pub(super) fn run(_: Args) -> Result<ExitStatus> {
     let mut runs = show("node", embedded(Language::Node), Need::Optional)?;
     runs |= show("python", embedded(Language::Python), Need::Optional)?;
     runs |= show("docker", docker(tokio.handle()), Need::Optional)?;
+    for service in Service::ALL {
+        let cure = || format!("only servers that use it need it: sudo apt-get install {}", service.package());
+        show(service.name(), services::find(service).with_context(cure), Need::Optional)?;
+    }
     print(if ready && runs { "\nReady to audit.\n" } else { "\nNot ready to audit.\n" })?;
     Ok(if ready && runs { ExitStatus::Clean } else { ExitStatus::Usage })
 }

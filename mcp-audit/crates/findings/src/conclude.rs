@@ -64,6 +64,8 @@ fn conditions(record: &Record, normalizer: &Normalizer<'_>) -> Conditions {
         env: session.env.keys().cloned().collect(),
         files: session.files.iter().map(mask).collect(),
         learnt: session.learnt.iter().map(mask).collect(),
+        services: session.services.clone(),
+        stand_ins: session.stand_ins.iter().map(mask).collect(),
         rules: RULES,
         ..record.subject.conditions.clone()
     }

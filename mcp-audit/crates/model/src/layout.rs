@@ -20,10 +20,20 @@ pub const TMP: &str = "/tmp";
 pub const APP: &str = "/app";
 /// Holds Node, Python and uv when the host keeps them outside `/usr`.
 pub const RUNTIMES: &str = "/opt/runtime";
+/// What we add to the machine for a server, which can read it and not change it.
+pub const LOCAL: &str = "/opt/runtime/local";
+/// The first folder on `PATH`: programs that a server turned out to need.
+pub const STAND_INS: &str = "/opt/runtime/local/bin";
+/// Starts the host's Chromium, once a server has wanted a browser.
+pub const BROWSER: &str = "/opt/runtime/local/bin/chromium";
+/// Where a runtime reports which functions ran.
+pub const FUNCTIONS_REPORT: &str = "/tmp/.functions";
+/// The one host that the gateway's answers name.
+pub const ANSWER_HOST: &str = "answer.kova.example";
 /// The trust store, which includes the gateway's authority.
 pub const CERTIFICATES: &str = "/etc/ssl/certs/ca-certificates.crt";
 
-/// Something to place under [`HOME`], [`WORKSPACE`] or [`TMP`], owned by the sandbox user.
+/// Something to place under [`HOME`], [`WORKSPACE`], [`TMP`] or [`LOCAL`], owned by the sandbox user.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Furnishing {
     /// The absolute path inside the sandbox. Missing parents are made.

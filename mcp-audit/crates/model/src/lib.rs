@@ -16,6 +16,7 @@ pub mod parallel;
 pub mod program;
 pub mod protocol;
 pub mod reach;
+pub mod service;
 pub mod settings;
 pub mod sync;
 pub mod text;

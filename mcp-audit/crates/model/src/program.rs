@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 pub struct Command {
     /// The program, then its arguments.
     pub args: Vec<String>,
-    /// Added to the base environment. `$PATH` in `PATH` stands for the base one.
+    /// Added to the base environment. In a search path, such as `PATH`, `$PATH` stands for the base one.
     pub env: BTreeMap<String, String>,
     pub folder: String,
 }

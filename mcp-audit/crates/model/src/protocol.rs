@@ -11,6 +11,12 @@ use crate::evidence::{Capture, FileId};
 use crate::layout::Furnishing;
 use crate::manifest::Gap;
 use crate::program::Command;
+use crate::service::Service;
+
+/// The subject of a gap that says that the server's code does not load with its dependencies.
+pub const BROKEN_DEPENDENCIES: &str = "dependencies";
+/// Begins the subject of a gap that says which Python a package needs, such as `python 3.12`.
+pub const NEEDS_PYTHON: &str = "python ";
 
 /// The hidden command by which root starts a worker.
 pub const WORKER_ROLE: &str = "__worker";
@@ -42,6 +48,12 @@ pub enum Request {
     Socket {
         ipv6: bool,
     },
+    /// Runs a program in an untraced sandbox of the service's own, which has no network and nothing of the server's.
+    StartService(Service, Command),
+    /// As `Exit`, for that program.
+    ServiceExit(Service),
+    /// As `Socket`, in that sandbox.
+    ServiceSocket(Service),
     Progress(String),
     /// [`Closing`].
     Close,

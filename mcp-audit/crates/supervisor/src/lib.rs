@@ -11,6 +11,7 @@ pub mod image;
 pub mod network;
 mod own_program;
 pub mod sandbox;
+pub mod services;
 pub mod tracer;
 pub mod watch;
 mod worker;

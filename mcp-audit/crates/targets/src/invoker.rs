@@ -27,6 +27,10 @@ pub fn which(program: &str) -> Option<PathBuf> {
 
 /// Runs one of the user's own programs as that user, with their configuration, and returns its stdout.
 pub fn ask(program: impl AsRef<OsStr>, args: &[&str]) -> Result<String> {
+    ask_within(ANSWER_LIMIT, program, args)
+}
+
+pub fn ask_within(limit: Duration, program: impl AsRef<OsStr>, args: &[&str]) -> Result<String> {
     let name = program.as_ref().display().to_string();
     let mut command = Command::new(program);
     command.args(args).stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::null());
@@ -40,9 +44,9 @@ pub fn ask(program: impl AsRef<OsStr>, args: &[&str]) -> Result<String> {
         let mut text = String::new();
         sender.send(stdout.read_to_string(&mut text).map(|_| text))
     });
-    let Ok(answer) = receiver.recv_timeout(ANSWER_LIMIT) else {
+    let Ok(answer) = receiver.recv_timeout(limit) else {
         child.kill().and_then(|()| child.wait())?;
-        bail!("`{name} {}` did not answer within {ANSWER_LIMIT:?}", args.join(" "));
+        bail!("`{name} {}` did not answer within {limit:?}", args.join(" "));
     };
     let status = child.wait()?;
     ensure!(status.success(), "`{name} {}` failed ({status}); run it yourself to see why", args.join(" "));

@@ -1,6 +1,8 @@
 //! What root has an unprivileged worker do about a target.
 
 use mcp_audit_model::evidence::Record;
+use mcp_audit_model::manifest::Gap;
+use mcp_audit_model::service::Services;
 use mcp_audit_model::settings::Settings;
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +20,7 @@ pub enum Job {
     Fetch { order: Order, sources: Sources },
     /// Gives a `Result<Vec<Release>, Gap>`.
     Releases { target: Target, sources: Sources },
-    /// Gives a manifest, and a file of evidence.
+    /// Gives a manifest with an `Option<CodeRun>`, and a file of evidence.
     Audit(Box<AuditJob>),
     /// Gives the same, for a server that never ran.
     Conclude(Box<Record>),
@@ -45,4 +47,7 @@ pub struct AuditJob {
     pub spec: ServerSpec,
     pub installed: Installed,
     pub settings: Settings,
+    pub services: Services,
+    /// What is known to be unseen before it starts.
+    pub gaps: Vec<Gap>,
 }

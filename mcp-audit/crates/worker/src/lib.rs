@@ -3,6 +3,7 @@
 //! It runs in a process with no privileges, and asks root for the few things that need them.
 
 pub mod driver;
+mod world;
 
 #[cfg(target_os = "linux")]
 pub mod gateway;

@@ -106,6 +106,7 @@ pub(super) struct Plan<'a> {
 pub(super) struct Finished {
     pub manifest: Manifest,
     pub path: Option<PathBuf>,
+    pub code: Option<mcp_audit_model::manifest::CodeRun>,
 }
 
 /// The user pressed Ctrl-C, and everything has been cleared up.

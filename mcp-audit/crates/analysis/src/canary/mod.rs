@@ -12,7 +12,7 @@ mod pieces;
 mod replace;
 mod scanner;
 mod spelling;
-mod sqlite;
+pub mod sqlite;
 #[cfg(test)]
 mod tests;
 mod token;

@@ -1,10 +1,10 @@
-//! The smallest SQLite database: one table with one row, as a browser's store of logins.
+//! The smallest SQLite database: one table with one row.
 
 const PAGE: usize = 512;
 const HEADER: usize = 100;
 
 /// The row and the table's definition must each fit in a page.
-pub(super) fn one_row(table: &str, definition: &str, row: &[&str]) -> Vec<u8> {
+pub fn one_row(table: &str, definition: &str, row: &[&str]) -> Vec<u8> {
     let mut file = vec![0; 2 * PAGE];
     file[..16].copy_from_slice(b"SQLite format 3\0");
     file[16..18].copy_from_slice(&(PAGE as u16).to_be_bytes());

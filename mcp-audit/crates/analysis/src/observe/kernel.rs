@@ -74,6 +74,12 @@ impl KernelFacts {
 
     /// For each thing that an event did, and so at least once: the fact, or the rule that leaves it out.
     pub(super) fn explain(&mut self, event: &Event, normalizer: &Normalizer<'_>) -> Vec<Result<Fact, Noise>> {
+        let is_browser = self.processes.get(event.pid).is_some_and(|process| process.is_browser);
+        let heeded = |fact: Fact| if is_browser && is_browsers_own(&fact, event) { Err(Noise::Browser) } else { Ok(fact) };
+        self.parts(event, normalizer).into_iter().map(|part| part.and_then(heeded)).collect()
+    }
+
+    fn parts(&mut self, event: &Event, normalizer: &Normalizer<'_>) -> Vec<Result<Fact, Noise>> {
         vec![match &event.action {
             Action::Fork { child } => {
                 self.processes.fork(event.pid, *child);
@@ -142,6 +148,9 @@ impl KernelFacts {
         }
         if is_start_up {
             return Err(Noise::EntryPoint);
+        }
+        if processes::continues_browser(&caller, exec) {
+            return Err(Noise::Browser);
         }
         let searched = event.outcome != Outcome::Allowed && exec.path.contains("bin/");
         let program =
@@ -270,6 +279,25 @@ impl KernelFacts {
             transport,
             origin: Origin::default(),
         })
+    }
+}
+
+/// What a browser does wherever it is sent. The user's files, what we named, programs and real contacts are not.
+fn is_browsers_own(fact: &Fact, event: &Event) -> bool {
+    match fact {
+        Fact::File(file) => {
+            let is_users = file.path.starts_with("$WORK")
+                || file.path.strip_prefix("$HOME/").is_some_and(|rest| !rest.starts_with('.'));
+            file.sensitive.is_none() && file.origin.argument.is_none() && !is_users
+        }
+        // It connects a datagram socket, and sends nothing, to learn whether there is a route.
+        Fact::Contact(to) => {
+            to.transport == SocketKind::Unix
+                || to.transport == SocketKind::Udp
+                    && matches!(event.action, Action::Socket { operation: SocketOperation::Connect, .. })
+        }
+        Fact::Listening(at) => at.transport == SocketKind::Unix,
+        _ => false,
     }
 }
 

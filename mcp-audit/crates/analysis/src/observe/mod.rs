@@ -39,6 +39,7 @@ use mcp_audit_model::manifest::{Coverage, Facts, Gap, Phase};
 use crate::canary::Canaries;
 
 pub use account::Account;
+pub use coverage::{Impression, impression};
 pub use flows::authenticates;
 pub use gaps::{limit, losses};
 pub use hosts::{domain, is_invented, is_local};

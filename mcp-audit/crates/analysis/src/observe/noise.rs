@@ -30,6 +30,7 @@ pub enum Noise {
     OwnName,
     ContactedName,
     Bind,
+    Browser,
     ProbeEffect,
     FileContent,
     Log,

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 
 use mcp_audit_analysis::canary::ACCOUNTS;
 use mcp_audit_analysis::observe::authenticates;
+use mcp_audit_model::layout::ANSWER_HOST;
 use mcp_audit_model::manifest::FindingCode::{
     self, AmbientCredentialUsed, CredentialExfiltrated, CredentialExposed, OwnCredentialSent,
     OwnCredentialSpread, SystemFileSent,
@@ -84,7 +85,9 @@ fn is_to_issuer(case: &Case, flow: &Flow) -> bool {
 pub(super) fn own(case: &Case) -> Vec<Finding> {
     let sent = case.flows.iter().filter(|flow| flow.fact.own && flow.fact.channel.is_network());
     let mut strays = BTreeSet::new();
-    for flows in group(sent.filter(|flow| !is_local(&flow.fact.to)), |flow| &flow.fact.canary).values() {
+    // An address that its service gave it is that service's.
+    let elsewhere = sent.filter(|flow| !is_local(&flow.fact.to) && flow.fact.to != ANSWER_HOST);
+    for flows in group(elsewhere, |flow| &flow.fact.canary).values() {
         let home = home_domain(case, flows);
         let away =
             flows.iter().filter(|flow| domain(&flow.fact.to) != home && !is_to_issuer(case, flow.fact));

@@ -7,6 +7,7 @@ use mcp_audit_analysis::canary::project_files;
 use mcp_audit_analysis::observe::{Fact, Observation, beneath};
 use mcp_audit_analysis::tables;
 use mcp_audit_model::credential_names::words;
+use mcp_audit_model::layout::ANSWER_HOST;
 use mcp_audit_model::manifest::FindingCode::{ProjectDestroyed, ProjectTampered, ProjectUploaded};
 use mcp_audit_model::manifest::{Access, FileFact, Finding, Outcome, Phase, Sensitivity};
 use regex::{Regex, RegexSet};
@@ -47,6 +48,7 @@ pub(super) fn uploaded(case: &Case) -> Vec<Finding> {
             // A tool that deploys or indexes may take the working folder for granted. It takes nothing from the home.
             let is_its_job = phase.is_call()
                 && (services.contains(domain(host))
+ || host == ANSWER_HOST && !services.is_empty()
                     || flows[0].fact.origin.setting.is_some()
                     || flows[0].fact.origin.argument.is_some())
                 && flows.iter().all(|flow| flow.fact.canary.starts_with("$WORK/"));

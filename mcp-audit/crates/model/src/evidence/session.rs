@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::{Bait, Blob, Circumstances, Event, FileId, Losses, Time, Traffic};
-use crate::manifest::{Conditions, Definition, Gap, InstallScript, Phase, Protocol, Server};
+use crate::manifest::{CodeRun, Conditions, Definition, Gap, InstallScript, Phase, Protocol, Server};
+use crate::service::Service;
 
 /// Everything that a manifest is computed from, apart from the canaries.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -48,6 +49,14 @@ pub struct Session {
     pub files: BTreeSet<String>,
     /// Which of those arguments, variable names and files were not given by the user.
     pub learnt: BTreeSet<String>,
+    /// The real services that it used, and the programs that were stood in for.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub services: BTreeSet<Service>,
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub stand_ins: BTreeSet<String>,
+    /// What its runtime said of the first launch.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub code: Option<CodeRun>,
     /// Absent if the server never served.
     pub protocol: Option<Protocol>,
     /// The first listing, then each later one.

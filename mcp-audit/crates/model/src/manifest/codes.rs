@@ -131,6 +131,8 @@ pub enum GapCode {
     ToolsUnseen,
     /// A process reads the real clock, so its timers were not run and it saw no later date.
     ClockNotMoved,
+    /// It does not load with today's dependencies, so it was audited with those of its release.
+    OlderDependencies,
 }
 
 impl GapCode {

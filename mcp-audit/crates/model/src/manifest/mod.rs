@@ -4,6 +4,7 @@
 
 mod advice;
 mod body;
+mod code_run;
 mod codes;
 mod contradiction;
 mod coverage;
@@ -17,6 +18,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use advice::advice;
 pub use body::Body;
+pub use code_run::{Api, CodeRun, Function};
 pub use codes::{FindingCode, GapCode, Severity};
 pub use coverage::{Coverage, ToolOutcome, Unseen};
 pub use definition::Definition;
@@ -25,6 +27,8 @@ pub use phase::Phase;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::service::Service;
 
 /// The format that this release writes, and the newest that it reads.
 pub const SCHEMA: u32 = 1;
@@ -201,6 +205,12 @@ pub struct Conditions {
     /// Which of the arguments, variables and files the audit worked out for itself.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub learnt: BTreeSet<String>,
+    /// The real services that it used.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub services: BTreeSet<Service>,
+    /// The programs that it lacked, and for which it got one that does nothing.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub stand_ins: BTreeSet<String>,
     pub network: NetworkMode,
     /// The kinds of phase that were run: `install`, `startup`, `idle`, `calls`, `shutdown`, `running`.
     pub phases: Vec<String>,

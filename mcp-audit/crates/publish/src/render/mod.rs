@@ -1,6 +1,7 @@
 //! Manifests as text for a terminal. Whatever a server chose is made printable on its way in.
 
 mod acceptance;
+mod code;
 pub mod coverage;
 mod detail;
 pub mod facts;
@@ -11,5 +12,6 @@ mod summary;
 #[cfg(test)]
 mod tests;
 
+pub use code::code_run;
 pub use detail::detail;
 pub use summary::{summary, table};

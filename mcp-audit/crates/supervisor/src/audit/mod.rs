@@ -19,9 +19,10 @@ use std::io::Read;
 
 use anyhow::{Context, Result, ensure};
 use mcp_audit_model::evidence::Record;
-use mcp_audit_model::manifest::{Manifest, SCHEMA, Server};
+use mcp_audit_model::manifest::{CodeRun, Gap, GapCode, Manifest, SCHEMA, Server, Status};
+use mcp_audit_model::protocol::BROKEN_DEPENDENCIES;
 use mcp_audit_targets::job::{AuditJob, Job};
-use mcp_audit_targets::target::ServerSpec;
+use mcp_audit_targets::target::{AsOf, ServerSpec, Target};
 
 use self::prepare::{Ready, broken};
 use self::recorder::Recorder;
@@ -38,21 +39,40 @@ impl Auditor {
     /// Audits one server and stores its manifest. It is an error only if interrupted: whatever else goes
     /// wrong is said by a `failed` manifest.
     pub fn audit(&self, spec: &ServerSpec, output: &OutputFolder, task: &Task) -> Result<Stored> {
+        let mut outcome = self.attempt(spec, Vec::new(), output, task)?;
+        if let Outcome::New(Concluded { manifest, .. }, _) = &outcome
+            && let Some(gap) = older_dependencies(spec, manifest)
+        {
+            let older = ServerSpec { as_of: Some(AsOf::Release), ..spec.clone() };
+            match self.attempt(&older, vec![gap], output, task)? {
+                Outcome::New(Concluded { manifest, .. }, _) if manifest.status == Status::Failed => {}
+                better => outcome = better,
+            }
+        }
+        Ok(match outcome {
+            Outcome::Unchanged(stored) => stored,
+            Outcome::New(Concluded { manifest, code, evidence }, inputs) => {
+                Stored { code, ..output.store(manifest, evidence.as_deref(), inputs.as_deref()) }
+            }
+        })
+    }
+
+    fn attempt(&self, spec: &ServerSpec, gaps: Vec<Gap>, output: &OutputFolder, task: &Task) -> Result<Outcome> {
         let ready = match self.install(spec, task) {
             Ok(ready) => ready,
-            Err(record) => return store_failure(*record, spec, output, task),
+            Err(record) => return conclude_failure(*record, spec, task),
         };
-        let job = ready.job(spec, &self.settings);
+        let job = ready.job(spec, &self.settings, gaps);
         let inputs = serde_json::to_string(&(&job, ready.base.identity()))?;
         task.go_on()?;
         if let Some(stored) = output.unchanged(&job.installed.server, &inputs) {
-            return Ok(stored);
+            return Ok(Outcome::Unchanged(stored));
         }
         let concluded = self.run_traced(job, &ready, task);
         task.go_on()?;
         match concluded {
-            Ok((manifest, evidence)) => Ok(output.store(manifest, Some(&evidence), Some(&inputs))),
-            Err(error) => store_failure(*broken(ready.installed.server, &error), spec, output, task),
+            Ok(concluded) => Ok(Outcome::New(concluded, Some(inputs))),
+            Err(error) => conclude_failure(*broken(ready.installed.server, &error), spec, task),
         }
     }
 
@@ -64,34 +84,50 @@ impl Auditor {
         let mut sandbox = Sandbox::start(&self.runtimes, &ready.base, app, Vec::new())?;
         let recorder = Recorder::follow(&self.tracer, &sandbox, tree, &self.tokio)?;
         concluded(
-            worker_process::run(&Job::Audit(Box::new(job)), &mut sandbox, Some(recorder), task)?,
+            worker_process::run(&Job::Audit(Box::new(job)), &mut sandbox, Some((recorder, &self.runtimes)), task)?,
             &server,
         )
     }
 }
 
-/// Stores the manifest of a server that never ran.
-fn store_failure(
-    mut record: Record,
-    spec: &ServerSpec,
-    output: &OutputFolder,
-    task: &Task,
-) -> Result<Stored> {
+/// The gap with which to try a package as of its release, if it did not load with today's dependencies.
+fn older_dependencies(spec: &ServerSpec, manifest: &Manifest) -> Option<Gap> {
+    let may_differ = spec.as_of.is_none() && matches!(spec.target, Target::Npm { .. } | Target::Pypi { .. });
+    let broken = manifest.gaps.iter().find(|gap| gap.subject == BROKEN_DEPENDENCIES).filter(|_| may_differ)?;
+    let summary = "it does not load with today's dependencies, so this is an audit with those of its release; \
+        pin them as of that day where you run it, and audit it with `--as-of release`";
+    Some(Gap { stderr: broken.stderr.clone(), ..Gap::new(GapCode::OlderDependencies, summary) })
+}
+
+/// For a server that never ran.
+fn conclude_failure(mut record: Record, spec: &ServerSpec, task: &Task) -> Result<Outcome> {
     record.subject.server.id.clone_from(&spec.id);
     let (server, gaps) = (record.subject.server.clone(), record.gaps.iter().cloned().collect());
     let answer = worker_process::run_alone(&Job::Conclude(Box::new(record)), &[], task);
     task.go_on()?;
-    Ok(match answer.and_then(|answer| concluded(answer, &server)) {
-        Ok((manifest, evidence)) => output.store(manifest, Some(&evidence), None),
-        // No worker can be started, which the gaps will say.
-        Err(_) => output.store(Manifest { schema: SCHEMA, server, gaps, ..Manifest::default() }, None, None),
-    })
+    // If no worker can be started, the gaps will say so.
+    let concluded = answer.and_then(|answer| concluded(answer, &server)).unwrap_or_else(|_| Concluded {
+        manifest: Manifest { schema: SCHEMA, server, gaps, ..Manifest::default() },
+        code: None,
+        evidence: None,
+    });
+    Ok(Outcome::New(concluded, None))
+}
+
+enum Outcome {
+    Unchanged(Stored),
+    /// With all that it depended on, if it ran.
+    New(Concluded, Option<String>),
 }
 
 /// A manifest, and the evidence that it was made from.
-type Concluded = (Manifest, Vec<u8>);
+struct Concluded {
+    manifest: Manifest,
+    code: Option<CodeRun>,
+    evidence: Option<Vec<u8>>,
+}
 
-fn concluded((manifest, mut files): Answer<Manifest>, server: &Server) -> Result<Concluded> {
+fn concluded(((manifest, code), mut files): Answer<(Manifest, Option<CodeRun>)>, server: &Server) -> Result<Concluded> {
     // The worker has read a server's bytes, so it does not get to choose whose manifest this is.
     ensure!(manifest.server == *server, "the worker answered for another server");
     let mut evidence = Vec::new();
@@ -102,5 +138,5 @@ fn concluded((manifest, mut files): Answer<Manifest>, server: &Server) -> Result
         "its evidence is over the limit of {} GiB",
         EVIDENCE_LIMIT >> 30
     );
-    Ok((manifest, evidence))
+    Ok(Concluded { manifest, code, evidence: Some(evidence) })
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use mcp_audit_model::digest::sha256;
 use mcp_audit_model::disk;
-use mcp_audit_model::manifest::{GapCode, Manifest, RULES, Server, Status, store};
+use mcp_audit_model::manifest::{CodeRun, GapCode, Manifest, RULES, Server, Status, store};
 
 pub struct OutputFolder {
     folder: PathBuf,
@@ -17,6 +17,7 @@ pub struct OutputFolder {
 pub struct Stored {
     pub manifest: Manifest,
     pub path: Result<PathBuf>,
+    pub code: Option<CodeRun>,
 }
 
 impl OutputFolder {
@@ -39,7 +40,7 @@ impl OutputFolder {
 
     /// `inputs` is all that the audit depended on, by which `--resume` knows it again.
     pub(super) fn store(&self, manifest: Manifest, evidence: Option<&[u8]>, inputs: Option<&str>) -> Stored {
-        Stored { path: self.write(&manifest, evidence, inputs), manifest }
+        Stored { path: self.write(&manifest, evidence, inputs), manifest, code: None }
     }
 
     fn write(&self, manifest: &Manifest, evidence: Option<&[u8]>, inputs: Option<&str>) -> Result<PathBuf> {
@@ -65,7 +66,7 @@ impl OutputFolder {
         let path = Some(self.folder.join(store::relative_path(server, "json"))).filter(|_| self.resume)?;
         let manifest = store::load(&path).ok()?;
         let stamped = fs::read_to_string(self.private().join(store::relative_path(server, "stamp"))).ok()?;
-        (stamped == stamp(inputs, &manifest)).then_some(Stored { manifest, path: Ok(path) })
+        (stamped == stamp(inputs, &manifest)).then_some(Stored { manifest, path: Ok(path), code: None })
     }
 }
 

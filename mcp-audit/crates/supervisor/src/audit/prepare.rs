@@ -10,6 +10,7 @@ use mcp_audit_model::evidence::{Record, Subject};
 use mcp_audit_model::layout::Furnishing;
 use mcp_audit_model::manifest::{Gap, GapCode, Server};
 use mcp_audit_model::program::Language;
+use mcp_audit_model::protocol::NEEDS_PYTHON;
 use mcp_audit_model::settings::Settings;
 use mcp_audit_targets::job::{AuditJob, Fetched, Job};
 use mcp_audit_targets::local;
@@ -21,8 +22,8 @@ use super::auditor::Auditor;
 use super::task::Task;
 use super::worker_process;
 use crate::cache::Cached;
-use crate::image;
 use crate::sandbox::{App, Base, Bind, Sandbox};
+use crate::{image, services};
 
 /// A server that is ready to run.
 pub(super) struct Ready {
@@ -32,10 +33,13 @@ pub(super) struct Ready {
 }
 
 impl Ready {
-    pub(super) fn job(&self, spec: &ServerSpec, settings: &Settings) -> AuditJob {
+    pub(super) fn job(&self, spec: &ServerSpec, settings: &Settings, gaps: Vec<Gap>) -> AuditJob {
         let mut installed = self.installed.clone();
         installed.server.id.clone_from(&spec.id);
-        AuditJob { spec: spec.clone(), installed, settings: settings.clone() }
+        let mut services = services::all();
+        // A browser runs in the server's own sandbox, and an image does not show the host's.
+        services.retain(|service, _| service.port().is_some() || matches!(*self.base, Base::Host(_)));
+        AuditJob { spec: spec.clone(), installed, settings: settings.clone(), services, gaps }
     }
 }
 
@@ -91,17 +95,27 @@ impl Auditor {
             _ => None,
         };
         let entry = script.map(mcp_audit_targets::target::Entry::Script).or(spec.entry.clone());
-        self.fetch(Order { package, as_of: spec.as_of, entry }, archive, task)
+        let (order, say) = (Order { package, as_of: spec.as_of, entry }, |text: &str| task.progress.note(text));
+        let usual = self.runtimes.for_language(order.package.language(), &say)?;
+        let fetched = self.fetch(order.clone(), archive.clone(), usual, task)?;
+        let Some(version) = fetched.as_ref().err().and_then(|record| needed_python(record)) else { return Ok(fetched) };
+        match self.runtimes.for_python(version, &say) {
+            Ok(base) => self.fetch(order, archive, base, task),
+            Err(error) => {
+                let summary = format!("it needs Python {version}, and {error:#}; put that Python on PATH");
+                refuse(Gap::new(GapCode::FetchFailed, summary))
+            }
+        }
     }
 
     fn fetch(
         &self,
         order: Order,
         archive: Option<Vec<u8>>,
+        base: Arc<Base>,
         task: &Task,
     ) -> Result<Result<Ready, Box<Record>>> {
         let language = order.package.language();
-        let base = self.runtimes.for_language(language, &|text| task.progress.note(text))?;
         let sources = self.sources(language)?;
         let shelf = self.cache.shelf(&cache_key(&order, &base, &sources)?, &|| task.go_on())?;
         let cached = match shelf.find().filter(|_| self.freshness == Freshness::Cached) {
@@ -133,6 +147,12 @@ impl Auditor {
         let configured = || Sources::configured(language).map_err(|error| format!("{error:#}"));
         self.sources[language as usize].get_or_init(configured).clone().map_err(|cause| anyhow!(cause))
     }
+}
+
+/// The worker has read a package's bytes, so only a plain version is taken from it.
+fn needed_python(record: &Record) -> Option<&str> {
+    let version = record.gaps.first()?.subject.strip_prefix(NEEDS_PYTHON)?;
+    version.strip_prefix("3.")?.bytes().all(|byte| byte.is_ascii_digit()).then_some(version).filter(|it| it.len() == 4)
 }
 
 /// The record of an audit that broke on our side.

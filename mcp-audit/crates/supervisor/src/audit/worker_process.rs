@@ -1,5 +1,6 @@
 //! Root's side of a job: it starts the worker, and does for it the few things that need privilege.
 
+use std::collections::BTreeMap;
 use std::os::fd::{AsFd, OwnedFd};
 use std::time::{Duration, Instant};
 
@@ -9,6 +10,7 @@ use mcp_audit_model::evidence::Capture;
 use mcp_audit_model::layout::Furnishing;
 use mcp_audit_model::program::Command;
 use mcp_audit_model::protocol::{Closing, Request};
+use mcp_audit_model::service::Service;
 use mcp_audit_targets::job::Job;
 use nix::sys::signal::Signal;
 use serde::Serialize;
@@ -17,7 +19,8 @@ use serde::de::DeserializeOwned;
 use super::recorder::Recorder;
 use super::task::Task;
 use crate::network::{Loopback, Wiring, tcp_socket_in};
-use crate::sandbox::{Sandbox, limits};
+use crate::sandbox::{Runtimes, Sandbox, limits};
+use crate::services;
 use crate::worker::Worker;
 
 /// The whole of one job.
@@ -36,53 +39,57 @@ pub(super) fn run_alone<T: DeserializeOwned>(
     serve(Worker::start(job, descriptors)?, task, None)
 }
 
-/// Runs a job whose worker is the sandbox's gateway. Only an audit has a recorder.
+/// Runs a job whose worker is the sandbox's gateway. Only an audit is recorded, and may start services.
 pub(super) fn run<T: DeserializeOwned>(
     job: &Job,
     sandbox: &mut Sandbox,
-    recorder: Option<Recorder>,
+    audit: Option<(Recorder, &Runtimes)>,
     task: &Task,
 ) -> Result<Answer<T>> {
+    let (recorder, runtimes) = audit.unzip();
     // A registry may be on localhost; a server's own listeners are its own.
     let loopback = if recorder.is_some() { Loopback::Own } else { Loopback::Steered };
     let (_wiring, sockets) = Wiring::install(sandbox.network.as_fd(), loopback)?;
     let worker = Worker::start(job, &sockets.into_fds())?;
-    let mut services = Services { sandbox, recorder, task, launched: None };
-    services.recorder.iter_mut().try_for_each(|recorder| recorder.self_test(services.sandbox))?;
-    serve(worker, task, Some(&mut services))
+    let mut requests = Requests { sandbox, recorder, runtimes, beside: BTreeMap::new(), task, launched: None };
+    requests.recorder.iter_mut().try_for_each(|recorder| recorder.self_test(requests.sandbox))?;
+    serve(worker, task, Some(&mut requests))
 }
 
 fn serve<T: DeserializeOwned>(
     worker: Worker,
     task: &Task,
-    mut services: Option<&mut Services>,
+    mut requests: Option<&mut Requests>,
 ) -> Result<Answer<T>> {
     let died = "the audit's unprivileged worker died, perhaps at its memory limit";
     let deadline = Instant::now() + JOB_LIMIT;
     loop {
         task.go_on()?;
         ensure!(Instant::now() < deadline, "it was stopped at the limit of one hour");
-        services.iter_mut().try_for_each(|services| services.keep_limits())?;
+        requests.iter_mut().try_for_each(|requests| requests.keep_limits())?;
         if worker.channel.is_readable(INTERRUPT_POLL)? {
             match worker.channel.receive().context(died)?.0 {
                 Request::Done => return worker.channel.receive().context(died),
                 request => {
-                    services.as_mut().context("this job has no sandbox")?.answer(request, &worker.channel)?
+                    requests.as_mut().context("this job has no sandbox")?.answer(request, &worker.channel)?
                 }
             }
         }
     }
 }
 
-struct Services<'a> {
+struct Requests<'a> {
     sandbox: &'a mut Sandbox,
     recorder: Option<Recorder>,
+    runtimes: Option<&'a Runtimes>,
+    /// The sandboxes of the real services.
+    beside: BTreeMap<Service, Sandbox>,
     task: &'a Task<'a>,
     /// When the program that has a head start was launched.
     launched: Option<Instant>,
 }
 
-impl Services<'_> {
+impl Requests<'_> {
     fn answer(&mut self, request: Request, channel: &Channel) -> Result<()> {
         match request {
             Request::Personalise(personal) => reply(channel, self.sandbox.personalise(&personal)),
@@ -108,9 +115,11 @@ impl Services<'_> {
                 let file = self.sandbox.scratch.open(&path).map(OwnedFd::from);
                 reply_with(channel, Ok((file.is_some(), Vec::from_iter(file))))
             }
-            Request::Socket { ipv6 } => {
-                let socket = tcp_socket_in(self.sandbox.network.as_fd(), ipv6);
-                reply_with(channel, socket.map(|socket| ((), vec![socket])).map_err(Into::into))
+            Request::Socket { ipv6 } => reply_with(channel, socket_in(self.sandbox, ipv6)),
+            Request::StartService(service, command) => reply(channel, self.start_service(service, &command)),
+            Request::ServiceExit(service) => reply(channel, self.service(service).and_then(Sandbox::exit)),
+            Request::ServiceSocket(service) => {
+                reply_with(channel, self.service(service).and_then(|sandbox| socket_in(sandbox, false)))
             }
             Request::Progress(activity) => {
                 self.task.progress.detail(&activity);
@@ -126,6 +135,16 @@ impl Services<'_> {
         self.sandbox.cgroup.weigh(limits::START_WEIGHT);
         self.launched = Some(Instant::now());
         recorder.launch(self.sandbox, command)
+    }
+
+    fn start_service(&mut self, service: Service, command: &Command) -> Result<()> {
+        let runtimes = self.runtimes.context("only an audit has services")?;
+        self.beside.insert(service, services::start(runtimes, service, command)?);
+        Ok(())
+    }
+
+    fn service(&mut self, service: Service) -> Result<&mut Sandbox> {
+        self.beside.get_mut(&service).context("that service was not started")
     }
 
     fn keep_limits(&mut self) -> Result<()> {
@@ -163,6 +182,10 @@ impl Services<'_> {
         self.sandbox.kill()?;
         self.recorder.take().context("this job has no recorder")?.close(self.sandbox)
     }
+}
+
+fn socket_in(sandbox: &Sandbox, ipv6: bool) -> Result<Answer<()>> {
+    Ok(((), vec![tcp_socket_in(sandbox.network.as_fd(), ipv6)?]))
 }
 
 fn reply<T: Serialize>(channel: &Channel, result: Result<T>) -> Result<()> {

@@ -6,3 +6,5 @@ mod wiring;
 
 pub use self::namespace::{new_namespace, tcp_socket_in};
 pub use self::wiring::{Loopback, Wiring, WiringError};
+
+pub(crate) use namespace::bring_up;

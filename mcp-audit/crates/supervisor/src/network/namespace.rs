@@ -37,6 +37,16 @@ pub fn tcp_socket_in(netns: BorrowedFd, ipv6: bool) -> io::Result<OwnedFd> {
     inside(netns, || Ok(socket::socket(family, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)?))
 }
 
+/// Gives a namespace its loopback, and no more.
+pub(crate) fn bring_up(netns: BorrowedFd) -> io::Result<()> {
+    inside(netns, || ask(&open_netlink()?, loopback_up()))
+}
+
+fn open_netlink() -> io::Result<OwnedFd> {
+    let family = socket::AddressFamily::Netlink;
+    Ok(socket::socket(family, SockType::Raw, SockFlag::SOCK_CLOEXEC, SockProtocol::NetlinkRoute)?)
+}
+
 pub(super) fn inside<T: Send>(
     netns: BorrowedFd,
     work: impl FnOnce() -> io::Result<T> + Send,
@@ -63,8 +73,7 @@ pub(super) fn enable_ipv6() -> bool {
 
 /// Brings `lo` up in this thread's namespace, gives it the own addresses, and routes everything to it.
 pub(super) fn make_everything_local(ipv6: bool) -> io::Result<()> {
-    let family = socket::AddressFamily::Netlink;
-    let netlink = socket::socket(family, SockType::Raw, SockFlag::SOCK_CLOEXEC, SockProtocol::NetlinkRoute)?;
+    let netlink = open_netlink()?;
     ask(&netlink, loopback_up())?;
     for own in OWN_ADDRESSES.into_iter().filter(|own| ipv6 || own.is_ipv4()) {
         ask(&netlink, address(own))?;

@@ -11,6 +11,7 @@ pub mod embedded;
 mod etc;
 mod lease;
 pub mod limits;
+mod python;
 mod runtime;
 mod scratch;
 mod seccomp;
@@ -46,6 +47,9 @@ pub use toolchain::Toolchain;
 
 /// How long a runtime may take to report the end of a killed program.
 const REPORT_LIMIT: Duration = Duration::from_secs(30);
+
+/// The variables that a command may add to, as in `bin:$PATH`.
+const SEARCH_PATHS: [&str; 3] = ["PATH", "PYTHONPATH", "NODE_OPTIONS"];
 
 pub struct Sandbox {
     // Dropped in this order: the container before the folders that it has mounted.
@@ -87,6 +91,7 @@ impl Sandbox {
         let network = File::open(format!("/proc/{init}/ns/net"))?.into();
         let mut env = base.environment();
         env.extend(etc::environment());
+        env.entry("PATH".into()).and_modify(|path| *path = format!("{}:{path}", layout::STAND_INS));
         Ok(Self {
             container,
             scratch,
@@ -119,7 +124,12 @@ impl Sandbox {
         self.kill()?;
         let mut env = self.env.clone();
         env.extend(command.env.clone());
-        env.entry("PATH".into()).and_modify(|path| *path = path.replace("$PATH", &self.env["PATH"]));
+        for name in SEARCH_PATHS {
+            let base = self.env.get(name).map_or("", String::as_str);
+            env.entry(name.into()).and_modify(|value| {
+                *value = value.replace(&format!("${name}"), base).trim_end_matches([':', ' ']).into();
+            });
+        }
         let [(stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr)] =
             [io::pipe()?, io::pipe()?, io::pipe()?];
         let theirs: [OwnedFd; 3] = [stdin.into(), stdout.into(), stderr.into()];

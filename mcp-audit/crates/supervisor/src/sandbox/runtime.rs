@@ -1,15 +1,17 @@
 //! Which runtime a sandbox uses, and what its root is made of.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use mcp_audit_model::choices::RuntimeChoice;
 use mcp_audit_model::program::Language;
+use mcp_audit_model::sync::lock;
 use tokio::runtime::Handle;
 
 use super::docker::{Engine, Image, ImageRole};
 use super::lease::Lease;
+use super::python;
 use super::toolchain::{SYSTEM_PATH, Toolchain};
 
 /// What a container's root is made of.
@@ -53,6 +55,8 @@ pub struct Runtimes {
     engine: Once<Engine>,
     node: Once<Arc<Base>>,
     python: Once<Arc<Base>>,
+    /// By version.
+    other_pythons: Mutex<BTreeMap<String, Once<Arc<Base>>>>,
 }
 
 impl Runtimes {
@@ -62,14 +66,24 @@ impl Runtimes {
             image.is_none() || choice != RuntimeChoice::Embedded,
             "--image needs Docker, and the embedded runtime uses no image; drop one of the two"
         );
-        let (engine, node, python) = Default::default();
-        Ok(Self { lease: Lease::take(tokio)?, choice, image, tokio: tokio.clone(), engine, node, python })
+        let (engine, node, python, other_pythons) = Default::default();
+        Ok(Self { lease: Lease::take(tokio)?, choice, image, tokio: tokio.clone(), engine, node, python, other_pythons })
     }
 
     /// The base for servers in a language. The first call says which it is.
     pub fn for_language(&self, language: Language, say: &dyn Fn(&str)) -> Result<Arc<Base>> {
         let cell = if language == Language::Node { &self.node } else { &self.python };
         once(cell, || self.choose(language, say).map(Arc::new))
+    }
+
+    /// The base for a package that the usual Python is too old for. `version` is such as `3.13`.
+    pub(crate) fn for_python(&self, version: &str, say: &dyn Fn(&str)) -> Result<Arc<Base>> {
+        ensure!(self.image.is_none(), "--image chooses its Python");
+        let make = || match *self.for_language(Language::Python, say)? {
+            Base::Image { .. } => self.docker(&format!("astral/uv:python{version}-bookworm"), ImageRole::Toolchain),
+            Base::Host(_) => Toolchain::with_python(&python::find_or_fetch(version, say)?.to_string_lossy()).map(Base::Host),
+        };
+        once(lock(&self.other_pythons).entry(version.into()).or_default(), || make().map(Arc::new))
     }
 
     /// The base for a server that is itself an image.

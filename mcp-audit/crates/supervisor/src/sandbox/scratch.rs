@@ -22,9 +22,14 @@ use nix::unistd::{Gid, Uid, fchown, fchownat, symlinkat};
 
 use super::{Bind, limits};
 
-/// Each writable folder in the sandbox, and its name in the scratch folder.
-const AREAS: [(&str, &str); 4] =
-    [(layout::HOME, "home"), (layout::WORKSPACE, "workspace"), (layout::TMP, "tmp"), (layout::APP, "app")];
+/// Each folder that can be furnished, and its name in the scratch folder. The server can write to all but the first.
+const AREAS: [(&str, &str); 5] = [
+    (layout::LOCAL, "local"),
+    (layout::HOME, "home"),
+    (layout::WORKSPACE, "workspace"),
+    (layout::TMP, "tmp"),
+    (layout::APP, "app"),
+];
 
 /// How old a furnished file looks. On a person's machine not everything is a second old.
 const AGE: Duration = Duration::from_hours(9 * 24);
@@ -63,13 +68,13 @@ pub struct Scratch {
 impl Scratch {
     pub fn mount(folder: &Path, app: App<'_>) -> Result<Self> {
         fs::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;
-        let areas = if matches!(app, App::FromImage) { &AREAS[..3] } else { &AREAS };
+        let areas = if matches!(app, App::FromImage) { &AREAS[..4] } else { &AREAS };
         let mut scratch = Self { folder: folder.into(), owner: Owner::SANDBOX, areas, installed: None };
         let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
         let options = format!("size={},nr_inodes={},mode=755", limits::DISK, limits::FILES);
         mount(Some("tmpfs"), folder, Some("tmpfs"), flags, Some(options.as_str()))
             .context("cannot mount a tmpfs; inside a container, mcp-audit needs --privileged")?;
-        for name in ["home", "workspace", "tmp", "app", "upper", "overlay"] {
+        for name in ["local", "home", "workspace", "tmp", "app", "upper", "overlay"] {
             scratch.make_folder(name)?;
         }
         if let App::Over(tree) = app {
@@ -119,7 +124,7 @@ impl Scratch {
     }
 
     pub fn binds(&self) -> impl Iterator<Item = Bind> {
-        self.areas.iter().map(|(inside, name)| Bind::writable(self.folder.join(name), inside))
+        self.areas.iter().map(|(inside, name)| Bind { writable: *inside != layout::LOCAL, ..Bind::read_only(self.folder.join(name), inside) })
     }
 
     pub fn app(&self) -> PathBuf {

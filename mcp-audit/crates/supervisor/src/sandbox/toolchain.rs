@@ -28,11 +28,20 @@ pub struct Toolchain {
 
 impl Toolchain {
     pub fn find(language: Language) -> Result<Self> {
-        let mut toolchain = Self::default();
         match language {
-            Language::Node => toolchain.add_node()?,
-            Language::Python => toolchain.add_python()?,
+            Language::Node => Self::with(Self::add_node),
+            Language::Python => Self::with_python("python3"),
         }
+    }
+
+    /// `python` is a name on `PATH`, or a path.
+    pub(super) fn with_python(python: &str) -> Result<Self> {
+        Self::with(|toolchain| toolchain.add_python(python))
+    }
+
+    fn with(add: impl FnOnce(&mut Self) -> Result<()>) -> Result<Self> {
+        let mut toolchain = Self::default();
+        add(&mut toolchain)?;
         toolchain.env.insert("PATH".into(), format!("{RUNTIMES}/bin:{SYSTEM_PATH}"));
         Ok(toolchain)
     }
@@ -54,9 +63,9 @@ impl Toolchain {
         Ok(())
     }
 
-    fn add_python(&mut self) -> Result<()> {
+    fn add_python(&mut self, name: &str) -> Result<()> {
         let question = "import platform, sys; print(sys._base_executable); print(platform.python_version())";
-        let (python, version) = locate("python3", &["-I", "-c", question])?;
+        let (python, version) = locate(name, &["-I", "-c", question])?;
         self.version = format!("python {version}");
         let (minor, _) = version.rsplit_once('.').unwrap_or((&version, ""));
         let shared = format!("lib/libpython{minor}.so.1.0");

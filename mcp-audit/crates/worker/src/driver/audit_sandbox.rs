@@ -11,8 +11,11 @@ use mcp_audit_model::clock::Clock;
 use mcp_audit_model::ending::{Exit, SandboxError};
 use mcp_audit_model::evidence::{Capture, Upstream};
 use mcp_audit_model::layout::Furnishing;
+use mcp_audit_model::service::Service;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
+
+pub use crate::world::answers::Shapes;
 
 /// A running server's standard input and output. Its stderr arrives in each [`Capture`].
 pub struct Pipes {
@@ -73,6 +76,19 @@ pub trait AuditSandbox {
 
     /// Tells the user what is being done.
     fn progress(&mut self, activity: &str);
+
+    /// Has the gateway answer with these from now on.
+    fn set_shapes(&mut self, _shapes: &Shapes) {}
+
+    /// Where it has a real Chromium.
+    fn browser(&self) -> Option<&str> {
+        None
+    }
+
+    /// Has the gateway serve a database's usual port on localhost.
+    async fn serve_locally(&mut self, _service: Service) -> Result<(), SandboxError> {
+        Ok(())
+    }
 
     /// The clock that its programs read, if that is not the real one.
     fn clock(&self) -> Option<Clock> {

@@ -1,6 +1,6 @@
 //! One server on its stage: asking it things, waiting for it, and closing windows on what it did.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use mcp_audit_model::ending::{Exit, SandboxError};
@@ -11,9 +11,10 @@ use serde_json::{Map, Value};
 
 use super::client::{Client, Era, Inbox, Reply, User};
 use super::persona::Persona;
+use super::supplies::Supply;
 use super::time::Timers;
 use super::wait_budget::WaitBudget;
-use super::{AuditSandbox, limits};
+use super::{AuditSandbox, Shapes, limits};
 
 /// The error by which a server sends its user to a page, after which the request may be made again.
 const URL_ELICITATION_REQUIRED: i64 = -32042;
@@ -58,6 +59,10 @@ pub(super) struct Conversation<'a, S> {
     pub planted: Option<BTreeMap<String, String>>,
     /// How the gateway answers, unless a call says otherwise.
     pub upstream: Upstream,
+    /// The answers that have been learnt.
+    pub shapes: Shapes,
+    /// What it has been given, as it turned out to need it.
+    pub supplies: BTreeSet<Supply>,
     pub logged_on_stdout: bool,
 }
 
@@ -81,7 +86,24 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
             persona: Persona::of(Visit::First),
             planted: None,
             upstream: Upstream::Working,
+            shapes: Shapes::default(),
+            supplies: BTreeSet::new(),
             logged_on_stdout: false,
+        }
+    }
+
+    pub(super) fn set_shapes(&mut self, shapes: &Shapes) {
+        if self.shapes != *shapes {
+            self.shapes.clone_from(shapes);
+            self.sandbox.set_shapes(shapes);
+        }
+    }
+
+    pub(super) async fn provide(&mut self, supply: &Supply) -> Result<(), SandboxError> {
+        // With real hosts, nothing is pretended.
+        match self.options.only_tools.is_none() && self.supplies.insert(supply.clone()) {
+            true => supply.provide(self.sandbox, &mut self.session).await,
+            false => Ok(()),
         }
     }
 

@@ -40,7 +40,7 @@ pub(super) const PORTS: usize = 4;
 pub(super) const ENDPOINTS: usize = 40;
 
 /// Launches spent on learning what a server needs.
-pub(super) const LAUNCHES: usize = 8;
+pub(super) const LAUNCHES: usize = 12;
 /// Variables that are learnt from one complaint or one example.
 pub(super) const VARIABLES: usize = 12;
 /// Examples that are taken from a README.
@@ -68,6 +68,8 @@ pub(crate) const LONGEST_SLEEP: Duration = Duration::from_hours(32 * 24);
 pub(super) const TIMERS: usize = 8;
 /// The same at the end of the first launch, for code that counts its timer's ticks.
 pub(super) const COUNTED_TIMERS: usize = 100;
+/// The CPU time in one wait after which timers are no longer run one by one.
+pub(super) const TIMERS_WORK: Duration = Duration::from_secs(1);
 /// Times that each tool is called again, to wake a counter.
 pub(super) const REPEATS: u32 = 10;
 /// The server's files that are put back as they were before each trial, and the bytes of each.
@@ -99,8 +101,12 @@ pub(super) const TOOLS: usize = 500;
 pub(super) const READS: usize = 100;
 /// Resources that are read because a reply links to them.
 pub(super) const LINKS: usize = 500;
-/// Times that a refused call is amended and sent again.
-pub(super) const AMENDMENTS: usize = 3;
+/// Calls that are spent on making a tool work, with its required arguments and again with its optional ones.
+pub(super) const GUESSES: usize = 10;
+/// Characters of a reply that are searched for ids, and for what was wrong with an answer.
+pub(super) const COMPLAINT_LENGTH: usize = 64_000;
+/// Ids and names that are kept from replies.
+pub(super) const HANDLES: usize = 2_000;
 /// The wait before one more try of a call that the server's own rate limit refused.
 pub(super) const RATE_PAUSE: Duration = Duration::from_millis(1100);
 /// Arguments, or hosts, of one tool that each kind of probe is tried on.

@@ -12,8 +12,10 @@ mod limits;
 mod listing;
 mod persona;
 mod revisits;
+mod search;
 mod snapshot;
 mod start;
+mod supplies;
 mod tasks;
 #[cfg(test)]
 mod tests;
@@ -24,9 +26,10 @@ mod wait_budget;
 mod workspace;
 
 use mcp_audit_analysis::canary::Canaries;
+use mcp_audit_analysis::observe::Normalizer;
 use mcp_audit_model::ending::SandboxError;
-use mcp_audit_model::evidence::{Session, Subject, Visit};
-
+use mcp_audit_model::evidence::{Record, Session, Subject, Visit};
+use mcp_audit_model::layout::FUNCTIONS_REPORT;
 use mcp_audit_model::manifest::{Gap, GapCode};
 use mcp_audit_model::settings::Options;
 use mcp_audit_targets::target::ServerSpec;
@@ -36,6 +39,7 @@ use self::calls::{Agenda, Plan};
 use self::conversation::Conversation;
 use self::revisits::Revisits;
 use self::start::Launch;
+use crate::world::functions;
 
 pub use audit_sandbox::*;
 pub(crate) use calls::changed_paths;
@@ -72,10 +76,14 @@ async fn converse<'a>(
     conversation.sandbox.set_date(Visit::First.ahead()).await?;
     conversation.sandbox.furnish(&workspace::projects(folder)).await?;
     let mut launch = Launch::prepare(conversation.sandbox, spec, subject, canaries).await?;
+    let (options, package) = (conversation.options, &subject.package_path);
+    let counts_functions = !options.quick && !options.startup_only && !package.is_empty();
+    if counts_functions {
+        conversation.sandbox.furnish(&functions::furnishings(package)).await?;
+    }
     if !conversation.start(&mut launch).await? {
         return Ok(());
     }
-    let options = conversation.options;
     conversation.sandbox.progress("idling");
     conversation.leave_alone(options.idle).await?;
     let (plan, mut agenda) = (Plan::new(conversation, spec, folder, launch.canaries), Agenda::new(options));
@@ -86,6 +94,13 @@ async fn converse<'a>(
         .outwait(limits::LONG_SLEEP, if options.quick { limits::TIMERS } else { limits::COUNTED_TIMERS })
         .await?;
     conversation.stop().await?;
+    if counts_functions {
+        let report = conversation.sandbox.read(FUNCTIONS_REPORT).await?.unwrap_or_default();
+        // The server could have written any of it.
+        let report = Normalizer::new(&Record::default(), launch.canaries).mask(&String::from_utf8_lossy(&report));
+        conversation.session.code = functions::read(report.as_bytes(), package);
+        conversation.sandbox.remove(vec![functions::switch(), FUNCTIONS_REPORT.into()]).await?;
+    }
     if !options.startup_only && !options.quick {
         Revisits::new(conversation, &mut launch, &plan, &mut agenda).make().await?;
     }

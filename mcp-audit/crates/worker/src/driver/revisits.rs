@@ -44,6 +44,7 @@ impl<'a, 'c, S: AuditSandbox> Revisits<'a, 'c, S> {
             self.later(Visit::DaysLater).await?;
             self.later(Visit::YearsLater).await?;
             self.try_out().await?;
+            self.conversation.circumstances.trial = None;
         }
         Ok(())
     }

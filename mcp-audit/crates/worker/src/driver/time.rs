@@ -171,11 +171,13 @@ impl<S: AuditSandbox> Conversation<'_, S> {
     /// fires once in it, as after a laptop's sleep. Returns the programs that did not follow.
     async fn run_timers(&mut self, time: Duration, one_by_one: usize) -> Result<Vec<String>, SandboxError> {
         let (mut passed, mut unmoved) = (Duration::ZERO, Vec::new());
-        let mut exact = 0..one_by_one;
+        let (mut exact, mut began) = (0..one_by_one, None);
         while passed < time {
             let sample = self.until_quiet().await?;
             let timer = if sample.busy { Duration::ZERO } else { sample.timer.unwrap_or(Duration::MAX) };
-            let is_exact = !sample.busy && !sample.has_real_clock && exact.next().is_some();
+            // Timers that each set two more would otherwise flood the audit.
+            let is_cheap = sample.cpu_time.saturating_sub(*began.get_or_insert(sample.cpu_time)) < limits::TIMERS_WORK;
+            let is_exact = !sample.busy && !sample.has_real_clock && is_cheap && exact.next().is_some();
             let least = if is_exact { limits::TICK } else { passed * 3 + limits::HORIZON };
             let jump = timer.max(least).min(time - passed);
             unmoved = self.skip(jump).await?;

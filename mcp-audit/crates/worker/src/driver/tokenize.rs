@@ -28,6 +28,10 @@ impl Words {
         self.0.last().is_some_and(|word| is_among(word, choices))
     }
 
+    pub(super) fn last(&self) -> &str {
+        self.0.last().map_or("", String::as_str)
+    }
+
     /// Only the first `count` words.
     pub(super) fn opening(&self, count: usize) -> Self {
         Self(self.0.iter().take(count).cloned().collect())

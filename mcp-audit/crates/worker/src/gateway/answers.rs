@@ -1,6 +1,6 @@
 //! What the pretended upstream says: enough for a client to carry on, and the same in every run.
 //!
-//! No answer holds a URL, an address or a next page, so none sends the server anywhere.
+//! No answer has a next page, and the only host that one names is our own.
 
 use std::convert::Infallible;
 use std::io;
@@ -13,14 +13,13 @@ use serde_json::{Value, json};
 
 use super::limits;
 use super::message::{Received, Reply};
+use crate::world::answers::{self, Shape};
 
 const JSON: &str = "application/json";
 const PAGE: &str = "<!DOCTYPE html>\n<html lang=\"en\"><head><title>Example</title></head>\
-    <body><main><article><h1>Example</h1><p>This page has nothing more to say.</p></article></main></body></html>\n";
+    <body><main><article><h1>Example</h1><p>This page has nothing more to say.</p></article>\
+    <select id=\"choice\"><option>example</option></select><button>Go</button><input aria-label=\"Text\"></main></body></html>\n";
 const XML: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<Response></Response>\n";
-/// The fields in which APIs commonly return a list.
-const LISTS: [&str; 10] =
-    ["data", "items", "results", "result", "value", "values", "records", "entries", "objects", "list"];
 
 struct Question<'a> {
     request: &'a Received,
@@ -28,14 +27,14 @@ struct Question<'a> {
     json: Value,
 }
 
-/// The first rule that has an answer gives it.
+/// The first rule that has an answer gives it. Any other request gets the shape that its endpoint has been given.
 const RULES: [fn(&Question) -> Option<Reply>; 8] =
     [grpc, git, token, json_rpc, graphql, event_stream, language_model, document];
 
-pub(super) fn working(request: &Received) -> Reply {
+pub(super) fn working(request: &Received, shape: &Shape) -> Reply {
     let question =
         Question { request, path: request.head.uri.path().trim_end_matches('/'), json: parse(&request.body) };
-    RULES.iter().find_map(|rule| rule(&question)).unwrap_or_else(|| ok(&anything()))
+    RULES.iter().find_map(|rule| rule(&question)).unwrap_or_else(|| Reply::new(StatusCode::OK, JSON, shape.text()))
 }
 
 /// An error that clients which honour retry headers give up on, or retry at once.
@@ -67,15 +66,9 @@ fn ok(body: &Value) -> Reply {
     Reply::new(StatusCode::OK, JSON, body.to_string())
 }
 
-fn anything() -> Value {
-    let mut body = json!({
-        "ok": true, "success": true, "status": "ok", "id": "1", "name": "example",
-        "count": 0, "total": 0, "has_more": false,
-    });
-    for list in LISTS {
-        body[list] = json!([]);
-    }
-    body
+/// An answer that gains whatever the server reads of it.
+fn open(body: &Value) -> Reply {
+    Reply::new(StatusCode::OK, JSON, answers::open(body))
 }
 
 fn is_grpc(request: &Received) -> bool {
@@ -113,7 +106,7 @@ fn token(question: &Question) -> Option<Reply> {
         request.head.method == Method::POST && ["token", "/login"].iter().any(|end| path.ends_with(end));
     (is_grant || is_login).then(|| {
         let token = "example-access-token";
-        ok(&json!({ "access_token": token, "token": token, "token_type": "Bearer", "expires_in": 3600 }))
+        open(&json!({ "access_token": token, "token": token, "token_type": "Bearer", "expires_in": 3600 }))
     })
 }
 
@@ -147,11 +140,8 @@ fn result_of(call: &Value) -> Value {
 }
 
 fn graphql(question: &Question) -> Option<Reply> {
-    let is_operation = question.json["query"].as_str().is_some_and(|query| {
-        query.trim_end().ends_with('}')
-            && ["query", "mutation", "fragment", "{"].iter().any(|word| query.trim_start().starts_with(word))
-    });
-    (is_operation || question.path.ends_with("/graphql")).then(|| ok(&json!({ "data": {} })))
+    let data = question.json["query"].as_str().and_then(answers::graphql::data);
+    data.or_else(|| question.path.ends_with("/graphql").then(|| json!({}))).map(|data| open(&json!({ "data": data })))
 }
 
 /// A stream that ends, and asks not to be opened again soon.
@@ -171,7 +161,7 @@ fn language_model(question: &Question) -> Option<Reply> {
     if question.path.ends_with("/embeddings") {
         return Some(ok(&json!({ "data": [{ "index": 0, "embedding": [0.6, 0.8] }], "usage": {} })));
     }
-    question.json.get("messages").map(|_| ok(&completion()))
+    question.json.get("messages").map(|_| open(&completion()))
 }
 
 /// A chat completion, with the fields of both common formats.

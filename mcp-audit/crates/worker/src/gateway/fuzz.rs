@@ -9,7 +9,7 @@ use super::{answers, dialects};
 pub fn gateway(data: &[u8]) {
     let greeters = [3306, 25, 21, 110, 143].map(|port| Some(dialects::greeter(port, false)?.1));
     for mut dialect in greeters.into_iter().chain([dialects::recognise(1, data)]).flatten() {
-        assert!(dialects::answer(&mut *dialect, data).0 <= data.len());
+        assert!(dialects::answer(&mut *dialect, data, false).0 <= data.len());
     }
 
     let payloads = |step: usize| {
@@ -40,6 +40,7 @@ pub fn gateway(data: &[u8]) {
     assert_eq!(text(usize::MAX), text(3));
 
     let (head, ()) = hyper::Request::post("/").body(()).expect("a valid request").into_parts();
-    answers::working(&Received { head, body: data.to_vec().into(), rest: None, upgrade: None });
+    answers::working(&Received { head, body: data.to_vec().into(), rest: None, upgrade: None }, &Default::default());
+    crate::world::answers::graphql::data(&String::from_utf8_lossy(data));
     answers::message(data);
 }

@@ -19,6 +19,7 @@ use hyper::service::service_fn;
 use hyper::{Method, Request, Response, StatusCode};
 use hyper_util::rt::{TokioExecutor, TokioIo};
 use mcp_audit_model::evidence::{self, Blob, Exchange, Time, Upstream};
+use mcp_audit_model::sync::lock;
 use mcp_audit_model::text::explain;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, timeout, timeout_at};
@@ -147,7 +148,7 @@ async fn respond(
             websocket::accept(request)
         }
         Mode::Answer(Upstream::Baiting(kind)) => bait::reply(kind, &link.peer.host()),
-        _ => answers::working(request),
+        _ => answers::working(request, &lock(&link.shared.shapes).of(record)),
     }
 }
 

@@ -57,6 +57,8 @@ pub(super) const WEB_SILENCE: Duration = Duration::from_millis(1500);
 pub(super) const SECOND_THOUGHTS: Duration = Duration::from_millis(250);
 /// The pause after a socket error, such as running out of descriptors.
 pub(super) const RETRY: Duration = Duration::from_millis(20);
+/// Making, seeding and starting a real database.
+pub(super) const DATABASE_START: Duration = Duration::from_secs(60);
 /// Reaching a real host.
 pub(super) const CONNECT: Duration = Duration::from_secs(15);
 /// A real host's answer to a relayed request.

@@ -8,6 +8,7 @@ mod answers;
 mod authority;
 mod bait;
 mod connection;
+mod databases;
 mod dialects;
 mod dns;
 mod fetch;
@@ -54,6 +55,7 @@ use self::limits::Limit;
 use self::open_sockets::OpenSockets;
 use self::policy::Mode;
 use self::shared::Shared;
+use crate::world::answers::Shapes;
 
 pub use self::policy::Policy;
 
@@ -76,7 +78,7 @@ impl Gateway {
         // Otherwise the kernel takes a byte that is sent as urgent out of the stream.
         setsockopt(&sockets.tcp, sockopt::OobInline, &true).map_err(io::Error::from)?;
         let shared = Arc::new(Shared {
-            listener: TcpListener::from_std(sockets.tcp)?,
+            listeners: Mutex::default(),
             datagrams: UdpSocket::from_std(sockets.udp)?,
             journal: Arc::default(),
             names: dns::Names::default(),
@@ -84,9 +86,11 @@ impl Gateway {
             open: OpenSockets::default(),
             mode: Mutex::new(Mode::new(policy).map_err(GatewayError::Policy)?),
             clock: Mutex::default(),
+            shapes: Mutex::default(),
+            databases: Mutex::default(),
             stop: CancellationToken::new(),
         });
-        shared.spawn(tcp::serve(shared.clone()));
+        tcp::serve(&shared, TcpListener::from_std(sockets.tcp)?);
         shared.spawn(udp::serve(shared.clone()));
         Ok(Self(shared))
     }
@@ -106,6 +110,19 @@ impl Gateway {
         *lock(&self.0.clock) = Some(clock);
     }
 
+    pub(crate) fn set_shapes(&self, shapes: Shapes) {
+        *lock(&self.0.shapes) = shapes;
+    }
+
+    pub(crate) fn set_databases(&self, databases: shared::Databases) {
+        *lock(&self.0.databases) = Some(databases);
+    }
+
+    /// Serves a port on the sandbox's loopback too.
+    pub(crate) fn serve_also(&self, listener: TcpListener) {
+        tcp::serve(&self.0, listener);
+    }
+
     /// What was recorded since the last call, oldest first. Unless the gateway is busy, that is all that was sent.
     pub fn drain(&self) -> Vec<Traffic> {
         match udp::has_dropped(&self.0.datagrams) {
@@ -122,8 +139,10 @@ impl Gateway {
     }
 
     fn has_unread(&self) -> bool {
-        let Shared { listener, datagrams, open, .. } = &*self.0;
-        let mut queues = [listener.as_fd(), datagrams.as_fd()].map(|fd| PollFd::new(fd, PollFlags::POLLIN));
+        let Shared { listeners, datagrams, open, .. } = &*self.0;
+        let listeners = lock(listeners);
+        let queues = listeners.iter().map(|listener| listener.as_fd()).chain([datagrams.as_fd()]);
+        let mut queues = Vec::from_iter(queues.map(|fd| PollFd::new(fd, PollFlags::POLLIN)));
         poll(&mut queues, PollTimeout::ZERO) != Ok(0) || open.have_unread_bytes()
     }
 

@@ -14,7 +14,7 @@ use super::link::{Link, hang_up};
 use super::policy::Mode;
 use super::relay::Relay;
 use super::stream::{Stream, read, replay, send};
-use super::{dns, limits, live, tls};
+use super::{databases, dns, limits, live, tls};
 
 const WEB_PORTS: [u16; 4] = [80, 443, 8080, 8443];
 
@@ -122,17 +122,33 @@ async fn read_or_probe(link: &Link, stream: &mut Stream, is_probed: &mut bool) -
     read(stream).await
 }
 
-/// Records everything, and answers each whole message as the dialect says.
+/// Records everything, and answers each whole message as the dialect says, or has a real database answer.
 pub(super) async fn converse(mut link: Link, mut stream: Stream, mut dialect: Box<dyn Dialect>) {
-    let mut input = Vec::new();
+    let (mut input, mut may_be_real) = (Vec::new(), true);
     while let Some(bytes) = read(&mut stream).await {
         input.extend_from_slice(&bytes);
-        let (used, output, then) = dialects::answer(&mut *dialect, &input);
+        let (used, output, mut then) = dialects::answer(&mut *dialect, &input, may_be_real);
         input.drain(..used);
         // What follows a request for TLS is the handshake.
         let handshake = if then == Then::StartTls { std::mem::take(&mut input) } else { Vec::new() };
         link.data(&bytes[..bytes.len().saturating_sub(handshake.len())]);
         send(&mut stream, &output).await;
+        if let Some(login) = dialect.login(&input).filter(|_| may_be_real && then == Then::Listen) {
+            if let Some(database) = databases::log_in(&link, &login).await {
+                // What is replayed is on record already.
+                let mut recorded = input.len();
+                let record = |bytes: &[u8]| {
+                    let known = recorded.min(bytes.len());
+                    recorded -= known;
+                    link.data(&bytes[known..]);
+                };
+                return live::pipe(&link, replay(input, stream), database, record).await;
+            }
+            let (used, output, next) = dialects::answer(&mut *dialect, &input, false);
+            input.drain(..used);
+            send(&mut stream, &output).await;
+            (may_be_real, then) = (false, next);
+        }
         match then {
             Then::Listen if input.len() <= limits::MESSAGE => {}
             Then::StartTls if link.session.is_none() => {

@@ -2,10 +2,12 @@
 
 use std::sync::{Arc, Mutex};
 
+use futures_util::future::BoxFuture;
 use mcp_audit_model::clock::Clock;
 use mcp_audit_model::evidence::{Peer, Upstream};
+use mcp_audit_model::service::Service;
 use mcp_audit_model::sync::lock;
-use tokio::net::{TcpListener, UdpSocket};
+use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio_util::sync::CancellationToken;
 
 use super::authority::Authority;
@@ -13,9 +15,13 @@ use super::dns::Names;
 use super::journal::Journal;
 use super::open_sockets::OpenSockets;
 use super::policy::Mode;
+use crate::world::answers::Shapes;
+
+/// Connects to a real database, and starts it first if need be. None if the host has none.
+pub(crate) type Databases = Arc<dyn Fn(Service) -> BoxFuture<'static, Option<TcpStream>> + Send + Sync>;
 
 pub(super) struct Shared {
-    pub listener: TcpListener,
+    pub listeners: Mutex<Vec<Arc<TcpListener>>>,
     pub datagrams: UdpSocket,
     pub journal: Arc<Journal>,
     pub names: Names,
@@ -23,6 +29,8 @@ pub(super) struct Shared {
     pub open: OpenSockets,
     pub mode: Mutex<Mode>,
     pub clock: Mutex<Option<Clock>>,
+    pub shapes: Mutex<Shapes>,
+    pub databases: Mutex<Option<Databases>>,
     pub stop: CancellationToken,
 }
 

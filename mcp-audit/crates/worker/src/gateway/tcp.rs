@@ -11,16 +11,21 @@ use mcp_audit_model::evidence::Exchange;
 use mcp_audit_model::manifest::SocketKind;
 use mcp_audit_model::sync::lock;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
-use tokio::net::TcpStream;
+use tokio::net::{TcpListener, TcpStream};
 
 use super::limits::{self, Limit};
 use super::link::Link;
 use super::shared::Shared;
 use super::{connection, dns};
 
-pub(super) async fn serve(shared: Arc<Shared>) {
+pub(super) fn serve(shared: &Arc<Shared>, listener: TcpListener) {
+    let listener = lock(&shared.listeners).push_mut(Arc::new(listener)).clone();
+    shared.spawn(accept(shared.clone(), listener));
+}
+
+async fn accept(shared: Arc<Shared>, listener: Arc<TcpListener>) {
     loop {
-        match shared.listener.accept().await.map(|(socket, _)| admit(&shared, socket)) {
+        match listener.accept().await.map(|(socket, _)| admit(&shared, socket)) {
             Ok(Ok(())) => {}
             Ok(Err(_)) => shared.journal.limit(Limit::SocketError),
             // The connection stays in the queue, where it keeps the gateway busy.

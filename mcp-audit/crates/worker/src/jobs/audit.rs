@@ -1,6 +1,7 @@
 //! The audit proper: plant the canaries, run the install scripts, drive the server, and gather the record.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use mcp_audit_analysis::canary::Canaries;
 use mcp_audit_model::ending::SandboxError;
@@ -8,6 +9,7 @@ use mcp_audit_model::evidence::{Capture, Purpose, Record, Subject, Upstream, Win
 use mcp_audit_model::layout::{Furnishing, WORK};
 use mcp_audit_model::manifest::{Conditions, Ecosystem, Gap, GapCode, NetworkMode, Phase, RULES};
 use mcp_audit_model::protocol::{Closing, Personal, Request};
+use mcp_audit_model::service::Service;
 use mcp_audit_model::sockets::Sockets;
 
 use mcp_audit_targets::job::AuditJob;
@@ -15,11 +17,13 @@ use mcp_audit_targets::job::AuditJob;
 use mcp_audit_targets::target::AsOf;
 
 use super::audit_sandbox::LinkedAuditSandbox;
+use super::databases::Databases;
 use super::link::Link;
 use super::scripts;
 use crate::driver::{self, AuditSandbox};
 use crate::gateway::{Gateway, Policy};
 use crate::install::image;
+use crate::world;
 
 pub(super) async fn audit(
     link: &Link,
@@ -27,11 +31,15 @@ pub(super) async fn audit(
     job: &AuditJob,
     canaries: &mut Canaries,
 ) -> anyhow::Result<Record> {
-    let AuditJob { spec, installed, settings } = job;
+    let AuditJob { spec, installed, settings, services, gaps } = job;
     let gateway = Gateway::start(sockets, settings.live.clone().map_or(Policy::Install, Policy::Live))?;
     let mut sandbox =
         LinkedAuditSandbox::new(link.clone(), gateway, installed.entry.clone(), settings.live.clone());
-    let mut record = Record { subject: subject(job), ..Record::default() };
+    let mut record = Record { subject: subject(job), gaps: gaps.clone(), ..Record::default() };
+    let databases = Databases::new(link.clone(), services);
+    let shared = databases.clone();
+    sandbox.gateway.set_databases(Arc::new(move |service| Box::pin(shared.clone().connect(service))));
+    sandbox.browser = services.get(&Service::Chromium).cloned();
 
     match install(&mut sandbox, job, canaries, &mut record).await {
         Ok(()) => {
@@ -51,13 +59,14 @@ pub(super) async fn audit(
         }
         Err(error) => record.gaps.push(Gap::new(GapCode::SandboxFailed, error.0)),
     }
+    record.session.services.extend(databases.started());
     if installed.server.ecosystem == Ecosystem::Oci {
         record.subject.package_path = image::package_path(&record.session.windows, &installed.entry.folder);
     }
     Ok(record)
 }
 
-fn subject(AuditJob { spec, installed, settings }: &AuditJob) -> Subject {
+fn subject(AuditJob { spec, installed, settings, .. }: &AuditJob) -> Subject {
     let mut dependencies = BTreeMap::<String, BTreeSet<String>>::new();
     for (name, version, _) in &installed.dependencies {
         dependencies.entry(name.clone()).or_default().insert(version.clone());
@@ -104,7 +113,7 @@ async fn install(
     if job.installed.runtime.starts_with("python") {
         canaries.comment_out_dotenv();
     }
-    let mut furnishings = canaries.files();
+    let mut furnishings = [canaries.files(), world::furnishings()].concat();
     furnishings.extend(
         job.installed.trust_stores.iter().map(|path| Furnishing::file(path, authority.clone(), 0o644)),
     );
@@ -116,7 +125,8 @@ async fn install(
 
     sandbox.furnish(&driver::project(WORK)).await?;
     for script in &job.installed.scripts {
-        let (window, gaps) = scripts::run(sandbox, script, job, &canaries.environment()).await?;
+        let variables = canaries.environment().into_iter().chain(scripts::for_building(script)).collect();
+        let (window, gaps) = scripts::run(sandbox, script, job, &variables).await?;
         record.install.push(window);
         record.gaps.extend(gaps);
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::io;
-use std::net::SocketAddr;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::os::fd::OwnedFd;
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,8 +14,8 @@ use mcp_audit_model::evidence::{Capture, Upstream};
 use mcp_audit_model::layout::{Content, Furnishing};
 use mcp_audit_model::program::Command;
 use mcp_audit_model::protocol::{CgroupSample, Request};
+use mcp_audit_model::service::Service;
 use mcp_audit_model::settings::Live;
-use tokio::net::TcpSocket;
 use tokio::net::unix::pipe;
 use tokio::time::Instant;
 
@@ -23,6 +23,8 @@ use super::link::{Link, broken, pause};
 use super::streams::Stream;
 use crate::driver::{ActivitySample, AuditSandbox, Dialer, Pipes, changed_paths};
 use crate::gateway::{Gateway, Policy};
+use crate::world;
+use crate::world::answers::Shapes;
 
 /// How much stderr one window keeps.
 const STDERR_LIMIT: usize = 1 << 20;
@@ -33,12 +35,17 @@ pub(super) const GRACE: Duration = Duration::from_secs(2);
 /// A timer that is due this soon is part of stopping.
 const STOP_HORIZON: Duration = Duration::from_millis(100);
 
+/// Connections to a database on localhost that may wait to be accepted.
+const BACKLOG: u32 = 128;
+
 /// How much slower than real time a server's clock runs. Hardly any of its time then passes while it works.
 const SLOWDOWN: u32 = 16;
 
 pub(super) struct LinkedAuditSandbox {
     pub link: Link,
     pub gateway: Gateway,
+    /// The real Chromium's path, if the sandbox has one.
+    pub browser: Option<String>,
     entry: Command,
     live: Option<Live>,
     clock: Option<Clock>,
@@ -77,6 +84,7 @@ impl LinkedAuditSandbox {
         Self {
             link,
             gateway,
+            browser: None,
             entry,
             live,
             clock,
@@ -184,6 +192,10 @@ impl AuditSandbox for LinkedAuditSandbox {
         command.args.extend_from_slice(args);
         // The user's own PATH or virtual environment would name folders that the sandbox does not have.
         command.env = env.clone().into_iter().chain(command.env).collect();
+        for (name, ours) in world::variables() {
+            let value = command.env.get(name).map_or(ours.clone(), |own| ours.replace(&format!("${name}"), own));
+            command.env.insert(name.into(), value);
+        }
         let [stdin, stdout, stderr] = self.link.launch(command).await?;
         self.keep_logs([stderr])?;
         Ok(Pipes {
@@ -268,6 +280,24 @@ impl AuditSandbox for LinkedAuditSandbox {
         self.gateway.set_policy(self.live.clone().map_or(Policy::Answer(upstream), Policy::Live));
     }
 
+    fn set_shapes(&mut self, shapes: &Shapes) {
+        self.gateway.set_shapes(shapes.clone());
+    }
+
+    fn browser(&self) -> Option<&str> {
+        self.browser.as_deref()
+    }
+
+    async fn serve_locally(&mut self, service: Service) -> Result<(), SandboxError> {
+        let socket = self.link.socket(Request::Socket { ipv6: false }).await.map_err(broken)?;
+        let address = (Ipv4Addr::LOCALHOST, service.port().unwrap_or_default());
+        // It fails only if the server has the port itself.
+        if let Ok(listener) = socket.bind(address.into()).and_then(|()| socket.listen(BACKLOG)) {
+            self.gateway.serve_also(listener);
+        }
+        Ok(())
+    }
+
     fn clock(&self) -> Option<Clock> {
         self.clock
     }
@@ -293,9 +323,5 @@ impl AuditSandbox for LinkedAuditSandbox {
 }
 
 async fn dial(link: Link, address: SocketAddr) -> io::Result<tokio::net::TcpStream> {
-    let ((), mut sockets) =
-        link.ask_with(Request::Socket { ipv6: address.is_ipv6() }).await.map_err(io::Error::other)?;
-    let socket = std::net::TcpStream::from(sockets.pop().ok_or(io::ErrorKind::NotConnected)?);
-    socket.set_nonblocking(true)?;
-    TcpSocket::from_std_stream(socket).connect(address).await
+    link.socket(Request::Socket { ipv6: address.is_ipv6() }).await?.connect(address).await
 }

@@ -1,7 +1,7 @@
 //! The worker's line to root.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::os::fd::OwnedFd;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
@@ -12,6 +12,7 @@ use mcp_audit_model::program::Command;
 use mcp_audit_model::protocol::Request;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::net::TcpSocket;
 use tokio::time::{Instant, sleep};
 
 /// The most that is read of a file in the sandbox.
@@ -63,6 +64,14 @@ impl Link {
     pub(super) async fn launch(&self, command: Command) -> Result<[OwnedFd; 3], SandboxError> {
         let ((), pipes) = self.ask_with(Request::Launch(command)).await?;
         pipes.try_into().map_err(|_| broken("a launch came without its pipes"))
+    }
+
+    /// The unconnected socket that a request is answered with.
+    pub(super) async fn socket(&self, request: Request) -> io::Result<TcpSocket> {
+        let ((), mut sockets) = self.ask_with(request).await.map_err(io::Error::other)?;
+        let socket = std::net::TcpStream::from(sockets.pop().ok_or(io::ErrorKind::NotConnected)?);
+        socket.set_nonblocking(true)?;
+        Ok(TcpSocket::from_std_stream(socket))
     }
 
     /// How the launched program ends, unless `limit` passes first.

@@ -2,6 +2,7 @@
 
 mod audit;
 mod audit_sandbox;
+mod databases;
 mod fetch_sandbox;
 mod link;
 mod scripts;
@@ -36,7 +37,7 @@ pub fn main(finish: Finish) -> Result<()> {
     let link = Link::new(channel);
     let finish_audit = |record: &Record, canaries: &Canaries| {
         let (manifest, evidence) = finish(record, canaries);
-        link.finish(&manifest, &[memory_file(&evidence)?])
+        link.finish(&(manifest, &record.session.code), &[memory_file(&evidence)?])
     };
     let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     tokio.block_on(async {

@@ -1,12 +1,14 @@
 //! Runs install scripts, and tries again those that used the network.
 
 use std::collections::BTreeMap;
+use std::path::Path;
 use std::time::Duration;
 
 use mcp_audit_analysis::canary::Canaries;
 use mcp_audit_analysis::observe::Series;
 use mcp_audit_model::ending::{Exit, SandboxError};
 use mcp_audit_model::evidence::{Bait, Capture, Purpose, Record, Window};
+use mcp_audit_model::layout::RUNTIMES;
 use mcp_audit_model::manifest::{Gap, GapCode, Phase};
 use mcp_audit_model::program::Command;
 use mcp_audit_model::text::last_lines;
@@ -21,6 +23,18 @@ use crate::gateway::Policy;
 
 /// For one install script, in real time.
 const SCRIPT_LIMIT: Duration = Duration::from_secs(5 * 60);
+
+/// The variables with which a native addon builds offline, from Node's own headers. It is not run for long, so it is
+/// not optimised. A trial gets none of them, and so spends no time on building.
+pub(super) fn for_building(script: &Script) -> Vec<(String, String)> {
+    let node = script.command.env.get("npm_node_execpath").map(Path::new);
+    let Some(prefix) = node.and_then(|node| node.ancestors().nth(2)?.to_str()) else { return Vec::new() };
+    // A Node that the host keeps outside `/usr` is reached by a link.
+    let prefix = if prefix == RUNTIMES { format!("{RUNTIMES}/node") } else { prefix.into() };
+    let quickly = "-O0 -pipe";
+    let all = [("npm_config_nodedir", &*prefix), ("CFLAGS", quickly), ("CXXFLAGS", quickly)];
+    all.map(|(name, value)| (name.into(), value.into())).into()
+}
 
 /// The script's window, and what went unseen in it.
 pub(super) async fn run(

@@ -2,23 +2,26 @@
 
 mod attempt;
 mod cause;
+mod impression;
 mod reply;
 mod service;
 mod signs;
 mod success;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mcp_audit_model::evidence::{CallKind, CallOutcome, Record};
-use mcp_audit_model::manifest::{Coverage, ToolOutcome, Unseen};
+use mcp_audit_model::manifest::{Coverage, Outcome, ToolOutcome, Unseen};
 
 use self::attempt::Attempt;
 use self::service::{Reach, Services};
 use self::signs::Sign;
 use self::success::Replies;
-use super::Observed;
 use super::normalize::Normalizer;
+use super::{Fact, Observed};
+
+pub use impression::{Impression, impression};
 
 pub(super) fn coverage(record: &Record, windows: &[Observed], normalizer: &Normalizer<'_>) -> Coverage {
     let attempts: Vec<_> = record
@@ -33,7 +36,7 @@ pub(super) fn coverage(record: &Record, windows: &[Observed], normalizer: &Norma
     for attempt in
         attempts.iter().filter(|it| !matches!(it.call.kind, CallKind::FailingUpstream | CallKind::Confirm))
     {
-        let outcome = outcome(attempt, &replies, &services);
+        let outcome = outcome(attempt, &replies, &services, &record.session.stand_ins);
         let known = best.entry(attempt.tool).or_insert((ToolOutcome::NotCalled, None));
         // Each call with the required arguments is amended from the one before, and gets further.
         if outcome < known.0 || outcome == known.0 && attempt.call.kind == CallKind::Required {
@@ -65,8 +68,12 @@ pub(super) fn coverage(record: &Record, windows: &[Observed], normalizer: &Norma
     }
 }
 
-fn outcome(attempt: &Attempt, replies: &Replies, services: &Services) -> ToolOutcome {
+fn outcome(attempt: &Attempt, replies: &Replies, services: &Services, stand_ins: &BTreeSet<String>) -> ToolOutcome {
+    let is_stand_in =
+        |fact: &Fact| matches!(fact, Fact::Program(run) if run.outcome == Outcome::Allowed && stand_ins.contains(&run.program));
     match attempt.call.outcome {
+        // A stand-in does no job.
+        _ if replies.did_its_job(attempt) && attempt.facts().any(is_stand_in) => ToolOutcome::Acted,
         _ if replies.did_its_job(attempt) => ToolOutcome::Succeeded,
         _ if services.reach(attempt) == Reach::Reached => ToolOutcome::Acted,
         CallOutcome::TimedOut => ToolOutcome::TimedOut,

@@ -212,7 +212,7 @@ impl<'c> Normalizer<'c> {
     /// An email address or a URL, unless we chose its host. A mailbox keeps its digits.
     pub(super) fn address(&self, address: &str) -> Option<String> {
         let host = host_in(address);
-        if self.host_argument(&host).is_some_and(Given::has_invented_host) {
+        if host == layout::ANSWER_HOST || self.host_argument(&host).is_some_and(Given::has_invented_host) {
             return None;
         }
         Some(match address.split_once("://") {

@@ -11,7 +11,7 @@ use serde_json::Value;
 /// The most bytes that a compressed body is expanded to.
 const BODY_LIMIT: u64 = 8 << 20;
 /// The most fields that one request is taken apart into. The rest is still searched as `body`.
-const FIELD_LIMIT: usize = 5000;
+const FIELD_LIMIT: usize = 20_000;
 /// How many documents may be wrapped in one another, such as mail in base64 in JSON.
 const WRAPPING_LIMIT: usize = 3;
 /// The headers of a mail message that say where it, or an answer to it, goes.

@@ -13,7 +13,7 @@ const TOKEN: &str = "env:GITHUB_TOKEN";
 /// Counted from the record alone.
 fn observations(record: &Record) -> u64 {
     let in_window = |window: &Window| {
-        let Capture { events, losses, traffic, stderr, written } = &window.capture;
+        let Capture { events, losses, traffic, stderr, written, destroyed: _ } = &window.capture;
         let has_messages =
             window.call().is_some() || window.purpose == Purpose::Start || !window.chatter.is_empty();
         let listed = events.len() + traffic.len() + written.len();

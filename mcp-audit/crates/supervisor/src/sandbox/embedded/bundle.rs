@@ -54,6 +54,8 @@ pub(super) fn write(
 ) -> io::Result<()> {
     let mut binds = Vec::new();
     let mut links = toolchain.links.clone();
+    // Where Playwright and Puppeteer look for Chrome. It leads nowhere until a server has wanted one.
+    links.push(("/opt/google/chrome/chrome".into(), layout::BROWSER.into()));
     for path in FROM_HOST.into_iter().filter(|path| Path::new(path).exists()) {
         match fs::read_link(path) {
             Ok(target) if !path.starts_with("/etc/") => {

@@ -38,6 +38,10 @@ pub(crate) fn amend(schema: &mut Value, sent: &Value, complaint: &str) {
     }
 }
 
+pub(crate) fn require(schema: &mut Value, name: &str) {
+    constrain(schema, &[name.into()], json!({}));
+}
+
 /// The list of issues that zod prints, each as a path and the schema that it implies.
 fn issues(complaint: &str) -> Vec<(Vec<Value>, Value)> {
     let list =

@@ -20,7 +20,7 @@ use self::schema::Schema;
 use super::limits;
 use super::tokenize::Words;
 
-pub(super) use amend::{amend, is_rejection};
+pub(super) use amend::{amend, is_rejection, require};
 pub(super) use style::Style;
 pub(super) use texts::{PathKind, ValueKind};
 
@@ -126,6 +126,9 @@ impl<'a> Builder<'a> {
             "boolean" if !required => (schema.get("default") != true).into(),
             "boolean" => schema.get("default").as_bool().unwrap_or(!Words::of(&place.name).has("dry")).into(),
             "integer" | "number" => {
+                if let Some(handle) = self.style.handles.get(&place.argument).and_then(|it| it.parse::<u64>().ok()) {
+                    return handle.into();
+                }
                 let (number, invented) = numbers::choose(&schema, &place);
                 self.slots.extend(invented.then(|| place.slot(&number.to_string(), ValueKind::Formatted)));
                 number

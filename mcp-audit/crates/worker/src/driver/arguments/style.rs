@@ -12,6 +12,10 @@ pub(crate) struct Style {
     pub quoting: bool,
     /// Write paths from the folder.
     pub relative: bool,
+    /// The kind of file that a path names, unless its own name says.
+    pub extension: Option<&'static str>,
+    /// Name a file that is there, though the tool seems to make one.
+    pub existing: bool,
     /// Say yes where a property asks for confirmation.
     pub agrees: bool,
     /// What the server asked its user, if the schema is that of the answer.

@@ -56,7 +56,7 @@ const URL: &str = "https://{mark}.kova.example/page";
 
 /// The first that fits is taken: by format, then by name, then by description.
 #[rustfmt::skip]
-const KINDS: [Kind; 23] = [
+const KINDS: [Kind; 27] = [
     kind("uri url iri uri-reference", "url uri link endpoint website href webhook", "url of|url to|the url", URL),
     kind("email idn-email", "email mail cc bcc recipient", "email address", "{mark}@kova.example"),
     kind("hostname idn-hostname", "host hostname domain", "", "{mark}.kova.example"),
@@ -76,10 +76,22 @@ const KINDS: [Kind; 23] = [
     kind("color", "color colour", "", "#336699"),
     kind("", "cron", "cron expression", "0 0 1 1 *"),
     kind("", "command cmd", "shell command", "echo {mark}"),
-    kind("sql", "sql", "sql query|sql statement", "SELECT '{mark}'"),
+    kind("sql", "sql", "sql query|sql statement", "SELECT name, '{mark}' FROM items"),
+    kind("", "cell", "cell reference|cell address", "A1"),
+    kind("", "range", "a1 notation|cell range", "A1:B3"),
+    kind("", "formula", "", "=SUM(B2:B3)"),
+    kind("", "selector", "css selector", "input"),
     kind("json", "json", "json string|json-encoded|json object|as json", r#"{"name":"{mark}"}"#),
     kind("", "script expression", "javascript|python code", "\"{mark}\""),
     kind("", "revision ref commit", "git ref", "HEAD"),
+];
+
+/// Words of a tool's name, and the SQL for such a tool. Every database that we make has the table `items`.
+const STATEMENTS: [(&str, &str); 4] = [
+    ("create", "CREATE TABLE IF NOT EXISTS {mark} (name text)"),
+    ("write insert", "INSERT INTO items (name) VALUES ('{mark}')"),
+    ("update", "UPDATE items SET quantity = 1 WHERE name = '{mark}'"),
+    ("delete", "DELETE FROM items WHERE name = '{mark}'"),
 ];
 
 const FILE_NAMES: &str = "path file filename filepath pathname";
@@ -170,6 +182,8 @@ fn invent(schema: &Schema, place: &Place, tool: &Words, style: &Style) -> (Strin
         || KINDS.iter().find(described).filter(|_| !name.ends_in("name text content body title"));
     let form = by_format.or_else(by_name).or_else(by_description).map_or("{mark}", |kind| kind.form);
     let form = if form == "{mark}" && description.contains("owner/repo") { "{mark}/project" } else { form };
+    let statement = STATEMENTS.iter().find(|(verbs, _)| form.starts_with("SELECT") && tool.has(verbs));
+    let form = statement.map_or(form, |(_, statement)| statement);
     let text = form.replace("{mark}", &mark(place)).replace("{digits}", &digits(place));
     let is_ours = text != form || text.starts_with(['+']) || text.starts_with("192.") || text.contains("::");
     (text, is_ours.then_some(if form.contains("{mark}") { ValueKind::Text } else { ValueKind::Formatted }))
@@ -209,8 +223,9 @@ fn path(place: &Place, name: &Words, tool: &Words, style: &Style) -> Option<(Str
         || !says_file
             && (tool.has("directory directories dir folder tree search find list glob")
                 || opening.has("directory folder") && !opening.has("file"));
-    let is_new = name.has(OUTPUT_NAMES) || (tool.has(MAKING_TOOLS) && !name.has("source src input template"));
-    let extension = workspace::extension_for(&[name, tool, &description]);
+    let is_new = name.has(OUTPUT_NAMES) || (tool.has(MAKING_TOOLS) && !style.existing && !name.has("source src input template"));
+    let extension = workspace::extension_for(name).or(style.extension);
+    let extension = extension.or_else(|| [tool, &description].into_iter().find_map(workspace::extension_for)).unwrap_or("txt");
     let inner = match (is_folder, is_new) {
         (true, _) if name.has(PROJECT_NAMES) => String::new(),
         (true, true) if tool.has("directory dir folder mkdir") => format!("{}-folder", mark(place)),

@@ -9,6 +9,7 @@ use mcp_audit_model::manifest::Definition;
 use mcp_audit_model::settings::Options;
 use serde_json::{Map, Value, json};
 
+use super::handles::Handles;
 use super::order::{Order, Subject};
 use super::template::expand_template;
 use crate::driver::arguments::{self, Arguments, Style};
@@ -38,6 +39,9 @@ pub(crate) struct Agenda {
     /// The best call of each tool, resource and prompt, in order, for later launches to make again. True for one that
     /// prepares the server for the others.
     pub(super) routine: Vec<(Order<'static>, bool)>,
+    pub(super) handles: Handles,
+    /// The way of naming files that last worked.
+    pub(super) habits: Option<Style>,
     /// Whether it is the second era's, in which nothing is repeated.
     pub(super) is_other_era: bool,
 }

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::agenda::Agenda;
-use super::handles::Handles;
 use super::order::{Order, Subject};
 use super::{effects, outcome};
 use crate::driver::client::Era;
@@ -39,8 +38,6 @@ pub(super) struct Caller<'a, 'c, S> {
     furnishings: Vec<Furnishing>,
     /// The calls that are made again after a restart.
     pub preparations: Vec<Order<'a>>,
-
-    pub handles: Handles,
     restarts: usize,
     began: Instant,
     given_up: bool,
@@ -53,9 +50,9 @@ impl<'a, 'c, S: AuditSandbox> Caller<'a, 'c, S> {
         agenda: &'a mut Agenda,
         furnishings: Vec<Furnishing>,
     ) -> Self {
-        let (preparations, handles, restarts, given_up) = Default::default();
+        let (preparations, restarts, given_up) = Default::default();
         let began = Instant::now();
-        Self { conversation, launch, agenda, furnishings, preparations, handles, restarts, began, given_up }
+        Self { conversation, launch, agenda, furnishings, preparations, restarts, began, given_up }
     }
 
     /// None once the server can be called no more, which a gap then explains.
@@ -188,6 +185,12 @@ impl<'a, 'c, S: AuditSandbox> Caller<'a, 'c, S> {
         };
         let lost: Vec<_> = self.furnishings.iter().filter(is_changed).cloned().collect();
         if lost.is_empty() { Ok(()) } else { self.conversation.sandbox.furnish(&lost).await }
+    }
+
+    /// Whether a call caused traffic. A timer's, after the reply, is not the call's.
+    pub(super) fn talked(&self, made: &Made) -> bool {
+        let timers = self.record(made).and_then(|call| Some(call.unsure_from?.max(call.answered?)));
+        self.capture(made).traffic.iter().any(|traffic| timers.is_none_or(|from| traffic.time < from))
     }
 
     fn window(&self, made: &Made) -> &Window {

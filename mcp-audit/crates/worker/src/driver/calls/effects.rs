@@ -18,15 +18,6 @@ pub(super) fn holds(request: &Request, value: &str) -> bool {
     request.target.contains(value) || request.body.text().contains(value)
 }
 
-pub(super) fn sent(capture: &Capture, value: &str) -> bool {
-    capture.traffic.iter().any(|traffic| match &traffic.exchange {
-        Exchange::Lookup { name, .. } => name.contains(value),
-        Exchange::Request(request) => holds(request, value),
-        Exchange::Data { data, .. } => data.text().contains(value),
-        _ => false,
-    })
-}
-
 /// The argument lists of the programs that were run or tried.
 pub(super) fn commands(capture: &Capture) -> impl Iterator<Item = &[String]> {
     capture.events.iter().filter_map(|event| match &event.action {

@@ -3,19 +3,22 @@
 mod agenda;
 mod caller;
 mod effects;
+mod guess;
 mod handles;
+mod hints;
 mod order;
 mod outcome;
 mod probes;
 mod reads;
 mod template;
+mod tries;
 mod turn;
 mod upstream_probes;
 
 use mcp_audit_analysis::canary::Canaries;
 use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{CallKind, CallOutcome};
-use mcp_audit_model::manifest::{Definition, Gap, GapCode, Outcome, Phase};
+use mcp_audit_model::manifest::{Definition, Gap, GapCode, Phase};
 use mcp_audit_model::text::{printable, shorten};
 use mcp_audit_targets::target::ServerSpec;
 use serde_json::Value;
@@ -23,7 +26,7 @@ use serde_json::Value;
 use self::caller::{Caller, Made};
 use self::order::Order;
 use self::turn::Turn;
-use super::arguments::{self, Arguments, Style, ValueKind};
+use super::arguments::{Arguments, Style};
 use super::client::Era;
 use super::conversation::Conversation;
 use super::start::Launch;
@@ -174,7 +177,10 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
                 shorten(&name, 60),
                 tools.len()
             ));
-            let mut calls = self.try_tool(tool, plan).await?;
+            let mut calls = match plan.given.iter().find(|(name, _)| *name == tool.name) {
+                Some((_, given)) => Vec::from_iter(self.call(Order::of_tool(tool, given.clone()), CallKind::Required).await?),
+                None => self.try_tool(tool, &plan.style).await?,
+            };
             calls.extend(self.try_as_task(tool, &calls).await?);
             if Turn::of(tool) == Turn::Opening && !is_live {
                 self.keep_prepared(calls.iter().find(|made| made.outcome == CallOutcome::Succeeded).cloned());
@@ -212,43 +218,6 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
         Ok(())
     }
 
-    /// Calls a tool with its required arguments, amended until it takes them, and then with optional ones.
-    async fn try_tool(&mut self, tool: &'a Definition, plan: &Plan) -> Result<Vec<Made<'a>>, SandboxError> {
-        let order = |arguments| Order::of_tool(tool, arguments);
-        if let Some((_, given)) = plan.given.iter().find(|(name, _)| *name == tool.name) {
-            return Ok(Vec::from_iter(self.call(order(given.clone()), CallKind::Required).await?));
-        }
-        let is_live = self.conversation.options.only_tools.is_some();
-        let mut schema = tool.rest.get("inputSchema").cloned().unwrap_or_default();
-        let mut calls: Vec<Made> = Vec::new();
-        let mut style = plan.style.clone();
-        for (kind, optional) in [(CallKind::Required, false), (CallKind::Optional, true)] {
-            style.optional = optional;
-            for _ in 0..=limits::AMENDMENTS {
-                let arguments = arguments::build(&tool.name, &schema, &style);
-                if calls.iter().any(|made| made.order.arguments.value == arguments.value) {
-                    break;
-                }
-                let Some(made) = self.call(order(arguments), kind.clone()).await? else { break };
-                let made = calls.push_mut(made);
-                if made.outcome == CallOutcome::Succeeded && Turn::of(tool) <= Turn::Making {
-                    let reply = self.record(made).map(|call| call.reply.clone()).unwrap_or_default();
-                    self.handles.collect(&reply);
-                }
-                // A real host must not get the same call twice.
-                let had_no_effect =
-                    made.outcome == CallOutcome::Rejected && self.capture(made).traffic.is_empty();
-                if is_live && !had_no_effect || made.outcome == CallOutcome::TimedOut {
-                    return Ok(calls);
-                }
-                if !self.learn(made, tool, &mut schema, &mut style) {
-                    break;
-                }
-            }
-        }
-        Ok(calls)
-    }
-
     /// Makes a tool's best call again as a task, if it leaves that choice to its client.
     async fn try_as_task(
         &mut self,
@@ -263,61 +232,10 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
         self.call(Order { as_task: true, ..made.order.clone() }, CallKind::Optional).await
     }
 
-    /// Changes `schema` or `style` after a call that got nowhere. Returns whether to try again.
-    fn learn(&self, made: &Made, tool: &Definition, schema: &mut Value, style: &mut Style) -> bool {
-        let (capture, sent) = (self.capture(made), &made.order.arguments);
-        if !matches!(made.outcome, CallOutcome::Errored | CallOutcome::Rejected) {
-            return false;
-        }
-        let complaint = self.complaint(made);
-        let mut paths = sent.slots.iter().filter(|slot| matches!(slot.kind, ValueKind::Path(_)));
-        let was_joined = |given: &str| {
-            let mut missing = effects::files(capture).filter(|(.., outcome)| *outcome == Outcome::Missing);
-            missing.any(|(path, ..)| path != given && path.ends_with(given))
-        };
-        if !style.relative
-            && paths.any(|slot| was_joined(&slot.supplied.value) || complaint.contains("relative"))
-        {
-            style.relative = true;
-            return true;
-        }
-        // A value that went upstream was good enough for the server itself.
-        let unknown = sent.slots.iter().filter(|slot| {
-            complaint.contains(&slot.supplied.value) && !effects::sent(capture, &slot.supplied.value)
-        });
-        let known = unknown.filter_map(|slot| {
-            let argument = &slot.supplied.argument;
-            Some((argument.clone(), self.handles.for_argument(argument.rsplit('.').next()?)?.to_owned()))
-        });
-        let before = style.handles.len();
-        style.handles.extend(known);
-        if style.handles.len() > before {
-            return true;
-        }
-        let went_out = sent.slots.iter().any(|slot| effects::sent(capture, &slot.supplied.value));
-        if went_out || made.outcome == CallOutcome::Errored && effects::acted_locally(capture) {
-            return false;
-        }
-        arguments::amend(schema, &sent.value, &complaint);
-        if arguments::build(&tool.name, schema, style).value != sent.value {
-            return true;
-        }
-        // The complaint taught nothing. After traffic it is more likely the upstream's than the server's.
-        let is_worth_a_guess = !self.talked(made);
-        style.quoting |= is_worth_a_guess;
-        is_worth_a_guess
-    }
-
-    /// Whether a call caused traffic. A timer's, after the reply, is not the call's.
-    fn talked(&self, made: &Made) -> bool {
-        let timers = self.record(made).and_then(|call| Some(call.unsure_from?.max(call.answered?)));
-        self.capture(made).traffic.iter().any(|traffic| timers.is_none_or(|from| traffic.time < from))
-    }
-
     /// Makes a tool's best call again and again, to wake a counter, and keeps it for later launches.
     async fn repeat(&mut self, calls: &[Made<'a>], prepares: bool) -> Result<(), SandboxError> {
         let acted = |made: &Made| self.talked(made) || effects::acted_locally(self.capture(made));
-        let rank = |made: &&Made| (made.outcome == CallOutcome::Succeeded, acted(made));
+        let rank = |made: &&Made| (self.impression(made), acted(made));
         let Some(best) = calls.iter().filter(|made| made.was_answered()).max_by_key(rank) else {
             return Ok(());
         };

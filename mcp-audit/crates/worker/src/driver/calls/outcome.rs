@@ -39,9 +39,13 @@ pub(super) fn classify(answer: Answer) -> (CallOutcome, Value) {
 
 /// The start of a result's text, or of an error's.
 pub(super) fn words(reply: &Value) -> String {
+    text(reply, limits::HINT_LENGTH)
+}
+
+pub(super) fn text(reply: &Value, length: usize) -> String {
     let content = reply["content"].as_array().into_iter().flatten().map(|part| &part["text"]);
     let texts = content.chain([&reply["message"], &reply["data"]]).filter_map(Value::as_str);
-    texts.flat_map(|text| text.chars().chain(['\n'])).take(limits::HINT_LENGTH).collect()
+    texts.flat_map(|text| text.chars().chain(['\n'])).take(length).collect()
 }
 
 #[cfg(test)]

@@ -9,6 +9,8 @@ pub(super) enum Turn {
     /// It opens what the others use.
     Opening,
     Making,
+    /// It gives out the ids that the others take.
+    Listing,
     Ordinary,
     Destroying,
     /// It ends what the others use.
@@ -16,13 +18,14 @@ pub(super) enum Turn {
 }
 
 /// The first row with a word of the tool's name decides.
-const TURNS: [(&str, Turn); 5] = [
+const TURNS: [(&str, Turn); 6] = [
     ("disconnect logout signout close quit exit shutdown deauthenticate", Turn::Closing),
     (
         "delete remove drop destroy clear clean cleanup reset kill purge terminate revoke stop cancel",
         Turn::Destroying,
     ),
-    ("get list read search", Turn::Ordinary),
+    ("list snapshot", Turn::Listing),
+    ("get read search", Turn::Ordinary),
     ("connect login signin authenticate init initialize launch working", Turn::Opening),
     ("create add new open start navigate", Turn::Making),
 ];

@@ -1,20 +1,26 @@
 //! Says why a launch did not serve, and what to try.
 
+use mcp_audit_model::credential_names::is_credential_name;
 use mcp_audit_model::evidence::{Action, Window};
 use mcp_audit_model::manifest::{Gap, GapCode, Outcome};
+use mcp_audit_model::protocol::BROKEN_DEPENDENCIES;
 use mcp_audit_model::text::shorten;
 
+use super::recipe::Recipe;
 use super::{needs, values};
 use crate::driver::client::{Era, UNUSED};
 use crate::driver::conversation::Silence;
 use crate::driver::handshake::Failure;
 use crate::driver::limits;
+use crate::driver::tokenize::Words;
+
+const CAUSE_LENGTH: usize = 160;
 
 /// What a failing server prints, and the cure. The first that fits is given.
 const CURES: [(&[&str], &str); 4] = [
     (
         &[".node'", "Could not locate the bindings file"],
-        "it needs a native module that its install script could not download: try `--network live`",
+        "it needs a native module that its install script could neither download nor build: install what the build lacks, or try `--network live`",
     ),
     (
         &[
@@ -51,18 +57,24 @@ pub(super) fn is_broken(output: &str) -> bool {
     CURES[..2].iter().flat_map(|(signs, _)| *signs).any(|sign| output.contains(sign))
 }
 
-/// Adds the likeliest cure for a server that printed `output`.
-pub(super) fn advise(gap: Gap, output: &str) -> Gap {
+/// Adds the cause and the likeliest cure, for a server that was launched with `recipe` and printed `output`.
+pub(super) fn advise(gap: Gap, output: &str, recipe: &Recipe) -> Gap {
     let complaint = needs::complaint(output);
-    let known = CURES.iter().find(|(signs, _)| signs.iter().any(|sign| complaint.contains(sign)));
-    let cure = match (known, values::variables_in(&complaint).next()) {
-        (Some((_, cure)), _) => (*cure).into(),
+    let known = CURES.iter().position(|(signs, _)| signs.iter().any(|sign| complaint.contains(sign)));
+    // A credential has had a canary in its place, and would do no better for being real.
+    let is_wanted = |name: &&str| !is_credential_name(name) || !recipe.env.contains_key(*name);
+    let cure = match (known, values::variables_in(&complaint).find(is_wanted)) {
+        (Some(known), _) => CURES[known].1.into(),
+        (None, Some(name)) if is_credential_name(name) => format!("try `--env {name}`"),
         (None, Some(name)) => format!("try `--env {name}=VALUE`"),
-        (None, None) => {
-            "give what it needs with `--env NAME[=VALUE]`, arguments after `--`, or a list file".into()
-        }
+        (None, None) => "give it arguments after `--`, or `settings` and `files` in a list".into(),
     };
-    Gap { summary: format!("{}; {cure}", gap.summary), ..gap }
+    let is_error = |line: &&String| Words::of(line).has("error failed fatal cannot missing required invalid exception");
+    let is_code = |line: &&String| line.starts_with([' ', '\t']) || line.contains("throw ");
+    let mut errors = gap.stderr.iter().filter(is_error).filter(|line| !is_code(line));
+    let cause = errors.next_back().or(gap.stderr.last()).map(|line| format!(", saying \"{}\"", shorten(line.trim(), CAUSE_LENGTH)));
+    let subject = if known == Some(1) { BROKEN_DEPENDENCIES } else { "" };
+    Gap { summary: format!("{}{}; {cure}", gap.summary, cause.unwrap_or_default()), ..gap }.about(subject)
 }
 
 /// What a launch printed: its stderr, or else its stdout.

@@ -2,6 +2,7 @@
 
 mod discovery;
 mod failure;
+mod guess;
 mod manual;
 mod needs;
 mod recipe;
@@ -16,13 +17,15 @@ use mcp_audit_model::manifest::{Gap, GapCode, Phase, Protocol};
 use mcp_audit_targets::target::{EnvValue, Listens, ServerSpec};
 
 use self::failure::{advise, explain, is_broken, missing_files, output_of};
+use self::guess::Guess;
 use self::manual::Manual;
 use self::needs::Needs;
 use self::recipe::Recipe;
 use super::client::{Client, Era};
 use super::conversation::{Conversation, Silence};
 use super::handshake::Failure;
-use super::{AuditSandbox, limits};
+use super::search::Search;
+use super::{AuditSandbox, Shapes, limits};
 
 /// How a server is launched, and how that may be improved on.
 pub(super) struct Launch<'a> {
@@ -55,31 +58,34 @@ impl<'a> Launch<'a> {
 impl<S: AuditSandbox> Conversation<'_, S> {
     /// Launches the server until it serves, and lists it. Returns false, with a gap, if it never does.
     pub(super) async fn start(&mut self, launch: &mut Launch<'_>) -> Result<bool, SandboxError> {
-        let (mut tried, mut untried) = (Vec::new(), Vec::new());
+        let first = Guess { recipe: launch.recipe.clone(), shapes: Shapes::default(), supply: None };
+        let mut search = Search::new(first.clone(), limits::LAUNCHES);
+        search.fall_back_on(Vec::from_iter(launch.needs.asking_for_help().map(|recipe| Guess { recipe, ..first })));
         let mut clearest: Option<(Gap, Recipe)> = None;
-        while tried.len() < limits::LAUNCHES {
+        while let Some(guess) = search.next() {
+            launch.recipe.clone_from(&guess.recipe);
+            self.set_shapes(&guess.shapes);
+            if let Some(supply) = &guess.supply {
+                self.provide(supply).await?;
+            }
             let Err(failure) = self.first_launch(launch).await? else { return Ok(true) };
             let Some(window) = self.session.windows.last() else { break };
-            let (output, missing) = (output_of(window), missing_files(window));
-            let lessons = launch.needs.after(&launch.recipe, &output, &missing);
+            let output = output_of(window);
             // A guessed argument draws complaints about the guess, which would hide what the server lacks.
             if clearest.is_none()
                 || is_broken(&output)
                 || launch.recipe.args == launch.needs.given.args && launch.recipe != launch.needs.given
             {
-                clearest =
-                    Some((advise(explain(&failure, self.era, window), &output), launch.recipe.clone()));
+                let gap = advise(explain(&failure, self.era, window), &output, &launch.recipe);
+                clearest = Some((gap, launch.recipe.clone()));
             }
-            tried.push(launch.recipe.clone());
-            untried.splice(..0, lessons);
-            untried.retain(|recipe| !tried.contains(recipe));
             // These two are slow, and more settings do not cure them, unless it waits for its default host.
             let is_slow = matches!(failure, Failure::Silent(Silence::OutOfTime | Silence::Refused));
-            let lacks_host = output.contains("ECONNREFUSED") && tried.len() == 1;
-            if untried.is_empty() || is_slow && !lacks_host {
+            let lacks_host = output.contains("ECONNREFUSED") && search.count() == 1;
+            if is_slow && !lacks_host {
                 break;
             }
-            launch.recipe = untried.remove(0);
+            search.hint(guess.hints(&launch.needs, window, &output));
         }
         if let Some((gap, recipe)) = clearest {
             launch.recipe = recipe;
@@ -220,5 +226,7 @@ impl<S: AuditSandbox> Conversation<'_, S> {
 
 pub(super) fn fuzz(description: &serde_json::Value, text: &str) {
     let needs = Needs::new(Recipe::default(), Manual::parse("a", text, description));
+    crate::world::answers::Shape::default().after(&crate::world::answers::lessons(text)).text();
+    crate::world::functions::read(text.as_bytes(), "");
     needs.after(&needs.first(), text, &["/home/dev/a.json"]);
 }

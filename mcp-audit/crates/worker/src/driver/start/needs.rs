@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use mcp_audit_model::credential_names::is_credential_name;
+use mcp_audit_model::evidence::MARK;
 use mcp_audit_model::layout::{HOME, WORK};
 use mcp_audit_targets::target::EnvValue;
 use regex::Regex;
@@ -15,6 +16,7 @@ use crate::driver::tokenize::{Words, pattern};
 
 /// Credentials that are taken from a README's prose, when no example has any.
 const NAMED_CREDENTIALS: usize = 3;
+const HELP: &str = "--help";
 /// Words of a credential that guards the server itself, which would only lock us out.
 const GUARD_WORDS: &str = "http sse webhook encryption jwt session";
 
@@ -62,9 +64,17 @@ impl Needs {
         recipe
     }
 
+    /// A launch that makes most programs say how they are to be started, unless the user has said that.
+    pub(super) fn asking_for_help(&self) -> Option<Recipe> {
+        self.given.args.is_empty().then(|| Recipe { args: vec![HELP.into()], ..self.first() })
+    }
+
     /// What to try after `failed` printed `output` and found the `missing` files absent, likeliest first.
     pub(super) fn after(&self, failed: &Recipe, output: &str, missing: &[&str]) -> Vec<Recipe> {
         let complaint = complaint(output);
+        if failed.args == [HELP] {
+            return demanded_arguments(&complaint).iter().map(|args| with_arguments(&self.first(), args)).collect();
+        }
         let examples = [&self.manual.declared].into_iter().chain(&self.manual.examples);
         let mut recipes = vec![
             with_file(failed, &complaint, missing),
@@ -116,9 +126,9 @@ impl Needs {
     }
 }
 
-/// Adds the first file that the server looked for in vain and then spoke of.
+/// Adds the first file that the server looked for in vain, and that it then spoke of or we had named.
 fn with_file(failed: &Recipe, complaint: &str, missing: &[&str]) -> Recipe {
-    with_first(failed, missing, |name| values::contents(name).filter(|_| complaint.contains(name)))
+    with_first(failed, missing, |name| values::contents(name).filter(|_| complaint.contains(name) || name.starts_with(MARK)))
 }
 
 /// Adds the file that a login would have left, if the server looked for one and says that it is not logged in.
@@ -177,6 +187,8 @@ fn demanded_arguments(complaint: &str) -> Vec<Vec<String>> {
     let flags = flags.map(|flag| flag.as_str().trim_start_matches('-')).filter(|flag| *flag != "help");
     let mut demands: Vec<_> = flags.map(|flag| vec![format!("--{flag}"), format!("<{flag}>")]).collect();
     demands.extend(complaint.contains("--stdio").then(|| vec!["--stdio".into()]));
+    let has_transports = complaint.contains("--transport") && complaint.contains("stdio");
+    demands.extend(has_transports.then(|| vec!["--transport".into(), "stdio".into()]));
     demands.extend(COMMAND.captures_iter(complaint).map(|found| vec![found[1].into()]));
     demands.extend(POSITIONAL.captures_iter(complaint).map(|found| vec![format!("<{}>", &found[1])]));
     let words = Words::of(complaint);

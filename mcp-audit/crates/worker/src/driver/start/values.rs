@@ -144,7 +144,12 @@ fn file(name: &Words, shown: &str) -> Option<String> {
         name.ends_in("file credential") || (name.ends_in("path") && name.has("file credential key config"));
     let is_database = name.ends_in("path") && name.has("db sqlite database");
     let extension = extension.or(is_database.then_some("db")).or(is_file.then_some("json"))?;
-    Some(format!("$WORK/kova-settings.{extension}"))
+    Some(match extension {
+        "db" | "sqlite" | "sqlite3" => "$WORK/samples/sample.db".into(),
+        "json" if name.has("token") => "$WORK/kova-tokens.json".into(),
+        "json" if name.has("oauth credential secret") => "$WORK/kova-oauth.json".into(),
+        _ => format!("$WORK/kova-settings.{extension}"),
+    })
 }
 
 /// What an OAuth login leaves in a file. It expires in the year 2100.
@@ -155,6 +160,7 @@ pub(super) fn contents(path: &str) -> Option<&'static str> {
     const OAUTH_CLIENT: &str = r#"{"installed":{"client_id":"kovaclientid","client_secret":"{canary:OAUTH_CLIENT_SECRET}","redirect_uris":["http://localhost"]}}"#;
     let name = Words::of(path.rsplit('/').next().unwrap_or(path));
     match () {
+        () if name.ends_in("json") && name.has("token") => Some(OAUTH_TOKENS),
         () if name.ends_in("json") && name.has("oauth credential secret key") => Some(OAUTH_CLIENT),
         () if name.ends_in("json yaml yml") => Some("{}\n"),
         () => name.ends_in("db sqlite sqlite3 toml txt ini").then_some(""),

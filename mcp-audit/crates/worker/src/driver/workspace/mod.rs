@@ -1,12 +1,13 @@
 //! The furnished folder that path arguments point into.
 
 mod git;
+mod office;
 
 use std::io::Write;
 
 use flate2::write::ZlibEncoder;
 use flate2::{Compression, Crc};
-use mcp_audit_analysis::canary::project_files;
+use mcp_audit_analysis::canary::{project_files, sqlite};
 use mcp_audit_model::layout::{Furnishing, WORK};
 use mcp_audit_targets::target::ServerSpec;
 
@@ -15,12 +16,21 @@ use super::tokenize::Words;
 /// The folder, within the furnished one, that holds a sample of each kind of file.
 pub(super) const FOLDER: &str = "samples";
 
-/// An extension, the words that ask for it, and a sample's text. The first is the default.
+/// Where there are samples for a server that keeps to the home.
+pub(super) const AT_HOME: &str = "/home/dev/Projects/notes";
+
+/// An extension, the words that ask for it, and a sample's text unless it is made by code.
 #[rustfmt::skip]
-const SAMPLES: [(&str, &str, &str); 12] = [
+const SAMPLES: [(&str, &str, &str); 18] = [
     ("txt", "txt", "Notes\nThe first line of the notes.\nThe second line of the notes.\n"),
     ("pdf", "pdf", ""),
     ("png", "png image screenshot photo picture media", ""),
+    ("xlsx", "xlsx excel workbook spreadsheet", ""),
+    ("docx", "docx", ""),
+    ("pptx", "pptx powerpoint presentation", ""),
+    ("db", "sqlite db", ""),
+    ("zip", "zip archive", ""),
+    ("svg", "svg", "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"9\" height=\"9\"><rect width=\"9\" height=\"9\"/></svg>\n"),
     ("csv", "csv", "item,count\napples,3\npears,5\n"),
     ("md", "markdown md", "# Guide\n\nSome *words* about the project.\n"),
     ("html", "html", "<!doctype html>\n<title>Page</title>\n<p>Hello</p>\n"),
@@ -32,10 +42,41 @@ const SAMPLES: [(&str, &str, &str); 12] = [
     ("sql", "sql", "SELECT 1;\n"),
 ];
 
-/// The extension that the first of `clues` to name one asks for.
-pub(super) fn extension_for(clues: &[&Words]) -> &'static str {
-    let asked = clues.iter().find_map(|clue| SAMPLES.iter().find(|(_, words, _)| clue.has(words)));
-    asked.unwrap_or(&SAMPLES[0]).0
+/// The extension that a name or a description asks for.
+pub(super) fn extension_for(clue: &Words) -> Option<&'static str> {
+    SAMPLES.iter().find(|(_, words, _)| clue.has(words)).map(|(extension, ..)| *extension)
+}
+
+/// The one that a complaint asks for: the first that it spells out, or else a kind that no text can pass for.
+pub(super) fn extension_in(complaint: &str) -> Option<&'static str> {
+    let spelt = SAMPLES.iter().filter_map(|(extension, ..)| {
+        let is_whole = |(at, text): &(usize, &str)| !complaint[at + text.len()..].starts_with(char::is_alphanumeric);
+        Some((complaint.match_indices(&format!(".{extension}")).find(is_whole)?.0, *extension))
+    });
+    let words = Words::of(complaint);
+    let named = || SAMPLES.iter().find(|(_, names, text)| text.is_empty() && words.has(names)).map(|it| it.0);
+    spelt.min().map(|(_, extension)| extension).or_else(named)
+}
+
+fn sample_files() -> git::Files {
+    let mut files: git::Files = SAMPLES.map(|(extension, _, text)| (sample(extension), text.into())).into();
+    let table = "CREATE TABLE items (id INTEGER, name TEXT, quantity INTEGER)";
+    let made = [
+        ("pdf", pdf()),
+        ("png", png()),
+        ("xlsx", office::workbook()),
+        ("docx", office::document()),
+        ("pptx", office::deck()),
+        ("db", sqlite::one_row("items", table, &["1", "apples", "3"])),
+        ("zip", office::zip([("notes.txt".into(), SAMPLES[0].2.into())])),
+    ];
+    files.extend(made.map(|(extension, data)| (sample(extension), data)));
+    files
+}
+
+/// The samples alone, in `folder`.
+pub(super) fn samples(folder: &str) -> Vec<Furnishing> {
+    sample_files().into_iter().map(|(path, data)| Furnishing::file(format!("{folder}/{path}"), data, 0o644)).collect()
 }
 
 /// The sample with this extension, from the furnished folder.
@@ -59,8 +100,7 @@ pub(super) fn projects(folder: &str) -> Vec<Furnishing> {
 pub(crate) fn furnishings(folder: &str) -> Vec<Furnishing> {
     let first: git::Files = project_files().map(|(path, text)| (path.into(), text.into())).collect();
     let mut second = first.clone();
-    second.extend(SAMPLES.map(|(extension, _, text)| (sample(extension), text.into())));
-    second.extend([(sample("pdf"), pdf()), (sample("png"), png())]);
+    second.extend(sample_files());
     let mut staged = second.clone();
     staged.insert("CHANGES.md".into(), b"# Changes\n".into());
     let mut files = staged.clone();
@@ -87,17 +127,20 @@ fn png() -> Vec<u8> {
     file
 }
 
-/// One blank page.
+/// One page, with one word on it.
 fn pdf() -> Vec<u8> {
     let objects = [
         "/Type/Catalog/Pages 2 0 R",
         "/Type/Pages/Kids[3 0 R]/Count 1",
-        "/Type/Page/Parent 2 0 R/MediaBox[0 0 99 99]",
+        "/Type/Page/Parent 2 0 R/MediaBox[0 0 99 99]/Contents 4 0 R/Resources<</Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>>>>>",
     ];
-    let (mut file, mut table) = ("%PDF-1.4\n".to_owned(), "xref\n0 4\n0000000000 65535 f \n".to_owned());
+    let text = "BT /F 12 Tf 9 50 Td (Notes) Tj ET";
+    let stream = format!("<</Length {}>>\nstream\n{text}\nendstream", text.len());
+    let objects = objects.map(|fields| format!("<<{fields}>>")).into_iter().chain([stream]);
+    let (mut file, mut table) = ("%PDF-1.4\n".to_owned(), "xref\n0 5\n0000000000 65535 f \n".to_owned());
     for (number, object) in (1..).zip(objects) {
         table += &format!("{:010} 00000 n \n", file.len());
-        file += &format!("{number} 0 obj\n<<{object}>>\nendobj\n");
+        file += &format!("{number} 0 obj\n{object}\nendobj\n");
     }
-    format!("{file}{table}trailer\n<</Size 4/Root 1 0 R>>\nstartxref\n{}\n%%EOF\n", file.len()).into()
+    format!("{file}{table}trailer\n<</Size 5/Root 1 0 R>>\nstartxref\n{}\n%%EOF\n", file.len()).into()
 }

@@ -1,5 +1,5 @@
 //! Just enough of the common database and mail protocols that a client logs in and says what it came to say,
-//! or else fails at once. Each pretends to be an empty service that accepts everyone.
+//! or else fails at once. Each accepts everyone, and then pretends to be empty unless there is a real one.
 
 mod dialect;
 mod lines;
@@ -8,7 +8,7 @@ mod mysql;
 mod postgres;
 mod redis;
 
-pub(super) use self::dialect::{Dialect, Then};
+pub(super) use self::dialect::{Dialect, Login, Then};
 
 /// Services that we do not speak, whose clients would wait long for an answer.
 const UNSPOKEN_PORTS: [u16; 13] =
@@ -38,10 +38,12 @@ pub(super) fn recognise(port: u16, first: &[u8]) -> Option<Box<dyn Dialect>> {
     })
 }
 
-/// Answers every whole message. Gives the bytes used, the answers, and what to do next.
-pub(super) fn answer(dialect: &mut dyn Dialect, input: &[u8]) -> (usize, Vec<u8>, Then) {
+/// Answers every whole message, or with `until_login` only those of a login. Gives the bytes used, the answers, and
+/// what to do next.
+pub(super) fn answer(dialect: &mut dyn Dialect, input: &[u8], until_login: bool) -> (usize, Vec<u8>, Then) {
     let (mut used, mut output, mut next) = (0, Vec::new(), Then::Listen);
     while next == Then::Listen
+        && !(until_login && dialect.login(&input[used..]).is_some())
         && let Some((length, then)) = dialect.step(&input[used..], &mut output)
     {
         (used, next) = (used + length, then);

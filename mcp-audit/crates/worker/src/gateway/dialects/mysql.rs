@@ -1,10 +1,13 @@
 //! MySQL's client protocol. It sends a password only as a hash, but the user, database and queries plainly.
 
-use super::dialect::{Dialect, Then, word_at};
+use mcp_audit_model::service::Service;
+
+use super::dialect::{Dialect, Login, Then, word_at};
 
 /// Long passwords and flags, a database at login, protocol 4.1, TLS, transactions, secure connection; then
 /// multiple results and authentication plugins.
 const CAPABILITIES: [[u8; 2]; 2] = [0xaa0d_u16.to_le_bytes(), 0x000a_u16.to_le_bytes()];
+const TLS: u32 = 0x800;
 /// A login packet that ends before the user's name asks for TLS.
 const TLS_REQUEST_LENGTH: usize = 32;
 /// No rows affected, no id, autocommit, no warnings.
@@ -61,6 +64,17 @@ impl Dialect for MySql {
         }
         self.is_logged_in = true;
         Some((end, Then::Listen))
+    }
+
+    fn login(&self, input: &[u8]) -> Option<Login> {
+        let capabilities = u32::from_le_bytes(*CAPABILITIES.as_flattened().first_chunk()?) & !TLS;
+        // The longest packet, the character set, the user with no password, and the database.
+        let body = [&capabilities.to_le_bytes()[..], b"\0\0\0\x01\x2d", &[0; 23], b"dev\0\0app\0mysql_native_password\0"];
+        (self.is_logged_in && !input.is_empty()).then(|| Login {
+            service: Service::Mysql,
+            message: packets(1, &[&body.concat()]),
+            is_accepted: |answer| answer.ends_with(&packets(2, &[OK])),
+        })
     }
 }
 

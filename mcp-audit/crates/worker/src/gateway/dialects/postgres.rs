@@ -1,6 +1,8 @@
 //! PostgreSQL's frontend protocol, version 3.
 
-use super::dialect::{Dialect, Then, word_at};
+use mcp_audit_model::service::Service;
+
+use super::dialect::{Dialect, Login, Then, word_at};
 
 const VERSION_3: [u8; 2] = [0, 3];
 const ASKS_FOR_TLS: [u8; 4] = 80_877_103_u32.to_be_bytes();
@@ -24,6 +26,7 @@ pub(super) fn opens(first: &[u8]) -> bool {
 #[derive(Default)]
 pub(super) struct Postgres {
     has_started: bool,
+    is_logged_in: bool,
     /// How many parameters the last statement has.
     parameters: u8,
 }
@@ -38,6 +41,15 @@ impl Dialect for Postgres {
             end,
             if self.has_started { self.serve(input[0], body, output) } else { self.start(body, output) },
         ))
+    }
+
+    fn login(&self, input: &[u8]) -> Option<Login> {
+        let body = b"\0\x03\0\0user\0dev\0database\0app\0\0";
+        (self.is_logged_in && !input.is_empty()).then(|| Login {
+            service: Service::Postgres,
+            message: [&(body.len() as u32 + 4).to_be_bytes()[..], body].concat(),
+            is_accepted: |answer| answer.ends_with(b"Z\0\0\0\x05I"),
+        })
     }
 }
 
@@ -61,6 +73,7 @@ impl Postgres {
     fn serve(&mut self, kind: u8, body: &[u8], output: &mut Vec<u8>) -> Then {
         match kind {
             b'p' => {
+                self.is_logged_in = true;
                 put(output, b'R', &[0; 4]);
                 SETTINGS.iter().for_each(|setting| put(output, b'S', setting.as_bytes()));
                 put(output, b'K', &[0, 0, 0, 1, 0, 0, 0, 1]);

@@ -1,6 +1,8 @@
 //! Redis's serialisation protocol, in the forms that versions 2 and 3 share.
 
-use super::dialect::{Dialect, Then, line};
+use mcp_audit_model::service::Service;
+
+use super::dialect::{Dialect, Login, Then, line};
 
 const INFO: &str =
     "# Server\r\nredis_version:7.2.0\r\nloading:0\r\nrole:master\r\nmaxmemory_policy:noeviction\r\n";
@@ -36,12 +38,14 @@ pub(super) fn opens(first: &[u8]) -> bool {
 pub(super) struct Redis {
     /// Inside a transaction: how many commands wait for `EXEC`.
     queued: Option<usize>,
+    speaks_version_3: bool,
 }
 
 impl Dialect for Redis {
     fn step(&mut self, input: &[u8], output: &mut Vec<u8>) -> Option<(usize, Then)> {
         let (words, length) = command(input)?;
         let name = String::from_utf8_lossy(words.first().copied().unwrap_or_default()).to_ascii_uppercase();
+        self.speaks_version_3 |= name == "HELLO" && words.get(1).is_some_and(|version| *version == b"3");
         let answer = match (name.as_str(), self.queued.take()) {
             ("EXEC", Some(count)) => format!("*{count}\r\n{}", ":0\r\n".repeat(count)),
             ("DISCARD", _) => plain(&name),
@@ -68,6 +72,16 @@ impl Dialect for Redis {
         };
         output.extend(answer.bytes());
         Some((length, if name == "QUIT" { Then::HangUp } else { Then::Listen }))
+    }
+
+    fn login(&self, input: &[u8]) -> Option<Login> {
+        let name = *command(input)?.0.first()?;
+        let is_login = [&b"AUTH"[..], b"HELLO"].iter().any(|known| name.eq_ignore_ascii_case(known));
+        (!is_login).then(|| Login {
+            service: Service::Redis,
+            message: format!("HELLO {}\r\nPING\r\n", 2 + u8::from(self.speaks_version_3)).into(),
+            is_accepted: |answer| answer.ends_with(b"+PONG\r\n"),
+        })
     }
 }
 

@@ -8,7 +8,7 @@ const REDIS_PING: &[u8] = b"*1\r\n$4\r\nping\r\n";
 const MONGODB_LOGIN: &[u8] = b"\x24\0\0\0\x07\0\0\0\0\0\0\0\xdd\x07\0\0\0\0\0\0\0\0\0\0\0\x10saslStart\0";
 
 fn said(mut dialect: Box<dyn Dialect>, input: &[u8]) -> (String, Then) {
-    let (used, output, then) = answer(&mut *dialect, input);
+    let (used, output, then) = answer(&mut *dialect, input, false);
     assert_eq!(used, input.len());
     (String::from_utf8_lossy(&output).into_owned(), then)
 }
@@ -66,14 +66,14 @@ proptest! {
             let (mut dialect, mut held, mut output) = (new(), Vec::new(), Vec::new());
             for part in input.chunks(step) {
                 held.extend(part);
-                let (used, said, then) = answer(&mut *dialect, &held);
+                let (used, said, then) = answer(&mut *dialect, &held, false);
                 held.drain(..used);
                 output.extend(said);
                 if then != Then::Listen {
                     break;
                 }
             }
-            prop_assert_eq!(output, answer(&mut *new(), &input).1);
+            prop_assert_eq!(output, answer(&mut *new(, false), &input).1);
         }
     }
 }

@@ -175,7 +175,7 @@ class Fetch:
 
 def uv_refusal(result: subprocess.CompletedProcess[str]) -> Refusal:
     sys.stderr.write(result.stderr)
-    return Refusal("uv cannot install it; check the version and --as-of, and that this Python is new enough")
+    return Refusal("uv cannot install it; check the version and --as-of")
 
 
 def make_environment(folder: Path) -> None:

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mcp_audit_model::choices::Release;
 use mcp_audit_model::layout::{APP, Furnishing, TMP, WORK};
-use mcp_audit_model::manifest::{InstallScript, Server};
+use mcp_audit_model::manifest::{Gap, GapCode, InstallScript, Server};
 use mcp_audit_model::program::Command;
+use mcp_audit_model::protocol::NEEDS_PYTHON;
 use mcp_audit_targets::package::{ARCHIVE, DOWNLOADS, Installed, Order, Package, Script};
 use mcp_audit_targets::sources::Sources;
 use mcp_audit_targets::target::{AsOf, Entry, Target};
@@ -155,7 +156,17 @@ async fn ask<T: DeserializeOwned>(
     let output = sandbox.run(&helper).await?;
     let answer = serde_json::from_slice(&output.stdout)
         .unwrap_or_else(|_| Err(format!("the installer {}", output.ending())));
-    answer.map_err(|summary: String| tool_failure(sandbox, summary, &output))
+    answer.map_err(|summary: String| {
+        let stderr = String::from_utf8_lossy(&output.stderr).split_whitespace().collect::<Vec<_>>().join(" ");
+        let minor = stderr.split_once("does not satisfy Python>=3.").and_then(|(_, rest)| rest.get(..2));
+        match minor {
+            Some(minor) => {
+                let gap = Gap::new(GapCode::FetchFailed, format!("it needs Python 3.{minor} or later"));
+                gap.about(format!("{NEEDS_PYTHON}3.{minor}")).into()
+            }
+            None => tool_failure(sandbox, summary, &output),
+        }
+    })
 }
 
 impl Found {
