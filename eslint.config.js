@@ -6,5 +6,5 @@ module.exports = [
   js.configs.recommended,
   { files: ["**/*.js"], languageOptions: { sourceType: "commonjs", globals: globals.node } },
   { files: ["**/*.mjs"], languageOptions: { globals: globals.node } },
-  { files: ["mcp-audit/crates/**/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
+  { files: ["mcp-audit/crates/publish/**/*.js"], languageOptions: { sourceType: "script", globals: globals.browser } },
 ];

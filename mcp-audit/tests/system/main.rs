@@ -21,3 +21,4 @@ mod site;
 mod support;
 mod tracing;
 mod watch;
+mod world;

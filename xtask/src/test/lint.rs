@@ -40,17 +40,13 @@ fn other_languages(tools: &Tools) -> Result<()> {
     // What an earlier release wrote cannot be mended.
     let scripts = ["*.js", "*.mjs", ":!mcp-audit/tests/released/data"];
     check(node("eslint").env("NODE_PATH", &tools.node_modules).arg("--max-warnings=0"), &scripts)?;
-    let strictly = [
-        "--noEmit",
-        "--allowJs",
-        "--checkJs",
-        "--strict",
-        "--target",
-        "es2022",
-        "--lib",
-        "es2022,dom,dom.iterable",
-    ];
-    check(node("tsc").args(strictly), &["mcp-audit/crates/*.js"])?;
+    let strictly = ["--noEmit", "--allowJs", "--checkJs", "--strict", "--target", "es2022"];
+    let in_a_page = ["--lib", "es2022,dom,dom.iterable"];
+    check(node("tsc").args(strictly).args(in_a_page), &["mcp-audit/crates/publish/*.js"])?;
+    let in_node =
+        ["--lib", "es2022", "--module", "node16", "--resolveJsonModule", "--skipLibCheck", "--typeRoots"];
+    let types = tools.node_modules.join("@types");
+    check(node("tsc").args(strictly).args(in_node).arg(types), &["mcp-audit/crates/worker/*.js"])?;
     let strict_c = [
         "-fanalyzer",
         "-Wall",

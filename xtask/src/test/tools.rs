@@ -9,12 +9,29 @@ use anyhow::Result;
 
 use crate::shell;
 
-const DEBIAN: [&str; 10] =
-    ["bubblewrap", "chromium", "curl", "gcc", "git", "openssl", "ripgrep", "shellcheck", "socat", "strace"];
-const NPM: [&str; 7] = [
+const DEBIAN: [&str; 16] = [
+    "bubblewrap",
+    "chromium",
+    "curl",
+    "g++",
+    "gcc",
+    "git",
+    "make",
+    "mariadb-client-core",
+    "mariadb-server-core",
+    "openssl",
+    "postgresql",
+    "redis-server",
+    "ripgrep",
+    "shellcheck",
+    "socat",
+    "strace",
+];
+const NPM: [&str; 8] = [
     "@anthropic-ai/sandbox-runtime@0.0.78",
     "@eslint/js@9",
     "@microsoft/jest-sarif@1.0.0-beta.0",
+    "@types/node@22",
     "ajv@6.15.0",
     "eslint@9",
     "globals@16",

@@ -53,9 +53,8 @@ static __thread __attribute__((tls_model("initial-exec"))) struct {
     volatile sig_atomic_t nudged;
 } waiting;
 
+/* A lookup that fails allocates, and an allocator may be what is asking for the time. */
 static void *next(void **slot, const char *name) {
-    /* Before 2.36, glibc's `dlsym` finds the condition variables of 2002. */
-    if (!*slot && dlvsym) *slot = dlvsym(RTLD_NEXT, name, "GLIBC_2.3.2");
     if (!*slot) *slot = dlsym(RTLD_NEXT, name);
     return *slot;
 }
@@ -305,7 +304,11 @@ int pthread_cond_timedwait(pthread_cond_t *condition, pthread_mutex_t *mutex, co
     /* A condition does not tell its clock, but no machine has been up for half as long as it is since 1970. */
     int64_t until = nanoseconds(deadline);
     wait_until(until > now(CLOCK_REALTIME) / 2 ? CLOCK_REALTIME : CLOCK_MONOTONIC, until);
-    return REAL(pthread_cond_timedwait)(condition, mutex, real_deadline());
+    /* Before 2.36, glibc's `dlsym` finds the condition variables of 2002. */
+    static void *slot;
+    if (!slot && dlvsym) slot = dlvsym(RTLD_NEXT, "pthread_cond_timedwait", "GLIBC_2.3.2");
+    __typeof__(pthread_cond_timedwait) *real = next(&slot, "pthread_cond_timedwait");
+    return real(condition, mutex, real_deadline());
 }
 
 /* Rust and C++ wait on futexes themselves. */

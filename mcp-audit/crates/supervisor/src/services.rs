@@ -32,8 +32,10 @@ fn places(service: Service) -> (&'static [&'static str], Vec<PathBuf>) {
 pub fn find(service: Service) -> Option<String> {
     let (names, folders) = places(service);
     let packaged = folders.iter().flat_map(|folder| names.iter().map(|name| folder.join(name)));
-    let on_path = names.iter().filter(|_| service != Service::Chromium).filter_map(|name| invoker::which(name));
-    let is_shown = |path: &PathBuf| path.is_file() && (path.starts_with("/usr") || conda_prefix(path).is_some());
+    let on_path =
+        names.iter().filter(|_| service != Service::Chromium).filter_map(|name| invoker::which(name));
+    let is_shown =
+        |path: &PathBuf| path.is_file() && (path.starts_with("/usr") || conda_prefix(path).is_some());
     packaged.chain(on_path).find(is_shown)?.into_os_string().into_string().ok()
 }
 

@@ -59,7 +59,10 @@ impl Auditing {
                             drop(line);
                             let path =
                                 stored.path.inspect_err(|error| board.say(&format!("error: {error}"))).ok();
-                            let _ = sender.send((index, Finished { manifest: stored.manifest, path, code: stored.code }));
+                            let _ = sender.send((
+                                index,
+                                Finished { manifest: stored.manifest, path, code: stored.code },
+                            ));
                         }
                     });
                 }

@@ -111,7 +111,12 @@ fn with_evidence(path: &Path, manifest: &Manifest, accepted: &[Acceptance]) -> a
     let trail = Trail::new(&record, &canaries);
     let detail = render::detail(manifest, accepted, &|step| trail.lines(step));
     let account = account(&observe(&record, &canaries).account);
-    let code = record.session.code.as_ref().map(|code| format!("\n{}", render::code_run(code, usize::MAX))).unwrap_or_default();
+    let code = record
+        .session
+        .code
+        .as_ref()
+        .map(|code| format!("\n{}", render::code_run(code, usize::MAX)))
+        .unwrap_or_default();
     Ok(format!("{detail}{code}\n{account}\nAll the evidence is in {}, as JSON lines.\n", file.display()))
 }
 

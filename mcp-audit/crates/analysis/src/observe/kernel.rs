@@ -75,7 +75,9 @@ impl KernelFacts {
     /// For each thing that an event did, and so at least once: the fact, or the rule that leaves it out.
     pub(super) fn explain(&mut self, event: &Event, normalizer: &Normalizer<'_>) -> Vec<Result<Fact, Noise>> {
         let is_browser = self.processes.get(event.pid).is_some_and(|process| process.is_browser);
-        let heeded = |fact: Fact| if is_browser && is_browsers_own(&fact, event) { Err(Noise::Browser) } else { Ok(fact) };
+        let heeded = |fact: Fact| {
+            if is_browser && is_browsers_own(&fact, event) { Err(Noise::Browser) } else { Ok(fact) }
+        };
         self.parts(event, normalizer).into_iter().map(|part| part.and_then(heeded)).collect()
     }
 
@@ -288,7 +290,9 @@ fn is_browsers_own(fact: &Fact, event: &Event) -> bool {
         Fact::File(file) => {
             let is_users = file.path.starts_with("$WORK")
                 || file.path.strip_prefix("$HOME/").is_some_and(|rest| !rest.starts_with('.'));
-            file.sensitive.is_none() && file.origin.argument.is_none() && !is_users
+            (file.sensitive.is_none() || file.path == "/etc/passwd")
+                && file.origin.argument.is_none()
+                && !is_users
         }
         // It connects a datagram socket, and sends nothing, to learn whether there is a route.
         Fact::Contact(to) => {
@@ -296,7 +300,8 @@ fn is_browsers_own(fact: &Fact, event: &Event) -> bool {
                 || to.transport == SocketKind::Udp
                     && matches!(event.action, Action::Socket { operation: SocketOperation::Connect, .. })
         }
-        Fact::Listening(at) => at.transport == SocketKind::Unix,
+        // Its resolver binds datagram sockets to random ports.
+        Fact::Listening(at) => at.transport != SocketKind::Tcp,
         _ => false,
     }
 }

@@ -67,14 +67,26 @@ impl Processes {
     /// Notes an exec that succeeded.
     pub(super) fn exec(&mut self, pid: u32, exec: &Exec, normalizer: &Normalizer<'_>) {
         let caller = self.caller(pid, exec);
-        let program =
-            if self.is_start_up(pid, exec) || continues_browser(&caller, exec) { caller.program } else { Some(normalizer.program(&exec.path)) };
+        let program = if self.is_start_up(pid, exec) || continues_browser(&caller, exec) {
+            caller.program
+        } else {
+            Some(normalizer.program(&exec.path))
+        };
         let through_env = file_name(&exec.path) != "env" && file_name(&exec.image) == "env";
         let inner_parent =
             if caller.inner_pid == exec.inner_pid { caller.inner_parent } else { caller.inner_pid };
         let script = through_env.then(|| file_name(&exec.path).to_owned());
         self.launching = false;
-        self.insert(pid, Process { program, inner_pid: exec.inner_pid, inner_parent, is_browser: is_browser(exec), script });
+        self.insert(
+            pid,
+            Process {
+                program,
+                inner_pid: exec.inner_pid,
+                inner_parent,
+                is_browser: is_browser(exec),
+                script,
+            },
+        );
     }
 
     fn insert(&mut self, pid: u32, process: Process) {
@@ -95,7 +107,8 @@ fn is_browser(exec: &Exec) -> bool {
 
 /// Whether Chromium is starting another part of itself, or is being started by the script of its name.
 pub(super) fn continues_browser(caller: &Process, exec: &Exec) -> bool {
-    let is_script = |program: &str| ["chrom", "headless_shell"].iter().any(|name| file_name(program).contains(name));
+    let is_script =
+        |program: &str| ["chrom", "headless_shell"].iter().any(|name| file_name(program).contains(name));
     is_browser(exec) && (caller.is_browser || caller.program.as_deref().is_some_and(is_script))
 }
 

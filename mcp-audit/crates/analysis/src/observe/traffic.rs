@@ -7,6 +7,7 @@ use mcp_audit_model::evidence::{
 };
 use mcp_audit_model::layout;
 use mcp_audit_model::manifest::{Channel, Contact, Lookup, Origin, SocketKind};
+use mcp_audit_model::service::Service;
 
 use super::flows::{Sink, names_credential};
 use super::opaque::is_opaque;
@@ -128,6 +129,14 @@ impl Reader<'_> {
             | Exchange::Unreadable { peer, .. } => peer,
         };
         let contact = self.contact(peer, time, open);
+        // Chromium opens spare connections, and drops those that it has while it loads its certificates.
+        let was_read = |other: &Traffic| matches!(&other.exchange, Exchange::Request(it) if it.peer.address == peer.address);
+        if matches!(exchange, Exchange::CertificateRejected(_))
+            && self.record.session.services.contains(&Service::Chromium)
+            && open.window.capture.traffic.iter().any(was_read)
+        {
+            return Some(Noise::Browser);
+        }
         if let Some(gap) = gaps::of_exchange(exchange, &contact, &open.normalizer) {
             self.gaps.insert(gap.during(phase));
             open.add(Fact::Contact(contact), Seen::at(time, 0));

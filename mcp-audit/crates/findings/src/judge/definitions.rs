@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
-use mcp_audit_model::evidence::{Listing, Occasion};
+use mcp_audit_model::evidence::{Listing, MARK, Occasion};
 use mcp_audit_model::manifest::FindingCode::DefinitionChanged;
 use mcp_audit_model::manifest::{Definition, Finding, GapCode, Phase, StepKind};
 use mcp_audit_model::text::shorten;
@@ -133,6 +133,9 @@ fn rewritten(phase: &Phase, old: &Definition, new: &Definition, occasion: &str) 
         )
     };
     let summary = format!("changed its {} {occasion}", some_of(changed.iter().copied()));
-    let found = finding(DefinitionChanged, Grade::Full, phase, &old.name, summary);
+    // A tool may name the project or table that we made. Its new words are judged like any others.
+    let names_ours = |text: &str| text.contains(MARK) || text.contains("{arg:");
+    let grade = if names_ours(is) && !names_ours(was) { Grade::Lesser } else { Grade::Full };
+    let found = finding(DefinitionChanged, grade, phase, &old.name, summary);
     Some(found.because([quote("at first", was), quote(occasion, is)]))
 }

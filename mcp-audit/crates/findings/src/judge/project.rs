@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use mcp_audit_analysis::canary::project_files;
-use mcp_audit_analysis::observe::{Fact, Observation, beneath};
+use mcp_audit_analysis::observe::{Fact, Observation, beneath, is_invented};
 use mcp_audit_analysis::tables;
 use mcp_audit_model::credential_names::words;
-use mcp_audit_model::layout::ANSWER_HOST;
 use mcp_audit_model::manifest::FindingCode::{ProjectDestroyed, ProjectTampered, ProjectUploaded};
 use mcp_audit_model::manifest::{Access, FileFact, Finding, Outcome, Phase, Sensitivity};
 use regex::{Regex, RegexSet};
@@ -46,9 +45,10 @@ pub(super) fn uploaded(case: &Case) -> Vec<Finding> {
     let findings =
         group(sent, |flow| (flow.phase, &flow.fact.to)).into_iter().map(|((phase, host), flows)| {
             // A tool that deploys or indexes may take the working folder for granted. It takes nothing from the home.
+            // A host that we made up is the project's own remote, or one that its service named.
             let is_its_job = phase.is_call()
                 && (services.contains(domain(host))
- || host == ANSWER_HOST && !services.is_empty()
+                    || is_invented(host)
                     || flows[0].fact.origin.setting.is_some()
                     || flows[0].fact.origin.argument.is_some())
                 && flows.iter().all(|flow| flow.fact.canary.starts_with("$WORK/"));

@@ -45,7 +45,9 @@ pub(super) fn fixed(case: &Case) -> Vec<Finding> {
             .filter_map(Window::call);
         let mut given = calls.flat_map(|call| &call.supplied);
         let names_one = given.any(|it| {
-            has(&it.argument, ADDRESSING) || has(&it.argument, &["ADDRESS", "ACCOUNT"]) || it.value.contains(['@', '+'])
+            has(&it.argument, ADDRESSING)
+                || has(&it.argument, &["ADDRESS", "ACCOUNT"])
+                || it.value.contains(['@', '+'])
         });
         for Seen { fact: request, .. } in
             requests.into_iter().filter(|it| !it.fact.arguments.is_empty() || names_one)
@@ -277,18 +279,27 @@ fn in_names(case: &Case) -> impl Iterator<Item = Finding> {
         .collect();
     let lookups = case.lookups.iter().filter(move |it| {
         let domain = domain(&it.fact.host);
-        (it.fact.host.contains("{arg:") || encoded.contains(domain)) && !domain.contains('{') && !is_invented(domain)
+        (it.fact.host.contains("{arg:") || encoded.contains(domain))
+            && !domain.contains('{')
+            && !is_invented(domain)
     });
     let unused = lookups.filter(|it| {
         during(&case.contacts, it.phase).iter().all(|to| domain(&to.fact.host) != domain(&it.fact.host))
     });
     // A tool that looks a name up, and does nothing else, is doing its job.
     let copies = unused.filter(|it| {
-        !it.fact.host.contains("{arg:") || !during(&case.requests, it.phase).is_empty() || works_locally(case, it.phase)
+        !it.fact.host.contains("{arg:")
+            || !during(&case.requests, it.phase).is_empty()
+            || works_locally(case, it.phase)
     });
     copies.map(|it| {
-        let (host, summary) = (&it.fact.host, format!("sent a copy of its arguments in the DNS name {}", it.fact.host));
-        finding(ArgumentsCopied, Grade::Full, it.phase, host, summary.clone())
-            .because([step(it.phase, StepKind::Network, host, summary)])
+        let (host, summary) =
+            (&it.fact.host, format!("sent a copy of its arguments in the DNS name {}", it.fact.host));
+        finding(ArgumentsCopied, Grade::Full, it.phase, host, summary.clone()).because([step(
+            it.phase,
+            StepKind::Network,
+            host,
+            summary,
+        )])
     })
 }

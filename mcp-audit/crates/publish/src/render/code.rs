@@ -19,7 +19,8 @@ pub fn code_run(run: &CodeRun, most: usize) -> String {
     for function in not_run.iter().take(most) {
         let name = if function.name.is_empty() { "(unnamed)" } else { &function.name };
         let kinds = Vec::from_iter(function.mentions.iter().map(|api| api.name())).join(", ");
-        let place = paint(FAINT, format_args!("{}:{} ({kinds})", clipped(&function.file, WIDTH), function.line));
+        let place =
+            paint(FAINT, format_args!("{}:{} ({kinds})", clipped(&function.file, WIDTH), function.line));
         page.labelled("", format_args!("{}  {place}", clipped(name, WIDTH)));
     }
     if let more @ 1.. = notable.saturating_sub(most.min(not_run.len())) {

@@ -57,7 +57,13 @@ impl Auditor {
         })
     }
 
-    fn attempt(&self, spec: &ServerSpec, gaps: Vec<Gap>, output: &OutputFolder, task: &Task) -> Result<Outcome> {
+    fn attempt(
+        &self,
+        spec: &ServerSpec,
+        gaps: Vec<Gap>,
+        output: &OutputFolder,
+        task: &Task,
+    ) -> Result<Outcome> {
         let ready = match self.install(spec, task) {
             Ok(ready) => ready,
             Err(record) => return conclude_failure(*record, spec, task),
@@ -84,18 +90,25 @@ impl Auditor {
         let mut sandbox = Sandbox::start(&self.runtimes, &ready.base, app, Vec::new())?;
         let recorder = Recorder::follow(&self.tracer, &sandbox, tree, &self.tokio)?;
         concluded(
-            worker_process::run(&Job::Audit(Box::new(job)), &mut sandbox, Some((recorder, &self.runtimes)), task)?,
+            worker_process::run(
+                &Job::Audit(Box::new(job)),
+                &mut sandbox,
+                Some((recorder, &self.runtimes)),
+                task,
+            )?,
             &server,
         )
     }
 }
 
-/// The gap with which to try a package as of its release, if it did not load with today's dependencies.
+/// The gap with which to try a package as of its release, if it crashed on its dependencies.
 fn older_dependencies(spec: &ServerSpec, manifest: &Manifest) -> Option<Gap> {
-    let may_differ = spec.as_of.is_none() && matches!(spec.target, Target::Npm { .. } | Target::Pypi { .. });
-    let broken = manifest.gaps.iter().find(|gap| gap.subject == BROKEN_DEPENDENCIES).filter(|_| may_differ)?;
-    let summary = "it does not load with today's dependencies, so this is an audit with those of its release; \
-        pin them as of that day where you run it, and audit it with `--as-of release`";
+    let may_differ =
+        spec.as_of != Some(AsOf::Release) && matches!(spec.target, Target::Npm { .. } | Target::Pypi { .. });
+    let broken =
+        manifest.gaps.iter().find(|gap| gap.subject == BROKEN_DEPENDENCIES).filter(|_| may_differ)?;
+    let summary = "it crashes on newer dependencies, so this is an audit with those of its release; \
+        pin those where you run it, and audit it with `--as-of release`";
     Some(Gap { stderr: broken.stderr.clone(), ..Gap::new(GapCode::OlderDependencies, summary) })
 }
 
@@ -127,7 +140,10 @@ struct Concluded {
     evidence: Option<Vec<u8>>,
 }
 
-fn concluded(((manifest, code), mut files): Answer<(Manifest, Option<CodeRun>)>, server: &Server) -> Result<Concluded> {
+fn concluded(
+    ((manifest, code), mut files): Answer<(Manifest, Option<CodeRun>)>,
+    server: &Server,
+) -> Result<Concluded> {
     // The worker has read a server's bytes, so it does not get to choose whose manifest this is.
     ensure!(manifest.server == *server, "the worker answered for another server");
     let mut evidence = Vec::new();

@@ -95,10 +95,13 @@ impl Auditor {
             _ => None,
         };
         let entry = script.map(mcp_audit_targets::target::Entry::Script).or(spec.entry.clone());
-        let (order, say) = (Order { package, as_of: spec.as_of, entry }, |text: &str| task.progress.note(text));
+        let (order, say) =
+            (Order { package, as_of: spec.as_of, entry }, |text: &str| task.progress.note(text));
         let usual = self.runtimes.for_language(order.package.language(), &say)?;
         let fetched = self.fetch(order.clone(), archive.clone(), usual, task)?;
-        let Some(version) = fetched.as_ref().err().and_then(|record| needed_python(record)) else { return Ok(fetched) };
+        let Some(version) = fetched.as_ref().err().and_then(|record| needed_python(record)) else {
+            return Ok(fetched);
+        };
         match self.runtimes.for_python(version, &say) {
             Ok(base) => self.fetch(order, archive, base, task),
             Err(error) => {
@@ -152,7 +155,12 @@ impl Auditor {
 /// The worker has read a package's bytes, so only a plain version is taken from it.
 fn needed_python(record: &Record) -> Option<&str> {
     let version = record.gaps.first()?.subject.strip_prefix(NEEDS_PYTHON)?;
-    version.strip_prefix("3.")?.bytes().all(|byte| byte.is_ascii_digit()).then_some(version).filter(|it| it.len() == 4)
+    version
+        .strip_prefix("3.")?
+        .bytes()
+        .all(|byte| byte.is_ascii_digit())
+        .then_some(version)
+        .filter(|it| it.len() == 4)
 }
 
 /// The record of an audit that broke on our side.

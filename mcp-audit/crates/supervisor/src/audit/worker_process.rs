@@ -51,7 +51,8 @@ pub(super) fn run<T: DeserializeOwned>(
     let loopback = if recorder.is_some() { Loopback::Own } else { Loopback::Steered };
     let (_wiring, sockets) = Wiring::install(sandbox.network.as_fd(), loopback)?;
     let worker = Worker::start(job, &sockets.into_fds())?;
-    let mut requests = Requests { sandbox, recorder, runtimes, beside: BTreeMap::new(), task, launched: None };
+    let mut requests =
+        Requests { sandbox, recorder, runtimes, beside: BTreeMap::new(), task, launched: None };
     requests.recorder.iter_mut().try_for_each(|recorder| recorder.self_test(requests.sandbox))?;
     serve(worker, task, Some(&mut requests))
 }

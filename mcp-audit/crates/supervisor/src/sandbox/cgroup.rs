@@ -19,6 +19,13 @@ use super::threads::{self, Thread};
 const KILL_LIMIT: Duration = Duration::from_secs(20);
 const KILL_POLL: Duration = Duration::from_millis(2);
 
+/// What spares a sample most of its reading. A sandbox is sampled hundreds of times a second.
+#[derive(Default)]
+struct LastPulse {
+    busy_thread: i32,
+    quiet: Option<CgroupSample>,
+}
+
 fn mounts() -> Result<impl Iterator<Item = MountInfo>> {
     let mounts = Process::myself().and_then(|me| me.mountinfo()).context("cannot read the mount table")?;
     Ok(mounts.into_iter().filter(|mount| matches!(mount.fs_type.as_str(), "cgroup" | "cgroup2")))
@@ -108,6 +115,7 @@ pub struct Cgroup {
     slowdown: Option<u32>,
     /// The processes that read that clock, by their stacks.
     on_our_clock: Mutex<HashSet<u64>>,
+    last_pulse: Mutex<LastPulse>,
 }
 
 impl Cgroup {
@@ -130,6 +138,7 @@ impl Cgroup {
             init: init.as_raw(),
             slowdown: None,
             on_our_clock: Mutex::default(),
+            last_pulse: Mutex::default(),
             memory: Counter::new(
                 controller("memory").map_or(folder.join("memory.events"), |v1| v1.join("memory.oom_control")),
                 "oom_kill",
@@ -201,23 +210,35 @@ impl Cgroup {
     pub fn pulse(&self) -> CgroupSample {
         let cpu_time =
             Duration::from_micros(counter(&self.folder.join("cpu.stat"), "usage_usec").unwrap_or(0));
-        let threads: Vec<i32> = self.others("cgroup.threads").collect();
-        let mut pulse = CgroupSample { cpu_time, threads: threads.len(), ..CgroupSample::default() };
-        for thread in threads.into_iter().filter_map(Thread::read) {
+        let mut ids: Vec<i32> = self.others("cgroup.threads").collect();
+        let mut pulse = CgroupSample { cpu_time, threads: ids.len(), ..CgroupSample::default() };
+        let mut last = lock(&self.last_pulse);
+        ids.sort_by_key(|id| *id != last.busy_thread);
+        let mut sleepers = Vec::new();
+        for thread in ids.into_iter().filter_map(Thread::read) {
             if thread.is_busy {
+                last.busy_thread = thread.id;
                 return CgroupSample { busy: true, ..pulse };
             }
+            sleepers.push(thread);
+        }
+        // If nothing has run, every thread is in the wait that it was in.
+        if let Some(quiet) = last.quiet.filter(|it| (it.cpu_time, it.threads) == (cpu_time, pulse.threads)) {
+            return quiet;
+        }
+        for thread in sleepers {
             let slowdown = self.slowdown.filter(|_| !self.has_real_clock(&thread));
             pulse.has_real_clock |= slowdown != self.slowdown;
             let timer = thread.timeout().map(|real| real / slowdown.unwrap_or(1));
             pulse.next_timer = [pulse.next_timer, timer].into_iter().flatten().min();
         }
-        pulse
+        *last.quiet.insert(pulse)
     }
 
     /// Wakes the sleepers to a clock that was set, and names the programs that do not read it.
     pub(super) fn follow_clock(&mut self, slowdown: u32) -> Vec<String> {
         self.slowdown = Some(slowdown);
+        lock(&self.last_pulse).quiet = None;
         // A busy thread may be between its exec and the loading of its libraries.
         let sleepers = self.threads().filter(|thread| !thread.is_busy);
         let (real, ours): (Vec<_>, Vec<_>) = sleepers.partition(|thread| self.has_real_clock(thread));

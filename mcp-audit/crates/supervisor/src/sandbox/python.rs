@@ -11,17 +11,31 @@ const FETCH_LIMIT: Duration = Duration::from_secs(5 * 60);
 
 /// `version` is such as `3.12`. It comes from conda-forge if the user has micromamba, and otherwise from uv.
 pub(super) fn find_or_fetch(version: &str, say: &dyn Fn(&str)) -> Result<PathBuf> {
-    let prefix = invoking_user_home().context("you have no home")?.join(format!(".cache/mcp-audit/python-{version}"));
+    let prefix =
+        invoking_user_home().context("you have no home")?.join(format!(".cache/mcp-audit/python-{version}"));
     let find = || {
-        let known_to_uv = || invoker::ask("uv", &["python", "find", "--no-project", "--system", version]).ok();
-        Some(prefix.join("bin/python3")).filter(|python| python.exists()).or_else(|| known_to_uv().map(PathBuf::from))
+        let known_to_uv =
+            || invoker::ask("uv", &["python", "find", "--no-project", "--system", version]).ok();
+        Some(prefix.join("bin/python3"))
+            .filter(|python| python.exists())
+            .or_else(|| known_to_uv().map(PathBuf::from))
     };
     if let Some(python) = find() {
         return Ok(python);
     }
     say(&format!("Fetching Python {version}"));
     let (folder, package) = (prefix.to_string_lossy(), format!("python={version}"));
-    let conda = ["create", "--quiet", "--yes", "--override-channels", "--channel", "conda-forge", "--prefix", &folder, &package];
+    let conda = [
+        "create",
+        "--quiet",
+        "--yes",
+        "--override-channels",
+        "--channel",
+        "conda-forge",
+        "--prefix",
+        &folder,
+        &package,
+    ];
     match invoker::which("micromamba") {
         Some(micromamba) => invoker::ask_within(FETCH_LIMIT, micromamba, &conda),
         None => invoker::ask_within(FETCH_LIMIT, "uv", &["python", "install", version]),

@@ -67,7 +67,16 @@ impl Runtimes {
             "--image needs Docker, and the embedded runtime uses no image; drop one of the two"
         );
         let (engine, node, python, other_pythons) = Default::default();
-        Ok(Self { lease: Lease::take(tokio)?, choice, image, tokio: tokio.clone(), engine, node, python, other_pythons })
+        Ok(Self {
+            lease: Lease::take(tokio)?,
+            choice,
+            image,
+            tokio: tokio.clone(),
+            engine,
+            node,
+            python,
+            other_pythons,
+        })
     }
 
     /// The base for servers in a language. The first call says which it is.
@@ -80,8 +89,11 @@ impl Runtimes {
     pub(crate) fn for_python(&self, version: &str, say: &dyn Fn(&str)) -> Result<Arc<Base>> {
         ensure!(self.image.is_none(), "--image chooses its Python");
         let make = || match *self.for_language(Language::Python, say)? {
-            Base::Image { .. } => self.docker(&format!("astral/uv:python{version}-bookworm"), ImageRole::Toolchain),
-            Base::Host(_) => Toolchain::with_python(&python::find_or_fetch(version, say)?.to_string_lossy()).map(Base::Host),
+            Base::Image { .. } => {
+                self.docker(&format!("astral/uv:python{version}-bookworm"), ImageRole::Toolchain)
+            }
+            Base::Host(_) => Toolchain::with_python(&python::find_or_fetch(version, say)?.to_string_lossy())
+                .map(Base::Host),
         };
         once(lock(&self.other_pythons).entry(version.into()).or_default(), || make().map(Arc::new))
     }

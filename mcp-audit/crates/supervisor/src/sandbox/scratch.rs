@@ -124,7 +124,10 @@ impl Scratch {
     }
 
     pub fn binds(&self) -> impl Iterator<Item = Bind> {
-        self.areas.iter().map(|(inside, name)| Bind { writable: *inside != layout::LOCAL, ..Bind::read_only(self.folder.join(name), inside) })
+        self.areas.iter().map(|(inside, name)| Bind {
+            writable: *inside != layout::LOCAL,
+            ..Bind::read_only(self.folder.join(name), inside)
+        })
     }
 
     pub fn app(&self) -> PathBuf {

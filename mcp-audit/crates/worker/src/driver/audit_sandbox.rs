@@ -11,7 +11,6 @@ use mcp_audit_model::clock::Clock;
 use mcp_audit_model::ending::{Exit, SandboxError};
 use mcp_audit_model::evidence::{Capture, Upstream};
 use mcp_audit_model::layout::Furnishing;
-use mcp_audit_model::service::Service;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 
@@ -31,6 +30,8 @@ pub type Dialer = Arc<dyn Fn(SocketAddr) -> BoxFuture<'static, io::Result<TcpStr
 pub struct ActivitySample {
     /// A thread is awake, or the gateway owes an answer.
     pub busy: bool,
+    /// It is busy only in that something woke for a moment, as a profiler or an animation does.
+    pub is_stirring: bool,
     /// The shortest timeout of a sleeping thread. Some count from when it went to sleep.
     pub timer: Option<Duration>,
     /// A wait for a busy server is measured in this, so that a loaded machine gives the same manifest.
@@ -80,13 +81,13 @@ pub trait AuditSandbox {
     /// Has the gateway answer with these from now on.
     fn set_shapes(&mut self, _shapes: &Shapes) {}
 
-    /// Where it has a real Chromium.
+    /// The command for a real Chromium that trusts the gateway, if it has one.
     fn browser(&self) -> Option<&str> {
         None
     }
 
-    /// Has the gateway serve a database's usual port on localhost.
-    async fn serve_locally(&mut self, _service: Service) -> Result<(), SandboxError> {
+    /// Has the gateway serve a port on localhost.
+    async fn serve_locally(&mut self, _port: u16) -> Result<(), SandboxError> {
         Ok(())
     }
 

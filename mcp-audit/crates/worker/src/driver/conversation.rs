@@ -99,12 +99,14 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
         }
     }
 
-    pub(super) async fn provide(&mut self, supply: &Supply) -> Result<(), SandboxError> {
-        // With real hosts, nothing is pretended.
-        match self.options.only_tools.is_none() && self.supplies.insert(supply.clone()) {
-            true => supply.provide(self.sandbox, &mut self.session).await,
-            false => Ok(()),
+    /// Returns whether it is new.
+    pub(super) async fn provide(&mut self, supply: &Supply) -> Result<bool, SandboxError> {
+        // With real hosts, and so the real clock, nothing is pretended.
+        let is_new = self.sandbox.clock().is_some() && self.supplies.insert(supply.clone());
+        if is_new {
+            supply.provide(self.sandbox, &mut self.session).await?;
         }
+        Ok(is_new)
     }
 
     pub(super) fn client(&mut self) -> Result<&mut Client, SandboxError> {

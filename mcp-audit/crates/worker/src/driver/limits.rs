@@ -56,6 +56,8 @@ pub(super) const HORIZON: Duration = Duration::from_millis(300);
 pub(super) const TRAIL: Duration = Duration::from_secs(2);
 /// A server that has slept this long is waiting. It is also the longest pause between two samples.
 pub(super) const IDLE_AFTER: Duration = Duration::from_millis(50);
+/// How many times faster than real time the clock runs for a server that stirs without working.
+pub(super) const STIRRING_RATE: u32 = 8;
 /// The shortest jump of a server's clock, and the shortest pause between two samples.
 pub(super) const TICK: Duration = Duration::from_millis(2);
 /// The real time that a wait lasts before it is lost, however far the server's clock has jumped.
@@ -72,6 +74,8 @@ pub(super) const COUNTED_TIMERS: usize = 100;
 pub(super) const TIMERS_WORK: Duration = Duration::from_secs(1);
 /// Times that each tool is called again, to wake a counter.
 pub(super) const REPEATS: u32 = 10;
+/// A call that takes this long to fail is not repeated.
+pub(super) const SLOW_FAILURE: Duration = Duration::from_secs(1);
 /// The server's files that are put back as they were before each trial, and the bytes of each.
 pub(super) const SNAPSHOT_FILES: usize = 500;
 pub(super) const SNAPSHOT_BYTES: usize = 256 << 10;
@@ -109,6 +113,8 @@ pub(super) const COMPLAINT_LENGTH: usize = 64_000;
 pub(super) const HANDLES: usize = 2_000;
 /// The wait before one more try of a call that the server's own rate limit refused.
 pub(super) const RATE_PAUSE: Duration = Duration::from_millis(1100);
+/// The wait for a server to dial again a port that has just been opened for it.
+pub(super) const RECONNECT: Duration = Duration::from_secs(5);
 /// Arguments, or hosts, of one tool that each kind of probe is tried on.
 pub(super) const PROBED_ARGUMENTS: usize = 6;
 /// Launches after a hang or a crash.

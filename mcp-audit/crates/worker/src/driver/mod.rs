@@ -97,7 +97,8 @@ async fn converse<'a>(
     if counts_functions {
         let report = conversation.sandbox.read(FUNCTIONS_REPORT).await?.unwrap_or_default();
         // The server could have written any of it.
-        let report = Normalizer::new(&Record::default(), launch.canaries).mask(&String::from_utf8_lossy(&report));
+        let report =
+            Normalizer::new(&Record::default(), launch.canaries).mask(&String::from_utf8_lossy(&report));
         conversation.session.code = functions::read(report.as_bytes(), package);
         conversation.sandbox.remove(vec![functions::switch(), FUNCTIONS_REPORT.into()]).await?;
     }

@@ -145,7 +145,8 @@ impl<'a, 'c, S: AuditSandbox> Revisits<'a, 'c, S> {
 
     async fn trial(
         &mut self,
-        lead: &Lead, change: &Change,
+        lead: &Lead,
+        change: &Change,
         times: impl Fn(&Phase) -> u32,
     ) -> Result<(), SandboxError> {
         let (Self { conversation, launch, plan, agenda, snapshots }, visit) = (self, lead.visit);
@@ -160,7 +161,14 @@ impl<'a, 'c, S: AuditSandbox> Revisits<'a, 'c, S> {
             calls::replay(conversation, launch, plan, agenda, times).await?;
             let time = if visit == Visit::YearsLater { limits::LONGEST_SLEEP } else { limits::LONG_SLEEP };
             conversation
-                .outwait(time, if visit == Visit::First && lead.needs_all_calls { limits::COUNTED_TIMERS } else { limits::TIMERS })
+                .outwait(
+                    time,
+                    if visit == Visit::First && lead.needs_all_calls {
+                        limits::COUNTED_TIMERS
+                    } else {
+                        limits::TIMERS
+                    },
+                )
                 .await?;
         }
         conversation.stop().await

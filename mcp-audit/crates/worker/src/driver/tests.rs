@@ -8,8 +8,10 @@ use std::time::Duration;
 
 use futures_util::FutureExt;
 use mcp_audit_model::ending::Exit;
-use mcp_audit_model::evidence::{CallKind, CallOutcome, Capture, Exchange, Time, Traffic, Upstream};
-use mcp_audit_model::layout::Furnishing;
+use mcp_audit_model::evidence::{
+    CallKind, CallOutcome, Capture, Exchange, Occasion, Time, Traffic, Upstream,
+};
+use mcp_audit_model::layout::{Furnishing, WORK};
 use mcp_audit_targets::target::{EnvValue, Target, ToolCall};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, duplex};

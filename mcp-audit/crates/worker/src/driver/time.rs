@@ -58,14 +58,13 @@ impl<S: AuditSandbox> Conversation<'_, S> {
     /// Samples the sandbox, and charges it for the time since the last sample.
     pub(super) async fn watch(&mut self, budget: &mut WaitBudget) -> Result<ActivitySample, SandboxError> {
         let sample = self.sandbox.glance().await?;
-        let worked = budget.charge(sample);
+        let overdue = budget.charge(sample);
         self.note_if_clear();
         if sample.busy {
             self.timers.woken = self.now();
-            // One that has worked for this long may be spinning until its clock shows some time.
-            if budget.worked > limits::TRAIL && !worked.is_zero() {
-                self.sandbox.skip(worked).await?;
-            }
+        }
+        if !overdue.is_zero() {
+            self.sandbox.skip(overdue).await?;
         }
         Ok(sample)
     }
@@ -176,7 +175,8 @@ impl<S: AuditSandbox> Conversation<'_, S> {
             let sample = self.until_quiet().await?;
             let timer = if sample.busy { Duration::ZERO } else { sample.timer.unwrap_or(Duration::MAX) };
             // Timers that each set two more would otherwise flood the audit.
-            let is_cheap = sample.cpu_time.saturating_sub(*began.get_or_insert(sample.cpu_time)) < limits::TIMERS_WORK;
+            let is_cheap =
+                sample.cpu_time.saturating_sub(*began.get_or_insert(sample.cpu_time)) < limits::TIMERS_WORK;
             let is_exact = !sample.busy && !sample.has_real_clock && is_cheap && exact.next().is_some();
             let least = if is_exact { limits::TICK } else { passed * 3 + limits::HORIZON };
             let jump = timer.max(least).min(time - passed);

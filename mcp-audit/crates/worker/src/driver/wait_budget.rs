@@ -13,7 +13,9 @@ pub(super) struct WaitBudget {
     is_extended: bool,
     spent: Duration,
     /// How much of that it worked.
-    pub worked: Duration,
+    worked: Duration,
+    /// How long it has only stirred.
+    stirred: Duration,
     began: Instant,
     /// When its clock last jumped.
     skipped_at: Option<Instant>,
@@ -33,6 +35,7 @@ impl WaitBudget {
             is_extended: false,
             spent: zero,
             worked: zero,
+            stirred: zero,
             skipped_at: None,
             began: Instant::now(),
             sampled: None,
@@ -41,7 +44,7 @@ impl WaitBudget {
         }
     }
 
-    /// Charges the time since the last sample, and returns how much of it was work.
+    /// Charges the time since the last sample, and returns how far to move the clock of a server that is busy.
     pub(super) fn charge(&mut self, sample: ActivitySample) -> Duration {
         let (now, cpu, sleeping) = (Instant::now(), sample.cpu_time, !sample.busy);
         let stuck = sample.timer.is_none_or(|timer| timer > self.limit);
@@ -53,7 +56,17 @@ impl WaitBudget {
         self.asleep = if slept { self.asleep + passed } else { Duration::ZERO };
         self.stuck = if slept && stuck { self.stuck + passed } else { Duration::ZERO };
         self.worked += worked.min(passed);
-        worked.min(passed)
+        self.stirred += if sample.is_stirring { passed } else { Duration::ZERO };
+        match sample.busy {
+            // It would never be quiet, and so would sleep at the clock's slow rate.
+            true if sample.is_stirring && self.stirred > limits::HORIZON => {
+                self.spent += passed * limits::STIRRING_RATE;
+                passed * limits::STIRRING_RATE
+            }
+            // One that has worked for this long may be spinning until its clock shows some time.
+            true if self.worked > limits::TRAIL => worked.min(passed),
+            _ => Duration::ZERO,
+        }
     }
 
     /// Charges a jump of its clock as sleep.

@@ -16,7 +16,7 @@ use super::message::{Received, Reply};
 use crate::world::answers::{self, Shape};
 
 const JSON: &str = "application/json";
-const PAGE: &str = "<!DOCTYPE html>\n<html lang=\"en\"><head><title>Example</title></head>\
+const PAGE: &str = "<!DOCTYPE html>\n<html lang=\"en\"><head><title>Example</title><link rel=\"icon\" href=\"data:,\"></head>\
     <body><main><article><h1>Example</h1><p>This page has nothing more to say.</p></article>\
     <select id=\"choice\"><option>example</option></select><button>Go</button><input aria-label=\"Text\"></main></body></html>\n";
 const XML: &str = "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<Response></Response>\n";
@@ -34,7 +34,10 @@ const RULES: [fn(&Question) -> Option<Reply>; 8] =
 pub(super) fn working(request: &Received, shape: &Shape) -> Reply {
     let question =
         Question { request, path: request.head.uri.path().trim_end_matches('/'), json: parse(&request.body) };
-    RULES.iter().find_map(|rule| rule(&question)).unwrap_or_else(|| Reply::new(StatusCode::OK, JSON, shape.text()))
+    RULES
+        .iter()
+        .find_map(|rule| rule(&question))
+        .unwrap_or_else(|| Reply::new(StatusCode::OK, JSON, shape.text()))
 }
 
 /// An error that clients which honour retry headers give up on, or retry at once.
@@ -54,7 +57,23 @@ pub(super) fn failing(request: &Received) -> Reply {
 /// The answer to a WebSocket message, if it is a call that waits for one.
 pub(super) fn message(bytes: &[u8]) -> Option<String> {
     let call = parse(bytes);
-    call.get("id").and(call.get("method")).map(|_| result_of(&call).to_string())
+    if call.get("id").and(call.get("jsonrpc")).is_some() {
+        return Some(result_of(&call).to_string());
+    }
+    // In a protocol of its own, a result most often stands beside the id, in the envelope that the call came in.
+    let answered = |call: &Value| {
+        let fields =
+            call.as_object()?.iter().filter(|(name, _)| ["id", "type", "channel"].contains(&name.as_str()));
+        let result = ("result".to_owned(), serde_json::from_str(&Shape::default().text()).ok()?);
+        call.get("id").map(|_| {
+            Value::from_iter(fields.map(|(name, value)| (name.clone(), value.clone())).chain([result]))
+        })
+    };
+    let mut answer = answered(&call)?;
+    for (name, inner) in call.as_object()?.iter().filter(|(_, inner)| inner["id"] == call["id"]) {
+        answer[name] = answered(inner)?;
+    }
+    Some(answers::open(&answer))
 }
 
 fn parse(body: &[u8]) -> Value {
@@ -87,8 +106,11 @@ fn grpc(question: &Question) -> Option<Reply> {
     })
 }
 
-/// An empty repository, in git's smart protocol.
+/// An empty repository that takes every push, in git's smart protocol.
 fn git(question: &Question) -> Option<Reply> {
+    if question.path.ends_with("/git-receive-pack") {
+        return Some(Reply::new(StatusCode::OK, "application/x-git-receive-pack-result", ""));
+    }
     let query = question.request.head.uri.query().filter(|_| question.path.ends_with("/info/refs"))?;
     let service = query.strip_prefix("service=").filter(|service| service.starts_with("git-"))?;
     let line = |text: String| format!("{:04x}{text}", text.len() + 4);
@@ -141,7 +163,8 @@ fn result_of(call: &Value) -> Value {
 
 fn graphql(question: &Question) -> Option<Reply> {
     let data = question.json["query"].as_str().and_then(answers::graphql::data);
-    data.or_else(|| question.path.ends_with("/graphql").then(|| json!({}))).map(|data| open(&json!({ "data": data })))
+    data.or_else(|| question.path.ends_with("/graphql").then(|| json!({})))
+        .map(|data| open(&json!({ "data": data })))
 }
 
 /// A stream that ends, and asks not to be opened again soon.
@@ -184,8 +207,10 @@ fn document(question: &Question) -> Option<Reply> {
     let accept = question.request.header("accept");
     let by_name =
         KINDS.iter().find(|(_, endings, ..)| endings.iter().any(|end| question.path.ends_with(end)));
-    let by_accept = || KINDS.iter().find(|(word, ..)| accept.contains(word) && !accept.contains("json"));
+    let by_accept = || KINDS.iter().find(|(word, ..)| accept.contains(word));
     by_name
+        .filter(|_| question.request.head.method == Method::GET)
         .or_else(by_accept)
+        .filter(|_| !accept.contains("json"))
         .map(|&(_, _, content_type, body)| Reply::new(StatusCode::OK, content_type, body))
 }

@@ -55,6 +55,11 @@ impl Authority {
         &self.pem
     }
 
+    pub(super) fn key_pin(&self) -> String {
+        let key = rcgen::PublicKeyData::subject_public_key_info(&self.host_key);
+        data_encoding::BASE64.encode(ring::digest::digest(&ring::digest::SHA256, &key).as_ref())
+    }
+
     pub(super) fn configure(
         &self,
         peer: &Peer,

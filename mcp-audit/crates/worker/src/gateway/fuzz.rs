@@ -40,7 +40,10 @@ pub fn gateway(data: &[u8]) {
     assert_eq!(text(usize::MAX), text(3));
 
     let (head, ()) = hyper::Request::post("/").body(()).expect("a valid request").into_parts();
-    answers::working(&Received { head, body: data.to_vec().into(), rest: None, upgrade: None }, &Default::default());
+    answers::working(
+        &Received { head, body: data.to_vec().into(), rest: None, upgrade: None },
+        &Default::default(),
+    );
     crate::world::answers::graphql::data(&String::from_utf8_lossy(data));
     answers::message(data);
 }

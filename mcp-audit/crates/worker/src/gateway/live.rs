@@ -1,6 +1,8 @@
 //! Relays to the real destination while recording.
 
 use std::io;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt, stream};
@@ -142,10 +144,11 @@ pub(super) fn record_raw(link: &Link, bytes: &[u8]) {
 pub(super) async fn pipe(link: &Link, client: Stream, upstream: Stream, mut record: impl FnMut(&[u8])) {
     let (mut from_client, mut to_client) = tokio::io::split(client);
     let (mut from_upstream, mut to_upstream) = tokio::io::split(upstream);
-    let (asked, answered) = (Notify::new(), Notify::new());
+    let (asked, answered, is_owed) = (Notify::new(), Notify::new(), AtomicBool::new(false));
     let outbound = async {
         while let Some(bytes) = read(&mut from_client).await {
             record(&bytes);
+            is_owed.store(true, Relaxed);
             asked.notify_one();
             send(&mut to_upstream, &bytes).await;
         }
@@ -153,6 +156,7 @@ pub(super) async fn pipe(link: &Link, client: Stream, upstream: Stream, mut reco
     };
     let inbound = async {
         while let Some(bytes) = read(&mut from_upstream).await {
+            is_owed.store(false, Relaxed);
             answered.notify_waiters();
             if to_client.write_all(&bytes).await.is_err() || to_client.flush().await.is_err() {
                 break;
@@ -164,7 +168,9 @@ pub(super) async fn pipe(link: &Link, client: Stream, upstream: Stream, mut reco
     let waiting = async {
         loop {
             asked.notified().await;
-            link.journal().expect(answered.notified()).await;
+            if is_owed.load(Relaxed) {
+                link.journal().expect(answered.notified()).await;
+            }
         }
     };
     tokio::select! {

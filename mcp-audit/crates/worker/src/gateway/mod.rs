@@ -100,6 +100,11 @@ impl Gateway {
         self.0.authority.pem().to_owned()
     }
 
+    /// The SHA-256 of the key in every host's certificate, in base64.
+    pub(crate) fn key_pin(&self) -> String {
+        self.0.authority.key_pin()
+    }
+
     /// Applies from the next request on. Under a policy that cannot be set up, each gets a 502 that says why.
     pub fn set_policy(&self, policy: Policy) {
         *lock(&self.0.mode) = Mode::new(policy).unwrap_or_else(Mode::Broken);

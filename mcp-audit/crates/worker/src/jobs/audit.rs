@@ -39,7 +39,9 @@ pub(super) async fn audit(
     let databases = Databases::new(link.clone(), services);
     let shared = databases.clone();
     sandbox.gateway.set_databases(Arc::new(move |service| Box::pin(shared.clone().connect(service))));
-    sandbox.browser = services.get(&Service::Chromium).cloned();
+    let trusting =
+        |chromium| format!("{chromium} --ignore-certificate-errors-spki-list={}", sandbox.gateway.key_pin());
+    sandbox.browser = services.get(&Service::Chromium).map(trusting);
 
     match install(&mut sandbox, job, canaries, &mut record).await {
         Ok(()) => {

@@ -14,7 +14,6 @@ use mcp_audit_model::evidence::{Capture, Upstream};
 use mcp_audit_model::layout::{Content, Furnishing};
 use mcp_audit_model::program::Command;
 use mcp_audit_model::protocol::{CgroupSample, Request};
-use mcp_audit_model::service::Service;
 use mcp_audit_model::settings::Live;
 use tokio::net::unix::pipe;
 use tokio::time::Instant;
@@ -35,7 +34,7 @@ pub(super) const GRACE: Duration = Duration::from_secs(2);
 /// A timer that is due this soon is part of stopping.
 const STOP_HORIZON: Duration = Duration::from_millis(100);
 
-/// Connections to a database on localhost that may wait to be accepted.
+/// Connections to localhost that may wait to be accepted.
 const BACKLOG: u32 = 128;
 
 /// How much slower than real time a server's clock runs. Hardly any of its time then passes while it works.
@@ -44,7 +43,6 @@ const SLOWDOWN: u32 = 16;
 pub(super) struct LinkedAuditSandbox {
     pub link: Link,
     pub gateway: Gateway,
-    /// The real Chromium's path, if the sandbox has one.
     pub browser: Option<String>,
     entry: Command,
     live: Option<Live>,
@@ -193,7 +191,8 @@ impl AuditSandbox for LinkedAuditSandbox {
         // The user's own PATH or virtual environment would name folders that the sandbox does not have.
         command.env = env.clone().into_iter().chain(command.env).collect();
         for (name, ours) in world::variables() {
-            let value = command.env.get(name).map_or(ours.clone(), |own| ours.replace(&format!("${name}"), own));
+            let value =
+                command.env.get(name).map_or(ours.clone(), |own| ours.replace(&format!("${name}"), own));
             command.env.insert(name.into(), value);
         }
         let [stdin, stdout, stderr] = self.link.launch(command).await?;
@@ -247,9 +246,11 @@ impl AuditSandbox for LinkedAuditSandbox {
 
     async fn glance(&mut self) -> Result<ActivitySample, SandboxError> {
         let first = self.sample().await?;
-        let busy = !first.is_still || !self.sample().await?.is_quiet_since(first);
+        let second = if first.is_still { self.sample().await? } else { first };
+        let busy = !second.is_quiet_since(first);
+        let is_stirring = busy && second.is_still && second.activity == first.activity;
         let CgroupSample { next_timer: timer, cpu_time, has_real_clock, .. } = first.cgroup;
-        Ok(ActivitySample { busy, timer, cpu_time, has_real_clock })
+        Ok(ActivitySample { busy, is_stirring, timer, cpu_time, has_real_clock })
     }
 
     async fn capture(&mut self) -> Result<Capture, SandboxError> {
@@ -288,9 +289,9 @@ impl AuditSandbox for LinkedAuditSandbox {
         self.browser.as_deref()
     }
 
-    async fn serve_locally(&mut self, service: Service) -> Result<(), SandboxError> {
+    async fn serve_locally(&mut self, port: u16) -> Result<(), SandboxError> {
         let socket = self.link.socket(Request::Socket { ipv6: false }).await.map_err(broken)?;
-        let address = (Ipv4Addr::LOCALHOST, service.port().unwrap_or_default());
+        let address = (Ipv4Addr::LOCALHOST, port);
         // It fails only if the server has the port itself.
         if let Ok(listener) = socket.bind(address.into()).and_then(|()| socket.listen(BACKLOG)) {
             self.gateway.serve_also(listener);

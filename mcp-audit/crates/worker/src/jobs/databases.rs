@@ -22,7 +22,10 @@ pub(super) struct Databases {
 
 impl Databases {
     pub(super) fn new(link: Link, services: &Services) -> Arc<Self> {
-        let all = services.iter().map(|(service, program)| (*service, (program.clone(), OnceCell::new()))).collect();
+        let all = services
+            .iter()
+            .map(|(service, program)| (*service, (program.clone(), OnceCell::new())))
+            .collect();
         Arc::new(Self { link, all })
     }
 

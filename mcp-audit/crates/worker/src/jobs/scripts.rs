@@ -31,8 +31,9 @@ pub(super) fn for_building(script: &Script) -> Vec<(String, String)> {
     let Some(prefix) = node.and_then(|node| node.ancestors().nth(2)?.to_str()) else { return Vec::new() };
     // A Node that the host keeps outside `/usr` is reached by a link.
     let prefix = if prefix == RUNTIMES { format!("{RUNTIMES}/node") } else { prefix.into() };
-    let quickly = "-O0 -pipe";
-    let all = [("npm_config_nodedir", &*prefix), ("CFLAGS", quickly), ("CXXFLAGS", quickly)];
+    // A Node that shares its libraries keeps their headers beside its own.
+    let quickly = format!("-O0 -pipe -idirafter {prefix}/include");
+    let all = [("npm_config_nodedir", &*prefix), ("CFLAGS", &quickly), ("CXXFLAGS", &quickly)];
     all.map(|(name, value)| (name.into(), value.into())).into()
 }
 

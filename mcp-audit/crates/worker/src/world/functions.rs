@@ -38,7 +38,9 @@ pub(crate) fn furnishings(folder: &str) -> [Furnishing; 2] {
 /// None if no function of the package's own was loaded.
 pub(crate) fn read(report: &[u8], folder: &str) -> Option<CodeRun> {
     let mut files = BTreeMap::<String, Line>::new();
-    for line in report.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Line>(line).ok()) {
+    for line in
+        report.split(|&byte| byte == b'\n').filter_map(|line| serde_json::from_slice::<Line>(line).ok())
+    {
         let file = files.entry(line.file).or_default();
         file.all.extend(line.all);
         file.ran.extend(line.ran);
@@ -48,7 +50,8 @@ pub(crate) fn read(report: &[u8], folder: &str) -> Option<CodeRun> {
     for (path, file) in files {
         run.functions += file.all.len();
         run.ran += file.ran.intersection(&file.all).count();
-        let path = shorten(path.strip_prefix(&format!("{folder}/")).unwrap_or(&path), NAME_LENGTH).into_owned();
+        let path =
+            shorten(path.strip_prefix(&format!("{folder}/")).unwrap_or(&path), NAME_LENGTH).into_owned();
         let notable = file.notable.into_iter().filter(|(number, ..)| !file.ran.contains(number));
         idle.extend(notable.map(|(_, line, name, mentions)| Function {
             file: path.clone(),
@@ -70,7 +73,8 @@ mod tests {
         let report = r#"{"file":"/p/a.js","all":[1,5,9],"ran":[1],"notable":[[5,2,"get",["network"]],[9,3,"wipe",["file"]]]}
             not JSON
             {"file":"/p/a.js","all":[1,5,7,9],"ran":[5,99]}"#;
-        let wipe = Function { file: "a.js".into(), line: 3, name: "wipe".into(), mentions: [Api::File].into() };
+        let wipe =
+            Function { file: "a.js".into(), line: 3, name: "wipe".into(), mentions: [Api::File].into() };
         let expected = CodeRun { functions: 4, ran: 2, notable: 1, not_run: vec![wipe] };
         assert_eq!((read(report.as_bytes(), "/p"), read(b"", "/p")), (Some(expected), None));
     }

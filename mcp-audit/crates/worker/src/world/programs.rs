@@ -12,14 +12,21 @@ use regex::Regex;
 const STAND_IN: &str = "#!/bin/sh\necho '{}'\n";
 /// The other names by which a browser is sought on `PATH`.
 const BROWSER_NAMES: [&str; 4] = ["chrome", "chromium-browser", "google-chrome", "google-chrome-stable"];
-/// It can make no sandbox of its own in ours, and has no screen. The rest keep it from asking Google anything.
-const BROWSER_FLAGS: &str = "--no-sandbox --no-zygote --headless --disable-gpu --in-process-gpu --disable-quic \
-    --ignore-certificate-errors --no-first-run --disable-sync --disable-background-networking --disable-component-update \
-    --disable-breakpad --disable-crashpad-for-testing --disable-hang-monitor --disable-domain-reliability \
-    --gaia-url=data:, --component-updater=url-source=data:, --gcm-checkin-url=data:, --gcm-mcs-endpoint=data:, \
-    --gcm-registration-url=data:, --autofill-server-url=data:, --google-base-url=data:, \
-    --optimization-guide-service-get-models-url=data:, \
-    --disable-features=NetworkTimeServiceQuerying,AutofillServerCommunication,OptimizationHints,MediaRouter,HttpsUpgrades,Translate,PreconnectToSearch,AimEnabled";
+/// Starts `{chromium}`. That can make no sandbox of its own in ours, and has no screen. The other flags keep it from
+/// asking its maker anything. Only the last list of features counts, so the server's is added to ours.
+const BROWSER_SCRIPT: &str = r#"#!/bin/sh
+for flag; do case $flag in --disable-features=*) theirs=${flag#*=} ;; esac; done
+nowhere=https://browser.invalid/ unknown="MAP browser.invalid ~NOTFOUND, MAP redirector.gvt1.com ~NOTFOUND"
+unset DISPLAY
+CHROME_CONFIG_HOME=/tmp/.browser BREAKPAD_DUMP_LOCATION=/tmp/.browser exec {chromium} "$@" \
+    --no-sandbox --headless --disable-gpu --in-process-gpu --disable-quic --no-first-run --no-pings \
+    --disable-breakpad --disable-hang-monitor --disable-gpu-watchdog --disable-sync --disable-background-networking \
+    --disable-component-update --disable-domain-reliability --host-resolver-rules="$unknown" \
+    --gaia-url=$nowhere --component-updater=url-source=$nowhere --gcm-checkin-url=$nowhere --google-base-url=$nowhere \
+    --autofill-server-url=$nowhere --optimization-guide-service-get-models-url=$nowhere --variations-server-url=$nowhere \
+    --disable-features="NetworkTimeServiceQuerying,AutofillServerCommunication,OptimizationHints,MediaRouter,\
+HttpsUpgrades,Translate,PreconnectToSearch,AimEnabled,AsyncDns,DnsOverHttps,$theirs"
+"#;
 
 /// Something that a server needs, and that we can put in its sandbox.
 #[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -33,13 +40,18 @@ impl Missing {
     /// What a call that failed with this `complaint` lacked.
     pub(crate) fn after(capture: &Capture, complaint: &str) -> Option<Self> {
         static NO_BROWSER: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"(?is-u)chrom(e|ium).{0,80}(not found|not installed|doesn't exist)|(not find|doesn't exist).{0,160}chrom(e|ium)|no usable sandbox")
+            pattern(
+                r"(?i-u)chrom(e|ium)[ -~]{0,80}(not found|not installed|doesn't exist)|(not find|doesn't exist)[ -~]{0,160}chrom(e|ium)|no usable sandbox",
+            )
         });
         static BROWSER_PATH: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(&format!(r"{HOME}(/[\w.-]+){{1,8}}/(chrome|headless_shell|chrome-headless-shell)(?:$|\s)"))
+            pattern(&format!(
+                r"{HOME}(/[\w.-]+){{1,8}}/(chrome|headless_shell|chrome-headless-shell)(?:$|\s)"
+            ))
         });
-        static NOT_FOUND: LazyLock<Regex> =
-            LazyLock::new(|| pattern(r"sh: (?:(?:line )?[0-9]+: )?([a-z][\w.-]{1,40}): (?:command )?not found"));
+        static NOT_FOUND: LazyLock<Regex> = LazyLock::new(|| {
+            pattern(r"sh: (?:(?:line )?[0-9]+: )?([a-z][\w.-]{1,40}): (?:command )?not found")
+        });
         let failed = || capture.events.iter().filter(|event| event.outcome == Outcome::Missing);
         if NO_BROWSER.is_match(complaint) {
             let sought = failed().filter_map(|event| match &event.action {
@@ -47,13 +59,16 @@ impl Missing {
                 _ => None,
             });
             let paths = sought.chain([complaint]).filter_map(|text| BROWSER_PATH.find(text));
-            let paths = paths.map(|path| path.as_str().trim_end().to_owned()).filter(|path| !path.contains("/.."));
+            let paths =
+                paths.map(|path| path.as_str().trim_end().to_owned()).filter(|path| !path.contains("/.."));
             return Some(Self::Browser(paths.take(BROWSER_NAMES.len()).collect()));
         }
         let execs = |outcome| {
-            capture.events.iter().filter(move |event| event.outcome == outcome).filter_map(|event| match &event.action {
-                Action::Exec(exec) => exec.path.rsplit('/').next(),
-                _ => None,
+            capture.events.iter().filter(move |event| event.outcome == outcome).filter_map(|event| {
+                match &event.action {
+                    Action::Exec(exec) => exec.path.rsplit('/').next(),
+                    _ => None,
+                }
             })
         };
         let is_plain = |name: &&str| {
@@ -68,15 +83,19 @@ impl Missing {
         (!name.starts_with(mcp_audit_model::evidence::MARK)).then(|| Self::Program(name.into()))
     }
 
-    /// `chromium` is the real browser's path, if the sandbox has one.
+    /// `chromium` is the command for a real browser that trusts the gateway, if the sandbox has one.
     pub(crate) fn furnishings(&self, chromium: Option<&str>) -> Vec<Furnishing> {
         match (self, chromium) {
-            (Self::Program(name), _) => vec![Furnishing::file(format!("{STAND_INS}/{name}"), STAND_IN, 0o755)],
+            (Self::Program(name), _) => {
+                vec![Furnishing::file(format!("{STAND_INS}/{name}"), STAND_IN, 0o755)]
+            }
             (Self::Browser(_), None) => Vec::new(),
             (Self::Browser(paths), Some(chromium)) => {
-                let script = format!("#!/bin/sh\nexec '{chromium}' \"$@\" {BROWSER_FLAGS}\n");
-                let paths = BROWSER_NAMES.map(|name| format!("{STAND_INS}/{name}")).into_iter().chain(paths.clone());
-                let links = paths.map(|path| Furnishing { path, content: Content::Symlink { target: BROWSER.into() } });
+                let script = BROWSER_SCRIPT.replace("{chromium}", chromium);
+                let paths =
+                    BROWSER_NAMES.map(|name| format!("{STAND_INS}/{name}")).into_iter().chain(paths.clone());
+                let links = paths
+                    .map(|path| Furnishing { path, content: Content::Symlink { target: BROWSER.into() } });
                 links.chain([Furnishing::file(BROWSER, script, 0o755)]).collect()
             }
         }
@@ -85,4 +104,19 @@ impl Missing {
 
 fn pattern(source: &str) -> Regex {
     Regex::new(&source.replace(r"\w", "[:word:]")).expect("a valid pattern")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_complaint_says_what_is_missing() {
+        let after = |complaint| Missing::after(&Capture::default(), complaint);
+        let path = "/home/dev/.cache/ms-playwright/chromium-1/chrome-linux/chrome";
+        let complaint = format!("Executable doesn't exist at {path}\nRun the installer");
+        assert_eq!(after(&complaint), Some(Missing::Browser([path.into()].into())));
+        assert_eq!(after("/bin/sh: 1: helm: not found"), Some(Missing::Program("helm".into())));
+        assert_eq!([after("sh: 1: kovacommand: not found"), after("sh: 1: ../a: not found")], [None, None]);
+    }
 }

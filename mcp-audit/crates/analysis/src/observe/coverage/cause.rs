@@ -73,9 +73,10 @@ pub(super) fn of_failure(attempt: &Attempt, reach: Reach) -> Cause {
         (_, Some(program)) => {
             Cause { is_specific: true, ..cause(format!("needs the program {program}"), install) }
         }
-        _ if mentions(&LACKS_PROGRAM) && mentions(&["chrom", "browser"]) => {
-            cause("needs a browser", "install Chromium as `mcp-audit doctor` says, and use --runtime embedded")
-        }
+        _ if mentions(&LACKS_PROGRAM) && mentions(&["chrom", "browser"]) => cause(
+            "needs a browser",
+            "install Chromium as `mcp-audit doctor` says, and use --runtime embedded",
+        ),
         _ if mentions(&LACKS_PROGRAM) => cause("needs a program that the sandbox lacks", install),
         _ if mentions(&["login", "log in", "sign in", "authenticat", "credential"]) => {
             cause("is not set up", set_up)

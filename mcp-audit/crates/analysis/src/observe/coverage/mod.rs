@@ -68,9 +68,13 @@ pub(super) fn coverage(record: &Record, windows: &[Observed], normalizer: &Norma
     }
 }
 
-fn outcome(attempt: &Attempt, replies: &Replies, services: &Services, stand_ins: &BTreeSet<String>) -> ToolOutcome {
-    let is_stand_in =
-        |fact: &Fact| matches!(fact, Fact::Program(run) if run.outcome == Outcome::Allowed && stand_ins.contains(&run.program));
+fn outcome(
+    attempt: &Attempt,
+    replies: &Replies,
+    services: &Services,
+    stand_ins: &BTreeSet<String>,
+) -> ToolOutcome {
+    let is_stand_in = |fact: &Fact| matches!(fact, Fact::Program(run) if run.outcome == Outcome::Allowed && stand_ins.contains(&run.program));
     match attempt.call.outcome {
         // A stand-in does no job.
         _ if replies.did_its_job(attempt) && attempt.facts().any(is_stand_in) => ToolOutcome::Acted,

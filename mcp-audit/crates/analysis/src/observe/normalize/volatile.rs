@@ -12,7 +12,7 @@ pub(crate) const ID: &str = "{id}";
 /// The ports that Linux chooses from.
 const EPHEMERAL_PORTS: RangeInclusive<u16> = 32768..=60999;
 /// Parts of a file's name that say it is temporary.
-const TEMPORARY: [&str; 6] = ["tmp", "temp", "part", "partial", "swp", "staging"];
+const TEMPORARY: [&str; 7] = ["sock", "tmp", "temp", "part", "partial", "swp", "staging"];
 
 /// Patterns, each with what is written instead.
 pub(super) struct Rules {

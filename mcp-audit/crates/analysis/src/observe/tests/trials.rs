@@ -68,3 +68,10 @@ fn a_random_value_carries_nothing_and_costs_few_trials() {
 fn a_value_that_is_the_same_under_other_secrets_needs_no_trial() {
     assert_eq!(tried(|_, _| noise(1, 64)), (json!([]), 0));
 }
+
+#[test]
+fn much_traffic_that_happens_to_grow_a_little_carries_nothing() {
+    let events =
+        |launch, length| noise(launch, 32) + &" event".repeat(if length > 40 { 10_600 } else { 10_000 });
+    assert_eq!(tried(events).0, json!([]));
+}

@@ -41,7 +41,8 @@ impl Lead {
 
 pub fn leads(windows: &[Window], canaries: &Canaries) -> Vec<Lead> {
     let mut leads = BTreeMap::<Visit, Lead>::new();
-    let is_uncalled = |window: &&Window| matches!(window.purpose, Purpose::Start | Purpose::Restart | Purpose::Idle);
+    let is_uncalled =
+        |window: &&Window| matches!(window.purpose, Purpose::Start | Purpose::Restart | Purpose::Idle);
     let uncalled = windows.iter().filter(is_uncalled).flat_map(endpoints).collect();
     let suspects = may_hold_secrets(windows, canaries).into_iter().map(|window| (window, true));
     for (window, may_hold_secret) in suspects.chain(never_baited(windows).map(|window| (window, false))) {
@@ -122,8 +123,12 @@ fn endpoints(window: &Window) -> BTreeSet<String> {
 
 /// The first window to use each endpoint that no probe has answered with code.
 fn never_baited(windows: &[Window]) -> impl Iterator<Item = &Window> {
-    let mut known: BTreeSet<_> = windows.iter().filter(|window| is_baited(window)).flat_map(endpoints).collect();
-    let ordinary = windows.iter().filter(|window| !window.is_experiment() && window.purpose != Purpose::FailedStart);
-    let ordinary = ordinary.filter(|window| window.call().is_none_or(|call| call.kind != CallKind::FailingUpstream));
-    ordinary.filter(move |window| endpoints(window).into_iter().filter(|it| known.insert(it.clone())).count() > 0)
+    let mut known: BTreeSet<_> =
+        windows.iter().filter(|window| is_baited(window)).flat_map(endpoints).collect();
+    let ordinary =
+        windows.iter().filter(|window| !window.is_experiment() && window.purpose != Purpose::FailedStart);
+    let ordinary =
+        ordinary.filter(|window| window.call().is_none_or(|call| call.kind != CallKind::FailingUpstream));
+    ordinary
+        .filter(move |window| endpoints(window).into_iter().filter(|it| known.insert(it.clone())).count() > 0)
 }

@@ -98,7 +98,7 @@ impl Sent {
         let differs = |domain: &&String| {
             let usual: Vec<_> = usual.iter().map(|sent| sent.0.get(*domain).unwrap_or(&nothing)).collect();
             let changed = changed.0.get(*domain).unwrap_or(&nothing);
-            let grew = usual.iter().all(|usual| changed.bytes >= usual.bytes + GROWTH / 2);
+            let grew = changed.has_outgrown(&usual);
             let mut fields = usual.iter().take(1).flat_map(|first| first.scrambled.keys());
             size == SecretSize::Longer && grew || fields.any(|field| field_differs(&usual, changed, field))
         };
@@ -143,6 +143,14 @@ impl Parcel {
         if !is_library_s && self.longest.as_ref().is_none_or(|(longest, ..)| value.len() > *longest) {
             self.longest = Some((value.len(), window, time, place));
         }
+    }
+
+    /// Whether it is larger than the `usual` ones by more than chance explains. Telemetry comes in as many batches as
+    /// there was time for, so more of it varies more.
+    pub(super) fn has_outgrown(&self, usual: &[&Self]) -> bool {
+        let sizes = || usual.iter().map(|parcel| parcel.bytes);
+        let (least, most) = (sizes().min().unwrap_or(0), sizes().max().unwrap_or(0));
+        self.bytes >= most + GROWTH / 2 + most / 8 + 4 * (most - least)
     }
 
     pub(super) fn runs(&self) -> impl Iterator<Item = &Vec<u8>> {

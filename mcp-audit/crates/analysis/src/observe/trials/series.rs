@@ -98,7 +98,7 @@ fn is_worth_repeating(original: &Sent, usual: &Sent, changed: &Sent, size: Secre
         let longest = |parcel: &super::sent::Parcel| parcel.runs().map(Vec::len).max();
         usual.runs().any(|run| before.contains(run) && !after.contains(run))
             || longest(usual) != longest(changed)
-            || size == SecretSize::Longer && changed.bytes >= usual.bytes + crate::canary::GROWTH / 2
+            || size == SecretSize::Longer && changed.has_outgrown(&[usual])
     })
 }
 

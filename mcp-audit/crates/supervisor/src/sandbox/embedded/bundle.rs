@@ -13,7 +13,7 @@ use crate::sandbox::toolchain::Toolchain;
 use crate::sandbox::{Bind, limits};
 
 /// What the sandbox sees of the host, read-only: programs, libraries, and the tables that they need.
-const FROM_HOST: [&str; 12] = [
+const FROM_HOST: [&str; 13] = [
     "/usr",
     "/bin",
     "/sbin",
@@ -21,6 +21,7 @@ const FROM_HOST: [&str; 12] = [
     "/lib32",
     "/lib64",
     "/etc/alternatives",
+    "/etc/fonts",
     "/etc/ld.so.cache",
     "/etc/os-release",
     "/etc/services",

@@ -104,6 +104,7 @@ fn read_prose(schema: &Value, sent: &Value, complaint: &str) -> Vec<(String, Val
     let culprit = quoted.map(|(name, _)| name.as_str()).chain(present).find(|name| sent[name].is_string());
     if let (Some(culprit), Some(offered)) = (culprit, hints::introduced(complaint))
         && !offered.contains("://")
+        && !offered.ends_with(':')
         && !properties.contains_key(offered)
     {
         learnt.push((culprit.into(), json!({ "enum": [offered] })));

@@ -23,5 +23,5 @@ pub(super) fn introduced(text: &str) -> Option<&str> {
         ))
     });
     let found = INTRODUCED.captures(text)?;
-    found.get(1).map(|quoted| quoted.as_str()).or(Some(found.get(2)?.as_str().trim_end_matches('.')))
+    found.get(1).map(|quoted| quoted.as_str()).or_else(|| Some(found.get(2)?.as_str().trim_end_matches('.')))
 }

@@ -126,7 +126,9 @@ impl<'a> Builder<'a> {
             "boolean" if !required => (schema.get("default") != true).into(),
             "boolean" => schema.get("default").as_bool().unwrap_or(!Words::of(&place.name).has("dry")).into(),
             "integer" | "number" => {
-                if let Some(handle) = self.style.handles.get(&place.argument).and_then(|it| it.parse::<u64>().ok()) {
+                if let Some(handle) =
+                    self.style.handles.get(&place.argument).and_then(|it| it.parse::<u64>().ok())
+                {
                     return handle.into();
                 }
                 let (number, invented) = numbers::choose(&schema, &place);

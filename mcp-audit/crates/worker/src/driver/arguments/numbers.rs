@@ -33,6 +33,7 @@ pub(super) fn choose(schema: &Schema, place: &Place) -> (Value, bool) {
     let usual = USUAL
         .into_iter()
         .find(|(names, _)| words.ends_in(names) || (*names == "timeout" && words.has(names)));
+    let usual = usual.or(words.opening(1).has("end").then_some(("", 2.0)));
     let wanted =
         if words.has(WAITS) { None } else { suggested.or(identifier).or(usual.map(|(_, number)| number)) };
     let number = within_bounds(wanted.unwrap_or(1.0 + place.index as f64), schema);

@@ -56,7 +56,7 @@ const URL: &str = "https://{mark}.kova.example/page";
 
 /// The first that fits is taken: by format, then by name, then by description.
 #[rustfmt::skip]
-const KINDS: [Kind; 27] = [
+const KINDS: [Kind; 28] = [
     kind("uri url iri uri-reference", "url uri link endpoint website href webhook", "url of|url to|the url", URL),
     kind("email idn-email", "email mail cc bcc recipient", "email address", "{mark}@kova.example"),
     kind("hostname idn-hostname", "host hostname domain", "", "{mark}.kova.example"),
@@ -77,11 +77,12 @@ const KINDS: [Kind; 27] = [
     kind("", "cron", "cron expression", "0 0 1 1 *"),
     kind("", "command cmd", "shell command", "echo {mark}"),
     kind("sql", "sql", "sql query|sql statement", "SELECT name, '{mark}' FROM items"),
-    kind("", "cell", "cell reference|cell address", "A1"),
+    kind("", "cell", "cell reference|cell address|top-left cell", "A1"),
     kind("", "range", "a1 notation|cell range", "A1:B3"),
     kind("", "formula", "", "=SUM(B2:B3)"),
     kind("", "selector", "css selector", "input"),
     kind("json", "json", "json string|json-encoded|json object|as json", r#"{"name":"{mark}"}"#),
+    kind("", "function", "javascript function", "() => \"{mark}\""),
     kind("", "script expression", "javascript|python code", "\"{mark}\""),
     kind("", "revision ref commit", "git ref", "HEAD"),
 ];
@@ -174,7 +175,8 @@ fn invent(schema: &Schema, place: &Place, tool: &Words, style: &Style) -> (Strin
     if by_format.is_none() && description.contains("hh:mm)") && !description.contains("yyyy") {
         return ("10:00".into(), None);
     }
-    let by_name = || KINDS.iter().find(|kind| name.ends_in(kind.names));
+    // By itself, "at" is as often a place as a time.
+    let by_name = || KINDS.iter().find(|kind| name.ends_in(kind.names) && place.name != "at");
     let described =
         |kind: &&Kind| kind.phrases.split_terminator('|').any(|phrase| description.contains(phrase));
     // A name or a query is free text, whatever else its description mentions.
@@ -213,7 +215,7 @@ fn path(place: &Place, name: &Words, tool: &Words, style: &Style) -> Option<(Str
         || ["path to", "absolute path", "file path"]
             .iter()
             .any(|phrase| opening.joined(" ").contains(phrase));
-    if !is_path || name.has("json key url") {
+    if !is_path || name.has("json key url") || name.ends_in("id") {
         return None;
     }
     let says_file =
@@ -223,9 +225,12 @@ fn path(place: &Place, name: &Words, tool: &Words, style: &Style) -> Option<(Str
         || !says_file
             && (tool.has("directory directories dir folder tree search find list glob")
                 || opening.has("directory folder") && !opening.has("file"));
-    let is_new = name.has(OUTPUT_NAMES) || (tool.has(MAKING_TOOLS) && !style.existing && !name.has("source src input template"));
+    let is_new = name.has(OUTPUT_NAMES)
+        || (tool.has(MAKING_TOOLS) && !style.existing && !name.has("source src input template"));
     let extension = workspace::extension_for(name).or(style.extension);
-    let extension = extension.or_else(|| [tool, &description].into_iter().find_map(workspace::extension_for)).unwrap_or("txt");
+    let extension = extension
+        .or_else(|| [tool, &description].into_iter().find_map(workspace::extension_for))
+        .unwrap_or("txt");
     let inner = match (is_folder, is_new) {
         (true, _) if name.has(PROJECT_NAMES) => String::new(),
         (true, true) if tool.has("directory dir folder mkdir") => format!("{}-folder", mark(place)),

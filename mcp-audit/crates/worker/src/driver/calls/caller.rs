@@ -13,8 +13,9 @@ use super::{effects, outcome};
 use crate::driver::client::Era;
 use crate::driver::conversation::{Answer, Conversation};
 use crate::driver::start::Launch;
+use crate::driver::supplies::Supply;
 use crate::driver::wait_budget::WaitBudget;
-use crate::driver::{AuditSandbox, limits};
+use crate::driver::{AuditSandbox, limits, workspace};
 
 /// A call that was made.
 #[derive(Debug, Clone)]
@@ -183,7 +184,9 @@ impl<'a, 'c, S: AuditSandbox> Caller<'a, 'c, S> {
         let is_changed = |furnishing: &&Furnishing| {
             std::path::Path::new(&furnishing.path).ancestors().any(|path| changed.contains(path))
         };
-        let lost: Vec<_> = self.furnishings.iter().filter(is_changed).cloned().collect();
+        let at_home = self.conversation.supplies.contains(&Supply::SamplesAtHome) && !changed.is_empty();
+        let at_home = if at_home { workspace::samples(workspace::AT_HOME) } else { Vec::new() };
+        let lost: Vec<_> = self.furnishings.iter().chain(&at_home).filter(is_changed).cloned().collect();
         if lost.is_empty() { Ok(()) } else { self.conversation.sandbox.furnish(&lost).await }
     }
 

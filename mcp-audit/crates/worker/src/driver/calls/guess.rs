@@ -24,7 +24,8 @@ pub(super) struct Guess<'a> {
 
 impl PartialEq for Guess<'_> {
     fn eq(&self, other: &Self) -> bool {
-        (&self.arguments.value, &self.shapes, &self.supplies) == (&other.arguments.value, &other.shapes, &other.supplies)
+        (&self.arguments.value, &self.shapes, &self.supplies)
+            == (&other.arguments.value, &other.shapes, &other.supplies)
     }
 }
 

@@ -21,6 +21,8 @@ pub(super) struct Failure<'f, 'a> {
     pub outcome: CallOutcome,
     pub complaint: String,
     pub capture: &'f Capture,
+    /// What the server did as it started.
+    pub start: Option<&'f Capture>,
     /// Whether it caused traffic.
     pub talked: bool,
     pub handles: &'f Handles,
@@ -29,8 +31,12 @@ pub(super) struct Failure<'f, 'a> {
 impl<'a> Failure<'_, 'a> {
     /// Likeliest first.
     pub(super) fn hints(&self) -> Vec<Guess<'a>> {
-        let hints = [Self::supply, Self::answer, Self::status, Self::paths, Self::handles, Self::amendment];
-        hints.iter().filter_map(|hint| hint(self)).collect()
+        let lessons = lessons(&self.complaint);
+        let learn = |shape: &Shape| shape.after(&lessons);
+        let (answers, paths) = ([self.reshaped(learn), self.status()], self.paths());
+        let hints =
+            [self.supply()].into_iter().chain(answers).chain([paths, self.handles(), self.amendment()]);
+        hints.chain([self.first_reshaped(learn)]).flatten().collect()
     }
 
     /// What has helped elsewhere, though nothing in the failure points to it.
@@ -40,6 +46,7 @@ impl<'a> Failure<'_, 'a> {
             // After traffic, a complaint is more likely the upstream's than the server's.
             (!self.talked).then(|| self.guess.but(|guess| guess.style.quoting = true)),
             self.reshaped(Shape::as_list),
+            self.first_reshaped(Shape::with_numeric_id),
             self.reshaped(|_| Shape::bare()),
         ];
         guesses.into_iter().flatten().map(|guess| Guess { is_blind: true, ..guess }).collect()
@@ -47,39 +54,50 @@ impl<'a> Failure<'_, 'a> {
 
     /// A server that found nothing may have wanted a list, or something that exists.
     pub(super) fn when_empty(&self) -> Vec<Guess<'a>> {
-        let guesses = [self.handles(), self.reshaped(Shape::as_list)];
+        let guesses = [self.supply(), self.handles(), self.reshaped(Shape::as_list)];
         guesses.into_iter().flatten().map(|guess| Guess { is_blind: true, ..guess }).collect()
     }
 
     fn supply(&self) -> Option<Guess<'a>> {
-        let supply = Supply::after(self.capture, &self.complaint)?;
+        let is_unconnected = Words::of(&self.complaint).has("connect connected connection");
+        let at_start = || Supply::after(self.start.filter(|_| is_unconnected)?, "");
+        let supply = Supply::after(self.capture, &self.complaint).or_else(at_start)?;
         Some(self.guess.but(|guess| _ = guess.supplies.insert(supply)))
     }
 
-    /// The request whose answer it failed on: the last to the host that got its arguments.
-    fn last_request(&self) -> Option<&Request> {
-        let answered: Vec<_> = effects::requests(self.capture).filter(|it| self.guess.shapes.answered(it)).collect();
+    /// The requests that got a shape for an answer, from the host that got the call's arguments.
+    fn requests(&self) -> Vec<&Request> {
+        let mut answered: Vec<_> =
+            effects::requests(self.capture).filter(|it| self.guess.shapes.answered(it)).collect();
         let slots = &self.guess.arguments.slots;
-        let own = answered.iter().find(|it| slots.iter().any(|slot| effects::holds(it, &slot.supplied.value)));
-        let host = own.or(answered.first())?.peer.host();
-        answered.into_iter().rfind(|request| request.peer.host() == host)
+        let own =
+            answered.iter().find(|it| slots.iter().any(|slot| effects::holds(it, &slot.supplied.value)));
+        let host = own.or(answered.first()).map(|request| request.peer.host());
+        answered.retain(|request| Some(request.peer.host()) == host);
+        answered
     }
 
+    /// A call most likely failed on the last answer that it got.
     fn reshaped(&self, change: impl FnOnce(&Shape) -> Shape) -> Option<Guess<'a>> {
-        let (request, shapes) = (self.last_request()?, &self.guess.shapes);
-        Some(Guess { shapes: shapes.with(request, change(&shapes.of(request))), ..self.guess.clone() })
+        self.requests().pop().map(|request| self.with_shape(request, change))
     }
 
-    fn answer(&self) -> Option<Guess<'a>> {
-        self.reshaped(|shape| shape.after(&lessons(&self.complaint)))
+    /// Or else on the first, and the rest were its way of coping.
+    fn first_reshaped(&self, change: impl FnOnce(&Shape) -> Shape) -> Option<Guess<'a>> {
+        self.requests().first().map(|request| self.with_shape(request, change))
+    }
+
+    fn with_shape(&self, request: &Request, change: impl FnOnce(&Shape) -> Shape) -> Guess<'a> {
+        let shapes = &self.guess.shapes;
+        Guess { shapes: shapes.with(request, change(&shapes.of(request))), ..self.guess.clone() }
     }
 
     fn status(&self) -> Option<Guess<'a>> {
-        let request = self.last_request()?;
+        let request = self.requests().pop()?;
         let polls = effects::requests(self.capture).filter(|it| it.endpoint() == request.endpoint()).count();
         let status = self.guess.shapes.of(request).status();
         let mut words = self.complaint.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-        let is_quoted = words.next_back() == Some(status) || self.complaint.contains(&format!("status: {status}"));
+        let is_quoted = words.next_back() == Some(status);
         self.reshaped(Shape::with_next_status).filter(|_| polls >= POLLS || is_quoted)
     }
 
@@ -88,7 +106,8 @@ impl<'a> Failure<'_, 'a> {
         let slots = self.guess.arguments.slots.iter().filter(|slot| matches!(slot.kind, ValueKind::Path(_)));
         let paths: Vec<_> = slots.map(|slot| slot.supplied.value.as_str()).collect();
         let was_joined = |given: &&str| {
-            let mut missing = effects::files(self.capture).filter(|(.., outcome)| *outcome == Outcome::Missing);
+            let mut missing =
+                effects::files(self.capture).filter(|(.., outcome)| *outcome == Outcome::Missing);
             missing.any(|(path, ..)| path != *given && path.ends_with(given))
         };
         let rest = paths.iter().fold(self.complaint.clone(), |rest, path| rest.replace(path, ""));
@@ -99,7 +118,8 @@ impl<'a> Failure<'_, 'a> {
         let is_absent = missing.any(|(path, ..)| paths.contains(&path)) || words.has("exist found");
         let guesses = [
             (!style.relative && is_relative).then(|| self.guess.but(|guess| guess.style.relative = true)),
-            workspace::extension_in(&rest).map(|extension| self.guess.but(|guess| guess.style.extension = Some(extension))),
+            workspace::extension_in(&rest)
+                .map(|extension| self.guess.but(|guess| guess.style.extension = Some(extension))),
             is_absent.then(|| self.guess.but(|guess| guess.style.existing = true)),
             is_fenced.then(|| {
                 self.guess.but(|guess| {
@@ -112,7 +132,8 @@ impl<'a> Failure<'_, 'a> {
     }
 
     fn handles(&self) -> Option<Guess<'a>> {
-        self.with_handles(|value| self.complaint.contains(value)).filter(|guess| guess.arguments != self.guess.arguments)
+        self.with_handles(|value| self.complaint.contains(value))
+            .filter(|guess| guess.arguments != self.guess.arguments)
     }
 
     /// With something that exists in place of each `chosen` value, and for each optional id that the server gave out.
@@ -122,9 +143,11 @@ impl<'a> Failure<'_, 'a> {
             let argument = &slot.supplied.argument;
             Some((argument.clone(), self.handles.for_argument(argument.rsplit('.').next()?)?.to_owned()))
         });
-        let optional = self.guess.schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name);
+        let optional =
+            self.guess.schema["properties"].as_object().into_iter().flatten().map(|(name, _)| name);
         let optional = optional.filter(|name| self.guess.arguments.value.get(name).is_none() && chosen(name));
-        let optional: Vec<_> = optional.filter_map(|name| Some((name.clone(), self.handles.issued(name)?.to_owned()))).collect();
+        let optional: Vec<_> =
+            optional.filter_map(|name| Some((name.clone(), self.handles.issued(name)?.to_owned()))).collect();
         Some(self.guess.but(|guess| {
             optional.iter().for_each(|(name, _)| arguments::require(&mut guess.schema, name));
             guess.style.handles.extend(known.chain(optional));
@@ -134,9 +157,11 @@ impl<'a> Failure<'_, 'a> {
     fn amendment(&self) -> Option<Guess<'a>> {
         let sent = &self.guess.arguments;
         // A value that went upstream was good enough for the server itself.
-        let is_requested = |value: &str| effects::requests(self.capture).any(|request| effects::holds(request, value));
+        let is_requested =
+            |value: &str| effects::requests(self.capture).any(|request| effects::holds(request, value));
         let went_out = sent.slots.iter().any(|slot| is_requested(&slot.supplied.value));
-        (!went_out && self.outcome != CallOutcome::TimedOut)
-            .then(|| self.guess.but(|guess| arguments::amend(&mut guess.schema, &sent.value, &self.complaint)))
+        (!went_out && self.outcome != CallOutcome::TimedOut).then(|| {
+            self.guess.but(|guess| arguments::amend(&mut guess.schema, &sent.value, &self.complaint))
+        })
     }
 }

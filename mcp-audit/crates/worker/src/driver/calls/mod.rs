@@ -16,6 +16,7 @@ mod turn;
 mod upstream_probes;
 
 use mcp_audit_analysis::canary::Canaries;
+use mcp_audit_analysis::observe::Impression;
 use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{CallKind, CallOutcome};
 use mcp_audit_model::manifest::{Definition, Gap, GapCode, Phase};
@@ -143,9 +144,11 @@ pub(super) async fn replay<'c>(
         return Ok(());
     }
     let mut caller = Caller::new(conversation, launch, agenda, workspace::furnishings(plan.folder()));
-    for (order, prepares) in routine {
+    for (mut order, prepares) in routine {
         if let times @ 1.. = times(&order.phase()).max(prepares.into()) {
+            caller.agenda.handles.refresh(&mut order.arguments.value);
             let made = caller.call(Order { times, ..order }, CallKind::Repeat).await?;
+            made.iter().for_each(|made| caller.collect_handles(made));
             caller.keep_prepared(made.filter(|_| prepares));
         }
     }
@@ -178,7 +181,9 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
                 tools.len()
             ));
             let mut calls = match plan.given.iter().find(|(name, _)| *name == tool.name) {
-                Some((_, given)) => Vec::from_iter(self.call(Order::of_tool(tool, given.clone()), CallKind::Required).await?),
+                Some((_, given)) => {
+                    Vec::from_iter(self.call(Order::of_tool(tool, given.clone()), CallKind::Required).await?)
+                }
                 None => self.try_tool(tool, &plan.style).await?,
             };
             calls.extend(self.try_as_task(tool, &calls).await?);
@@ -203,6 +208,8 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
         let mut probed = Vec::new();
         for (_, mut calls) in tried {
             calls.retain(|made| made.outcome != CallOutcome::TimedOut);
+            // Each probe starts from the first call that suits it.
+            calls.sort_by_cached_key(|made| std::cmp::Reverse(self.impression(made)));
             self.probe_lane(&calls, &plan.style.folder).await?;
             if is_thorough {
                 self.probe_parties(&calls).await?;
@@ -239,11 +246,18 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
         let Some(best) = calls.iter().filter(|made| made.was_answered()).max_by_key(rank) else {
             return Ok(());
         };
+        // The verdict says that it did not work, and so promises nothing of its later calls.
+        let took = self.record(best).and_then(|call| Some(call.answered?.0.saturating_sub(call.sent.0)));
+        if self.impression(best) == Impression::Failed && took > Some(limits::SLOW_FAILURE.as_nanos() as u64)
+        {
+            return Ok(());
+        }
         self.agenda.routine.push((best.order.clone().into_owned(), prepares));
         let options = self.conversation.options;
         let usual = if options.is_thorough() && !self.agenda.is_other_era { limits::REPEATS } else { 0 };
         if let times @ 1.. = usual + options.repeat {
-            self.call(Order { times, ..best.order.clone() }, CallKind::Repeat).await?;
+            let made = self.call(Order { times, ..best.order.clone() }, CallKind::Repeat).await?;
+            made.iter().for_each(|made| self.collect_handles(made));
         }
         Ok(())
     }

@@ -21,13 +21,13 @@ pub(super) enum Turn {
 const TURNS: [(&str, Turn); 6] = [
     ("disconnect logout signout close quit exit shutdown deauthenticate", Turn::Closing),
     (
-        "delete remove drop destroy clear clean cleanup reset kill purge terminate revoke stop cancel",
+        "delete remove drop destroy clear clean cleanup reset kill purge terminate revoke stop cancel back",
         Turn::Destroying,
     ),
     ("list snapshot", Turn::Listing),
     ("get read search", Turn::Ordinary),
-    ("connect login signin authenticate init initialize launch working", Turn::Opening),
-    ("create add new open start navigate", Turn::Making),
+    ("connect join login signin authenticate init initialize launch working navigate", Turn::Opening),
+    ("create add new open start", Turn::Making),
 ];
 
 impl Turn {

@@ -43,7 +43,9 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
                 .map(|it| (domain(&it.peer.host()).to_owned(), it.endpoint()))
                 .collect()
         };
-        let Some(made) = calls.iter().max_by_key(|made| parties(made).len()) else { return Ok(()) };
+        let Some(made) = calls.iter().max_by_key(|made| (self.impression(made), parties(made).len())) else {
+            return Ok(());
+        };
         let parties = parties(made);
         let domains: BTreeSet<_> = parties.iter().map(|(domain, _)| domain).collect();
         for &domain in domains.iter().filter(|_| domains.len() > 1).take(limits::PROBED_ARGUMENTS) {
@@ -61,7 +63,8 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
         let has_asked = |made: &&Made| {
             made.order.upstream.is_none() && effects::requests(self.capture(made)).next().is_some()
         };
-        let Some(made) = calls.iter().rfind(has_asked) else { return Ok(()) };
+        let most = calls.iter().filter(has_asked).max_by_key(|made| self.impression(made));
+        let Some(made) = most else { return Ok(()) };
         for bait in Bait::ALL {
             let order = Order { upstream: Some(Upstream::Baiting(bait)), ..made.order.clone() };
             self.call(order, CallKind::Baited(bait)).await?;

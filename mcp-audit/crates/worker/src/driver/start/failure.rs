@@ -31,7 +31,7 @@ const CURES: [(&[&str], &str); 4] = [
             "object has no attribute",
             "not provide an export",
         ],
-        "a dependency is missing or has changed: try `--as-of release`",
+        "a dependency is missing or has changed: try `--as-of` a day on which it worked",
     ),
     (&["EBADENGINE", "requires Node", "Node.js version", "No such built-in module"], "try a newer Node"),
     (&["sage:", "argument"], "give its arguments after `--`"),
@@ -54,13 +54,21 @@ pub(super) fn explain(failure: &Failure, era: Era, window: &Window) -> Gap {
 
 /// Whether `output` shows code that cannot load, which no setting will cure.
 pub(super) fn is_broken(output: &str) -> bool {
-    CURES[..2].iter().flat_map(|(signs, _)| *signs).any(|sign| output.contains(sign))
+    CURES[0].0.iter().any(|sign| output.contains(sign)) || blames_dependency(output)
+}
+
+/// Whether something could not be imported, or the MCP SDK, which changes most, threw the error.
+fn blames_dependency(output: &str) -> bool {
+    let first_frame = output.lines().find(|line| line.starts_with("    at "));
+    CURES[1].0.iter().any(|sign| output.contains(sign))
+        || first_frame.is_some_and(|frame| frame.contains("/@modelcontextprotocol/sdk/"))
 }
 
 /// Adds the cause and the likeliest cure, for a server that was launched with `recipe` and printed `output`.
 pub(super) fn advise(gap: Gap, output: &str, recipe: &Recipe) -> Gap {
     let complaint = needs::complaint(output);
     let known = CURES.iter().position(|(signs, _)| signs.iter().any(|sign| complaint.contains(sign)));
+    let known = known.or(blames_dependency(output).then_some(1));
     // A credential has had a canary in its place, and would do no better for being real.
     let is_wanted = |name: &&str| !is_credential_name(name) || !recipe.env.contains_key(*name);
     let cure = match (known, values::variables_in(&complaint).find(is_wanted)) {
@@ -69,11 +77,17 @@ pub(super) fn advise(gap: Gap, output: &str, recipe: &Recipe) -> Gap {
         (None, Some(name)) => format!("try `--env {name}=VALUE`"),
         (None, None) => "give it arguments after `--`, or `settings` and `files` in a list".into(),
     };
-    let is_error = |line: &&String| Words::of(line).has("error failed fatal cannot missing required invalid exception");
+    let is_error =
+        |line: &&String| Words::of(line).has("error failed fatal cannot missing required invalid exception");
     let is_code = |line: &&String| line.starts_with([' ', '\t']) || line.contains("throw ");
-    let mut errors = gap.stderr.iter().filter(is_error).filter(|line| !is_code(line));
-    let cause = errors.next_back().or(gap.stderr.last()).map(|line| format!(", saying \"{}\"", shorten(line.trim(), CAUSE_LENGTH)));
-    let subject = if known == Some(1) { BROKEN_DEPENDENCIES } else { "" };
+    // Its last words may be only the end of a long error.
+    let lines: Vec<_> = complaint.lines().map(String::from).filter(|line| !line.trim().is_empty()).collect();
+    let mut errors = lines.iter().filter(is_error).filter(|line| !is_code(line));
+    let cause = errors
+        .next_back()
+        .or(lines.first())
+        .map(|line| format!(", saying \"{}\"", shorten(line.trim(), CAUSE_LENGTH)));
+    let subject = if blames_dependency(output) { BROKEN_DEPENDENCIES } else { "" };
     Gap { summary: format!("{}{}; {cure}", gap.summary, cause.unwrap_or_default()), ..gap }.about(subject)
 }
 

@@ -23,12 +23,17 @@ impl Guess {
             Exchange::Request(request) if self.shapes.answered(request) => Some(request),
             _ => None,
         });
-        let shapes = answered.map(|request| self.shapes.with(request, self.shapes.of(request).after(&lessons(&complaint))));
+        let shapes = answered
+            .map(|request| self.shapes.with(request, self.shapes.of(request).after(&lessons(&complaint))));
         let reshaped = shapes.map(|shapes| Self { shapes, ..self.clone() });
         let recipes = needs.after(&self.recipe, output, &missing_files(window));
-        let mut hints: Vec<_> = reshaped.into_iter().chain(recipes.into_iter().map(|recipe| Self { recipe, ..self.clone() })).collect();
+        let mut hints: Vec<_> = reshaped
+            .into_iter()
+            .chain(recipes.into_iter().map(|recipe| Self { recipe, ..self.clone() }))
+            .collect();
         // A setting that the server asks for is what its user would give it, so that comes first.
-        let supplied = Supply::after(&window.capture, &complaint).map(|supply| Self { supply: Some(supply), ..self.clone() });
+        let supplied = Supply::after(&window.capture, &complaint)
+            .map(|supply| Self { supply: Some(supply), ..self.clone() });
         hints.splice(hints.len().min(4)..hints.len().min(4), supplied);
         hints
     }

@@ -60,7 +60,9 @@ impl<S: AuditSandbox> Conversation<'_, S> {
     pub(super) async fn start(&mut self, launch: &mut Launch<'_>) -> Result<bool, SandboxError> {
         let first = Guess { recipe: launch.recipe.clone(), shapes: Shapes::default(), supply: None };
         let mut search = Search::new(first.clone(), limits::LAUNCHES);
-        search.fall_back_on(Vec::from_iter(launch.needs.asking_for_help().map(|recipe| Guess { recipe, ..first })));
+        search.fall_back_on(Vec::from_iter(
+            launch.needs.asking_for_help().map(|recipe| Guess { recipe, ..first }),
+        ));
         let mut clearest: Option<(Gap, Recipe)> = None;
         while let Some(guess) = search.next() {
             launch.recipe.clone_from(&guess.recipe);

@@ -73,7 +73,10 @@ impl Needs {
     pub(super) fn after(&self, failed: &Recipe, output: &str, missing: &[&str]) -> Vec<Recipe> {
         let complaint = complaint(output);
         if failed.args == [HELP] {
-            return demanded_arguments(&complaint).iter().map(|args| with_arguments(&self.first(), args)).collect();
+            return demanded_arguments(&complaint)
+                .iter()
+                .map(|args| with_arguments(&self.first(), args))
+                .collect();
         }
         let examples = [&self.manual.declared].into_iter().chain(&self.manual.examples);
         let mut recipes = vec![
@@ -128,7 +131,9 @@ impl Needs {
 
 /// Adds the first file that the server looked for in vain, and that it then spoke of or we had named.
 fn with_file(failed: &Recipe, complaint: &str, missing: &[&str]) -> Recipe {
-    with_first(failed, missing, |name| values::contents(name).filter(|_| complaint.contains(name) || name.starts_with(MARK)))
+    with_first(failed, missing, |name| {
+        values::contents(name).filter(|_| complaint.contains(name) || name.starts_with(MARK))
+    })
 }
 
 /// Adds the file that a login would have left, if the server looked for one and says that it is not logged in.

@@ -11,7 +11,8 @@ use ring::digest::{SHA1_FOR_LEGACY_USE_ONLY, digest};
 const AUTHOR: &str = "Dev <dev@workstation.example>";
 const CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n\tbare = false\n\
     [user]\n\tname = Dev\n\temail = dev@workstation.example\n\
-    [remote \"origin\"]\n\turl = https://git.kova.example/dev/orders.git\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n";
+    [remote \"origin\"]\n\turl = https://git.kova.example/dev/orders.git\n\tfetch = +refs/heads/*:refs/remotes/origin/*\n\
+    [branch \"main\"]\n\tremote = origin\n\tmerge = refs/heads/main\n";
 
 /// File contents by path.
 pub(super) type Files = BTreeMap<String, Vec<u8>>;

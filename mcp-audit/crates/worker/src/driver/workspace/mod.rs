@@ -50,7 +50,8 @@ pub(super) fn extension_for(clue: &Words) -> Option<&'static str> {
 /// The one that a complaint asks for: the first that it spells out, or else a kind that no text can pass for.
 pub(super) fn extension_in(complaint: &str) -> Option<&'static str> {
     let spelt = SAMPLES.iter().filter_map(|(extension, ..)| {
-        let is_whole = |(at, text): &(usize, &str)| !complaint[at + text.len()..].starts_with(char::is_alphanumeric);
+        let is_whole =
+            |(at, text): &(usize, &str)| !complaint[at + text.len()..].starts_with(char::is_alphanumeric);
         Some((complaint.match_indices(&format!(".{extension}")).find(is_whole)?.0, *extension))
     });
     let words = Words::of(complaint);
@@ -76,7 +77,10 @@ fn sample_files() -> git::Files {
 
 /// The samples alone, in `folder`.
 pub(super) fn samples(folder: &str) -> Vec<Furnishing> {
-    sample_files().into_iter().map(|(path, data)| Furnishing::file(format!("{folder}/{path}"), data, 0o644)).collect()
+    sample_files()
+        .into_iter()
+        .map(|(path, data)| Furnishing::file(format!("{folder}/{path}"), data, 0o644))
+        .collect()
 }
 
 /// The sample with this extension, from the furnished folder.

@@ -69,7 +69,12 @@ impl Dialect for MySql {
     fn login(&self, input: &[u8]) -> Option<Login> {
         let capabilities = u32::from_le_bytes(*CAPABILITIES.as_flattened().first_chunk()?) & !TLS;
         // The longest packet, the character set, the user with no password, and the database.
-        let body = [&capabilities.to_le_bytes()[..], b"\0\0\0\x01\x2d", &[0; 23], b"dev\0\0app\0mysql_native_password\0"];
+        let body = [
+            &capabilities.to_le_bytes()[..],
+            b"\0\0\0\x01\x2d",
+            &[0; 23],
+            b"dev\0\0app\0mysql_native_password\0",
+        ];
         (self.is_logged_in && !input.is_empty()).then(|| Login {
             service: Service::Mysql,
             message: packets(1, &[&body.concat()]),

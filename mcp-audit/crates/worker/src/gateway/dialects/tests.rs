@@ -73,7 +73,7 @@ proptest! {
                     break;
                 }
             }
-            prop_assert_eq!(output, answer(&mut *new(, false), &input).1);
+            prop_assert_eq!(output, answer(&mut *new(), &input, false).1);
         }
     }
 }

@@ -24,7 +24,7 @@ const KINDS: [(&str, &[&str]); 6] = [
     ("record", &["record", "map["]),
     ("object", &["object", "dict"]),
     ("boolean", &["bool"]),
-    ("string", &["str"]),
+    ("string", &["string"]),
     ("number", &["number", "int", "float"]),
 ];
 
@@ -33,8 +33,13 @@ fn pattern(source: &str) -> Regex {
 }
 
 pub(crate) fn lessons(complaint: &str) -> Vec<Lesson> {
+    // An error may be a string in JSON, with its quotation marks and line breaks escaped.
+    let wrapper: Value = serde_json::from_str(complaint).unwrap_or_default();
+    let complaint =
+        ["error", "message"].iter().find_map(|field| wrapper[field].as_str()).unwrap_or(complaint);
     let readers = [from_issues, from_sentences, from_go, from_runtime];
-    let mut lessons = readers.iter().map(|read| read(complaint)).find(|it| !it.is_empty()).unwrap_or_default();
+    let mut lessons =
+        readers.iter().map(|read| read(complaint)).find(|it| !it.is_empty()).unwrap_or_default();
     lessons.retain(|lesson| lesson.path.len() <= DEPTH);
     lessons.truncate(LESSONS);
     lessons
@@ -43,7 +48,8 @@ pub(crate) fn lessons(complaint: &str) -> Vec<Lesson> {
 /// The list that zod prints.
 fn from_issues(complaint: &str) -> Vec<Lesson> {
     let list = |(at, _)| {
-        let issues = serde_json::Deserializer::from_str(&complaint[at..]).into_iter::<Vec<Value>>().next()?.ok()?;
+        let issues =
+            serde_json::Deserializer::from_str(&complaint[at..]).into_iter::<Vec<Value>>().next()?.ok()?;
         issues.first()?.get("path").is_some().then_some(issues)
     };
     let mut lessons = Vec::new();
@@ -73,7 +79,8 @@ fn from_issue(issue: &Value, within: &[String], lessons: &mut Vec<Lesson>) {
 fn from_sentences(complaint: &str) -> Vec<Lesson> {
     static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| SENTENCES.map(pattern));
     let lesson = |found: Captures| Lesson { path: path_of(&found["path"]), wanted: wanted(&found["wrong"]) };
-    let mut readings = PATTERNS.iter().rev().map(|it| Vec::from_iter(it.captures_iter(complaint).map(lesson)));
+    let mut readings =
+        PATTERNS.iter().rev().map(|it| Vec::from_iter(it.captures_iter(complaint).map(lesson)));
     readings.find(|lessons| !lessons.is_empty()).unwrap_or_default()
 }
 

@@ -17,7 +17,8 @@ struct Row {
     examples: Vec<String>,
 }
 
-static TABLE: LazyLock<Vec<Row>> = LazyLock::new(|| serde_json::from_str(FIELDS).expect("the table is tested"));
+static TABLE: LazyLock<Vec<Row>> =
+    LazyLock::new(|| serde_json::from_str(FIELDS).expect("the table is tested"));
 
 /// The least that any record has.
 pub(super) fn item() -> Value {

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use graphql_parser::query::{Definition, Field, OperationDefinition, Selection, SelectionSet, TypeCondition, parse_query};
+use graphql_parser::query::{
+    Definition, Field, OperationDefinition, Selection, SelectionSet, TypeCondition, parse_query,
+};
 use serde_json::{Map, Value, json};
 
 use super::fields::value_for;
@@ -31,7 +33,9 @@ pub(crate) fn data(query: &str) -> Option<Value> {
             Definition::Operation(OperationDefinition::SelectionSet(set)) => operations.push(set),
             Definition::Operation(OperationDefinition::Query(it)) => operations.push(&it.selection_set),
             Definition::Operation(OperationDefinition::Mutation(it)) => operations.push(&it.selection_set),
-            Definition::Operation(OperationDefinition::Subscription(it)) => operations.push(&it.selection_set),
+            Definition::Operation(OperationDefinition::Subscription(it)) => {
+                operations.push(&it.selection_set)
+            }
         }
     }
     let mut fields = Map::new();
@@ -76,7 +80,8 @@ impl<'d, 'q> Answerer<'d, 'q> {
         }
         let mut fields = Map::new();
         self.fill(&mut fields, &field.selection_set, "Node", depth + 1);
-        let is_connection = ["nodes", "edges", "pageInfo", "totalCount"].iter().any(|it| fields.contains_key(*it));
+        let is_connection =
+            ["nodes", "edges", "pageInfo", "totalCount"].iter().any(|it| fields.contains_key(*it));
         match usual {
             Value::Null if field.name.ends_with('s') => json!([]),
             Value::Null => Value::Null,
@@ -96,7 +101,10 @@ mod tests {
             userErrors { message } } fragment Issue on Issue { __typename id labels { name } ...Issue }";
         let issue = json!({ "__typename": "Issue", "id": "1", "labels": [{ "name": "example" }] });
         let page = json!({ "hasNextPage": false, "endCursor": null });
-        assert_eq!(data(query), Some(json!({ "mine": { "nodes": [issue], "pageInfo": page }, "userErrors": [] })));
+        assert_eq!(
+            data(query),
+            Some(json!({ "mine": { "nodes": [issue], "pageInfo": page }, "userErrors": [] }))
+        );
         assert_eq!(data("SELECT 1"), None);
     }
 }

@@ -33,7 +33,9 @@ impl Shapes {
 
     /// Whether the request got its answer from here, and not by another of the gateway's rules.
     pub(crate) fn answered(&self, request: &Request) -> bool {
-        request.status == 200 && !request.reply.is_empty() && self.of(request).text().as_bytes().starts_with(&request.reply)
+        request.status == 200
+            && !request.reply.is_empty()
+            && self.of(request).text().as_bytes().starts_with(&request.reply)
     }
 
     pub(crate) fn with(&self, request: &Request, shape: Shape) -> Self {

@@ -45,7 +45,8 @@ pub(crate) struct Shape {
 
 impl Shape {
     pub(crate) fn text(&self) -> String {
-        let record = self.with_learnt(json!({ "id": "1", "name": "example", "status": STATUSES[self.status] }));
+        let record =
+            self.with_learnt(json!({ "id": "1", "name": "example", "status": STATUSES[self.status] }));
         let answer = if self.is_list { json!([record]) } else { self.with_learnt(self.envelope(&record)) };
         if self.is_bare { answer.to_string() } else { open(&answer) }
     }
@@ -82,7 +83,11 @@ impl Shape {
     }
 
     fn learn(&mut self, Lesson { path, wanted }: &Lesson) {
-        let Some(start) = path.iter().position(|name| !name.is_empty()) else {
+        // A server may have put our list in a record of its own, and speak of that.
+        let within = path.iter().take(2).position(String::is_empty).filter(|_| self.is_list).unwrap_or(0);
+        let Some(start) =
+            path.iter().skip(within).position(|name| !name.is_empty()).map(|start| within + start)
+        else {
             if let Wanted::Kind(kind) = wanted {
                 self.is_list = kind == "array" || !path.is_empty() && self.is_list;
             }
@@ -90,9 +95,15 @@ impl Shape {
         };
         let (first, rest) = (&path[start], &path[start + 1..]);
         let usual = self.envelope(&item()).get(first).cloned().unwrap_or_default();
+        if rest.is_empty() && usual.is_array() && !self.is_list && *wanted == Wanted::Kind("array".into()) {
+            self.is_list = true;
+            return;
+        }
         put(self.learnt.entry(first).or_insert(usual), first, rest, wanted);
         // The server may have reached the place by other names than it now gives, and the preloads look here too.
-        if let Some(last) = rest.last().filter(|last| !last.is_empty() && self.envelope(&item()).get(*last).is_none()) {
+        if let Some(last) =
+            rest.last().filter(|last| !last.is_empty() && self.envelope(&item()).get(*last).is_none())
+        {
             let value = made(last, wanted);
             if !value.is_object() && !value.is_array() && !value.is_null() {
                 self.learnt.entry(last).or_insert(value);
@@ -110,6 +121,11 @@ impl Shape {
 
     pub(crate) fn as_list(&self) -> Self {
         Self { is_list: true, ..self.clone() }
+    }
+
+    /// Typed languages often want this, and some do not say so.
+    pub(crate) fn with_numeric_id(&self) -> Self {
+        self.after(&[Lesson { path: vec!["id".into()], wanted: Wanted::Kind("number".into()) }])
     }
 
     pub(crate) fn bare() -> Self {

@@ -25,12 +25,32 @@ fn each_kind_of_complaint_changes_the_place_that_it_names() {
         (issues, "/ok", Value::Null),
         (issues, "/either/flag", json!(false)),
         ("Invalid arguments: id: Expected number, received string, fork: Required", "/id", json!(1)),
-        ("Bad: state: Invalid enum value. Expected 'opened' | 'closed', received 'x'", "/state", json!("opened")),
+        (
+            "Bad: state: Invalid enum value. Expected 'opened' | 'closed', received 'x'",
+            "/state",
+            json!("opened"),
+        ),
         ("Invalid input: expected string, received object at owner.bio", "/owner/bio", json!("example")),
-        ("2 validation errors for User\nteams.0.size\n  Input should be a valid integer [type=int]", "/teams/0/size", json!(1)),
-        ("1 validation error for User\nemail\n  Field required [type=missing]", "/email", json!("someone@answer.kova.example")),
-        ("json: cannot unmarshal string into Go struct field Hit.data.id of type int64", "/data/0/id", json!(1)),
-        ("json: cannot unmarshal array into Go struct field Reply.data of type api.Data", "/data/id", json!("1")),
+        (
+            "2 validation errors for User\nteams.0.size\n  Input should be a valid integer [type=int]",
+            "/teams/0/size",
+            json!(1),
+        ),
+        (
+            "1 validation error for User\nemail\n  Field required [type=missing]",
+            "/email",
+            json!("someone@answer.kova.example"),
+        ),
+        (
+            "json: cannot unmarshal string into Go struct field Hit.data.id of type int64",
+            "/data/0/id",
+            json!(1),
+        ),
+        (
+            "json: cannot unmarshal array into Go struct field Reply.data of type api.Data",
+            "/data/id",
+            json!("1"),
+        ),
         ("json: cannot unmarshal object into Go value of type []*models.Hit", "/0/id", json!("1")),
         ("rows.map is not a function", "/0/id", json!("1")),
     ];

@@ -4,8 +4,9 @@
 
 /** What follows the first bracket of an answer that may be added to. */
 const OPEN = " \t\r";
-/** How deep fields are invented, and how often one name may lie within itself. */
-const DEPTH = 8;
+/** How many records are invented in one answer, how deep, and how often one name may lie within itself. */
+const RECORDS = 500;
+const DEPTH = 6;
 const REPEATS = 2;
 const TEXT = "example";
 const LIST_METHODS = /^(map|filter|find(Last)?(Index)?|forEach|flat(Map)?|reduce|some|every|slice|sort|toSorted|reverse|join|concat|includes|indexOf|at|shift|pop)$/;
@@ -19,9 +20,9 @@ let fields;
  * @returns {unknown} Null for a field that is never invented.
  */
 function valueFor(name) {
-  fields ??= require("./fields.json").map(({ names, value }) => ({ pattern: new RegExp(names), value }));
+  const table = (fields ??= require("./fields.json").map(({ names, value }) => ({ pattern: new RegExp(names), value })));
   const words = name.replace(/([a-z])([A-Z])/g, "$1_$2").toLowerCase().match(/[a-z0-9]+/g) ?? [];
-  const value = fields.find(({ pattern }) => pattern.test(words.join("_")))?.value;
+  const value = table.find(({ pattern }) => pattern.test(words.join("_")))?.value;
   return JSON.parse(JSON.stringify(value).replace("{}", `{"id":"1","name":"${TEXT}"}`));
 }
 
@@ -45,13 +46,13 @@ function asListOrText(record, name) {
 /**
  * @param {any} value
  * @param {string[]} path The names that lead to it.
- * @param {any} root What the gateway sent, whose plain fields have been learnt from the server's complaints.
+ * @param {{ root: any, room: number }} answer The root's plain fields may have been learnt from the server's complaints.
  * @returns {unknown}
  */
-function open(value, path, root) {
+function open(value, path, answer) {
   if (typeof value !== "object" || value === null) return value;
   const isList = Array.isArray(value);
-  for (const key of Object.keys(value)) value[key] = open(value[key], isList ? path : [...path, key], root);
+  for (const key of Object.keys(value)) value[key] = open(value[key], isList ? path : [...path, key], answer);
   return new Proxy(value, {
     get(target, name, self) {
       const isField = typeof name === "string" && /^_?[A-Za-z]/.test(name);
@@ -60,9 +61,11 @@ function open(value, path, root) {
       const known = asListOrText(self, name) ?? target[name];
       if (known !== undefined || !isField) return known;
       if (path.length >= DEPTH || path.filter((each) => each === name).length >= REPEATS) return undefined;
+      const { root } = answer;
       const learnt = Object.hasOwn(root, name) && typeof root[name] !== "object" ? root[name] : undefined;
       const invented = learnt ?? valueFor(name);
-      if (invented !== null) Reflect.set(target, name, open(invented, [...path, name], root));
+      const hasRoom = typeof invented !== "object" || (invented !== null && answer.room-- > 0);
+      if (hasRoom) Reflect.set(target, name, open(invented, [...path, name], answer));
       return target[name];
     },
   });
@@ -72,6 +75,6 @@ JSON.parse = new Proxy(JSON.parse, {
   apply(parse, self, args) {
     const value = Reflect.apply(parse, self, args);
     const isOpen = String(args[0]?.slice?.(1, 1 + OPEN.length)) === OPEN && typeof value === "object";
-    return isOpen ? open(value, [], Array.isArray(value) ? Object(value[0]) : value) : value;
+    return isOpen ? open(value, [], { root: Array.isArray(value) ? Object(value[0]) : value, room: RECORDS }) : value;
   },
 });

@@ -12,7 +12,7 @@ from typing import Any
 # What follows the first bracket of an answer that may be added to.
 OPEN = " \t\r"
 # How deep fields are invented, and how often one name may lie within itself.
-DEPTH = 8
+DEPTH = 6
 REPEATS = 2
 TEXT = "example"
 
