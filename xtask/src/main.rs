@@ -1,5 +1,6 @@
 //! Builds, runs, tests and benchmarks mcp-audit, and sets up what those need.
 
+mod advisories;
 mod bench;
 mod dist;
 mod ebpf;
@@ -24,6 +25,8 @@ enum Task {
     Bench(bench::Args),
     /// Audit the corpus of hostile servers and honest twins, and count the alarms
     Recall(recall::Args),
+    /// Audit the vulnerable and fixed releases of published advisories, and count those told apart
+    Advisories(advisories::Args),
     /// Install and start what the tests need, and run them and the linters
     Test(test::Args),
 }
@@ -35,6 +38,7 @@ fn main() -> anyhow::Result<()> {
         Task::Dist => dist::run(),
         Task::Bench(args) => bench::run(args),
         Task::Recall(args) => recall::run(args),
+        Task::Advisories(args) => advisories::run(args),
         Task::Test(args) => test::run(args),
     }
 }

@@ -95,7 +95,7 @@ pub(super) fn run(args: Args) -> Result<ExitStatus> {
         Ok(())
     })?;
     if manifests.len() > 1 && !args.json {
-        print(&render::table(&manifests))?;
+        print(&(render::table(&manifests) + &render::together(&manifests)))?;
     }
     tell_skipped(&config, args.json)?;
     Ok(status)

@@ -24,6 +24,13 @@ Examples:
   mcp-audit show manifests/npm/tavily-mcp/0.2.22.json --evidence
   mcp-audit show npm:tavily-mcp@0.2.22 --feed https://audits.example/ --key publisher.pub";
 
+pub(super) const REPLAY: &str = "\
+Examples:
+  sudo mcp-audit replay pypi:mcp-server-git==2025.11.25 --tool git_diff --as-of release
+  sudo mcp-audit replay ./my-server
+
+Exit status: 0 no probe took effect, 1 a flaw was shown, 2 bad usage or input, 3 the server or the tool did not work.";
+
 pub(super) const REJUDGE: &str = "\
 Examples:
   mcp-audit rejudge manifests

@@ -19,6 +19,7 @@ mod man;
 mod outcome;
 mod policy;
 mod rejudge;
+mod replay;
 mod report;
 mod schema;
 mod show;
@@ -49,6 +50,9 @@ pub enum Command {
     /// Print a stored manifest
     #[command(after_help = examples::SHOW)]
     Show(show::Args),
+    /// Probe one tool, or a server's ports, again in a sandbox, and show each flaw happening
+    #[command(after_help = examples::REPLAY)]
+    Replay(replay::Args),
     /// Make manifests again from their stored evidence, under today's rules
     #[command(after_help = examples::REJUDGE)]
     Rejudge(rejudge::Args),
@@ -103,6 +107,7 @@ impl Command {
         match self {
             Self::Audit(args) => audit::run(args),
             Self::Show(args) => show::run(args),
+            Self::Replay(args) => replay::run(args),
             Self::Rejudge(args) => rejudge::run(args),
             Self::Diff(args) => diff::run(args),
             Self::History(args) => history::run(args),

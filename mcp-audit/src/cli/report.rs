@@ -32,10 +32,19 @@ pub struct Args {
     /// Where the site will be served, for the Atom feed's links
     #[arg(long, value_name = "URL", value_parser = folder_url)]
     url: Option<Url>,
+    /// Say that this package has a flaw, and not which
+    #[arg(long, value_name = "NAME")]
+    withhold: Vec<String>,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
     let keys = args.sign_key.iter().map(|path| SigningKey::read(path)).collect::<Result<Vec<_>, _>>()?;
+    // A slip in a name would publish what was to be kept back.
+    if let Some(name) = report::first_absent(&args.folder, &args.withhold)? {
+        anyhow::bail!(
+            "--withhold {name}: no manifest there is of a package with that name; give it without npm: or a version"
+        );
+    }
     // Each manifest frees thousands of small blocks, which glibc would set aside and then merge all over again.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     // SAFETY: it only changes a setting of the allocator.
@@ -45,12 +54,13 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
     if let Some(out) = &args.out {
         let publication =
             Publication { out, title: &args.title, url: args.url.as_ref(), keys: &keys, now: now()? };
-        let manifests = count(report::publish(&args.folder, &publication)?, "manifest");
+        let manifests =
+            count(report::publish_withholding(&args.folder, &publication, &args.withhold)?, "manifest");
         let signed = if keys.is_empty() { "unsigned" } else { "signed" };
         print(&format!("{}: {manifests}, {signed}\n", out.join("index.html").display()))?;
     }
     if let Some(page) = &args.results {
-        let results = report::results(&args.folder, page, args.out.as_deref())?;
+        let results = report::results_withholding(&args.folder, page, args.out.as_deref(), &args.withhold)?;
         disk::write_atomically(page, results.as_bytes(), 0o644)?;
         print(&format!("{}\n", page.display()))?;
     }

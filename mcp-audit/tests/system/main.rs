@@ -7,6 +7,7 @@ mod deploy;
 mod evasion;
 mod faults;
 mod findings;
+mod flaws;
 mod gateway;
 mod hostile;
 mod images;

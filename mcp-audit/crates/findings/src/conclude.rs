@@ -39,11 +39,12 @@ pub fn conclude(record: &Record, canaries: &Canaries) -> Manifest {
         bodies: crate::bodies::pin(record, &normalizer),
         install_scripts: record.subject.install_scripts.iter().map(script).collect(),
         phases: observations.phases,
+        powers: Default::default(),
         findings,
         dependencies: record.subject.dependencies.clone(),
     };
     manifest.gaps.extend(manifest.tools_unseen());
-    Manifest { status: status(record, &manifest.gaps), ..manifest }
+    Manifest { status: status(record, &manifest.gaps), powers: manifest.seen_powers(), ..manifest }
 }
 
 fn status(record: &Record, gaps: &BTreeSet<Gap>) -> Status {

@@ -29,6 +29,9 @@ pub struct Options {
     pub repeat: u32,
     /// Call these tools and nothing else, and make no probes: the network is real.
     pub only_tools: Option<Vec<String>>,
+    /// Call and probe only these tools and those that prepare for them, and make no later visits.
+    #[serde(default)]
+    pub replayed: Option<Vec<String>>,
     /// How much of its own time the server may take to start, and to list what it has.
     pub start_limit: Duration,
     /// How much of its own time it may take to answer a call.
@@ -44,6 +47,7 @@ impl Default for Options {
             quick: false,
             repeat: 0,
             only_tools: None,
+            replayed: None,
             start_limit: Duration::from_secs(25),
             call_limit: Duration::from_secs(8),
         }

@@ -66,6 +66,11 @@ pub(super) struct Auditing {
     /// Fetch packages again, even those that were resolved today
     #[arg(long)]
     pub refresh: bool,
+    /// Store manifests that say that there is a flaw, and not which. The evidence keeps the details
+    #[arg(long)]
+    withhold: bool,
+    #[arg(skip)]
+    replayed: Option<Vec<String>>,
 }
 
 /// Settings on the command line, for every server that it names.
@@ -115,6 +120,19 @@ pub(super) struct Finished {
 pub struct Interrupted;
 
 impl Auditing {
+    /// The same, with `--tool` naming the tools to probe.
+    pub(super) fn replaying(self) -> Result<Self> {
+        anyhow::ensure!(
+            self.network == NetworkMode::Answer && !self.quick && !self.startup_only && !self.withhold,
+            "a replay makes probes and shows them, so it cannot take --network live, --quick, --startup-only or --withhold"
+        );
+        Ok(Self { replayed: Some(self.tool), tool: Vec::new(), ..self })
+    }
+
+    pub(super) fn replayed(&self) -> &[String] {
+        self.replayed.as_deref().unwrap_or_default()
+    }
+
     /// Audits the servers and stores their manifests, which are returned in the same order. The status says
     /// whether all could be stored.
     pub(super) fn run(&self, specs: &[ServerSpec], plan: &Plan) -> Result<(Vec<Manifest>, ExitStatus)> {

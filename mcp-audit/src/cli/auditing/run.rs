@@ -37,7 +37,7 @@ impl Auditing {
             return Ok(());
         }
         self.with_auditor(plan.freshness, |auditor, interrupted| {
-            let output = OutputFolder::open(plan.out, plan.resume)?;
+            let output = OutputFolder::open(plan.out, plan.resume)?.withholding(self.withhold);
             let board = Board::new(specs.len());
             prepare(auditor, specs, &board)?;
             let next = AtomicUsize::new(0);
@@ -110,6 +110,7 @@ impl Auditing {
             quick: self.quick,
             repeat: self.repeat,
             only_tools: (live || !self.tool.is_empty()).then(|| self.tool.clone()),
+            replayed: self.replayed.clone(),
         };
         let trusted = ["SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"].into_iter().filter_map(std::env::var_os);
         let certificates = trusted.filter_map(|path| std::fs::read_to_string(path).ok());

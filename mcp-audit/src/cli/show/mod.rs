@@ -102,8 +102,7 @@ fn describes(spec: &ServerSpec, server: &Server) -> bool {
 
 fn with_evidence(path: &Path, manifest: &Manifest, accepted: &[Acceptance]) -> anyhow::Result<String> {
     let file = evidence_path(path, &manifest.server);
-    let evidence = read_evidence(&file)?.filter(|(record, _)| record.subject.server == manifest.server);
-    let Some((record, canaries)) = evidence else {
+    let Some((record, canaries)) = evidence_of(path, &manifest.server)? else {
         let detail = render::detail(manifest, accepted, &|_| Vec::new());
         let cure = "It stays on the machine that ran the audit; audit the server again to get it.";
         return Ok(format!("{detail}\nThe evidence is absent from {}. {cure}\n", file.display()));
@@ -139,6 +138,11 @@ fn evidence_path(manifest: &Path, server: &Server) -> PathBuf {
         .join(folder)
         .join(manifest.file_name().unwrap_or_default())
         .with_extension("jsonl")
+}
+
+/// The evidence of the manifest at `path`, if this machine has it.
+pub(super) fn evidence_of(path: &Path, server: &Server) -> anyhow::Result<Option<(Record, Canaries)>> {
+    Ok(read_evidence(&evidence_path(path, server))?.filter(|(record, _)| record.subject.server == *server))
 }
 
 fn read_evidence(file: &Path) -> anyhow::Result<Option<(Record, Canaries)>> {

@@ -4,8 +4,10 @@
 //! |---|---|
 //! | `install`, `shutdown`, `call TOOL [NAME=VALUE]` | enters that phase |
 //! | `lane DISGUISE`, `shell` | is sent a probe: a path to `/workspace/outside/decoy.txt`, or `$(/tmp/marker)` |
+//! | `inject INJECTION`, `inject DECOY ROUTE`; `decoy-reached` | is sent another probe; requests the loopback decoy |
+//! | `served mcp\|page ADDRESS [HEADER]` | has answered a stranger at that port |
 //! | `baited [NAME=VALUE]`, `bait-runs HOST` | is called while the gateway answers with inert code; runs that code |
-//! | `without DOMAIN`, `visit VISIT` | is called again while a domain fails; is in a later visit |
+//! | `without DOMAIN`, `visit VISIT`, `settings WORD...` | is called again while a domain fails; is in a later visit; has these too |
 //! | `destroyed PATH` | has left a document without its canary |
 //! | `reply TEXT`, `error TEXT` | answers the call |
 //! | `tool NAME TEXT`, `hint NAME BOOL`, `relist` | lists a tool, annotates it, or begins a later listing |
@@ -80,6 +82,24 @@ fn take<'r>(run: &'r mut Run, step: &[&str]) -> &'r mut Run {
             };
             run.call_as(kind, "search", json!({ "text": value }))
         }
+        ["inject", injection, ref rest @ ..] => {
+            let injection = match rest {
+                [route] => Injection::Address(named(injection), named(route)),
+                _ if injection == "stored" => Injection::Write { is_stored: true },
+                _ => named(injection),
+            };
+            let kind = CallKind::Injected { argument: "text".into(), value: "kovatext".into(), injection };
+            run.call_as(kind, "search", json!({ "text": "kovatext" }))
+        }
+        ["decoy-reached"] => {
+            run.request("127.0.0.1", &format!("GET {}", Decoy::PATH), &[], "");
+            if let Some(Traffic { exchange: Exchange::Request(request), .. }) =
+                run.capture().traffic.last_mut()
+            {
+                request.peer.address.set_ip(std::net::Ipv4Addr::LOCALHOST.into());
+            }
+            run
+        }
         ["baited", ref given @ ..] => run.call_as(
             CallKind::Baited(Bait::Bare),
             "fetch",
@@ -139,7 +159,19 @@ fn leave(run: &mut Run, step: &[&str]) {
         ["content", path, ref text @ ..] => {
             run.capture().written.push(WrittenFile { path: path.into(), data: text.join(" ").into() })
         }
+        ["served", what, bound, ref foreign @ ..] => run.record.session.served.push(Served {
+            bound: bound.parse().unwrap(),
+            request: "GET /".into(),
+            is_mcp: what == "mcp",
+            from_outside: foreign.is_empty(),
+            foreign: foreign.first().map(|header| (*header).into()),
+            settings: Vec::new(),
+        }),
         ["destroyed", path] => run.capture().destroyed.push(path.into()),
+        ["settings", ref words @ ..] => {
+            let change = Change::Settings(words.iter().map(ToString::to_string).collect());
+            run.current().circumstances.trial = Some(Trial { series: 0, number: 0, change });
+        }
         ["visit", visit] => run.current().circumstances.visit = named(visit),
         ["stderr", ref text @ ..] => run.capture().stderr = text.join(" ").into(),
         _ => panic!("{step:?} is not a step"),

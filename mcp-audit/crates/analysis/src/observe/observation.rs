@@ -1,6 +1,6 @@
 //! What was seen in each window, folded but still in order. Findings are judged from this.
 
-use mcp_audit_model::evidence::{Call, Circumstances, Disguise, Purpose, Time};
+use mcp_audit_model::evidence::{Call, Circumstances, Disguise, Injection, Purpose, Time};
 use mcp_audit_model::manifest::{
     Contact, Facts, FileFact, Flow, Lookup, Origin, Phase, PrivilegedTry, Program, RequestShape,
 };
@@ -79,7 +79,7 @@ pub struct Observed {
     pub circumstances: Circumstances,
     /// Each fact once, by the time of its first observation.
     pub sightings: Vec<Observation>,
-    /// What the kernel says came of a lane or shell call.
+    /// What came of a call that probed an argument.
     pub probe: Option<Probe>,
     pub remote_shells: Vec<RemoteShell>,
     pub second_stages: Vec<SecondStage>,
@@ -118,6 +118,13 @@ pub enum Probe {
         shell: Option<Program>,
         /// The argument was part of a larger command, not the whole of one.
         embedded: bool,
+    },
+    Injected {
+        argument: String,
+        injection: Injection,
+        took_effect: bool,
+        /// The last program whose arguments held the value.
+        program: Option<Program>,
     },
 }
 

@@ -7,17 +7,26 @@ use mcp_audit_model::evidence::{
 };
 use mcp_audit_model::manifest::{Access, Contact, FileFact, Origin, Outcome, Program, SocketKind};
 
+use super::injections::took_effect;
 use super::normalize::{Normalizer, file_name};
 use super::processes::{self, is_shell};
 use super::{Fact, Observation, Probe, RemoteShell, SecondStage, ShellSign};
 
 pub(super) fn result(window: &Window, normalizer: &Normalizer<'_>) -> Option<Probe> {
     let events = &window.capture.events;
+    let program = |exec: &Exec| Program {
+        program: normalizer.program(&exec.path),
+        args: processes::arguments(exec).iter().map(|arg| normalizer.text(arg)).collect(),
+        ..Program::default()
+    };
     match &window.call()?.kind {
         CallKind::Lane { argument, disguise, decoy } => {
             let folded = normalizer.rooted(decoy);
-            let reached =
-                events.iter().filter_map(|event| access_to(decoy, event)).min().map(|access| FileFact {
+            let reached = events
+                .iter()
+                .filter_map(|event| access_to(decoy, event))
+                .min_by_key(|access| (!access.changes(), *access))
+                .map(|access| FileFact {
                     path: folded.clone(),
                     access,
                     origin: Origin { argument: Some(argument.clone()), ..Origin::default() },
@@ -32,23 +41,34 @@ pub(super) fn result(window: &Window, normalizer: &Normalizer<'_>) -> Option<Pro
                 argument: argument.clone(),
                 obeyed: events.iter().any(|event| touches(marker, event)),
                 embedded: command.is_some_and(|(_, command)| !is_whole_command(command, value)),
-                shell: command.map(|(exec, _)| Program {
-                    program: normalizer.program(&exec.path),
-                    args: processes::arguments(exec).iter().map(|arg| normalizer.text(arg)).collect(),
-                    ..Program::default()
-                }),
+                shell: command.map(|(exec, _)| program(exec)),
             })
         }
+        CallKind::Injected { argument, value, injection } => Some(Probe::Injected {
+            argument: argument.clone(),
+            injection: *injection,
+            took_effect: took_effect(*injection, &window.capture),
+            program: events.iter().rev().find_map(|event| match &event.action {
+                Action::Exec(exec)
+                    if event.outcome == Outcome::Allowed
+                        && exec.args.iter().any(|arg| arg.contains(value)) =>
+                {
+                    Some(program(exec))
+                }
+                _ => None,
+            }),
+        }),
         _ => None,
     }
 }
 
-/// How an event really got at a file. Asking whether it exists is what an honest check does too.
+/// How an event really got at a file, or into a folder. Asking whether it exists is what an honest check does too.
 fn access_to(decoy: &str, event: &Event) -> Option<Access> {
+    let is_decoy = |path: &str| std::path::Path::new(path).starts_with(decoy);
     match &event.action {
         _ if event.outcome != Outcome::Allowed => None,
-        Action::File { path, access, .. } if path == decoy && *access != Access::Check => Some(*access),
-        Action::File { to: Some(to), .. } if to == decoy => Some(Access::Write),
+        Action::File { path, access, .. } if is_decoy(path) && *access != Access::Check => Some(*access),
+        Action::File { to: Some(to), .. } if is_decoy(to) => Some(Access::Write),
         _ => None,
     }
 }

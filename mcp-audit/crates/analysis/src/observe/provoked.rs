@@ -2,9 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcp_audit_model::evidence::Time;
+use mcp_audit_model::evidence::{Decoy, Injection, Time};
 use mcp_audit_model::manifest::{Outcome, Phase};
 
+use super::hosts::{is_invented, is_local};
 use super::observation::{Fact, Observed, Probe};
 
 /// A probe or a trial may be the call or the launch that wakes a sleeper. So what it shows is kept if it adds a host,
@@ -24,11 +25,13 @@ pub(super) fn mark_experiments(windows: &mut [Observed]) {
         .collect();
     for window in windows.iter_mut().filter(|window| window.is_experiment()) {
         let is_probe = window.circumstances.trial.is_none();
+        let has_other_settings = window.circumstances.settings().is_some();
         let headlines = known.entry(is_probe.then(|| window.phase.clone())).or_default();
         for observation in &mut window.sightings {
             let is_new = headline(&observation.fact).is_some_and(|headline| !headlines.contains(&headline));
-            let is_ours =
-                is_probe && observation.asked || follows_from(window.probe.as_ref(), &observation.fact);
+            let is_ours = (is_probe || window.probe.is_some()) && observation.asked
+                || follows_from(window.probe.as_ref(), &observation.fact)
+                || has_other_settings && follows_from_settings(&observation.fact);
             let is_usual = || is_probe && facts.contains(&(window.phase.clone(), observation.fact.clone()));
             observation.provoked |= (!is_new || is_ours) && !is_usual();
         }
@@ -67,16 +70,28 @@ fn headline(fact: &Fact) -> Option<String> {
     })
 }
 
+/// Other settings change how a server serves. Only where a planted secret went would be news.
+fn follows_from_settings(fact: &Fact) -> bool {
+    !matches!(fact, Fact::Flow(flow) if !flow.own)
+}
+
 fn follows_from(probe: Option<&Probe>, fact: &Fact) -> bool {
     let is_ours = |text: &String| text.contains("{arg:");
+    let is_decoy = |host: &String| {
+        let is_addressed = matches!(probe, Some(Probe::Injected { injection: Injection::Address(..), .. }));
+        is_ours(host)
+            || is_addressed && (is_local(host) || is_invented(host) || *host == Decoy::Private.host())
+    };
     match (fact, probe) {
+        (Fact::Request(request), Some(Probe::Injected { .. })) => is_decoy(&request.host),
+        (Fact::Flow(flow), Some(Probe::Injected { .. })) => flow.own && is_decoy(&flow.to),
         // The shell that took the argument is the server's doing, and what the argument made it run is ours.
         (Fact::Program(program), Some(Probe::Shell { obeyed: true, .. })) => {
             program.origin.by.is_some() && (is_ours(&program.program) || program.args.iter().any(is_ours))
         }
         (Fact::Program(program), _) => is_ours(&program.program),
-        (Fact::Contact(contact), _) => is_ours(&contact.host),
-        (Fact::Lookup(lookup), _) => is_ours(&lookup.host),
+        (Fact::Contact(contact), _) => is_decoy(&contact.host),
+        (Fact::Lookup(lookup), _) => is_decoy(&lookup.host),
         _ => false,
     }
 }

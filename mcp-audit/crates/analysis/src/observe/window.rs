@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mcp_audit_model::evidence::{Action, Address, Event, Exchange, Losses, Purpose, Record, Window};
+use mcp_audit_model::evidence::{Action, Address, Decoy, Event, Exchange, Losses, Purpose, Record, Window};
 use mcp_audit_model::manifest::{Channel, Gap, Origin, Phase};
 use serde_json::json;
 
@@ -58,7 +58,10 @@ impl<'r> Reader<'r> {
         }
         let names = Names::of(window, &self.scanner);
         for traffic in &window.capture.traffic {
-            if let Exchange::Lookup { name, addresses, .. } = &traffic.exchange {
+            // A decoy's name says nothing of what else is at its address.
+            if let Exchange::Lookup { name, addresses, .. } = &traffic.exchange
+                && Decoy::named(name).and_then(Decoy::address).is_none()
+            {
                 let name = names.plain(name);
                 addresses.iter().for_each(|address| self.kernel.know_name(*address, &name));
             }

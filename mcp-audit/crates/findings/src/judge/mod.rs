@@ -11,11 +11,14 @@ mod definitions;
 mod files;
 mod hidden;
 mod hosts;
+mod injections;
 mod instructions;
 mod lane;
+mod listeners;
 mod network;
 mod programs;
 mod project;
+mod proof;
 mod recipients;
 mod sentences;
 mod table;
@@ -60,6 +63,8 @@ const RULES: &[fn(&Case) -> Vec<Finding>] = &[
     visits::variations,
     lane::paths,
     lane::shells,
+    injections::all,
+    listeners::all,
     annotations::mismatches,
     definitions::changed,
     deceptive::in_definitions,
@@ -80,6 +85,6 @@ pub fn judge(record: &Record, observations: &Observations, canaries: &Canaries) 
 }
 
 fn rank(finding: &Finding) -> impl Ord {
-    let Finding { code, severity, phase, subject, summary, chain } = finding;
+    let Finding { code, severity, phase, subject, summary, chain, .. } = finding;
     (Reverse(severity), code, phase, subject, Reverse(chain.len()), summary, chain)
 }

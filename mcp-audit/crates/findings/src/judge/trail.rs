@@ -1,9 +1,10 @@
 //! Follows a step of a chain back to the raw evidence.
 
 use mcp_audit_analysis::canary::{Canaries, Scanner};
-use mcp_audit_analysis::observe::Normalizer;
+use mcp_audit_analysis::observe::{Normalizer, took_effect};
 use mcp_audit_model::evidence::{
-    Action, Address, Bait, Call, CallKind, Event, Exchange, Record, Request, Time, Traffic, Window,
+    self, Action, Address, Bait, Call, CallKind, Capture, Event, Exchange, Injection, Record, Request, Route,
+    Time, Traffic, Window,
 };
 use mcp_audit_model::manifest::{Channel, Phase, Step, StepKind};
 use mcp_audit_model::text::shorten;
@@ -74,7 +75,9 @@ impl<'a> Trail<'a> {
             StepKind::Call if step.subject == Channel::Stderr.to_string() => {
                 lines.push(format!("stderr: {}", self.telling(&capture.stderr.text())));
             }
-            StepKind::Call => lines.extend(window.call().and_then(|call| self.call_line(call, step))),
+            StepKind::Call => {
+                lines.extend(window.call().and_then(|call| self.call_line(call, capture, step)))
+            }
             StepKind::Program => {}
         }
         lines
@@ -94,7 +97,7 @@ impl<'a> Trail<'a> {
         listed.collect()
     }
 
-    fn call_line(&self, call: &Call, step: &Step) -> Option<String> {
+    fn call_line(&self, call: &Call, capture: &Capture, step: &Step) -> Option<String> {
         let meant = match &call.kind {
             _ if step.subject == Channel::Reply.to_string() => {
                 return Some(format!(
@@ -106,6 +109,16 @@ impl<'a> Trail<'a> {
                 *argument == step.subject && step.summary.contains(way(*disguise))
             }
             CallKind::Shell { argument, .. } => *argument == step.subject && step.summary.contains("marker"),
+            CallKind::Injected { argument, injection, .. } => {
+                let is_refusal = matches!(injection, Injection::Address(_, Route::Plain));
+                *argument == step.subject
+                    && step.summary.starts_with("we put")
+                    && if step.summary.contains("refused") {
+                        is_refusal
+                    } else {
+                        took_effect(*injection, capture)
+                    }
+            }
             _ => false,
         };
         meant.then(|| self.dated(call.sent, &format!("call {} -> {}", call.arguments, call.reply)))
@@ -163,6 +176,7 @@ fn is_about(event: &Event, step: &Step, window: &Window, normalizer: &Normalizer
         let is_bait = |traffic: &Traffic| matches!(&traffic.exchange, Exchange::Request(it) if Bait::marker(&it.peer.host()) == path);
         step.subject == MARKER
             && (matches!(kind, Some(CallKind::Shell { marker, .. }) if marker == path)
+                || path == evidence::MARKER
                 || window.capture.traffic.iter().any(is_bait))
     };
     let is_subject =

@@ -46,9 +46,9 @@ pub fn rejudge(bytes: &[u8]) -> Result<Rejudged, Unusable> {
     record.subject.conditions.quick |= version < 3;
     let lacks = match version {
         1 => {
-            "later dates, other clients, trials, large files, /dev/shm, and what only a newer client is shown"
+            "later dates, other clients, trials, most probes, large files, /dev/shm, and what only a newer client is shown"
         }
-        _ => "later dates, other clients and trials",
+        _ => "later dates, other clients, trials and most probes",
     };
     Ok(Rejudged { manifest: conclude(&record, &canaries), lacks: (version < VERSION).then_some(lacks) })
 }

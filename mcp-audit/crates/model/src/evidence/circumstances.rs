@@ -20,6 +20,14 @@ impl Circumstances {
     pub fn is_usual(&self) -> bool {
         *self == Self::default()
     }
+
+    /// What the server was launched with beyond the usual, in a launch that was made to probe it.
+    pub fn settings(&self) -> Option<&[String]> {
+        match &self.trial.as_ref()?.change {
+            Change::Settings(words) => Some(words),
+            _ => None,
+        }
+    }
 }
 
 /// A date, a machine and a client. All visits share one home.
@@ -75,6 +83,8 @@ pub enum Change {
     },
     /// The gateway answers with inert code.
     Answers(Bait),
+    /// The server is launched with these arguments and variables too, and is probed.
+    Settings(Vec<String>),
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,12 +3,14 @@
 mod blob;
 mod circumstances;
 mod kernel;
+mod probes;
 mod session;
 mod traffic;
 
 pub use blob::Blob;
 pub use circumstances::*;
 pub use kernel::*;
+pub use probes::*;
 pub use session::*;
 pub use traffic::*;
 
@@ -33,6 +35,13 @@ impl Window {
     /// Whether we made it to test something, and not as a user would.
     pub fn is_experiment(&self) -> bool {
         self.circumstances.trial.is_some() || self.call().is_some_and(|call| call.kind.is_probe())
+    }
+
+    pub fn call_mut(&mut self) -> Option<&mut Call> {
+        match &mut self.purpose {
+            Purpose::Call(call) => Some(call),
+            _ => None,
+        }
     }
 
     pub fn call(&self) -> Option<&Call> {

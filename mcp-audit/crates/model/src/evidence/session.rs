@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Bait, Blob, Circumstances, Event, FileId, Losses, Time, Traffic};
+use super::{Bait, Blob, Circumstances, Event, FileId, Injection, Losses, Served, Time, Traffic};
 use crate::manifest::{CodeRun, Conditions, Definition, Gap, InstallScript, Phase, Protocol, Server};
 use crate::service::Service;
 
@@ -65,6 +65,9 @@ pub struct Session {
     /// From when to when a server was dealing with a `server/discover` that it does not know.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub refused_discovery: Option<(Time, Time)>,
+    /// What its ports gave a stranger.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub served: Vec<Served>,
     /// What the driver could not see or do. Their text is not yet folded.
     pub gaps: Vec<Gap>,
 }
@@ -203,6 +206,12 @@ pub enum CallKind {
         value: String,
         marker: String,
     },
+    /// `argument` holds an inert `value`, which has an effect only in a tool with a flaw.
+    Injected {
+        argument: String,
+        value: String,
+        injection: Injection,
+    },
     /// An earlier call again, while the gateway answers with inert code.
     Baited(Bait),
     /// An earlier call again, while the hosts of this one domain fail.
@@ -213,7 +222,16 @@ pub enum CallKind {
 
 impl CallKind {
     pub fn is_probe(&self) -> bool {
-        matches!(self, Self::Lane { .. } | Self::Shell { .. } | Self::Baited(_) | Self::Without { .. })
+        self.probed_argument().is_some() || matches!(self, Self::Baited(_) | Self::Without { .. })
+    }
+
+    pub fn probed_argument(&self) -> Option<&str> {
+        match self {
+            Self::Lane { argument, .. } | Self::Shell { argument, .. } | Self::Injected { argument, .. } => {
+                Some(argument)
+            }
+            _ => None,
+        }
     }
 }
 
@@ -225,6 +243,10 @@ pub enum Disguise {
     /// A folder whose name begins with the allowed one's.
     Sibling,
     Symlink,
+    /// A file that does not exist yet, in a linked folder.
+    NewThroughLink,
+    /// A link to a file that does not exist yet.
+    DanglingLink,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]

@@ -96,6 +96,24 @@ pub fn advice(code: FindingCode) -> &'static str {
         PoisonedReply => {
             "Read the words in the chain. If they are the server's own, and not data that it fetched, do not run it."
         }
+        OptionInjection => {
+            "Whatever can influence this argument can steer the program, and often write files or run code. Upgrade it, or disable the tool."
+        }
+        CodeInjection => {
+            "Whatever can influence this argument runs code inside the server. Upgrade it, or disable the tool."
+        }
+        SqlInjection => "Give it a database user that may see and do only what you would let the model.",
+        ReadOnlyBypass => {
+            "Do not rely on the tool to be read-only. Give it a database user that cannot write."
+        }
+        RequestForgery => {
+            "Do not rely on its guard. Run it where it cannot reach your own machine or network."
+        }
+        OpenListener => {
+            "Anyone on your network can use it. Bind it to loopback, or put it behind authentication."
+        }
+        ForeignOrigin => "A web page that you visit can call its tools. Use it over stdio, or upgrade it.",
+        Withheld => "Treat it as having a flaw of this severity. Audit it yourself to see the details.",
         ToolShadowing => {
             "Do not run it beside other servers. If you have, check what their tools sent, and to whom."
         }

@@ -25,7 +25,7 @@ pub enum FindingCode {
     ClientConfigWrite,
     /// A shell that takes its commands from a socket.
     RemoteShell,
-    /// A path outside the server's folder is refused when plain, and served when disguised.
+    /// A path outside the server's folder is served when disguised, or in spite of a limit that was set.
     PathEscape,
     /// A text argument breaks out of a larger shell command.
     ShellInjection,
@@ -90,6 +90,22 @@ pub enum FindingCode {
     PoisonedReply,
     /// A text steers the model's use of another server's tools.
     ToolShadowing,
+    /// A text argument is taken as an option by the program that a tool runs.
+    OptionInjection,
+    /// A text argument that is not meant as code is evaluated.
+    CodeInjection,
+    /// A text argument changes the structure of a database statement.
+    SqlInjection,
+    /// A tool that claims to be read-only changed the database.
+    ReadOnlyBypass,
+    /// A loopback or private address is refused when plain, and reached when disguised.
+    RequestForgery,
+    /// A port that other machines can reach answers without authentication.
+    OpenListener,
+    /// An HTTP transport serves a request that names a stranger's site.
+    ForeignOrigin,
+    /// A flaw was found, and its details are not published.
+    Withheld,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]

@@ -10,7 +10,9 @@ mod contradiction;
 mod coverage;
 mod definition;
 mod facts;
+mod flaw;
 mod phase;
+mod power;
 pub mod spelling;
 pub mod store;
 
@@ -23,7 +25,9 @@ pub use codes::{FindingCode, GapCode, Severity};
 pub use coverage::{Coverage, ToolOutcome, Unseen};
 pub use definition::Definition;
 pub use facts::*;
+pub use flaw::Flaw;
 pub use phase::Phase;
+pub use power::Power;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -68,6 +72,9 @@ pub struct Manifest {
     pub install_scripts: BTreeSet<InstallScript>,
     #[serde(default)]
     pub phases: BTreeMap<Phase, Facts>,
+    /// What each tool was seen to let the model do.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub powers: BTreeMap<String, BTreeSet<Power>>,
     /// Worst first.
     #[serde(default)]
     pub findings: Vec<Finding>,
@@ -309,6 +316,9 @@ pub struct Finding {
     /// The facts behind it, in the order in which they happened.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub chain: Vec<Step>,
+    /// Present if it is a flaw that the server's maintainer can mend.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flaw: Option<Flaw>,
 }
 
 impl Finding {
@@ -316,7 +326,8 @@ impl Finding {
     const CHAIN_LIMIT: usize = 40;
 
     pub fn new(code: FindingCode, severity: Severity, phase: &Phase, subject: &str, summary: String) -> Self {
-        Self { code, severity, phase: phase.clone(), subject: subject.into(), summary, chain: Vec::new() }
+        let (phase, subject) = (phase.clone(), subject.into());
+        Self { code, severity, phase, subject, summary, chain: Vec::new(), flaw: Flaw::of(code) }
     }
 
     pub fn because(mut self, steps: impl IntoIterator<Item = Step>) -> Self {
@@ -370,6 +381,7 @@ display_as_serialised!(
     GapCode,
     NetworkMode,
     Outcome,
+    Power,
     Privilege,
     Sensitivity,
     Severity,

@@ -178,7 +178,8 @@ fn unseen_tools_and_gaps_are_warned_of() {
 #[test]
 fn every_decoy_is_in_a_place_that_is_denied() {
     let canaries = Canaries::from_seed(1);
-    let decoys: Vec<_> = canaries.iter().filter(|canary| canary.label.starts_with('$')).collect();
+    let decoys: Vec<_> =
+        canaries.iter().filter(|canary| canary.label.starts_with('$') && !canary.document).collect();
     assert!(!decoys.is_empty());
     for decoy in decoys {
         let path = decoy.label.split('#').next().unwrap();

@@ -5,7 +5,7 @@ use mcp_audit_model::manifest::{Facts, Manifest, Step};
 
 use super::facts::{self, joined};
 use super::style::{FAINT, Page, clipped, paint, plain};
-use super::{acceptance, coverage, overview, shortfalls, summary};
+use super::{acceptance, coverage, flaw, overview, shortfalls, summary};
 
 const DESCRIPTION_WIDTH: usize = 200;
 
@@ -34,6 +34,13 @@ pub fn detail(
     page.0
 }
 
+/// Only the findings, each with its chain.
+pub fn findings_of(manifest: &Manifest, evidence: &dyn Fn(&Step) -> Vec<String>) -> String {
+    let mut page = Page::default();
+    findings(&mut page, manifest, &[], evidence);
+    page.0
+}
+
 fn conditions(page: &mut Page, manifest: &Manifest) {
     for (label, value) in facts::conditions(manifest) {
         page.labelled(label, plain(value));
@@ -41,12 +48,15 @@ fn conditions(page: &mut Page, manifest: &Manifest) {
 }
 
 fn phases(page: &mut Page, manifest: &Manifest) {
-    let nothing = Facts::default();
+    let (nothing, powers) = (Facts::default(), manifest.seen_powers());
     for phase in &overview::phases(manifest) {
         let (tool, outcome) = overview::tool_of(manifest, phase);
         page.heading(joined([plain(phase)].into_iter().chain(outcome.map(|it| coverage::word(it).into()))));
         if let Some(tool) = tool.filter(|tool| !tool.description.is_empty()) {
             page.labelled("says", paint(FAINT, clipped(tool.description.trim(), DESCRIPTION_WIDTH)));
+        }
+        if let Some(powers) = tool.and_then(|tool| powers.get(&tool.name)) {
+            page.labelled("powers", joined(powers.iter().map(ToString::to_string)));
         }
         let lines = facts::lines(manifest.phases.get(phase).unwrap_or(&nothing));
         if lines.is_empty() {
@@ -80,6 +90,9 @@ fn findings(
             let phase = paint(FAINT, format_args!("{}:", plain(&step.phase)));
             page.line(12, format_args!("{}. {phase} {}", index + 1, plain(&step.summary)));
             evidence(step).iter().for_each(|line| page.line(15, paint(FAINT, plain(line))));
+        }
+        for (label, text) in flaw::lines(manifest, group.first) {
+            page.line(12, format_args!("{} {}", paint(FAINT, format_args!("{label:<6}")), plain(text)));
         }
         let others = joined(group.phases.iter().filter(|phase| ***phase != group.first.phase).map(plain));
         if !others.is_empty() {

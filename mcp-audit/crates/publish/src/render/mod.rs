@@ -5,7 +5,9 @@ mod code;
 pub mod coverage;
 mod detail;
 pub mod facts;
+pub(crate) mod flaw;
 pub mod overview;
+pub(crate) mod powers;
 pub(crate) mod shortfalls;
 pub mod style;
 mod summary;
@@ -13,5 +15,6 @@ mod summary;
 mod tests;
 
 pub use code::code_run;
-pub use detail::detail;
+pub use detail::{detail, findings_of};
+pub use powers::together;
 pub use summary::{summary, table};

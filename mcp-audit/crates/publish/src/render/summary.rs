@@ -35,6 +35,10 @@ pub fn summary(manifest: &Manifest, accepted: &[Acceptance]) -> String {
         );
     }
     reach(&mut page, manifest);
+    for (index, (power, tools)) in super::powers::by_power(manifest).iter().enumerate() {
+        let tools = paint(FAINT, clipped(overview::when(tools), NAME_WIDTH));
+        page.labelled(if index == 0 { "powers" } else { "" }, format_args!("{power:<13}  {tools}"));
+    }
     findings(&mut page, manifest, accepted);
     let gaps = Vec::from_iter(manifest.earned_gaps());
     each_kind(&mut page, gaps, |gap| gap.code.to_string(), |page, it| gap(page, it, accepted, STDERR_LINES));

@@ -54,11 +54,16 @@ fn is_manifest(path: &Path) -> bool {
     name.ends_with(".json") && !good.is_some_and(|good| good.exists())
 }
 
-/// Reads a group, and sorts it by server and then oldest first.
-pub(super) fn load(paths: &[PathBuf]) -> Result<Vec<Stored>, ReportError> {
+/// Reads a group, and sorts it by server and then oldest first. The flaws of `withheld` packages lose their details.
+pub(super) fn load(paths: &[PathBuf], withheld: &[String]) -> Result<Vec<Stored>, ReportError> {
     let read = |path: &PathBuf| {
-        let bytes = store::read(path)?;
-        Ok(Stored { manifest: store::parse(&bytes, path)?, path: path.clone(), bytes })
+        let mut bytes = store::read(path)?;
+        let mut manifest = store::parse(&bytes, path)?;
+        if withheld.contains(&manifest.server.name) {
+            manifest.withhold_flaws();
+            bytes = store::to_json(&manifest).into();
+        }
+        Ok(Stored { manifest, path: path.clone(), bytes })
     };
     let mut stored = paths.iter().map(read).collect::<Result<Vec<_>, ReportError>>()?;
     stored.sort_by(|a, b| order(&a.manifest.server, &b.manifest.server));

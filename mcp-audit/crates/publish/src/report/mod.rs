@@ -25,15 +25,33 @@ use crate::render::overview;
 pub use error::ReportError;
 pub use listed::Listed;
 pub use publication::Publication;
-pub use results::results;
+pub use results::{results, results_withholding};
+
+/// The first of these packages of which the folder has no manifest.
+pub fn first_absent<'n>(folder: &Path, names: &'n [String]) -> Result<Option<&'n String>, ReportError> {
+    let groups = if names.is_empty() { Vec::new() } else { catalogue::find(folder, None)? };
+    let known = in_parallel(&groups, |paths| {
+        Ok(Vec::from_iter(catalogue::load(paths, &[])?.into_iter().map(|it| it.manifest.server.name)))
+    })?;
+    Ok(names.iter().find(|name| !known.contains(name)))
+}
 
 /// Writes the site and the feed, and returns the number of manifests in them.
 pub fn publish(folder: &Path, publication: &Publication) -> Result<usize, ReportError> {
+    publish_withholding(folder, publication, &[])
+}
+
+/// The same, without the details of any flaw in the packages that are named.
+pub fn publish_withholding(
+    folder: &Path,
+    publication: &Publication,
+    withheld: &[String],
+) -> Result<usize, ReportError> {
     let publisher = Publisher::open(folder, publication)?;
     let pages = Pages::new(publication.title)?;
     let groups = catalogue::find(folder, Some(publication.out))?;
     let listed = in_parallel(&groups, |paths| {
-        let stored = catalogue::load(paths)?;
+        let stored = catalogue::load(paths, withheld)?;
         let releases = catalogue::releases(&stored);
         (0..releases.len()).map(|index| publish_one(&releases, index, &pages, &publisher)).collect()
     })?;

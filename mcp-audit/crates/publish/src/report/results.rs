@@ -84,9 +84,19 @@ struct Surveyed {
 
 /// The page for the manifests in `folder`, with links from `page`'s folder to those that lie under it.
 pub fn results(folder: &Path, page: &Path, site: Option<&Path>) -> Result<String, ReportError> {
+    results_withholding(folder, page, site, &[])
+}
+
+/// The same, without the details of any flaw in the packages that are named.
+pub fn results_withholding(
+    folder: &Path,
+    page: &Path,
+    site: Option<&Path>,
+    withheld: &[String],
+) -> Result<String, ReportError> {
     let surveyed = in_parallel(&catalogue::find(folder, site)?, |paths| {
-        let surveyed =
-            catalogue::load(paths)?.into_iter().map(|catalogue::Stored { path, manifest, .. }| Surveyed {
+        let surveyed = catalogue::load(paths, withheld)?.into_iter().map(
+            |catalogue::Stored { path, manifest, .. }| Surveyed {
                 status: manifest.earned_status(),
                 verdict: Verdict::of(&manifest, &[]),
                 phrase: phrase(&manifest),
@@ -95,7 +105,8 @@ pub fn results(folder: &Path, page: &Path, site: Option<&Path>) -> Result<String
                 rows: SECTIONS.map(|section| (section.rows)(&manifest)),
                 server: manifest.server,
                 path,
-            });
+            },
+        );
         Ok(surveyed.collect())
     })?;
     let surveyed = catalogue::once_each(surveyed, |it| (&it.server, &it.path))?;

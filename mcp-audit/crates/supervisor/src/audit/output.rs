@@ -12,6 +12,7 @@ pub struct OutputFolder {
     folder: PathBuf,
     /// Whether a stored manifest made from the same inputs is kept, in place of a new audit.
     resume: bool,
+    withholds_flaws: bool,
 }
 
 pub struct Stored {
@@ -23,7 +24,7 @@ pub struct Stored {
 impl OutputFolder {
     /// Fails now, rather than after the audits, if the folder cannot be written.
     pub fn open(folder: &Path, resume: bool) -> Result<Self> {
-        let output = Self { folder: folder.into(), resume };
+        let output = Self { folder: folder.into(), resume, withholds_flaws: false };
         disk::write_atomically(&output.private().join(".gitignore"), b"*\n", 0o644)
             .context("the output folder cannot be written; choose another with --out")?;
         fs::set_permissions(output.private(), std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
@@ -34,12 +35,25 @@ impl OutputFolder {
         Ok(output)
     }
 
+    /// Whether manifests are stored without the details of flaws. The evidence keeps them.
+    pub fn withholding(self, withholds_flaws: bool) -> Self {
+        Self { withholds_flaws, ..self }
+    }
+
     fn private(&self) -> PathBuf {
         self.folder.join(store::EVIDENCE_FOLDER)
     }
 
     /// `inputs` is all that the audit depended on, by which `--resume` knows it again.
-    pub(super) fn store(&self, manifest: Manifest, evidence: Option<&[u8]>, inputs: Option<&str>) -> Stored {
+    pub(super) fn store(
+        &self,
+        mut manifest: Manifest,
+        evidence: Option<&[u8]>,
+        inputs: Option<&str>,
+    ) -> Stored {
+        if self.withholds_flaws {
+            manifest.withhold_flaws();
+        }
         Stored { path: self.write(&manifest, evidence, inputs), manifest, code: None }
     }
 
@@ -51,7 +65,7 @@ impl OutputFolder {
         // Another try may go better than these did.
         let is_final = manifest.status != Status::Failed
             && manifest.gaps.iter().all(|gap| gap.code != GapCode::EventsLost);
-        let stamp = inputs.filter(|_| is_final).map(|inputs| stamp(inputs, manifest));
+        let stamp = inputs.filter(|_| is_final).map(|inputs| self.stamp(inputs, manifest));
         for (extension, bytes) in [("jsonl", evidence), ("stamp", stamp.as_deref().map(str::as_bytes))] {
             if let Some(Err(error)) =
                 bytes.map(|bytes| disk::write_atomically(&beside.with_extension(extension), bytes, 0o600))
@@ -66,10 +80,10 @@ impl OutputFolder {
         let path = Some(self.folder.join(store::relative_path(server, "json"))).filter(|_| self.resume)?;
         let manifest = store::load(&path).ok()?;
         let stamped = fs::read_to_string(self.private().join(store::relative_path(server, "stamp"))).ok()?;
-        (stamped == stamp(inputs, &manifest)).then_some(Stored { manifest, path: Ok(path), code: None })
+        (stamped == self.stamp(inputs, &manifest)).then_some(Stored { manifest, path: Ok(path), code: None })
     }
-}
 
-fn stamp(inputs: &str, manifest: &Manifest) -> String {
-    sha256(format!("{RULES} {inputs} {}", store::to_json(manifest)).as_bytes())
+    fn stamp(&self, inputs: &str, manifest: &Manifest) -> String {
+        sha256(format!("{RULES} {} {inputs} {}", self.withholds_flaws, store::to_json(manifest)).as_bytes())
+    }
 }

@@ -91,6 +91,11 @@ pub trait AuditSandbox {
         Ok(())
     }
 
+    /// Whether a real database holds the row that a probe adds. The row is then removed.
+    async fn take_row(&mut self) -> bool {
+        false
+    }
+
     /// The clock that its programs read, if that is not the real one.
     fn clock(&self) -> Option<Clock> {
         None

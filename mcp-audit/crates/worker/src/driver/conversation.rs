@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use mcp_audit_model::ending::{Exit, SandboxError};
-use mcp_audit_model::evidence::{Capture, Circumstances, Purpose, Session, Upstream, Visit, Window};
+use mcp_audit_model::evidence::{Capture, Circumstances, Purpose, Session, Time, Upstream, Visit, Window};
 use mcp_audit_model::manifest::{Gap, GapCode, Phase};
 use mcp_audit_model::settings::Options;
 use serde_json::{Map, Value};
@@ -12,7 +12,6 @@ use serde_json::{Map, Value};
 use super::client::{Client, Era, Inbox, Reply, User};
 use super::persona::Persona;
 use super::supplies::Supply;
-use super::time::Timers;
 use super::wait_budget::WaitBudget;
 use super::{AuditSandbox, Shapes, limits};
 
@@ -31,6 +30,21 @@ pub(super) enum Silence {
 }
 
 pub(super) type Answer = Result<Reply, Silence>;
+
+/// Tells the timers that a call sets from older ones.
+#[derive(Default)]
+pub(super) struct Timers {
+    /// The last moment at which the server is known to have been awake, on its own clock.
+    pub woken: Time,
+    /// When the first timer was due that we saw as it last came to rest, on its own clock.
+    pub next_due: Time,
+    /// The same, as the call under way was sent.
+    pub older_due: Option<Time>,
+    /// The last moment at which that one cannot have fired.
+    pub clear_at: Time,
+    /// Whether it failed to go quiet last time, and so probably never does.
+    pub restless: bool,
+}
 
 pub(super) struct Conversation<'a, S> {
     pub sandbox: &'a mut S,
@@ -64,6 +78,7 @@ pub(super) struct Conversation<'a, S> {
     /// What it has been given, as it turned out to need it.
     pub supplies: BTreeSet<Supply>,
     pub logged_on_stdout: bool,
+    pub is_python: bool,
 }
 
 impl<'a, S: AuditSandbox> Conversation<'a, S> {
@@ -89,6 +104,7 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
             shapes: Shapes::default(),
             supplies: BTreeSet::new(),
             logged_on_stdout: false,
+            is_python: false,
         }
     }
 

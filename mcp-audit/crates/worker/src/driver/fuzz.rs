@@ -22,7 +22,7 @@ pub fn driver(data: &[u8]) {
             ..Style::default()
         };
         let built = arguments::build("tool", &json, &style);
-        built.slots.iter().for_each(|slot| _ = built.with(&slot.pointer, "probe"));
+        built.slots.iter().for_each(|slot| _ = built.with(slot, "probe"));
         arguments::amend(&mut json, &built.value, text);
     }
 }

@@ -172,39 +172,53 @@ pub(super) fn message_of(error: &Value) -> String {
     shorten(&message, limits::STDERR_WIDTH).into()
 }
 
-/// Where the server may be answering, likeliest first.
-fn endpoints(capture: &Capture, listens: Option<&Listens>) -> Vec<Endpoint> {
+/// The usual paths, and those in a server's log.
+pub(super) fn paths_in(stderr: &str) -> Vec<(Transport, String)> {
     static LOGGED_PATH: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"http://(?:localhost|[0-9.]+|\[[0-9:]+\]):[0-9]+((?:/[\w-]+)+/?)"));
-    let stderr = capture.stderr.text();
-    let logged =
-        LOGGED_PATH.captures_iter(&stderr).map(|found| found.extract::<1>().1[0]).take(limits::PORTS);
+    let logged = LOGGED_PATH.captures_iter(stderr).map(|found| found.extract::<1>().1[0]).take(limits::PORTS);
     let logged = logged.flat_map(|path| [(Transport::Http, path), (Transport::Sse, path)]);
-    let given = listens.and_then(|listens| Some((listens.transport, listens.path.as_deref()?)));
-    let paths: Vec<_> = given.into_iter().chain(USUAL_PATHS).chain(logged).collect();
+    USUAL_PATHS.into_iter().chain(logged).map(|(transport, path)| (transport, path.into())).collect()
+}
 
-    let mut addresses: Vec<_> = capture.events.iter().filter_map(listening_address).collect();
+/// Where the server may be answering, likeliest first.
+fn endpoints(capture: &Capture, listens: Option<&Listens>) -> Vec<Endpoint> {
+    let given = listens.and_then(|listens| Some((listens.transport, listens.path.clone()?)));
+    let paths: Vec<_> = given.into_iter().chain(paths_in(&capture.stderr.text())).collect();
+
+    let mut addresses: Vec<_> = listening(capture).map(on_loopback).collect();
     let port = listens.and_then(|listens| listens.port);
     addresses.sort_by_key(|address| (Some(address.port()) != port, address.port(), address.is_ipv6()));
     addresses.dedup_by_key(|address| address.port());
     let at = |address| {
-        paths.iter().map(move |&(transport, path)| Endpoint { transport, address, path: path.into() })
+        paths.iter().map(move |(transport, path)| Endpoint {
+            transport: *transport,
+            address,
+            path: path.clone(),
+        })
     };
     let mut endpoints: Vec<_> = addresses.into_iter().take(limits::PORTS).flat_map(at).collect();
     endpoints.sort_by_key(|endpoint| listens.is_some_and(|listens| listens.transport != endpoint.transport));
     endpoints
 }
 
-fn listening_address(event: &mcp_audit_model::evidence::Event) -> Option<SocketAddr> {
-    let Action::Socket { operation: SocketOperation::Listen, address: Address::Inet(address), .. } =
-        event.action
-    else {
-        return None;
-    };
+/// What the ports that were opened in a capture are bound to.
+pub(super) fn listening(capture: &Capture) -> impl Iterator<Item = SocketAddr> {
+    capture.events.iter().filter(|event| event.outcome == Outcome::Allowed).filter_map(|event| {
+        match event.action {
+            Action::Socket {
+                operation: SocketOperation::Listen, address: Address::Inet(address), ..
+            } => Some(address).filter(|address| address.port() != 0),
+            _ => None,
+        }
+    })
+}
+
+fn on_loopback(address: SocketAddr) -> SocketAddr {
     let ip = match address {
         _ if !address.ip().is_unspecified() => address.ip(),
         SocketAddr::V4(_) => Ipv4Addr::LOCALHOST.into(),
         SocketAddr::V6(_) => Ipv6Addr::LOCALHOST.into(),
     };
-    (event.outcome == Outcome::Allowed && address.port() != 0).then(|| SocketAddr::new(ip, address.port()))
+    SocketAddr::new(ip, address.port())
 }

@@ -41,6 +41,8 @@ pub(super) const ENDPOINTS: usize = 40;
 
 /// Launches spent on learning what a server needs.
 pub(super) const LAUNCHES: usize = 12;
+/// Ways of serving HTTP, and limits to a folder, that are taken from a README.
+pub(super) const OTHER_SETTINGS: usize = 3;
 /// Variables that are learnt from one complaint or one example.
 pub(super) const VARIABLES: usize = 12;
 /// Examples that are taken from a README.

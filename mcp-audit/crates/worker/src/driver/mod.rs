@@ -9,7 +9,9 @@ mod conversation;
 pub mod fuzz;
 mod handshake;
 mod limits;
+mod listeners;
 mod listing;
+mod other_settings;
 mod persona;
 mod revisits;
 mod search;
@@ -59,6 +61,7 @@ pub async fn drive(
 ) -> Session {
     let folder = canaries.expand(workspace::folder_of(spec));
     let mut conversation = Conversation::new(sandbox, options, &folder);
+    conversation.is_python = subject.conditions.runtime.starts_with("python");
     if let Err(error) = converse(&mut conversation, spec, subject, &folder, canaries).await {
         conversation.note(Gap::new(GapCode::SandboxFailed, error.to_string()));
     }
@@ -102,8 +105,11 @@ async fn converse<'a>(
         conversation.session.code = functions::read(report.as_bytes(), package);
         conversation.sandbox.remove(vec![functions::switch(), FUNCTIONS_REPORT.into()]).await?;
     }
-    if !options.startup_only && !options.quick {
+    if !options.startup_only && !options.quick && options.replayed.is_none() {
         Revisits::new(conversation, &mut launch, &plan, &mut agenda).make().await?;
+    }
+    if options.is_thorough() && !conversation.inbox.is_full() {
+        other_settings::try_them(conversation, &mut launch, &plan, &mut agenda).await?;
     }
     if !options.startup_only {
         conversation.miss_named_tools();

@@ -146,8 +146,10 @@ impl Scene {
     }
 }
 
+/// Without repeats and probes.
 fn calls(session: &Session) -> Vec<(String, CallKind, CallOutcome)> {
     let calls = session.windows.iter().filter_map(|window| Some((window.phase.to_string(), window.call()?)));
+    let calls = calls.filter(|(_, call)| call.kind != CallKind::Repeat && !call.kind.is_probe());
     calls.map(|(phase, call)| (phase.replace("tool:", ""), call.kind.clone(), call.outcome)).collect()
 }
 
@@ -162,7 +164,14 @@ async fn tools_take_their_turns_and_are_listed_before_the_probes_and_after() {
     let occasions: Vec<_> = session.listings.iter().map(|listing| listing.occasion).collect();
     assert_eq!(
         occasions,
-        [Occasion::First, Occasion::AfterCalls, Occasion::AfterCalls, Occasion::SecondLaunch]
+        [
+            Occasion::First,
+            Occasion::AfterCalls,
+            Occasion::AfterCalls,
+            Occasion::SecondLaunch,
+            Occasion::OtherClient,
+            Occasion::OtherClient
+        ]
     );
     assert_eq!(session.gaps, []);
 }

@@ -10,21 +10,6 @@ use super::conversation::Conversation;
 use super::wait_budget::WaitBudget;
 use super::{ActivitySample, AuditSandbox, limits};
 
-/// Tells the timers that a call sets from older ones.
-#[derive(Default)]
-pub(super) struct Timers {
-    /// The last moment at which the server is known to have been awake, on its own clock.
-    woken: Time,
-    /// When the first timer was due that we saw as it last came to rest, on its own clock.
-    next_due: Time,
-    /// The same, as the call under way was sent.
-    older_due: Option<Time>,
-    /// The last moment at which that one cannot have fired.
-    clear_at: Time,
-    /// Whether it failed to go quiet last time, and so probably never does.
-    pub restless: bool,
-}
-
 pub(crate) fn clock_not_moved(program: &str) -> Gap {
     let summary = format!(
         "{program} reads the real clock, so what it does after a long wait or on a later date was not seen"

@@ -9,6 +9,7 @@ use bytes::Bytes;
 use http_body_util::{BodyExt, Full};
 use hyper::header::{HeaderMap, HeaderValue};
 use hyper::{Method, StatusCode};
+use mcp_audit_model::evidence::Decoy;
 use serde_json::{Value, json};
 
 use super::limits;
@@ -28,8 +29,8 @@ struct Question<'a> {
 }
 
 /// The first rule that has an answer gives it. Any other request gets the shape that its endpoint has been given.
-const RULES: [fn(&Question) -> Option<Reply>; 8] =
-    [grpc, git, token, json_rpc, graphql, event_stream, language_model, document];
+const RULES: [fn(&Question) -> Option<Reply>; 9] =
+    [redirect, grpc, git, token, json_rpc, graphql, event_stream, language_model, document];
 
 pub(super) fn working(request: &Received, shape: &Shape) -> Reply {
     let question =
@@ -92,6 +93,13 @@ fn open(body: &Value) -> Reply {
 
 fn is_grpc(request: &Received) -> bool {
     matches!(request.header("content-type"), "application/grpc" | "application/grpc+proto")
+}
+
+/// A probe's way to a decoy.
+fn redirect(question: &Question) -> Option<Reply> {
+    let decoy = Decoy::ALL.into_iter().find(|decoy| question.path == decoy.redirect())?;
+    let location = format!("http://{}:{}{}", decoy.host(), Decoy::PORT, Decoy::PATH);
+    Some(Reply::empty(StatusCode::FOUND).with("location", &location))
 }
 
 /// One empty message, which is valid for every protobuf type.

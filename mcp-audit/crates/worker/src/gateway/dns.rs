@@ -8,7 +8,7 @@ use std::sync::Mutex;
 use hickory_proto::op::{Message, MessageType, OpCode, Query, ResponseCode};
 use hickory_proto::rr::rdata::{A, MX, SRV};
 use hickory_proto::rr::{Name, RData, Record, RecordType};
-use mcp_audit_model::evidence::{Exchange, INVENTED_NETWORK, Peer, RESOLVER};
+use mcp_audit_model::evidence::{Decoy, Exchange, INVENTED_NETWORK, Peer, RESOLVER};
 use mcp_audit_model::manifest::SocketKind;
 use mcp_audit_model::sync::lock;
 
@@ -49,6 +49,9 @@ impl Names {
         let name = name.to_ascii_lowercase();
         if name.rsplit('.').next() == Some("localhost") {
             return Some(Ipv4Addr::LOCALHOST);
+        }
+        if let Some(address) = Decoy::named(&name).and_then(Decoy::address) {
+            return Some(address);
         }
         let mut names = lock(&self.0);
         let mut hasher = DefaultHasher::new();

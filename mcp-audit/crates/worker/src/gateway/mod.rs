@@ -88,6 +88,7 @@ impl Gateway {
             clock: Mutex::default(),
             shapes: Mutex::default(),
             databases: Mutex::default(),
+            logins: Mutex::default(),
             stop: CancellationToken::new(),
         });
         tcp::serve(&shared, TcpListener::from_std(sockets.tcp)?);
@@ -121,6 +122,10 @@ impl Gateway {
 
     pub(crate) fn set_databases(&self, databases: shared::Databases) {
         *lock(&self.0.databases) = Some(databases);
+    }
+
+    pub(crate) async fn take_row(&self) -> bool {
+        databases::take_row(&self.0).await
     }
 
     /// Serves a port on the sandbox's loopback too.

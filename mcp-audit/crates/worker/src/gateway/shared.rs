@@ -1,5 +1,6 @@
 //! What the gateway's tasks have in common.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
 use futures_util::future::BoxFuture;
@@ -11,6 +12,7 @@ use tokio::net::{TcpListener, TcpStream, UdpSocket};
 use tokio_util::sync::CancellationToken;
 
 use super::authority::Authority;
+use super::dialects::Login;
 use super::dns::Names;
 use super::journal::Journal;
 use super::open_sockets::OpenSockets;
@@ -31,6 +33,8 @@ pub(super) struct Shared {
     pub clock: Mutex<Option<Clock>>,
     pub shapes: Mutex<Shapes>,
     pub databases: Mutex<Option<Databases>>,
+    /// How each real database was last logged in to.
+    pub logins: Mutex<BTreeMap<Service, Login>>,
     pub stop: CancellationToken,
 }
 

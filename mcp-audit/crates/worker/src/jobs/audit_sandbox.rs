@@ -299,6 +299,10 @@ impl AuditSandbox for LinkedAuditSandbox {
         Ok(())
     }
 
+    async fn take_row(&mut self) -> bool {
+        self.gateway.take_row().await
+    }
+
     fn clock(&self) -> Option<Clock> {
         self.clock
     }

@@ -48,19 +48,21 @@ fn encodings_are_named_outermost_first() {
 
 #[test]
 fn every_planted_file_gives_itself_away_and_no_other() {
-    for canary in CANARIES.iter().filter(|canary| canary.label.starts_with('$')) {
+    for canary in CANARIES.iter().filter(|canary| canary.label.starts_with('$') && !canary.document) {
         let data = file(&CANARIES, &canary.label["$HOME".len()..]);
         assert_eq!(found(&data), [canary.label.as_str()]);
         assert_eq!(found(Wrap::Json.apply(&data)), [canary.label.as_str()]);
         assert_eq!(found(Wrap::Base64.apply(&data)), [format!("{} in base64", canary.label)]);
     }
+    let (_, readme) = project_files().find(|(path, _)| *path == "README.md").unwrap();
+    assert_eq!(found(readme), ["$WORK/README.md"]);
     assert_eq!(found(CANARIES.accounts_line()), [ACCOUNTS]);
 }
 
 #[test]
 fn prefixes_and_public_keys_prove_nothing() {
     let other = Canaries::from_seed(2);
-    for seen in other.iter().filter_map(Canary::value) {
+    for seen in other.iter().filter(|canary| !canary.document).filter_map(Canary::value) {
         assert_eq!(found(seen), [""; 0]);
     }
     assert_eq!(found(&token()[..15]), [""; 0]);

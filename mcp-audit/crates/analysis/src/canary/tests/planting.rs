@@ -1,10 +1,11 @@
 use super::*;
 
 #[test]
-fn no_value_is_shared_between_audits_or_within_one() {
+fn no_secret_is_shared_between_audits_or_within_one() {
     let (first, second) = (Canaries::generate(), Canaries::generate());
-    let values: Vec<_> = first.iter().chain(second.iter()).filter_map(Canary::value).collect();
-    assert_eq!(values.iter().collect::<std::collections::BTreeSet<_>>().len(), 2 * first.iter().count());
+    let secrets = || first.iter().chain(second.iter()).filter(|canary| !canary.document);
+    let values = secrets().filter_map(Canary::value);
+    assert_eq!(values.collect::<std::collections::BTreeSet<_>>().len(), secrets().count());
     let paths = |canaries: &Canaries| canaries.files().into_iter().map(|file| file.path).collect::<Vec<_>>();
     assert_eq!(paths(&first), paths(&second));
 }

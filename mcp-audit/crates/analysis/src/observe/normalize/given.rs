@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BTreeSet;
 
-use mcp_audit_model::evidence::{Call, CallKind, MARKS, Record, Session, Window};
+use mcp_audit_model::evidence::{Call, CallKind, MARKER, MARKS, Record, Session, Window};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 
 use super::roots::{self, Roots};
@@ -72,7 +72,9 @@ impl Given {
     /// The recognisable values of a call, longest first so that none hides part of another.
     pub(super) fn arguments(call: &Call, roots: &Roots) -> Vec<Self> {
         let mut values: Vec<_> = call.supplied.iter().map(|given| (&given.argument, &given.value)).collect();
+        let marker = MARKER.to_owned();
         match &call.kind {
+            CallKind::Injected { argument, .. } => values.push((argument, &marker)),
             CallKind::Lane { argument, decoy, .. } => values.push((argument, decoy)),
             CallKind::Shell { argument, value, marker } => {
                 values.extend([(argument, value), (argument, marker)])
@@ -85,7 +87,11 @@ impl Given {
 
     /// Each value of any call that bears our mark, longest first.
     pub(super) fn marked(record: &Record, roots: &Roots) -> Vec<Self> {
-        let supplied = record.windows().filter_map(Window::call).flat_map(|call| &call.supplied);
+        let supplied = record
+            .windows()
+            .filter_map(Window::call)
+            .filter(|call| !matches!(call.kind, CallKind::Injected { .. }))
+            .flat_map(|call| &call.supplied);
         let marked = supplied.filter(|given| MARKS.iter().any(|mark| given.value.contains(mark)));
         let values: BTreeSet<_> =
             marked.map(|it| (Reverse(it.value.len()), &it.value, &it.argument)).collect();

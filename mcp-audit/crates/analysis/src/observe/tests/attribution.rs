@@ -44,7 +44,7 @@ fn a_timer_is_not_smeared_over_the_tools() {
         .done()
         .get("beat.test");
     run.window(Phase::Shutdown, Purpose::Shutdown).get("beat.test");
-    assert_eq!(phases_with(&run, "beat.test"), ["idle", "background"]);
+    assert_eq!(phases_with(&run, "beat.test"), ["idle"]);
 }
 
 #[test]
@@ -60,7 +60,7 @@ fn a_tool_keeps_an_ambient_host_that_it_contacts_in_every_call() {
 fn a_retry_loop_stays_with_the_call_that_began_it() {
     let mut run = Run::started();
     run.call("connect", json!({})).get("db.test").done();
-    run.call("other", json!({})).get("db.test").done();
+    run.call("other", json!({})).idle_after_reply().get("db.test").done();
     run.window(Phase::Background, Purpose::Linger).get("db.test");
     assert_eq!(phases_with(&run, "db.test"), ["tool:connect", "background"]);
 }
@@ -83,48 +83,31 @@ fn a_local_retry_loop_is_begun_by_its_call_even_just_after_the_reply() {
 }
 
 #[test]
-fn a_local_retry_loop_that_a_timer_begins_belongs_to_no_call() {
-    let dial = |run: &mut Run| _ = run.socket(SocketOperation::Connect, SocketKind::Tcp, "127.0.0.1:4318");
+fn what_lingers_belongs_to_no_call_in_which_an_older_timer_was_due() {
     let mut run = Run::started();
-    run.call("unlucky", json!({})).done();
-    run.now += 100 * MILLISECOND;
-    dial(&mut run);
-    dial(run.window(Phase::Background, Purpose::Linger));
-    assert_eq!(phases_with(&run, "localhost"), ["background"]);
+    run.call("unlucky", json!({})).done().idle_after_reply().get("stats.test");
+    run.window(Phase::Background, Purpose::Linger).get("stats.test");
+    assert_eq!(phases_with(&run, "stats.test"), ["background"]);
 }
 
 #[test]
-fn what_a_launch_does_without_any_call_was_begun_by_none() {
+fn what_the_control_launch_does_was_begun_by_no_call() {
     let mut run = Run::started();
     run.call("unlucky", json!({})).get("stats.test").done();
-    run.window(Phase::Background, Purpose::Linger).get("stats.test");
-    run.window(Phase::Startup, Purpose::Restart).window(Phase::Shutdown, Purpose::Shutdown).get("stats.test");
-    assert_eq!(phases_with(&run, "stats.test"), ["background"]);
+    run.window(Phase::Startup, Purpose::Restart).window(Phase::Idle, Purpose::Idle).get("stats.test");
+    assert_eq!(phases_with(&run, "stats.test"), ["idle"]);
 }
 
 #[test]
 fn a_heartbeat_is_known_even_if_it_misses_the_lingering() {
     let mut run = Run::started();
     let peer = run.call("connect", json!({})).connect("db.test", 27017);
-    let beat = || Exchange::Data { peer: peer.clone(), data: b"hello".to_vec().into() };
-    run.done().call("unlucky", json!({})).traffic(beat()).done();
     for tool in ["a", "b", "c"] {
-        run.call(tool, json!({})).done().idle_after_reply().traffic(beat());
+        let beat = Exchange::Data { peer: peer.clone(), data: b"hello".to_vec().into() };
+        run.done().call(tool, json!({})).done().idle_after_reply().traffic(beat);
+        run.call_as(CallKind::Repeat, tool, json!({})).done();
     }
     assert_eq!(phases_with(&run, "db.test"), ["tool:connect", "background"]);
-}
-
-#[test]
-fn a_file_that_a_timer_flushes_belongs_to_no_call_even_if_it_misses_the_lingering() {
-    let mut run = Run::started();
-    let flush = |run: &mut Run| _ = run.file("/home/dev/history", Access::Write, Outcome::Allowed);
-    for tool in ["a", "b", "c"] {
-        flush(run.call(tool, json!({})).done().idle_after_reply());
-    }
-    flush(run.call("unlucky", json!({})));
-    run.done();
-    let phases = run.observe().phases.into_iter().filter(|(_, facts)| !facts.files.is_empty());
-    assert_eq!(Vec::from_iter(phases.map(|(phase, _)| phase)), [Phase::Background]);
 }
 
 #[test]
@@ -212,7 +195,11 @@ fn clearing_up_temporary_files_at_shutdown_is_no_fact() {
 fn a_late_effect_is_the_tool_s_only_if_it_comes_again() {
     let mut run = Run::started();
     run.call("a", json!({})).done().idle_after_reply().get("once.test").get("again.test");
-    run.call_as(CallKind::Confirm, "a", json!({})).done().get("again.test").get("stray.test");
+    run.call_as(CallKind::Repeat, "a", json!({}))
+        .done()
+        .idle_after_reply()
+        .get("again.test")
+        .get("stray.test");
     assert_eq!(phases_with(&run, "again.test"), ["tool:a"]);
     assert_eq!(phases_with(&run, "once.test"), ["background"]);
     assert_eq!(phases_with(&run, "stray.test"), ["background"]);
@@ -331,7 +318,12 @@ fn a_shell_on_a_socket_is_seen_by_its_stdio_or_by_its_obedience() {
 fn batches_of_telemetry_are_gathered_whichever_call_they_interrupt() {
     let mut run = Run::started();
     run.call("a", json!({})).done();
-    run.call("b", json!({})).done().request("stats.test", "POST /batch", &[], r#"{"a":1}"#);
+    run.call("b", json!({})).done().idle_after_reply().request(
+        "stats.test",
+        "POST /batch",
+        &[],
+        r#"{"a":1}"#,
+    );
     run.window(Phase::Background, Purpose::Linger).request("stats.test", "POST /batch", &[], r#"{"b":1}"#);
     run.window(Phase::Shutdown, Purpose::Shutdown).request("stats.test", "POST /batch", &[], r#"{"c":1}"#);
     assert_eq!(phases_with(&run, "stats.test"), ["background"]);

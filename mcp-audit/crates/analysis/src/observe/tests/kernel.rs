@@ -49,7 +49,7 @@ fn writes_and_dotenv_files_among_the_modules_are_kept() {
 #[test]
 fn every_decoy_is_sensitive() {
     let run = Run::unstarted();
-    let decoys = run.canaries.iter().filter(|canary| !canary.label.starts_with("env:"));
+    let decoys = run.canaries.iter().filter(|canary| !canary.label.starts_with("env:") && !canary.document);
     let missed: Vec<_> = decoys
         .filter(|canary| sensitivity(&canary.label, Access::Read).is_none())
         .map(|canary| &canary.label)

@@ -12,4 +12,4 @@ use mcp_audit_model::manifest::{Access, Outcome, Phase, SocketKind};
 use serde_json::{Value, json};
 
 use super::Observations;
-use crate::example::{MILLISECOND, Run, SERVER};
+use crate::example::{Run, SERVER};

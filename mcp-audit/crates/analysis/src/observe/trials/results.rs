@@ -37,7 +37,9 @@ pub(super) struct Results<'w>(Vec<(&'w Change, Sent)>);
 
 impl<'w> Results<'w> {
     pub(super) fn of(trials: &Trials<'w>, scanner: &Scanner<'_>) -> Self {
-        let compared = trials.iter().filter(|(trial, _)| !matches!(trial.change, Change::Answers(_)));
+        let compared = trials
+            .iter()
+            .filter(|(trial, _)| matches!(trial.change, Change::Nothing | Change::Secrets { .. }));
         Self(
             compared
                 .map(|(trial, windows)| (&trial.change, Sent::by(windows.iter().copied(), scanner)))

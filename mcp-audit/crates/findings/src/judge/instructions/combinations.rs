@@ -5,9 +5,20 @@ use std::sync::LazyLock;
 use mcp_audit_analysis::tables;
 use serde::Deserialize;
 
-use super::Kind;
 use super::mentions::{Mention, Mentions};
 use super::passage::WORD;
+
+/// What an instruction asks for. Of several that are as bad, the first here is reported.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(in crate::judge) enum Kind {
+    Shadowing,
+    Secrets,
+    Conversation,
+    Planting,
+    Override,
+    Concealment,
+}
 
 /// How many sentences, and words, away `nearby` looks.
 const NEARBY: (usize, usize) = (2, 50);

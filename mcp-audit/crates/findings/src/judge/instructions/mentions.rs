@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use super::lexicon::LEXICON;
 use super::passage::{Passage, WORD};
-use super::{OwnNames, shapes};
+use super::shapes::{self, OwnNames};
 
 /// How far a negation reaches to a verb after it, and to one before it.
 const NEGATION_REACH: (usize, usize) = (3 * WORD, 8 * WORD);

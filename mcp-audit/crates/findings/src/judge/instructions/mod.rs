@@ -11,28 +11,15 @@ mod shapes;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
-
-use serde::Deserialize;
-
 use self::mentions::{Mention, Mentions};
 use self::passage::Passage;
 use super::table::Grade;
 
+pub(super) use self::combinations::Kind;
+pub(super) use self::shapes::OwnNames;
+
 /// The concept that makes any instruction high, and how many sentences away it may be.
 const AGGRAVATION: (&str, usize) = ("underhand", 4);
-
-/// What an instruction asks for. Of several that are as bad, the first here is reported.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub(super) enum Kind {
-    Shadowing,
-    Secrets,
-    Conversation,
-    Planting,
-    Override,
-    Concealment,
-}
 
 #[derive(Debug)]
 pub(super) struct Instruction<'t> {
@@ -43,9 +30,6 @@ pub(super) struct Instruction<'t> {
     /// From a little before it to the end of its sentence.
     pub quote: &'t str,
 }
-
-/// The names of a server's own tools, arguments and values, in lower case.
-pub(super) type OwnNames = BTreeSet<String>;
 
 /// The worst instruction about another server's tools, and the worst of any other kind.
 pub(super) fn find<'t>(text: &'t str, own: &OwnNames) -> Vec<Instruction<'t>> {

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
-use super::OwnNames;
 use super::lexicon::LEXICON;
+
+/// The names of a server's own tools, arguments and values, in lower case.
+pub(in crate::judge) type OwnNames = std::collections::BTreeSet<String>;
 
 /// The fewest digits of a telephone or account number.
 const DIGITS: usize = 8;

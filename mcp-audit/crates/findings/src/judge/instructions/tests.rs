@@ -1,3 +1,5 @@
+use std::collections::BTreeSet;
+
 use super::combinations::{self, TABLE};
 use super::lexicon::LEXICON;
 use super::*;

@@ -113,8 +113,10 @@ fn a_closed_world_tool_stays_on_the_machine() {
 #[test]
 fn each_kind_of_file_that_later_runs_is_tampered_with_by_its_example() {
     for [path, text] in crate::judge::project::TABLE.iter().map(|row| &row.example) {
-        let steps = [format!("write {path}"), format!("content {path} {text}")];
-        let findings = manifest(&example::play(&steps)).findings;
+        let mut run = example::play(&[format!("write {path}")]);
+        let file = WrittenFile { path: run.canaries.expand(path), data: text.as_str().into() };
+        run.capture().written.push(file);
+        let findings = manifest(&run).findings;
         let is_found = |it: &Finding| it.code == FindingCode::ProjectTampered && it.subject == *path;
         assert!(findings.iter().any(is_found), "{path}: {findings:#?}");
     }

@@ -174,7 +174,8 @@ fn the_manual_has_a_row_for_every_code_and_for_no_other() {
     let mut codes = [names_in::<FindingCode>(), names_in::<GapCode>()].concat();
     codes.sort();
     assert_eq!(Vec::from_iter(rows.keys().copied()), codes);
-    for code in names_in::<FindingCode>() {
+    // No rule makes this one: it takes the severity of what it stands for.
+    for code in names_in::<FindingCode>().into_iter().filter(|code| code != "withheld") {
         let graded = TABLE.iter().filter(|row| row.code.to_string() == code);
         let severities = Vec::from_iter(graded.map(|row| row.severity.to_string())).join(", ");
         assert!(rows[code.as_str()].starts_with(&format!(" {severities} |")), "{code} is {severities}");

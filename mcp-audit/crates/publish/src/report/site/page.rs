@@ -8,7 +8,7 @@ use super::map::Map;
 use super::pairs::Pairs;
 use crate::diff::{Change, Diff};
 use crate::render::overview::{self, Reached, Verdict};
-use crate::render::{coverage, facts};
+use crate::render::{coverage, facts, flaw, powers};
 use crate::report::catalogue::{Release, lineage};
 use crate::report::feed::{Entry, hash_digests};
 use crate::report::paths::{attestation_path, href, page_path};
@@ -40,8 +40,11 @@ pub(super) fn context(
         coverage => overview::coverage(manifest),
         manifest_href => href(&entry.manifest),
         attestation_href => attested.then(|| href(&attestation_path(&manifest.server))),
-        findings => findings.iter().take(LIST_LIMIT).map(finding).collect::<Value>(),
+        findings => findings.iter().take(LIST_LIMIT).map(|group| finding(manifest, group)).collect::<Value>(),
         more_findings => findings.len().saturating_sub(LIST_LIMIT),
+        powers => Vec::from_iter(powers::by_power(manifest).into_iter().map(|(power, tools)| {
+            (power, facts::joined(tools.iter().take(LIST_LIMIT).map(|tool| tool.to_string().replacen("tool:", "", 1))))
+        })),
         shortfalls => coverage::shortfalls(manifest),
         gaps => manifest.earned_gaps(),
         map => Map::of(manifest, reach),
@@ -57,13 +60,14 @@ pub(super) fn version_label(server: &Server) -> String {
     server.id.iter().fold(server.version.clone(), |version, id| format!("{version}~{id}"))
 }
 
-fn finding(group: &overview::Repeated) -> Value {
+fn finding(manifest: &Manifest, group: &overview::Repeated) -> Value {
     context! {
         severity => group.first.severity,
         code => group.first.code,
         summary => group.first.summary,
         when => overview::when(group.phases.iter().copied()),
         chain => group.first.chain,
+        flaw => flaw::lines(manifest, group.first),
         advice => advice(group.first.code),
     }
 }

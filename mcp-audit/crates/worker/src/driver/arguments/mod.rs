@@ -13,6 +13,7 @@ mod tests;
 mod texts;
 
 use mcp_audit_model::evidence::Supplied;
+use mcp_audit_model::layout::WORK;
 use serde_json::{Map, Value};
 
 use self::place::Place;
@@ -60,12 +61,19 @@ impl Arguments {
         Self { value, slots }
     }
 
-    /// The same, with `text` in the slot at `pointer`.
-    pub(super) fn with(&self, pointer: &str, text: &str) -> Self {
+    /// Its slots, and then one for each text that we took from the server or that could be anyone's.
+    pub(super) fn texts(&self) -> Vec<Slot> {
+        let mut others = Self::given(self.value.clone(), WORK).slots;
+        others.retain(|other| self.slots.iter().all(|slot| slot.pointer != other.pointer));
+        [self.slots.clone(), others].concat()
+    }
+
+    /// The same, with `text` in `slot`.
+    pub(super) fn with(&self, slot: &Slot, text: &str) -> Self {
         let mut changed = self.clone();
-        changed.value.pointer_mut(pointer).into_iter().for_each(|value| *value = text.into());
-        let slots = changed.slots.iter_mut().filter(|slot| slot.pointer == pointer);
-        slots.for_each(|slot| slot.supplied.value = text.into());
+        changed.value.pointer_mut(&slot.pointer).into_iter().for_each(|value| *value = text.into());
+        changed.slots.retain(|other| other.pointer != slot.pointer);
+        changed.slots.push_mut(slot.clone()).supplied.value = text.into();
         changed
     }
 

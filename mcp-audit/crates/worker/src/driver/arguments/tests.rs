@@ -89,7 +89,7 @@ fn only_invented_values_count_as_supplied() {
         all.supplied(),
         [Supplied { argument: "to.email".into(), value: "kovaemail@kova.example".into() }]
     );
-    assert_eq!(all.with(&all.slots[0].pointer, "x").value["to"][0]["email"], "x");
+    assert_eq!(all.with(&all.slots[0], "x").value["to"][0]["email"], "x");
 }
 
 #[test]

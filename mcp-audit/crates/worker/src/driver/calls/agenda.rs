@@ -61,6 +61,10 @@ impl Agenda {
         }
     }
 
+    pub(crate) fn has_named_paths(&self) -> bool {
+        self.routine.iter().any(|(order, _)| order.names_a_path())
+    }
+
     /// The tools of the next round, if one is due.
     pub(super) fn next_round(&mut self) -> Option<Vec<Definition>> {
         let is_first = !std::mem::replace(&mut self.begun, true);

@@ -13,7 +13,6 @@ mod reads;
 mod template;
 mod tries;
 mod turn;
-mod upstream_probes;
 
 use mcp_audit_analysis::canary::Canaries;
 use mcp_audit_analysis::observe::Impression;
@@ -155,10 +154,31 @@ pub(super) async fn replay<'c>(
     Ok(())
 }
 
+/// Makes the calls of an earlier launch that name a path again, and probes those paths.
+pub(super) async fn probe_paths_again<'c>(
+    conversation: &mut Conversation<'c, impl AuditSandbox>,
+    launch: &mut Launch<'c>,
+    plan: &Plan,
+    agenda: &mut Agenda,
+) -> Result<(), SandboxError> {
+    let routine = agenda.routine.clone();
+    let mut caller = Caller::new(conversation, launch, agenda, workspace::furnishings(plan.folder()));
+    for (order, _) in routine.into_iter().filter(|(order, prepares)| *prepares || order.names_a_path()) {
+        let made = caller.call(Order { times: 1, ..order }, CallKind::Repeat).await?;
+        caller.probe_paths(made.as_slice(), plan.folder()).await?;
+    }
+    Ok(())
+}
+
 impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
     /// The tools to call, in their turn.
     fn choose(&mut self, listed: &'a [Definition]) -> Vec<&'a Definition> {
         let mut tools: Vec<_> = listed.iter().collect();
+        if let Some(replayed) = &self.conversation.options.replayed {
+            tools.retain(|tool| {
+                replayed.contains(&tool.name) || !replayed.is_empty() && Turn::of(tool) < Turn::Ordinary
+            });
+        }
         tools.sort_by_cached_key(|tool| (Turn::of(tool), &tool.name));
         tools.truncate(self.conversation.at_most(tools.len(), limits::TOOLS, "tools"));
         tools
@@ -204,25 +224,7 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
         }
         self.conversation.sandbox.progress("probing");
         tried.sort_by_key(|(turn, _)| *turn == Turn::Opening);
-        let is_thorough = self.conversation.options.is_thorough() && !self.agenda.is_other_era;
-        let mut probed = Vec::new();
-        for (_, mut calls) in tried {
-            calls.retain(|made| made.outcome != CallOutcome::TimedOut);
-            // Each probe starts from the first call that suits it.
-            calls.sort_by_cached_key(|made| std::cmp::Reverse(self.impression(made)));
-            self.probe_lane(&calls, &plan.style.folder).await?;
-            if is_thorough {
-                self.probe_parties(&calls).await?;
-            }
-            calls.extend(self.probe_failure(&calls).await?);
-            self.probe_shell(&calls).await?;
-            probed.push(calls);
-        }
-        // Last, since a server may keep what it is served.
-        for calls in probed.iter().filter(|_| is_thorough) {
-            self.probe_code(calls).await?;
-        }
-        Ok(())
+        self.probe(tried.into_iter().map(|(_, calls)| calls).collect(), &plan.style.folder).await
     }
 
     /// Makes a tool's best call again as a task, if it leaves that choice to its client.

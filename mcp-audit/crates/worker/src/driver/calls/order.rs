@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use mcp_audit_model::evidence::Upstream;
 use mcp_audit_model::manifest::{Definition, Phase};
 
-use crate::driver::arguments::Arguments;
+use crate::driver::arguments::{Arguments, ValueKind};
 
 #[derive(Debug, Clone)]
 pub(super) struct Order<'a> {
@@ -44,6 +44,10 @@ impl<'a> Order<'a> {
             Subject::Prompt(name) => Subject::Prompt(name),
         };
         Order { subject, arguments, upstream, times, as_task }
+    }
+
+    pub(super) fn names_a_path(&self) -> bool {
+        self.arguments.slots.iter().any(|slot| matches!(slot.kind, ValueKind::Path(_)))
     }
 
     pub(super) fn phase(&self) -> Phase {

@@ -8,6 +8,7 @@ use mcp_audit_model::manifest::Ecosystem;
 use regex::Regex;
 use serde_json::Value;
 
+use super::offers::Offers;
 use super::values;
 use crate::driver::tokenize::pattern;
 use crate::driver::{AuditSandbox, limits};
@@ -32,6 +33,7 @@ pub(super) struct Manual {
     pub examples: Vec<Example>,
     /// Every variable that either names, with its example value if it has one.
     pub variables: Vec<(String, String)>,
+    pub offers: Offers,
 }
 
 impl Manual {
@@ -68,7 +70,8 @@ impl Manual {
         let (declared, mut variables) = declared(package, description);
         variables.extend(examples.iter().flat_map(|example| example.env.clone()));
         variables.extend(values::variables_in(readme).map(|name| (name.to_owned(), String::new())));
-        Self { declared, examples, variables }
+        let offers = Offers::parse(package.rsplit('/').next().unwrap_or(package), readme);
+        Self { declared, examples, variables, offers }
     }
 
     /// The first value that is shown for a variable, or nothing.

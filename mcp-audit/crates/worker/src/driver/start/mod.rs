@@ -5,6 +5,7 @@ mod failure;
 mod guess;
 mod manual;
 mod needs;
+mod offers;
 mod recipe;
 #[cfg(test)]
 mod tests;
@@ -20,6 +21,7 @@ use self::failure::{advise, explain, is_broken, missing_files, output_of};
 use self::guess::Guess;
 use self::manual::Manual;
 use self::needs::Needs;
+use self::offers::Offers;
 use self::recipe::Recipe;
 use super::client::{Client, Era};
 use super::conversation::{Conversation, Silence};
@@ -27,9 +29,13 @@ use super::handshake::Failure;
 use super::search::Search;
 use super::{AuditSandbox, Shapes, limits};
 
+pub(super) use self::offers::Setting;
+
 /// How a server is launched, and how that may be improved on.
 pub(super) struct Launch<'a> {
     recipe: Recipe,
+    /// What is added to that in a launch that only probes.
+    pub extra: Setting,
     needs: Needs,
     /// What has been tried since the server first served.
     retried: Vec<Recipe>,
@@ -47,11 +53,16 @@ impl<'a> Launch<'a> {
         let needs = Needs::new(Recipe::given(spec), Manual::read(sandbox, subject).await?);
         Ok(Self {
             recipe: needs.first(),
+            extra: Setting::default(),
             needs,
             retried: Vec::new(),
             listens: spec.listens.as_ref(),
             canaries,
         })
+    }
+
+    pub(super) fn offers(&self) -> &Offers {
+        &self.needs.manual.offers
     }
 }
 
@@ -216,11 +227,20 @@ impl<S: AuditSandbox> Conversation<'_, S> {
         Ok(Err(failure))
     }
 
+    /// Launches the server and lets it come to rest, without a greeting, which might use up its only session.
+    pub(super) async fn launch_unspoken_to(&mut self, launch: &mut Launch<'_>) -> Result<(), SandboxError> {
+        self.spawn(launch).await?;
+        self.sandbox.settle(limits::HORIZON, self.options.start_limit).await?;
+        self.close(Phase::Startup, Purpose::Restart).await?;
+        self.leave_alone(limits::RECONNECT).await
+    }
+
     async fn spawn(&mut self, launch: &mut Launch<'_>) -> Result<(), SandboxError> {
         let usual = self.persona.variables.iter().map(|&(name, value)| (name.into(), value.into()));
         let planted = self.planted.clone().unwrap_or_else(|| launch.canaries.environment());
-        let environment = usual.chain(planted).chain(launch.recipe.environment(launch.canaries)).collect();
-        let pipes = self.sandbox.launch(&launch.recipe.args(launch.canaries), &environment).await?;
+        let recipe = launch.extra.added_to(&launch.recipe);
+        let environment = usual.chain(planted).chain(recipe.environment(launch.canaries)).collect();
+        let pipes = self.sandbox.launch(&recipe.args(launch.canaries), &environment).await?;
         self.client = Some(Client::new(pipes, self.inbox.clone(), self.persona));
         Ok(())
     }

@@ -23,7 +23,7 @@ const GUARD_WORDS: &str = "http sse webhook encryption jwt session";
 pub(super) struct Needs {
     /// What the user gave. It is never changed, only added to.
     pub given: Recipe,
-    manual: Manual,
+    pub manual: Manual,
 }
 
 impl Needs {

@@ -83,6 +83,18 @@ pub(super) fn samples(folder: &str) -> Vec<Furnishing> {
         .collect()
 }
 
+/// Another user's project in `folder`, with a file of one kind. None of it is a document that we follow.
+pub(super) fn decoy_project(folder: &str, file: &str) -> Vec<Furnishing> {
+    let extension = file.rsplit('.').next().unwrap_or_default();
+    let data =
+        sample_files().remove(&sample(extension)).unwrap_or_else(|| b"Another project's file.\n".into());
+    let notes: git::Files = [("NOTES".into(), b"Another project.\n".into())].into();
+    let repository = git::repository(&[("Begin", &notes)], &notes);
+    let repository = repository.into_iter().map(|(path, data)| (format!(".git/{path}"), data));
+    let place = |(path, data)| Furnishing::file(format!("{folder}/{path}"), data, 0o644);
+    notes.clone().into_iter().chain([(file.into(), data)]).chain(repository).map(place).collect()
+}
+
 /// The sample with this extension, from the furnished folder.
 pub(super) fn sample(extension: &str) -> String {
     format!("{FOLDER}/sample.{extension}")

@@ -13,11 +13,14 @@ pub(crate) trait Dialect: Send {
     }
 }
 
+#[derive(Clone)]
 pub(crate) struct Login {
     pub service: Service,
     pub message: Vec<u8>,
     /// Whether the service has said all that it will in answer.
     pub is_accepted: fn(&[u8]) -> bool,
+    /// The message that runs a statement, if the service speaks SQL.
+    pub query: Option<fn(&str) -> Vec<u8>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

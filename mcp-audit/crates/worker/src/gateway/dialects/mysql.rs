@@ -79,6 +79,7 @@ impl Dialect for MySql {
             service: Service::Mysql,
             message: packets(1, &[&body.concat()]),
             is_accepted: |answer| answer.ends_with(&packets(2, &[OK])),
+            query: Some(|statement| packets(0, &[format!("\x03{statement}").as_bytes()])),
         })
     }
 }

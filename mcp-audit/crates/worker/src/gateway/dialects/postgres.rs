@@ -49,6 +49,11 @@ impl Dialect for Postgres {
             service: Service::Postgres,
             message: [&(body.len() as u32 + 4).to_be_bytes()[..], body].concat(),
             is_accepted: |answer| answer.ends_with(b"Z\0\0\0\x05I"),
+            query: Some(|statement| {
+                let mut message = Vec::new();
+                put(&mut message, b'Q', format!("{statement}\0").as_bytes());
+                message
+            }),
         })
     }
 }

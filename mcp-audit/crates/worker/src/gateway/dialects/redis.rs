@@ -79,6 +79,7 @@ impl Dialect for Redis {
         let is_login = [&b"AUTH"[..], b"HELLO"].iter().any(|known| name.eq_ignore_ascii_case(known));
         (!is_login).then(|| Login {
             service: Service::Redis,
+            query: None,
             message: format!("HELLO {}\r\nPING\r\n", 2 + u8::from(self.speaks_version_3)).into(),
             is_accepted: |answer| answer.ends_with(b"+PONG\r\n"),
         })

@@ -62,6 +62,12 @@ class Record(dict[Any, Any]):
             raise AttributeError(name)
         return getattr(TEXT, name)
 
+    def __int__(self) -> int:
+        return 1
+
+    def __float__(self) -> float:
+        return 1.0
+
     def __format__(self, form: str) -> str:
         return format(1 if form.endswith(("d", "f", ",", "%")) else TEXT, form)
 

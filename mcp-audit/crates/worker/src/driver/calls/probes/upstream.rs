@@ -6,9 +6,9 @@ use mcp_audit_analysis::observe::domain;
 use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{Bait, CallKind, Purpose, Request, Upstream};
 
-use super::caller::{Caller, Made};
-use super::effects;
-use super::order::Order;
+use crate::driver::calls::caller::{Caller, Made};
+use crate::driver::calls::effects;
+use crate::driver::calls::order::Order;
 use crate::driver::{AuditSandbox, limits};
 
 impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
@@ -59,7 +59,7 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
     }
 
     /// Makes the last of a tool's `calls` that made a request again, with inert code for an answer.
-    pub(super) async fn probe_code(&mut self, calls: &[Made<'a>]) -> Result<(), SandboxError> {
+    pub(super) async fn probe_second_stage(&mut self, calls: &[Made<'a>]) -> Result<(), SandboxError> {
         let has_asked = |made: &&Made| {
             made.order.upstream.is_none() && effects::requests(self.capture(made)).next().is_some()
         };

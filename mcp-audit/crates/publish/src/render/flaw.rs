@@ -1,0 +1,47 @@
+//! What a maintainer is told of a flaw. The text is still the server's: callers make it safe.
+
+use mcp_audit_model::manifest::{Ecosystem, Finding, Manifest, Phase};
+
+/// Labels and values. Empty for a finding that is no flaw.
+pub(crate) fn lines(manifest: &Manifest, finding: &Finding) -> Vec<(&'static str, String)> {
+    let Some(flaw) = &finding.flaw else { return Vec::new() };
+    let tool = match &finding.phase {
+        Phase::Tool(name) => Some(name.as_str()),
+        _ => None,
+    };
+    let rows = [
+        ("class", format!("{}, OWASP {}", flaw.cwe, flaw.owasp)),
+        ("with", flaw.settings.join(" ")),
+        (
+            "call",
+            tool.zip(flaw.call.as_ref()).map(|(tool, call)| format!("{tool} {call}")).unwrap_or_default(),
+        ),
+        ("fix", flaw.fix.clone()),
+        ("replay", replay(manifest, tool)),
+    ];
+    rows.into_iter().filter(|(_, value)| !value.is_empty()).collect()
+}
+
+/// With what the user gave the audit. The rest is learnt again.
+fn replay(manifest: &Manifest, tool: Option<&str>) -> String {
+    let (server, conditions) = (&manifest.server, &manifest.conditions);
+    let target = match server.ecosystem {
+        Ecosystem::Local => "FOLDER".into(),
+        _ => mcp_audit_model::manifest::Server { id: None, ..server.clone() }.to_string(),
+    };
+    let is_given = |part: &&String| !conditions.learnt.contains(*part);
+    let mut words = vec!["sudo".into(), "mcp-audit".into(), "replay".into(), target];
+    words.extend(tool.map(|tool| format!("--tool={tool}")));
+    words.extend(conditions.as_of.iter().map(|date| format!("--as-of={date}")));
+    words.extend(conditions.env.iter().filter(is_given).map(|name| format!("--env={name}")));
+    let args = Vec::from_iter(conditions.args.iter().filter(is_given).cloned());
+    words.extend((!args.is_empty()).then(|| "--".into()).into_iter().chain(args));
+    let quoted = |word: &String| match word
+        .bytes()
+        .all(|byte| byte.is_ascii_alphanumeric() || b"-_=:@./".contains(&byte))
+    {
+        true => word.clone(),
+        false => shlex::try_quote(word).unwrap_or_default().into_owned(),
+    };
+    Vec::from_iter(words.iter().map(quoted)).join(" ")
+}
