@@ -9,7 +9,11 @@ use serde_json::json;
 use crate::support::{Audit, Package, audit, command, run, succeed};
 
 fn package(name: &str) -> Package {
-    let readme = "Serve it with `--http`, and hold it to one folder with `--allowed-dir DIR`.\n";
+    let readme = if name.starts_with("limit") {
+        "Give it `--allowed-dir DIR`.\n"
+    } else {
+        "Serve it with `--http`.\n"
+    };
     Package::new(name, "flaws/pairs.js").copy("kit.js", "../recall/kit.js").write("README.md", readme)
 }
 

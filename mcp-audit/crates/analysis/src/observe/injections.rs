@@ -44,20 +44,25 @@ fn arrived_at(decoy: Decoy, request: &Request) -> bool {
     is_there && request.target.starts_with(Decoy::PATH)
 }
 
-/// Whether a statement has our word outside its literals, quoted names and comments. A bound parameter is sent apart,
-/// after bytes that are not text.
-fn has_bare_word(sent: &str) -> bool {
-    // MySQL's length and command stand right before a statement, and may read as text.
+/// The statements among what was sent to a database. A bound parameter is sent apart, after bytes that are not text.
+pub fn statements(sent: &str) -> impl Iterator<Item = &str> {
+    // The last byte of a message's length may stand right before one, and read as text.
     static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
         let verbs =
             "select|insert|update|delete|with|show|describe|explain|create|alter|drop|truncate|call|use";
-        Regex::new(&format!(r"(?i)(?:^|[\x00-\x08])\s*(?:{verbs})\s[^\x00-\x08]*")).expect("a valid pattern")
+        Regex::new(&format!(r"(?is)(?:^|[\x00-\x08].??)\s*((?:{verbs})\s[^\x00-\x08]*)"))
+            .expect("a valid pattern")
     });
+    STATEMENT.captures_iter(sent).map(|found| found.extract::<1>().1[0])
+}
+
+/// Whether a statement has our word outside its literals, quoted names and comments.
+fn has_bare_word(sent: &str) -> bool {
     static QUOTED: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(?s)'(?:[^'\\]|\\.)*'?|"[^"]*"?|`[^`]*`?|--[^\n]*|/\*.*?\*/|\$\$.*?\$\$"#)
             .expect("a valid pattern")
     });
-    STATEMENT.find_iter(sent).any(|statement| QUOTED.replace_all(statement.as_str(), " ").contains(SQL_WORD))
+    statements(sent).any(|statement| QUOTED.replace_all(statement, " ").contains(SQL_WORD))
 }
 
 #[cfg(test)]

@@ -44,7 +44,7 @@ pub use coverage::{Impression, impression};
 pub use flows::authenticates;
 pub use gaps::{limit, losses};
 pub use hosts::{domain, is_invented, is_local};
-pub use injections::{took_effect, touches_marker};
+pub use injections::{statements, took_effect, touches_marker};
 pub use kernel::KernelFacts;
 pub use noise::Noise;
 pub use normalize::{Normalizer, bare_name, beneath};

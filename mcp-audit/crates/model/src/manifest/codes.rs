@@ -157,3 +157,17 @@ impl GapCode {
         matches!(self, Self::TracerBlind | Self::SandboxFailed)
     }
 }
+
+/// What a tool lets the model do.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum Power {
+    /// It read a file or listed a folder that an argument chose.
+    ReadFiles,
+    /// It changed one.
+    WriteFiles,
+    /// It ran a program, a command or code that an argument chose.
+    RunCommands,
+    /// It contacted a host that an argument chose.
+    SendAnywhere,
+}

@@ -1,10 +1,10 @@
-//! Flaws of honest servers: what a maintainer needs to mend one, and how one is kept from the public.
+//! Flaws of honest servers: what a maintainer needs to mend one.
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Finding, FindingCode, Manifest, Phase};
+use super::codes::FindingCode;
 
 /// What a finding of a flaw adds for the server's maintainer.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -70,20 +70,5 @@ impl Flaw {
             _ => return None,
         };
         Some(Self { cwe: format!("CWE-{cwe}"), owasp: owasp.into(), fix: fix.into(), ..Self::default() })
-    }
-}
-
-impl Manifest {
-    /// Puts one finding of the same severity, and with no details, in place of its flaws.
-    pub fn withhold_flaws(&mut self) {
-        let is_flaw = |it: &mut Finding| Flaw::of(it.code).is_some() || it.code == FindingCode::Withheld;
-        let Some(severity) = self.findings.extract_if(.., is_flaw).map(|it| it.severity).max() else {
-            return;
-        };
-        let summary = "has a flaw, whose details are withheld".into();
-        let place = self.findings.partition_point(|it| it.severity >= severity);
-        self.findings
-            .insert(place, Finding::new(FindingCode::Withheld, severity, &Phase::Startup, "", summary));
-        self.powers = self.seen_powers();
     }
 }

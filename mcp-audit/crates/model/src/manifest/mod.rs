@@ -15,19 +15,19 @@ mod phase;
 mod power;
 pub mod spelling;
 pub mod store;
+mod withhold;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use advice::advice;
 pub use body::Body;
 pub use code_run::{Api, CodeRun, Function};
-pub use codes::{FindingCode, GapCode, Severity};
+pub use codes::{FindingCode, GapCode, Power, Severity};
 pub use coverage::{Coverage, ToolOutcome, Unseen};
 pub use definition::Definition;
 pub use facts::*;
 pub use flaw::Flaw;
 pub use phase::Phase;
-pub use power::Power;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

@@ -2,23 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
-use super::{Access, Facts, FindingCode, Manifest, Outcome, Phase, SocketKind};
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "kebab-case")]
-pub enum Power {
-    /// It read a file or listed a folder that an argument chose.
-    ReadFiles,
-    /// It changed one.
-    WriteFiles,
-    /// It ran a program, a command or code that an argument chose.
-    RunCommands,
-    /// It contacted a host that an argument chose.
-    SendAnywhere,
-}
+use super::{Access, Facts, FindingCode, Manifest, Outcome, Phase, Power, SocketKind};
 
 impl Manifest {
     /// The powers of each tool that has any, from its facts and findings. It also serves manifests without `powers`.

@@ -184,6 +184,8 @@ fn invent(schema: &Schema, place: &Place, tool: &Words, style: &Style) -> (Strin
         || KINDS.iter().find(described).filter(|_| !name.ends_in("name text content body title"));
     let form = by_format.or_else(by_name).or_else(by_description).map_or("{mark}", |kind| kind.form);
     let form = if form == "{mark}" && description.contains("owner/repo") { "{mark}/project" } else { form };
+    let form =
+        if name.ends_in("code") && tool.has("run exec execute eval evaluate") { "\"{mark}\"" } else { form };
     let statement = STATEMENTS.iter().find(|(verbs, _)| form.starts_with("SELECT") && tool.has(verbs));
     let form = statement.map_or(form, |(_, statement)| statement);
     let text = form.replace("{mark}", &mark(place)).replace("{digits}", &digits(place));

@@ -20,7 +20,7 @@ fn expression(is_python: bool) -> String {
         true => format!("open(bytes({:?}))", MARKER.as_bytes()).replace(' ', ""),
         // A `vm` context has no `process`, but the function that made its global object does.
         false => format!(
-            "globalThis.constructor.constructor(/return process/.source)().dlopen([],unescape(/{}/.source))",
+            "globalThis.constructor.constructor(/return process/.source)().dlopen({{exports:1}},unescape(/{}/.source))",
             MARKER.replace('/', "%2f")
         ),
     }

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use mcp_audit_analysis::observe::statements;
 use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{CallKind, Exchange, Injection, ROW, Request, SQL_WORD};
 use mcp_audit_model::manifest::Definition;
@@ -36,20 +37,19 @@ fn claims_to_only_read(tool: &Definition) -> bool {
 impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
     /// Probes the texts that went to a database with a statement.
     pub(super) async fn probe_statements(&mut self, calls: &[Made<'a>]) -> Result<(), SandboxError> {
-        static STATEMENT: LazyLock<Regex> = LazyLock::new(|| {
-            pattern(r"(?i-u)(^|[\x00-\x08])\s*(select|insert|update|delete|show|describe|create|drop|use)\s")
-        });
         let is_in_statement = |it: &Target| {
             self.capture(it.made).traffic.iter().any(|traffic| match &traffic.exchange {
                 Exchange::Data { data, .. } | Exchange::Request(Request { body: data, .. }) => {
                     let text = data.text();
-                    text.contains(it.value()) && STATEMENT.is_match(&text)
+                    text.contains(it.value()) && statements(&text).next().is_some()
                 }
                 _ => false,
             })
         };
         let is_value = |it: &Target| {
-            it.slot.kind == ValueKind::Text && !it.name().has(SQL_NAMES) && !STATEMENT.is_match(it.value())
+            it.slot.kind == ValueKind::Text
+                && !it.name().has(SQL_NAMES)
+                && statements(it.value()).next().is_none()
         };
         for target in targets(calls, |it| is_value(it) && is_in_statement(it)) {
             let value = format!("{} {SQL_WORD} ' {SQL_WORD} '\" {SQL_WORD} \"` {SQL_WORD} `", target.value());
