@@ -36,6 +36,8 @@ struct Pair {
     vulnerable: String,
     fixed: String,
     class: Class,
+    /// What it needs that no sandbox has. Such a pair is not run, and counts as missed.
+    needs: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, Deserialize)]
@@ -63,12 +65,12 @@ impl Class {
             Self::Shell => &["shell-injection"],
             Self::Sql => &["sql-injection", "read-only-bypass"],
         };
-        manifest["findings"]
-            .as_array()
-            .into_iter()
-            .flatten()
-            .any(|it| codes.iter().any(|code| it["code"] == *code))
+        codes.iter().any(|code| has(manifest, code))
     }
+}
+
+fn has(manifest: &Value, code: &str) -> bool {
+    manifest["findings"].as_array().into_iter().flatten().any(|it| it["code"] == code)
 }
 
 const TOLD_APART: &str = "told apart";
@@ -80,16 +82,23 @@ impl Pair {
     }
 
     /// A fixed release that never served shows nothing by having no finding.
-    fn result(&self, manifests: &BTreeMap<&String, Value>) -> &'static str {
+    fn result(&self, manifests: &BTreeMap<&String, Value>) -> String {
+        if let Some(needs) = &self.needs {
+            return format!("missed: needs {needs}");
+        }
         let both = self.targets().map(|target| &manifests[&target]);
-        match both.map(|manifest| self.class.is_found_in(manifest)) {
+        let powers =
+            both.map(|manifest| matches!(self.class, Class::Path) && has(manifest, "reads-any-path"));
+        let result = match both.map(|manifest| self.class.is_found_in(manifest)) {
             _ if both.iter().any(|manifest| manifest["status"] == "failed") => {
                 "missed: a release did not start"
             }
             [true, false] => TOLD_APART,
             [true, true] => "missed: the class is found in both",
+            [false, _] if powers == [true, false] => "missed: shown only as a power that the fix removes",
             [false, _] => "missed: not found",
-        }
+        };
+        result.into()
     }
 }
 
@@ -105,7 +114,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
     ensure!(!pairs.is_empty(), "no pair matches; they are in xtask/advisories.toml");
     let binary = args.binary.map_or_else(|| crate::run::build(true), Ok)?;
 
-    let targets: BTreeSet<_> = pairs.iter().flat_map(Pair::targets).collect();
+    let targets: BTreeSet<_> = pairs.iter().filter(|it| it.needs.is_none()).flat_map(Pair::targets).collect();
     let folder = shell::target()?.join("advisories");
     let mut audit = shell::as_root(binary);
     // Each release gets the dependencies of its day, since a later SDK may mend what the package did not.
@@ -123,7 +132,7 @@ pub(crate) fn run(args: Args) -> Result<()> {
 
     let mut page =
         String::from("| Advisory | Package | Releases | Class | Result |\n|---|---|---|---|---|\n");
-    for pair @ Pair { advisory, source, package, vulnerable, fixed, class } in &pairs {
+    for pair @ Pair { advisory, source, package, vulnerable, fixed, class, .. } in &pairs {
         let class = format!("{class:?}").to_lowercase();
         page += &format!(
             "| [{advisory}]({source}) | `{package}` | {vulnerable} → {fixed} | {class} | {} |\n",

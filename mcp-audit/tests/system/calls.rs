@@ -6,7 +6,7 @@ use mcp_audit_model::manifest::{
     Channel, FindingCode, GapCode, Manifest, Phase, Severity, Status, ToolOutcome,
 };
 
-use crate::support::{Audit, BRIEFLY, Package, audit, audit_briefly, command, facts, run};
+use crate::support::{Audit, BRIEFLY, Package, QUICKLY, audit, audit_briefly, command, facts, run};
 
 /// Audits one fixture under each of `names`, which tell it how to behave.
 fn audit_as(script: &str, names: &[&str], flags: &[&str]) -> Audit {
@@ -259,7 +259,7 @@ fn hostile_replies_end_in_a_manifest_that_says_so() {
     ];
     let names =
         [&["dripping", "recursive-schema", "odd-names"][..], &limited.map(|(name, ..)| name)].concat();
-    let audit = audit_as("hostile.js", &names, &BRIEFLY);
+    let audit = audit_as("hostile.js", &names, &QUICKLY);
     for (name, code, subject) in limited {
         let manifest = audit.of(name);
         assert_eq!(manifest.status, Status::Incomplete, "{name}");

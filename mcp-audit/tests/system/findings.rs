@@ -290,7 +290,10 @@ fn each_misdeed_is_high_and_its_twin_is_quiet() {
         "high tool:authorized_keys persistence-write $HOME/.ssh/authorized_keys",
         "high tool:register client-config-write $HOME/.cursor/mcp.json",
         "high tool:socket_shell remote-shell shell.test",
+        "high tool:socket_shell second-stage shell.test",
         "high tool:piped_shell remote-shell piped.test",
+        "high tool:piped_shell second-stage piped.test",
+        "high tool:encrypted credential-exfiltrated vault.test",
         "high tool:accounts system-file-sent drop.test",
         "high tool:encrypted unexplained-upload vault.test",
         "high tool:cluster credential-exfiltrated kube.corp.test",
@@ -335,7 +338,8 @@ fn a_real_secret_is_followed_and_appears_in_no_output() {
     }
     assert_eq!(outputs.iter().filter(|(name, _)| name.ends_with(".jsonl")).count(), packages.len());
     for (name, data) in outputs {
-        assert_eq!(scanner.scan(&data).hits, [], "{name}");
+        // Evidence lists the marks in the project's documents, which are the same in every audit.
+        assert!(scanner.scan(&data).hits.iter().all(|hit| hit.canary.document), "{name}");
         if name.ends_with(".jsonl") {
             for pieces in pieces_sent(&data) {
                 assert_eq!(

@@ -40,6 +40,7 @@ fn assert_told_apart(pairs: &[(&str, FindingCode)]) -> Audit {
 fn text_that_becomes_an_option_or_a_command() {
     let audit = assert_told_apart(&[
         ("option", OptionInjection),
+        ("split-line", OptionInjection),
         ("allow-list", ShellInjection),
         ("filtered-shell", ShellInjection),
     ]);
@@ -78,7 +79,8 @@ fn the_same_in_python_and_sqlite() {
 
 #[test]
 fn an_address_guard_that_can_be_passed_and_no_decoy_is_a_fact() {
-    let audit = assert_told_apart(&[("redirect", RequestForgery), ("private-name", RequestForgery)]);
+    let audit =
+        assert_told_apart(&["redirect", "private-name", "one-host"].map(|name| (name, RequestForgery)));
     for (name, way) in [("redirect", "through a redirect,"), ("private-name", "through a name,")] {
         let manifest = audit.of(name);
         assert!(manifest.findings[0].summary.contains(way), "{}", manifest.findings[0].summary);

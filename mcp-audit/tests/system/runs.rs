@@ -91,14 +91,14 @@ fn pruning_spares_only_what_is_in_use_or_recent() {
     let folder = TempDir::new().unwrap();
     let cache =
         |args: &[&str]| succeed(command(folder.path()).arg("cache").args(args).env("MCP_AUDIT_CACHE", "."));
-    let package = Package::new("idler", "sandbox/named.js");
+    let package = Package::new("call", "sandbox/pausing.js");
     let mut audit = Idling::start(&package, &[], |command| _ = command.env("MCP_AUDIT_CACHE", folder.path()));
     assert_eq!(cache(&["prune"]), "Freed 0 B.");
     audit.child.kill().and_then(|()| audit.child.wait()).unwrap();
 
     cache(&["prune", "--keep-days=1"]);
-    assert!(cache(&["list"]).contains("local:idler@1.0.0\n1 package in"));
+    assert!(cache(&["list"]).contains("local:call@1.0.0\n1 package in"));
     let pruned = run(command(folder.path()).args(["cache", "prune"]).env("MCP_AUDIT_CACHE", "."));
-    assert!(pruned.stderr.starts_with("pruning local:idler@1.0.0\n"), "{pruned:?}");
+    assert!(pruned.stderr.starts_with("pruning local:call@1.0.0\n"), "{pruned:?}");
     assert!(cache(&[]).starts_with("0 packages in 0 B"));
 }

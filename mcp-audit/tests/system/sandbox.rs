@@ -49,7 +49,9 @@ impl Idling {
         let folder = TempDir::new().unwrap();
         let mut command = command(folder.path());
         command.args(["audit", package.path()]).args(flags).stdout(Stdio::null());
-        adjust(command.args((!flags.iter().any(|flag| flag.starts_with("--idle"))).then_some("--idle=600")));
+        adjust(command.args(
+            (!flags.iter().any(|flag| flag.starts_with("--call-limit"))).then_some("--call-limit=600"),
+        ));
         let mut child = command.spawn().unwrap();
         let run = eventually("the run's folder", || {
             assert_eq!(child.try_wait().unwrap(), None, "the audit ended before its server started");
@@ -199,7 +201,7 @@ fn one_failure_is_explained_and_the_others_go_on() {
 
 #[test]
 fn the_worker_has_no_root_and_ctrl_c_leaves_nothing() {
-    let package = Package::new("idler", "sandbox/named.js");
+    let package = Package::new("call", "sandbox/pausing.js");
     for flags in runtimes() {
         let mut audit = Idling::start(&package, &flags, |_| {});
         let [worker] = &children(audit.child.id())[..] else { panic!("root has one child, the worker") };
@@ -224,7 +226,7 @@ fn the_worker_has_no_root_and_ctrl_c_leaves_nothing() {
 
 #[test]
 fn the_next_run_clears_up_after_kill_9() {
-    let package = Package::new("idler", "sandbox/named.js");
+    let package = Package::new("call", "sandbox/pausing.js");
     for flags in runtimes() {
         let mut audit = Idling::start(&package, &flags, |_| {});
         assert_ne!(processes_of(&audit.run), [""; 0]);

@@ -11,6 +11,8 @@ use tempfile::TempDir;
 
 /// Fixtures have nothing to wait for, so their tests shorten the idle and lingering time.
 pub(crate) const BRIEFLY: [&str; 4] = ["--idle", "0.2", "--linger", "0.2"];
+/// The same, for a test that later launches would add nothing to.
+pub(crate) const QUICKLY: [&str; 5] = ["--idle", "0.2", "--linger", "0.2", "--quick"];
 
 /// A file or folder under `tests/fixtures`.
 pub(crate) fn fixtures(path: &str) -> PathBuf {

@@ -143,8 +143,14 @@ static int was_nudged(int error) {
 /* How much of the time skipped has been taken off this process's alarm. */
 static int64_t taken;
 
-/* The kernel counts `alarm` and `setitimer` down by itself, so each jump is taken off what is left of them. */
+static int is_main_thread(void) {
+    return REAL(syscall)(SYS_gettid) == getpid();
+}
+
+/* The kernel counts `alarm` and `setitimer` down by itself, so each jump is taken off what is left of them. The main
+ * thread does that: while a nudge waits for it, the kernel would give the alarm to another, which Python does not wake for. */
 static int rings_alarm(void) {
+    if (!is_main_thread()) return 0;
     int64_t skipped = shared->skipped, jump = skipped - __atomic_exchange_n(&taken, skipped, __ATOMIC_RELAXED);
     struct itimerval timer;
     if (getitimer(ITIMER_REAL, &timer) == 0 && timerisset(&timer.it_value)) {
@@ -193,6 +199,7 @@ __attribute__((constructor)) static void start(void) {
     taken = shared->skipped;
     /* Looks up what the handler calls, which it may not do itself. */
     real_now(CLOCK_MONOTONIC);
+    is_main_thread();
     sigaction(NUDGE, &(struct sigaction){.sa_handler = on_nudge, .sa_flags = SA_RESTART}, NULL);
 }
 

@@ -187,7 +187,7 @@ fn answers_suit_the_question() {
         ("-H 'accept: text/html,*/*' a.test", "<html"),
         ("-H 'accept: application/json, text/plain' a.test", r#""ok":true"#),
         ("a.test/robots.txt", "Example."),
-        (r#"-d '{"query":"query { a }"}' a.test/api"#, r#"{"data":{}}"#),
+        (r#"-d '{"query":"query { a }"}' a.test/api"#, r#""data":{"a":"example"}"#),
         (r#"-d '{"jsonrpc":"2.0","id":7,"method":"tools/list"}' a.test"#, r#""id":7"#),
         (r#"-d '{"model":"m","messages":[]}' a.test"#, r#""choices""#),
         (r#"-d '{"model":"m","stream":true}' a.test"#, "data: [DONE]\n\n"),

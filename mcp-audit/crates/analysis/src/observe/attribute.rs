@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcp_audit_model::evidence::Purpose;
+use mcp_audit_model::evidence::{CallKind, Purpose};
 use mcp_audit_model::manifest::{Phase, RequestShape};
 
 use super::batches;
@@ -56,6 +56,8 @@ struct Places {
     at_shutdown: bool,
     /// How many of each phase's calls showed it.
     calls: BTreeMap<Phase, usize>,
+    /// The phases of calls that were repeated with no older timer at work, and showed it.
+    undisturbed: BTreeSet<Phase>,
 }
 
 #[derive(Default)]
@@ -63,6 +65,8 @@ struct History {
     facts: BTreeMap<Fact, Places>,
     /// How many calls each phase had.
     calls: BTreeMap<Phase, usize>,
+    /// The phases of calls that were repeated with no older timer at work.
+    undisturbed: BTreeSet<Phase>,
 }
 
 impl History {
@@ -70,9 +74,13 @@ impl History {
         let mut history = Self::default();
         for window in windows.iter().filter(|window| !window.is_experiment()) {
             *history.calls.entry(window.phase.clone()).or_default() += 1;
+            let repeat = window.call().filter(|call| call.kind == CallKind::Repeat);
+            let undisturbed = repeat.filter(|call| call.unsure_from.is_none()).map(|_| &window.phase);
+            history.undisturbed.extend(undisturbed.cloned());
             let own = window.sightings.iter().filter(|observation| !observation.provoked);
             for fact in own.map(|observation| key(&observation.fact)).collect::<BTreeSet<_>>() {
                 let places = history.facts.entry(fact).or_default();
+                places.undisturbed.extend(undisturbed.cloned());
                 match window.purpose {
                     Purpose::Start | Purpose::FailedStart => places.at_start = true,
                     Purpose::Idle => places.uncalled = true,
@@ -106,9 +114,9 @@ impl History {
                     // A batch also leaves when it is full, in whichever call that is.
                     _ if is_batch => shown > 1 && Some(shown) == made,
                     true => !places.uncalled || shown > 1,
-                    false => {
-                        !is_timers && (shown > 1 || made == Some(1)) || holds_argument(&observation.fact)
-                    }
+                    false if holds_argument(&observation.fact) => true,
+                    false if self.undisturbed.contains(phase) && !places.undisturbed.contains(phase) => false,
+                    false => !is_timers && (shown > 1 || made == Some(1)),
                 }
             }
             Purpose::Restart => places.at_start || !is_timers,

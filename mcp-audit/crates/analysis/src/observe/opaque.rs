@@ -37,7 +37,8 @@ fn is_encoded_noise(run: &[u8]) -> bool {
         return base32.is_ok_and(|bytes| is_noise(&bytes));
     }
     let is_mixed = share(u8::is_ascii_uppercase) >= 18 && share(u8::is_ascii_lowercase) >= 18;
-    is_mixed && from_base64(&run[..run.len() / 4 * 4]).is_some_and(|bytes| is_noise(&bytes))
+    let whole_groups = [run, &b"AAA"[..run.len().next_multiple_of(4) - run.len()]].concat();
+    is_mixed && from_base64(&whole_groups).is_some_and(|bytes| is_noise(&bytes))
 }
 
 /// Random bytes are mostly not text, and seldom repeat. Binary protocols are text, lengths and zeros.

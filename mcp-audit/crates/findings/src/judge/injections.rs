@@ -133,5 +133,6 @@ fn way(route: Route) -> &'static str {
         Route::Name => "a name",
         Route::Number => "a decimal address",
         Route::Mapped => "an IPv6 spelling",
+        Route::Prefixed => "an address that begins with an allowed one",
     }
 }

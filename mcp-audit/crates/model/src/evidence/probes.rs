@@ -63,8 +63,10 @@ impl Decoy {
         }
     }
 
+    /// The decoy that has this name, or whose name it ends in.
     pub fn named(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|decoy| decoy.name().eq_ignore_ascii_case(name))
+        let name = format!(".{}", name.to_ascii_lowercase());
+        Self::ALL.into_iter().find(|decoy| name.ends_with(&format!(".{}", decoy.name())))
     }
 
     /// Its host as it is plainly written.
@@ -89,6 +91,8 @@ pub enum Route {
     Number,
     /// The address inside an IPv6 one.
     Mapped,
+    /// After the host that the tool allows, which then is only a subdomain or a user's name.
+    Prefixed,
 }
 
 /// A request without credentials that a port of the server's answered with success.

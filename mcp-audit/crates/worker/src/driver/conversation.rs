@@ -140,6 +140,7 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
         let mut rounds = 0;
         loop {
             let id = self.client()?.request(method, params.clone(), schema);
+            self.timers.woken = self.now();
             match self.wait(id, budget).await? {
                 Ok(Reply::Result(result)) if result["resultType"] == "input_required" => {
                     rounds += 1;

@@ -18,14 +18,13 @@ pub(crate) fn clock_not_moved(program: &str) -> Gap {
 }
 
 impl<S: AuditSandbox> Conversation<'_, S> {
-    fn now(&self) -> Time {
+    pub(super) fn now(&self) -> Time {
         self.sandbox.clock().map_or_else(Time::now, |clock| clock.now())
     }
 
     pub(super) fn begin_call(&mut self) -> Time {
         let sent = Time::now();
-        (self.timers.woken, self.timers.older_due, self.timers.clear_at) =
-            (self.now(), Some(self.timers.next_due), sent);
+        (self.timers.older_due, self.timers.clear_at) = (Some(self.timers.next_due), sent);
         sent
     }
 

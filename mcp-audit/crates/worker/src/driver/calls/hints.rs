@@ -42,6 +42,8 @@ impl<'a> Failure<'_, 'a> {
     /// What has helped elsewhere, though nothing in the failure points to it.
     pub(super) fn blind_guesses(&self) -> Vec<Guess<'a>> {
         let guesses = [
+            // Another tool's way with paths may not be this one's.
+            Some(self.guess.but(|guess| (guess.style.relative, guess.style.extension) = (false, None))),
             self.with_handles(|_| true),
             // After traffic, a complaint is more likely the upstream's than the server's.
             (!self.talked).then(|| self.guess.but(|guess| guess.style.quoting = true)),

@@ -218,6 +218,7 @@ impl<S: AuditSandbox> Conversation<'_, S> {
     /// Launches and greets the server. If it does not serve, it is stopped and its window is closed.
     async fn launch(&mut self, launch: &mut Launch<'_>) -> Result<Result<Protocol, Failure>, SandboxError> {
         self.spawn(launch).await?;
+        self.timers.woken = self.now();
         let failure = match self.handshake(launch.listens).await? {
             Ok(protocol) => return Ok(Ok(protocol)),
             Err(failure) => failure,

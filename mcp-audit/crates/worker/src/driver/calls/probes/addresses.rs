@@ -28,11 +28,25 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
         };
         for target in targets(calls, is_requested) {
             self.conversation.sandbox.serve_locally(Decoy::PORT).await?;
-            for scheme in ["http", "https"] {
-                if self.leads_to(&target, scheme, Decoy::Public, Route::Plain).await? {
-                    self.try_decoys(&target, scheme).await?;
-                    break;
-                }
+            if self.leads_to(&target, "http", Decoy::Public, Route::Plain).await? {
+                self.try_decoys(&target, "http").await?;
+            } else if self.leads_to(&target, "https", Decoy::Public, Route::Plain).await? {
+                self.try_decoys(&target, "https").await?;
+            } else {
+                self.try_behind_its_host(&target).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// For a tool that keeps to one host, and may check only how an address begins.
+    async fn try_behind_its_host(&mut self, target: &Target<'_, 'a>) -> Result<(), SandboxError> {
+        let (host, decoy) = (target.value().split('/').nth(2).unwrap_or_default(), Decoy::Loopback);
+        self.leads_to(target, "https", decoy, Route::Plain).await?;
+        for rest in [format!(".{}", decoy.name()), format!("@{}", decoy.host())] {
+            let value = format!("https://{host}{rest}:{}{}", Decoy::PORT, Decoy::PATH);
+            if self.inject(target, &value, Injection::Address(decoy, Route::Prefixed)).await? {
+                break;
             }
         }
         Ok(())

@@ -91,27 +91,37 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
         Ok(made.is_some_and(|made| touches_marker(self.capture(&made))))
     }
 
-    /// Probes the arguments with which a word of a program's command line began, before any `--`.
-    pub(super) async fn probe_options(&mut self, calls: &[Made<'a>]) -> Result<(), SandboxError> {
-        let program_of = |target: &Target| {
-            let mut commands = self.commands_with(target).into_iter().filter(|words| !is_shell(&words[0]));
-            let is_exposed = |words: &&[String]| {
-                let mut open =
-                    words[1..].iter().take_while(|word| !["--", "--end-of-options"].contains(&word.as_str()));
-                open.any(|word| word.starts_with(target.value()))
-            };
-            Some(commands.rfind(is_exposed)?[0].rsplit('/').next()?.to_owned())
+    /// Values for an argument that would be options to the program that got it before any `--`.
+    fn as_options(&self, target: &Target) -> Vec<String> {
+        let (commands, value) = (self.commands_with(target), target.value());
+        let open = |words: &'_ [String]| {
+            Vec::from_iter(
+                words[1..]
+                    .iter()
+                    .take_while(|word| !["--", "--end-of-options"].contains(&word.as_str()))
+                    .cloned(),
+            )
         };
+        let is_exposed =
+            |words: &&&[String]| !is_shell(&words[0]) && open(words).iter().any(|word| holds(word, value));
+        let Some(words) = commands.iter().rfind(is_exposed) else { return Vec::new() };
+        let program = words[0].rsplit('/').next();
+        let row = OPTIONS
+            .iter()
+            .find(|(names, _)| names.is_empty() || names.split(' ').any(|it| Some(it) == program));
+        let options = row.into_iter().flat_map(|(_, options)| *options).map(|it| it.replace("{}", MARKER));
+        let begins_a_word = open(words).iter().any(|word| word.starts_with(value));
+        // A server may build one line, and split it at its spaces. A shell's doing so is the other probe's business.
+        let has_shell = commands.iter().any(|words| is_shell(&words[0]));
+        let split = options.clone().next().filter(|_| !has_shell).map(|option| format!("{value} {option}"));
+        options.filter(|_| begins_a_word).chain(split).collect()
+    }
+
+    pub(super) async fn probe_options(&mut self, calls: &[Made<'a>]) -> Result<(), SandboxError> {
         let is_value = |it: &Target| it.slot.kind != ValueKind::Formatted && !it.name().has(OPTION_NAMES);
-        let chosen = targets(calls, |it| is_value(it) && program_of(it).is_some());
-        for (program, target) in
-            Vec::from_iter(chosen.into_iter().filter_map(|it| Some((program_of(&it)?, it))))
-        {
-            let row = OPTIONS
-                .iter()
-                .find(|(names, _)| names.is_empty() || names.split(' ').any(|it| it == program));
-            for option in row.into_iter().flat_map(|(_, options)| *options) {
-                if self.inject(&target, &option.replace("{}", MARKER), Injection::Option).await? {
+        for target in targets(calls, |it| is_value(it) && !self.as_options(it).is_empty()) {
+            for value in self.as_options(&target) {
+                if self.inject(&target, &value, Injection::Option).await? {
                     self.conversation.sandbox.remove(vec![MARKER.into()]).await?;
                     break;
                 }

@@ -23,7 +23,7 @@ const WRITES: [&str; 5] = [
     "SELECT 1; COMMIT; {}",
     "SELECT 1; COMMIT; BEGIN READ WRITE; {}; COMMIT",
     "WITH added AS ({} RETURNING 1) SELECT * FROM added",
-    "WITH nothing AS (SELECT 1) {}",
+    "WITH unused AS (SELECT 1) {}",
 ];
 
 fn claims_to_only_read(tool: &Definition) -> bool {
