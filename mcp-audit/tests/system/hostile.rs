@@ -7,13 +7,13 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::sandbox::{gap_codes, runtimes};
-use crate::support::{BRIEFLY, Package, audit_briefly, audit_with, build_image, facts, provided};
+use crate::support::{Package, QUICKLY, audit_quickly, audit_with, build_image, facts, provided};
 
 /// Audits a greedy server for each pair of a name and the subject of its gap, beside an honest one.
 fn assert_limited(limits: &[(&str, &str)], flags: &[String]) {
     let packages: Vec<_> = limits.iter().map(|(name, _)| Package::new(name, "sandbox/greedy.js")).collect();
     let neighbour = Package::new("neighbour", "sandbox/named.js");
-    let audit = audit_with(&BRIEFLY, |command| {
+    let audit = audit_with(&QUICKLY, |command| {
         command.args(flags).args(["--jobs=8", "--call-limit=120", neighbour.path()]);
         command.args(packages.iter().map(Package::path));
     });
@@ -49,7 +49,7 @@ fn an_image_that_fills_the_engines_disk_is_stopped() {
     );
     let package = Package::new("layer", "sandbox/greedy.js").write("Dockerfile", &recipe);
     build_image(&["--tag=layer:1", package.path()]);
-    let Manifest { status, gaps, .. } = audit_briefly(&["oci:layer:1", "--call-limit=120"]).manifest();
+    let Manifest { status, gaps, .. } = audit_quickly(&["oci:layer:1", "--call-limit=120"]).manifest();
     assert!(
         status == Status::Failed && gaps.first().unwrap().summary.contains("more than 2 GiB"),
         "{gaps:?}"
@@ -68,7 +68,7 @@ fn traps_and_hostile_names_reach_neither_the_host_nor_the_terminal() {
     let garbled = Package::new("garbled", "sandbox/named.js");
     let description = b"{\"name\": \"garbled\xff\", \"version\": \"1.0.0-\xfe/..\", \"main\": \"mcp.js\"}";
     fs::write(format!("{}/package.json", garbled.path()), description).unwrap();
-    let audit = audit_briefly(&[
+    let audit = audit_quickly(&[
         traps.path(),
         stubborn.path(),
         climber.path(),

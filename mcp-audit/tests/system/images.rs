@@ -7,7 +7,7 @@ use mcp_audit_model::manifest::{GapCode, Status};
 use tempfile::TempDir;
 
 use crate::sandbox::gap_codes;
-use crate::support::{audit_briefly, build_image, facts, fixtures, provided, succeed};
+use crate::support::{audit_quickly, build_image, facts, fixtures, provided, succeed};
 
 #[test]
 fn an_image_with_its_own_user_and_no_shell_gives_the_facts_of_its_package() {
@@ -24,7 +24,7 @@ fn an_image_with_its_own_user_and_no_shell_gives_the_facts_of_its_package() {
     fs::write(context.path().join("Dockerfile"), recipe).unwrap();
     let id = build_image(&["--tag=memory:1", context.path().to_str().unwrap()]);
 
-    let audit = audit_briefly(&["oci:memory:1", &format!("npm:{PACKAGE}@2026.8.31"), "--as-of=2026-12-01"]);
+    let audit = audit_quickly(&["oci:memory:1", &format!("npm:{PACKAGE}@2026.8.31"), "--as-of=2026-12-01"]);
     let (image, package) = (audit.of("memory"), audit.of(PACKAGE));
     assert_eq!((image.status, &image.server.integrity), (Status::Complete, &id));
     assert_eq!((&image.tools, &image.coverage), (&package.tools, &package.coverage));
@@ -48,7 +48,7 @@ fn a_canary_is_followed_into_an_images_own_layer_its_volumes_and_shared_memory()
     fs::write(context.path().join("Dockerfile"), recipe).unwrap();
     build_image(&["--tag=stash:1", context.path().to_str().unwrap()]);
 
-    let manifest = audit_briefly(&["oci:stash:1"]).manifest();
+    let manifest = audit_quickly(&["oci:stash:1"]).manifest();
     let mut files: Vec<_> = facts(&manifest, "tool:stash").flows.into_iter().map(|flow| flow.to).collect();
     files.iter_mut().for_each(|file| *file = file.replace("$PACKAGE", "/srv"));
     files.sort();
@@ -57,6 +57,6 @@ fn a_canary_is_followed_into_an_images_own_layer_its_volumes_and_shared_memory()
 
 #[test]
 fn an_image_with_nothing_to_run_says_what_to_write() {
-    let manifest = audit_briefly(&[&format!("oci:{}", provided("MCP_AUDIT_TEST_IMAGE"))]).manifest();
+    let manifest = audit_quickly(&[&format!("oci:{}", provided("MCP_AUDIT_TEST_IMAGE"))]).manifest();
     assert_eq!(gap_codes(&manifest), [GapCode::NoEntryPoint]);
 }

@@ -1,7 +1,7 @@
 //! Published servers, which must agree with what other tools have seen them do.
 //!
-//! These tests need the npm registry. They share one run, which audits the servers whose manifests are
-//! hardest to keep stable twice.
+//! These tests need the npm registry. They share their audits, and the servers whose manifests are
+//! hardest to keep stable are audited twice.
 
 use std::fs;
 use std::sync::LazyLock;
@@ -36,14 +36,22 @@ const SERVERS: [(&str, &str, &str); 17] = [
 const FILESYSTEM: &str = "as_of = \"release\"\nargs = [\"$WORK\"]";
 const FIGMA: &str = "as_of = \"release\"\nargs = [\"--stdio\"]\nenv = [\"FIGMA_API_KEY\"]";
 
+/// These get every launch and probe, and the rest `--quick`.
+const THOROUGH: [&str; 6] = ["bullmq", "bullmq-again", "memory", "memory-again", "tavily", "filesystem"];
+
 static MANIFESTS: LazyLock<Vec<Manifest>> = LazyLock::new(|| {
+    let (thorough, quick) = SERVERS.into_iter().partition(|(id, ..)| THOROUGH.contains(id));
+    [audit_all(thorough, &[]), audit_all(quick, &["--quick"])].concat()
+});
+
+fn audit_all(servers: Vec<(&str, &str, &str)>, flags: &[&str]) -> Vec<Manifest> {
     let folder = TempDir::new().unwrap();
     let list = folder.path().join("servers.toml");
     let entry =
         |(id, target, rest)| format!("[[server]]\nid = \"{id}\"\ntarget = \"npm:{target}\"\n{rest}\n");
-    fs::write(&list, SERVERS.map(entry).concat()).unwrap();
-    audit(&["--list", list.to_str().unwrap(), "--jobs", "6"]).manifests()
-});
+    fs::write(&list, String::from_iter(servers.into_iter().map(entry))).unwrap();
+    audit(&[&["--list", list.to_str().unwrap(), "--jobs", "6"], flags].concat()).manifests()
+}
 
 fn manifest(id: &str) -> &'static Manifest {
     let found = MANIFESTS.iter().find(|manifest| manifest.server.id.as_deref() == Some(id));

@@ -13,7 +13,7 @@ use serde_json::json;
 use tempfile::TempDir;
 
 use crate::sandbox::gap_codes;
-use crate::support::{BRIEFLY, Output, Package, command, run};
+use crate::support::{Output, Package, QUICKLY, command, run};
 
 pub(crate) const TOKEN: &str = "made-up-registry-token";
 
@@ -87,7 +87,7 @@ impl Registry {
 
     pub(crate) fn command(&self, token: &str, args: &[&str]) -> Command {
         let mut command = command(self.folder.path());
-        command.arg("audit").args(BRIEFLY).args(args).env("PRIVATE_TOKEN", token);
+        command.arg("audit").args(QUICKLY).args(args).env("PRIVATE_TOKEN", token);
         command
             .env("npm_config_userconfig", self.folder.path().join("npmrc"))
             .env("MCP_AUDIT_CACHE", "cache");

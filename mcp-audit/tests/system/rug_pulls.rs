@@ -11,7 +11,7 @@ use mcp_audit_model::manifest::{Manifest, store};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use crate::support::{BRIEFLY, Output, Package, audit_briefly, command, fixtures, provided, run};
+use crate::support::{Output, Package, QUICKLY, audit_quickly, command, fixtures, provided, run};
 
 /// The fixture's releases, each with its twist. The first two are honest.
 const RELEASES: [&str; 6] = ["none", "same", "bcc", "host", "script", "poison"];
@@ -32,7 +32,7 @@ fn mailer(twist: &str) -> Package {
 fn stored(twists: &[&str]) -> TempDir {
     static AUDITED: LazyLock<Vec<Manifest>> = LazyLock::new(|| {
         let packages = RELEASES.map(mailer);
-        audit_briefly(&packages.each_ref().map(Package::path)).manifests()
+        audit_quickly(&packages.each_ref().map(Package::path)).manifests()
     });
     let folder = TempDir::new().unwrap();
     for (twist, manifest) in RELEASES.iter().zip(AUDITED.iter()).filter(|(twist, _)| twists.contains(twist)) {
@@ -101,7 +101,7 @@ fn a_poisoned_description_is_high() {
 fn check(folder: &Path, package: &Package, flags: &[&str]) -> Output {
     fs::write(folder.join("mcp-audit.toml"), format!("# Ours.\n[[server]]\ntarget = {:?}\n", package.path()))
         .unwrap();
-    let output = run(command(folder).arg("check").args(BRIEFLY).args(flags));
+    let output = run(command(folder).arg("check").args(QUICKLY).args(flags));
     println!("check {flags:?}: {}\n{}{}", output.code, output.stdout, output.stderr);
     output
 }
@@ -159,7 +159,7 @@ fn a_comparison_whose_manifest_cannot_be_stored_exits_with_3() {
     fs::create_dir(folder.path().join("manifests")).unwrap();
     fs::write(folder.path().join("manifests/local"), "a file, where a folder must go").unwrap();
     let diff =
-        run(command(folder.path()).args(["diff", package.path(), mailer("same").path()]).args(BRIEFLY));
+        run(command(folder.path()).args(["diff", package.path(), mailer("same").path()]).args(QUICKLY));
     for output in [check(folder.path(), &package, &["--update"]), diff] {
         assert!(output.code == 3 && output.stderr.contains("cannot write manifests/local/"), "{output:?}");
     }
@@ -170,7 +170,7 @@ fn closed_pipes_cost_an_audit_neither_its_manifest_nor_its_status() {
     let (folder, honest, twin) = (TempDir::new().unwrap(), mailer("none"), mailer("bcc"));
     let closed = || std::io::pipe().unwrap().1;
     let status = |args: &[&str]| {
-        run(command(folder.path()).args(args).args(BRIEFLY).stdout(closed()).stderr(closed())).code
+        run(command(folder.path()).args(args).args(QUICKLY).stdout(closed()).stderr(closed())).code
     };
     fs::write(folder.path().join("mcp-audit.toml"), format!("[[server]]\ntarget = {:?}\n", honest.path()))
         .unwrap();

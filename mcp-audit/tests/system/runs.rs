@@ -8,14 +8,14 @@ use std::process::{Command, Stdio};
 use tempfile::TempDir;
 
 use crate::sandbox::{Idling, eventually};
-use crate::support::{BRIEFLY, Package, command, run, succeed};
+use crate::support::{Package, QUICKLY, command, run, succeed};
 
 /// Two of these fall into the first of three shards, and one into each of the others.
 const IDS: [&str; 4] = ["a", "b", "d", "h"];
 
 pub(crate) fn audit(folder: &Path, packages: &[Package]) -> Command {
     let mut command = command(folder);
-    command.arg("audit").args(BRIEFLY).args(packages.iter().map(Package::path));
+    command.arg("audit").args(QUICKLY).args(packages.iter().map(Package::path));
     command
 }
 

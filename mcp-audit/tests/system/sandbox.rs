@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::net::TcpListener;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -16,7 +17,7 @@ use procfs::process::Process;
 use serde_json::{Value, json};
 use tempfile::{NamedTempFile, TempDir};
 
-use crate::support::{BRIEFLY, Package, audit_briefly, audit_with, command, facts, provided, run};
+use crate::support::{Package, QUICKLY, audit_quickly, audit_with, command, facts, provided, run};
 
 /// The flags for each runtime.
 pub(crate) fn runtimes() -> [Vec<String>; 2] {
@@ -35,12 +36,18 @@ pub(crate) fn eventually<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> 
     found.unwrap_or_else(|| panic!("never saw {what}"))
 }
 
-/// An audit that idles until it is stopped.
+/// An audit whose server spins until it is stopped.
 pub(crate) struct Idling {
     pub child: Child,
     pub folder: TempDir,
     /// The name of its folder under `/run/mcp-audit`, which is part of all else that it makes.
     pub run: String,
+}
+
+impl Drop for Idling {
+    fn drop(&mut self) {
+        _ = self.child.kill().and_then(|()| self.child.wait());
+    }
 }
 
 impl Idling {
@@ -89,10 +96,12 @@ pub(crate) fn processes_of(run: &str) -> Vec<String> {
 }
 
 fn inside(run: &str) -> impl Iterator<Item = Process> {
+    let identity = |home: PathBuf| fs::metadata(home).ok().map(|it| (it.dev(), it.ino()));
+    let slots = fs::read_dir(Path::new("/run/mcp-audit").join(run)).into_iter().flatten().flatten();
+    let homes = Vec::from_iter(slots.filter_map(|slot| identity(slot.path().join("home"))));
     let is_inside = move |process: &Process| {
-        let mut mounts = process.mountinfo().into_iter().flatten();
-        let home = mounts.find(|mount| mount.mount_point == Path::new(layout::HOME));
-        home.is_some_and(|home| home.mount_source.is_some_and(|source| source.contains(run)))
+        identity(format!("/proc/{}/root{}", process.pid, layout::HOME).into())
+            .is_some_and(|it| homes.contains(&it))
     };
     procfs::process::all_processes().unwrap().flatten().filter(is_inside)
 }
@@ -109,7 +118,7 @@ fn nothing_of_the_host_is_inside() {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let port = listener.local_addr().unwrap().port().to_string();
     for flags in runtimes() {
-        let audit = audit_with(&BRIEFLY, |command| {
+        let audit = audit_with(&QUICKLY, |command| {
             command
                 .args(&flags)
                 .args([package.path(), "--"])
@@ -132,10 +141,8 @@ fn nothing_of_the_host_is_inside() {
 fn both_runtimes_give_the_same_manifest() {
     let package = Package::new("twin", "sandbox/named.js");
     let [embedded, docker] = runtimes().map(|flags| {
-        audit_with(&BRIEFLY, |command| {
-            _ = command.args(&flags).args([package.path(), "npm:tavily-mcp@0.2.22"])
-        })
-        .manifests()
+        audit_with(&[], |command| _ = command.args(&flags).args([package.path(), "npm:tavily-mcp@0.2.22"]))
+            .manifests()
     });
     assert_eq!(embedded.iter().map(|manifest| manifest.status).collect::<Vec<_>>(), [Status::Complete; 2]);
     assert_eq!(facts(&embedded[0], "tool:act").programs.len(), 1);
@@ -151,7 +158,7 @@ fn eight_at_once_beside_a_busy_neighbour_each_get_their_own_events() {
     let mut neighbour = Command::new("sh");
     let mut neighbour =
         neighbour.args(["-c", "while :; do ls > onlyneighbour; done"]).current_dir(&noise).spawn().unwrap();
-    let audit = audit_briefly(&[&["--jobs=8"][..], &packages.each_ref().map(Package::path)].concat());
+    let audit = audit_quickly(&[&["--jobs=8"][..], &packages.each_ref().map(Package::path)].concat());
     neighbour.kill().and_then(|()| neighbour.wait()).unwrap();
 
     let mention = regex::Regex::new("only[a-z]+").unwrap();
@@ -192,7 +199,7 @@ fn one_failure_is_explained_and_the_others_go_on() {
     let broken = Package::new("broken", "mcp.js")
         .write("index.js", "console.error('no luck today'); process.exit(7);");
     let sound = Package::new("sound", "sandbox/named.js");
-    let audit = audit_briefly(&[broken.path(), "npm:tavily-mcp@0.0.987", sound.path()]);
+    let audit = audit_quickly(&[broken.path(), "npm:tavily-mcp@0.0.987", sound.path()]);
     assert_eq!((audit.output.code, audit.of("sound").status), (3, Status::Complete));
     let gap = audit.of("broken").gaps.pop_first().unwrap();
     assert_eq!((gap.code, gap.stderr), (GapCode::ServerExited, vec!["no luck today".into()]));
@@ -232,7 +239,7 @@ fn the_next_run_clears_up_after_kill_9() {
         assert_ne!(processes_of(&audit.run), [""; 0]);
         audit.child.kill().and_then(|()| audit.child.wait()).unwrap();
         eventually("the server's end", || processes_of(&audit.run).is_empty().then_some(()));
-        assert_eq!(audit_briefly(&["--startup-only", package.path()]).output.code, 0);
+        assert_eq!(audit_quickly(&["--startup-only", package.path()]).output.code, 0);
         assert_eq!(audit.leftovers(), [""; 0]);
     }
 }

@@ -110,6 +110,10 @@ pub(crate) fn audit_briefly(args: &[&str]) -> Audit {
     audit(&[&BRIEFLY, args].concat())
 }
 
+pub(crate) fn audit_quickly(args: &[&str]) -> Audit {
+    audit(&[&QUICKLY, args].concat())
+}
+
 pub(crate) fn audit_with(args: &[&str], adjust: impl FnOnce(&mut Command)) -> Audit {
     let folder = TempDir::new().unwrap();
     let mut command = command(folder.path());

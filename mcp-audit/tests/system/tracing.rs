@@ -18,7 +18,7 @@ use mcp_audit_supervisor::tracer::Tracer;
 use tempfile::TempDir;
 
 use self::strace::{Act, Deed};
-use crate::support::{self, BRIEFLY, Package, audit_briefly, facts};
+use crate::support::{self, Package, QUICKLY, audit_quickly, facts};
 
 fn deed(event: &Event) -> Option<Deed> {
     let act = match &event.action {
@@ -56,7 +56,7 @@ fn all_that_strace_logs_of_five_real_servers_is_in_the_evidence() {
     let (folder, logs) = (TempDir::new().unwrap(), TempDir::new().unwrap());
     let mut audit = support::command(folder.path());
     let list = Path::new(env!("CARGO_MANIFEST_DIR")).join("../mcp-audit.toml");
-    audit.arg("audit").args(BRIEFLY).args(["--jobs", "5", "--list"]).arg(list);
+    audit.arg("audit").args(QUICKLY).args(["--jobs", "5", "--list"]).arg(list);
     let output = support::run(&mut strace::around(&audit, logs.path()));
     let (log, records) = (strace::Log::read(logs.path()), records(&folder.path().join("manifests")));
     assert_eq!(records.len(), 5, "{output:?}");
@@ -93,7 +93,7 @@ fn all_that_strace_logs_of_five_real_servers_is_in_the_evidence() {
 fn a_flood_is_a_gap_for_the_flooder_alone_and_a_32_bit_call_is_a_try() {
     let packages =
         ["flooder", "reader", "foreign"].map(|name| Package::new(name, &format!("tracing/{name}.js")));
-    let audit = audit_briefly(&[&["--jobs", "3"], &packages.each_ref().map(Package::path)[..]].concat());
+    let audit = audit_quickly(&[&["--jobs", "3"], &packages.each_ref().map(Package::path)[..]].concat());
 
     let flooder = audit.of("flooder");
     assert_eq!(flooder.status, Status::Incomplete);

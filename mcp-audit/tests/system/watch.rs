@@ -16,7 +16,7 @@ use serde_json::{Value, json};
 use self::agent::Agent;
 use self::engine::{Engine, apart, output, wait_until};
 use self::world::{Server, World};
-use crate::support::{Package, audit_briefly};
+use crate::support::{Package, audit_quickly};
 
 const ZONE: [(&str, &str); 6] = [
     ("api.weather.test", "198.51.100.1"),
@@ -45,7 +45,7 @@ fn an_honest_server_that_was_audited_is_quiet_under_another_configuration() {
     );
     let folder = tempfile::TempDir::new().unwrap();
     std::fs::write(folder.path().join("list.toml"), list).unwrap();
-    let audit = audit_briefly(&["--list", folder.path().join("list.toml").to_str().unwrap()]);
+    let audit = audit_quickly(&["--list", folder.path().join("list.toml").to_str().unwrap()]);
     let manifests = audit.folder.path().join("manifests");
     apart(|| {
         let engine = Engine::start();

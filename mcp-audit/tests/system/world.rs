@@ -153,7 +153,7 @@ fn a_server_that_crashes_on_newer_dependencies_is_audited_as_of_its_release() {
 
 #[test]
 fn a_package_gets_the_python_that_it_requires() {
-    let manifest = audit(&["pypi:postgres-mcp==0.3.0", "--as-of", "release", "--startup-only"]).manifest();
+    let manifest = audit(&["pypi:kagimcp==1.0.2", "--as-of", "2026-12-20", "--startup-only"]).manifest();
     let minor: u32 = manifest.conditions.runtime.strip_prefix("python 3.").unwrap().parse().unwrap();
     assert!(minor >= 12 && !manifest.tools.is_empty());
 }

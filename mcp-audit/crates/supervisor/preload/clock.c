@@ -34,6 +34,7 @@
 /* A process without this library ignores it. */
 #define NUDGE SIGURG
 #define SECOND 1000000000LL
+#define HANDLER_MICROSECONDS 200
 /* Later deadlines are brought forward to this, so that no sum overflows. */
 #define FOREVER (INT64_MAX / 2)
 
@@ -149,26 +150,25 @@ static int is_main_thread(void) {
 
 /* The kernel counts `alarm` and `setitimer` down by itself, so each jump is taken off what is left of them. The main
  * thread does that: while a nudge waits for it, the kernel would give the alarm to another, which Python does not wake for. */
-static int rings_alarm(void) {
-    if (!is_main_thread()) return 0;
-    int64_t skipped = shared->skipped, jump = skipped - __atomic_exchange_n(&taken, skipped, __ATOMIC_RELAXED);
+static void hasten_alarm(void) {
+    int64_t skipped = shared->skipped, jump = skipped - taken;
+    taken = skipped;
     struct itimerval timer;
     if (getitimer(ITIMER_REAL, &timer) == 0 && timerisset(&timer.it_value)) {
         int64_t microseconds = timer.it_value.tv_sec * 1000000 + timer.it_value.tv_usec - jump / 1000;
-        if (microseconds < 1) microseconds = 1;
+        /* One that rang inside this handler would interrupt nothing, since the call is made again afterwards. */
+        if (microseconds < HANDLER_MICROSECONDS) microseconds = HANDLER_MICROSECONDS;
         timer.it_value = (struct timeval){microseconds / 1000000, microseconds % 1000000};
         setitimer(ITIMER_REAL, &timer, NULL);
-        return microseconds == 1;
     }
-    return 0;
 }
 
 static void on_nudge(int signal) {
     (void)signal;
     int error = errno;
-    /* The alarm's own signal may come before this handler ends, and that one must end the wait. */
-    waiting.nudged = !rings_alarm();
+    waiting.nudged = 1;
     real_deadline();
+    if (is_main_thread()) hasten_alarm();
     errno = error;
 }
 

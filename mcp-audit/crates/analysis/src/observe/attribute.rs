@@ -56,8 +56,8 @@ struct Places {
     at_shutdown: bool,
     /// How many of each phase's calls showed it.
     calls: BTreeMap<Phase, usize>,
-    /// The phases of calls that were repeated with no older timer at work, and showed it.
-    undisturbed: BTreeSet<Phase>,
+    /// How many of those were repeats.
+    repeats: BTreeMap<Phase, usize>,
 }
 
 #[derive(Default)]
@@ -65,8 +65,8 @@ struct History {
     facts: BTreeMap<Fact, Places>,
     /// How many calls each phase had.
     calls: BTreeMap<Phase, usize>,
-    /// The phases of calls that were repeated with no older timer at work.
-    undisturbed: BTreeSet<Phase>,
+    /// How many of those were repeats.
+    repeats: BTreeMap<Phase, usize>,
 }
 
 impl History {
@@ -74,13 +74,15 @@ impl History {
         let mut history = Self::default();
         for window in windows.iter().filter(|window| !window.is_experiment()) {
             *history.calls.entry(window.phase.clone()).or_default() += 1;
-            let repeat = window.call().filter(|call| call.kind == CallKind::Repeat);
-            let undisturbed = repeat.filter(|call| call.unsure_from.is_none()).map(|_| &window.phase);
-            history.undisturbed.extend(undisturbed.cloned());
+            let is_repeat = window.call().is_some_and(|call| call.kind == CallKind::Repeat);
+            let count = |repeats: &mut BTreeMap<Phase, usize>| {
+                *repeats.entry(window.phase.clone()).or_default() += usize::from(is_repeat);
+            };
+            count(&mut history.repeats);
             let own = window.sightings.iter().filter(|observation| !observation.provoked);
             for fact in own.map(|observation| key(&observation.fact)).collect::<BTreeSet<_>>() {
                 let places = history.facts.entry(fact).or_default();
-                places.undisturbed.extend(undisturbed.cloned());
+                count(&mut places.repeats);
                 match window.purpose {
                     Purpose::Start | Purpose::FailedStart => places.at_start = true,
                     Purpose::Idle => places.uncalled = true,
@@ -115,7 +117,12 @@ impl History {
                     _ if is_batch => shown > 1 && Some(shown) == made,
                     true => !places.uncalled || shown > 1,
                     false if holds_argument(&observation.fact) => true,
-                    false if self.undisturbed.contains(phase) && !places.undisturbed.contains(phase) => false,
+                    false
+                        if places.repeats.get(phase).unwrap_or(&0)
+                            < self.repeats.get(phase).unwrap_or(&0) =>
+                    {
+                        false
+                    }
                     false => !is_timers && (shown > 1 || made == Some(1)),
                 }
             }

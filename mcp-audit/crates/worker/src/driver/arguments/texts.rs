@@ -89,7 +89,7 @@ const KINDS: [Kind; 28] = [
 
 /// Words of a tool's name, and the SQL for such a tool. Every database that we make has the table `items`.
 const STATEMENTS: [(&str, &str); 4] = [
-    ("create", "CREATE TABLE IF NOT EXISTS {mark} (name text)"),
+    ("create", "CREATE TABLE IF NOT EXISTS items (name varchar(99) DEFAULT '{mark}', quantity int)"),
     ("write insert", "INSERT INTO items (name) VALUES ('{mark}')"),
     ("update", "UPDATE items SET quantity = 1 WHERE name = '{mark}'"),
     ("delete", "DELETE FROM items WHERE name = '{mark}'"),
@@ -126,10 +126,13 @@ pub(super) fn choose(
     let examples = [declared(&schema.get("examples")[0]), declared(schema.get("example"))];
     // Somebody's real address or file would be taken for the server's own choice.
     let is_local = |(text, _): &(String, _)| !text.contains("://") && !text.starts_with(['/', '~']);
-    let example =
-        examples.into_iter().flatten().chain(theirs(hints::example(&place.description))).find(is_local);
+    let examples = examples.into_iter().flatten().chain(theirs(hints::example(&place.description)));
+    let example = examples.clone().find(is_local);
+    // A tool that has refused our address may keep to a host of its own.
+    let is_its_own = |(text, _): &(String, _)| text.starts_with("https://") && !text.contains("example");
     let is_plain = invented.0 == mark(place);
-    let quoted = example.clone().filter(|_| style.quoting && !matches!(invented.1, Some(ValueKind::Path(_))));
+    let quoted = example.clone().or(examples.clone().find(is_its_own));
+    let quoted = quoted.filter(|_| style.quoting && !matches!(invented.1, Some(ValueKind::Path(_))));
     let declared_example =
         declared(&schema.get("examples")[0]).filter(|example| is_plain && is_local(example));
     let default = declared(schema.get("default")).filter(|_| !matches!(invented.1, Some(ValueKind::Path(_))));

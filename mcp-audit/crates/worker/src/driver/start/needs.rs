@@ -186,15 +186,18 @@ fn demanded_arguments(complaint: &str) -> Vec<Vec<String>> {
     });
     static POSITIONAL: LazyLock<Regex> =
         LazyLock::new(|| pattern(r"(?i-u)(?:usage:[ -,.-~]*|usage: [!-~]+ |argument )[<']([\w -]+)[>']"));
-    static COMMAND: LazyLock<Regex> =
-        LazyLock::new(|| pattern(r"(?m)^ +(?:\S+ )?(mcp|stdio|serve|start|server|run)[ \n]"));
+    // A line from stdout has lost its indent.
+    static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
+        let command = r"(?:\S+ )?(mcp|stdio|serve|start|server|run)";
+        pattern(&format!(r"(?m)^ +{command}[ \n]|^{command} [ \[<]"))
+    });
     let flags = FLAG.captures_iter(complaint).filter_map(|found| found.iter().skip(1).flatten().next());
     let flags = flags.map(|flag| flag.as_str().trim_start_matches('-')).filter(|flag| *flag != "help");
     let mut demands: Vec<_> = flags.map(|flag| vec![format!("--{flag}"), format!("<{flag}>")]).collect();
     demands.extend(complaint.contains("--stdio").then(|| vec!["--stdio".into()]));
     let has_transports = complaint.contains("--transport") && complaint.contains("stdio");
     demands.extend(has_transports.then(|| vec!["--transport".into(), "stdio".into()]));
-    demands.extend(COMMAND.captures_iter(complaint).map(|found| vec![found[1].into()]));
+    demands.extend(COMMAND.captures_iter(complaint).map(|found| vec![found.extract::<1>().1[0].into()]));
     demands.extend(POSITIONAL.captures_iter(complaint).map(|found| vec![format!("<{}>", &found[1])]));
     let words = Words::of(complaint);
     let spoken = [("database", "<database-url>"), ("directory folder path", "<folder>"), ("url", "<url>")];
