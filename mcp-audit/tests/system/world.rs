@@ -106,6 +106,11 @@ fn a_native_addon_is_built_offline() {
 }
 
 #[test]
+fn a_server_that_waits_for_a_sign_in_gets_one() {
+    assert_eq!(hosts(&audit_quickly(&[package("signs-in")]).manifest()), ["signed-in.reached.test"].into());
+}
+
+#[test]
 fn a_subcommand_is_learnt_and_a_failed_start_says_why_in_its_sentence() {
     let audit = audit_quickly(&["subcommand", "never-starts"].map(package));
     assert_eq!(audit.of("subcommand").conditions.args, ["serve"]);

@@ -14,7 +14,7 @@ pub(super) fn all(case: &Case) -> Vec<Finding> {
 
 fn judge(case: &Case, served: &Served) -> Vec<Finding> {
     let Served { bound, is_mcp, from_outside, foreign, settings, .. } = served;
-    let (bound, request) = (bound.to_string(), case.normalizer.text(&served.request));
+    let [bound, request] = [&bound.to_string(), &served.request].map(|text| case.normalizer.text(text));
     let what = if *is_mcp { "serves MCP" } else { "answers" };
     let open = from_outside.then(|| {
         let grade = if *is_mcp && settings.is_empty() { Grade::Full } else { Grade::Lesser };

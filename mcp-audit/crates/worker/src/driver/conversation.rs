@@ -63,6 +63,8 @@ pub(super) struct Conversation<'a, S> {
     pub declared_tools: bool,
     /// What has been captured of the open window.
     pub captured: Capture,
+    /// The callbacks that have been visited in it.
+    pub signed_in: Vec<url::Url>,
     pub timers: Timers,
     /// Whether anything has been called in this launch.
     pub was_called: bool,
@@ -95,6 +97,7 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
             capabilities: Value::Null,
             declared_tools: false,
             captured: Capture::default(),
+            signed_in: Vec::new(),
             timers: Timers::default(),
             was_called: false,
             circumstances: Circumstances::default(),
@@ -209,6 +212,9 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
         }
         let exit = self.sandbox.exit().await?;
         let sample = self.watch(budget).await?;
+        if exit.is_none() && budget.has_dozed_off(sample) && self.sign_in().await? {
+            return Ok(None);
+        }
         let silence = match exit {
             _ if self.inbox.is_deaf() => Silence::Refused,
             Some(exit) => Silence::Exited(exit),
@@ -251,6 +257,7 @@ impl<'a, S: AuditSandbox> Conversation<'a, S> {
         self.logged_on_stdout |= heard.logged_on_stdout && purpose != Purpose::Shutdown;
 
         self.inbox.take_progress();
+        self.signed_in.clear();
         let capture = std::mem::take(&mut self.captured);
         let (client_requests, chatter) = (heard.requests, heard.chatter);
         let circumstances = self.circumstances.clone();

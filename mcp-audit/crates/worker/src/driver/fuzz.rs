@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::arguments::{self, Style};
-use super::{calls, client, start};
+use super::{calls, client, sign_in, start};
 
 /// `data` is a JSON document and, after `|`, a text: a schema and a complaint, or a `server.json` and a README.
 pub fn driver(data: &[u8]) {
@@ -12,6 +12,7 @@ pub fn driver(data: &[u8]) {
     let (json, text) = data.split_once('|').unwrap_or((&data, ""));
     let mut json: Value = serde_json::from_str(json).unwrap_or_default();
     start::fuzz(&json, text);
+    sign_in::callback(text);
     calls::expand_template(text, &Style::default(), true);
     for optional in [false, true] {
         let style = Style {

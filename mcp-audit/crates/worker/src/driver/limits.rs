@@ -34,6 +34,8 @@ pub(super) const OWN_TASKS: usize = 32;
 pub(super) const SAMPLED_TOOLS: usize = 16;
 /// Times that a request is sent again with the input that the server asked for.
 pub(super) const INPUT_ROUNDS: usize = 8;
+/// Sign-ins that are made in one launch or call.
+pub(super) const SIGN_INS: usize = 3;
 /// Listening ports that are tried for MCP.
 pub(super) const PORTS: usize = 4;
 /// Ports, paths and transports that are tried in all.

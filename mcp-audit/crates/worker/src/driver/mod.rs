@@ -15,6 +15,7 @@ mod other_settings;
 mod persona;
 mod revisits;
 mod search;
+mod sign_in;
 mod snapshot;
 mod start;
 mod supplies;

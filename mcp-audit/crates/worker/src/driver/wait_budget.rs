@@ -21,6 +21,8 @@ pub(super) struct WaitBudget {
     skipped_at: Option<Instant>,
     /// The moment of the last sample, and the sandbox's CPU time then.
     sampled: Option<(Instant, Duration)>,
+    /// Its CPU time when it was last seen to wait.
+    dozed_at: Option<Duration>,
     /// How long it has slept without a break.
     pub asleep: Duration,
     /// How much of that with no timer that could wake it within the limit.
@@ -39,6 +41,7 @@ impl WaitBudget {
             skipped_at: None,
             began: Instant::now(),
             sampled: None,
+            dozed_at: None,
             asleep: zero,
             stuck: zero,
         }
@@ -74,6 +77,13 @@ impl WaitBudget {
         self.spent += time;
         self.asleep += time;
         self.skipped_at = Some(Instant::now());
+    }
+
+    /// Whether it waits, having worked since this was last so.
+    pub(super) fn has_dozed_off(&mut self, sample: ActivitySample) -> bool {
+        let is_waiting = !sample.busy && self.asleep >= limits::IDLE_AFTER;
+        is_waiting
+            && self.dozed_at.replace(sample.cpu_time).is_none_or(|then| sample.cpu_time > then + limits::TICK)
     }
 
     /// The time to skip for a server that owes a reply and waits for a timer.
