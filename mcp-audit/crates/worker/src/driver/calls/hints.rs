@@ -43,7 +43,7 @@ impl<'a> Failure<'_, 'a> {
     pub(super) fn blind_guesses(&self) -> Vec<Guess<'a>> {
         let guesses = [
             // Another tool's way with paths may not be this one's.
-            Some(self.guess.but(|guess| (guess.style.relative, guess.style.extension) = (false, None))),
+            Some(self.guess.but(|guess| guess.style.relative = false)),
             self.with_handles(|_| true),
             // After traffic, a complaint is more likely the upstream's than the server's.
             (!self.talked).then(|| self.guess.but(|guess| guess.style.quoting = true)),
