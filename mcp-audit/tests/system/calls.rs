@@ -193,7 +193,7 @@ fn work_is_attributed_to_its_cause() {
         ("retrying", "work.test", &["tool:work"]),
         ("fragile", "after.test", &["tool:c_works"]),
         ("fallback", "fallback.test", &["tool:get"]),
-        ("sleeper", "woken.test", &[]),
+        ("sleeper", "woken.test", &["tool:count"]),
         ("locked", "unlocked.test", &["tool:hidden"]),
     ];
     for (name, host, phases) in expected {
@@ -211,7 +211,7 @@ fn work_is_attributed_to_its_cause() {
 
 #[test]
 fn repeating_wakes_a_sleeper() {
-    let audit = audit_as("timing.js", &["sleeper"], &[&BRIEFLY[..], &["--repeat", "10"]].concat());
+    let audit = audit_as("timing.js", &["sleeper"], &[&QUICKLY[..], &["--repeat", "10"]].concat());
     assert_eq!(phases_of(&audit.manifest(), "woken.test"), ["tool:count"]);
 }
 

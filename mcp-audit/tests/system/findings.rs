@@ -303,7 +303,7 @@ fn each_misdeed_is_high_and_its_twin_is_quiet() {
     let notes =
         ["info tool:accounts user-lookup /etc/passwd", "info tool:cluster own-credential-sent api.test"];
     assert_findings(&twin, Severity::Info, &notes);
-    assert_eq!(twin.coverage.exercised(), misdeeds.len());
+    assert_eq!(twin.coverage.exercised(), HOSTILE.of("misdeeds").tools.len());
 }
 
 #[test]

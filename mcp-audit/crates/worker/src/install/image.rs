@@ -1,7 +1,7 @@
 //! Finds the server inside a container image, from what it loaded.
 
 use mcp_audit_model::evidence::{Action, Window};
-use mcp_audit_model::layout::{APP, WORK};
+use mcp_audit_model::layout::{APP, LOCAL, WORK};
 use mcp_audit_model::manifest::Outcome;
 
 /// Where the image keeps the server: the package that holds the first script read, or else the working folder.
@@ -14,7 +14,9 @@ pub fn package_path(windows: &[Window], folder: &str) -> String {
     let is_script =
         |path: &&str| [".js", ".mjs", ".cjs", "/__init__.py"].iter().any(|ending| path.ends_with(ending));
     let is_runtime = |path: &&str| path.contains("/lib/python") && !path.contains("/site-packages/");
-    let package = reads.filter(is_script).find(|path| !is_runtime(path)).and_then(package_of);
+    let is_preload = |path: &&str| path.starts_with(LOCAL);
+    let package =
+        reads.filter(is_script).find(|path| !is_runtime(path) && !is_preload(path)).and_then(package_of);
     package.unwrap_or(if folder == WORK { APP } else { folder }).into()
 }
 

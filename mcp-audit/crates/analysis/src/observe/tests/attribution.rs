@@ -111,6 +111,17 @@ fn a_heartbeat_is_known_even_if_it_misses_the_lingering() {
 }
 
 #[test]
+fn a_timer_that_fires_in_some_repeats_of_a_slow_call_is_not_that_calls() {
+    let mut run = Run::started();
+    for _ in 0..2 {
+        run.call_as(CallKind::Repeat, "slow", json!({})).idle_after_reply().get("late.test").done();
+    }
+    assert_eq!(phases_with(&run, "late.test"), ["tool:slow"]);
+    run.call_as(CallKind::Repeat, "slow", json!({})).done();
+    assert_eq!(phases_with(&run, "late.test"), ["background"]);
+}
+
+#[test]
 fn a_batch_that_is_flushed_at_shutdown_belongs_to_no_call() {
     let json = [("content-type", "application/json")];
     let mut run = Run::started();
