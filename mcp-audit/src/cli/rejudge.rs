@@ -108,7 +108,10 @@ fn rejudge(folder: &Path, name: &Path, out: &Path) -> Result<Done> {
     let size = fs::metadata(&evidence).ok().context("its evidence is absent; audit the server again")?.len();
     ensure!(size <= EVIDENCE_LIMIT, "its evidence is larger than 1 GiB, which no audit stores");
     let bytes = fs::read(&evidence).with_context(|| format!("cannot read {}", evidence.display()))?;
-    let Rejudged { manifest, lacks } = stored::rejudge(&bytes)?;
+    let Rejudged { mut manifest, lacks } = stored::rejudge(&bytes)?;
+    if before.iter().flat_map(|before| &before.findings).any(|it| it.code == FindingCode::Withheld) {
+        manifest.withhold_flaws();
+    }
     ensure!(
         before.as_ref().is_none_or(|before| before.server == manifest.server),
         "its evidence is of another package; audit the server again"

@@ -142,6 +142,8 @@ fn a_withheld_flaw_is_published_without_its_details_and_never_as_clean() {
     let package = package("option");
     let stored = audit(&[package.path(), "--withhold"]);
     assert_eq!((alarms(&stored.manifest()), stored.output.code), (vec![Withheld], 1));
+    succeed(command(stored.folder.path()).args(["rejudge", "manifests"]));
+    assert_eq!(alarms(&stored.manifest()), [Withheld]);
 
     let whole = audit(&[package.path()]);
     let report = |name| {

@@ -302,6 +302,8 @@ fn is_browsers_own(fact: &Fact, event: &Event) -> bool {
         }
         // Its resolver binds datagram sockets to random ports.
         Fact::Listening(at) => at.transport != SocketKind::Tcp,
+        // Its crash reporter tries to attach to a part that is dying.
+        Fact::Privileged(tried) => tried.action == Privilege::Ptrace && tried.outcome == Outcome::Denied,
         _ => false,
     }
 }
