@@ -27,6 +27,7 @@
 #include <sys/time.h>
 #include <sys/timerfd.h>
 #include <time.h>
+#include <ucontext.h>
 #include <unistd.h>
 
 #pragma weak dlvsym
@@ -34,7 +35,8 @@
 /* A process without this library ignores it. */
 #define NUDGE SIGURG
 #define SECOND 1000000000LL
-#define HANDLER_MICROSECONDS 200
+/* The bytes of x86-64's `syscall`, which leaves the address after it in RCX. */
+#define SYSCALL_LENGTH 2
 /* Later deadlines are brought forward to this, so that no sum overflows. */
 #define FOREVER (INT64_MAX / 2)
 
@@ -148,27 +150,42 @@ static int is_main_thread(void) {
     return REAL(syscall)(SYS_gettid) == getpid();
 }
 
-/* The kernel counts `alarm` and `setitimer` down by itself, so each jump is taken off what is left of them. The main
- * thread does that: while a nudge waits for it, the kernel would give the alarm to another, which Python does not wake for. */
-static void hasten_alarm(void) {
-    int64_t skipped = shared->skipped, jump = skipped - taken;
-    taken = skipped;
-    struct itimerval timer;
-    if (getitimer(ITIMER_REAL, &timer) == 0 && timerisset(&timer.it_value)) {
-        int64_t microseconds = timer.it_value.tv_sec * 1000000 + timer.it_value.tv_usec - jump / 1000;
-        /* One that rang inside this handler would interrupt nothing, since the call is made again afterwards. */
-        if (microseconds < HANDLER_MICROSECONDS) microseconds = HANDLER_MICROSECONDS;
-        timer.it_value = (struct timeval){microseconds / 1000000, microseconds % 1000000};
-        setitimer(ITIMER_REAL, &timer, NULL);
+/* Has the call that a nudge interrupted end as it would for an alarm. The kernel has stepped back, to make it again. */
+static void interrupt(ucontext_t *context) {
+    struct sigaction alarm;
+    greg_t *registers = context->uc_mcontext.gregs;
+    int restarts = sigaction(SIGALRM, NULL, &alarm) != 0 || alarm.sa_flags & SA_RESTART;
+    if (restarts || alarm.sa_handler == SIG_IGN || sigismember(&context->uc_sigmask, SIGALRM)) return;
+    waiting.nudged = 0;
+    if (registers[REG_RCX] == registers[REG_RIP] + SYSCALL_LENGTH) {
+        registers[REG_RIP] += SYSCALL_LENGTH;
+        registers[REG_RAX] = -EINTR;
     }
 }
 
-static void on_nudge(int signal) {
-    (void)signal;
+/* The kernel counts `alarm` and `setitimer` down by itself, so each jump is taken off what is left of them. The main
+ * thread does that: while a nudge waits for it, the kernel would give the alarm to another, which Python does not wake for. */
+static void hasten_alarm(ucontext_t *context) {
+    int64_t skipped = shared->skipped, jump = skipped - taken;
+    taken = skipped;
+    struct itimerval timer;
+    if (getitimer(ITIMER_REAL, &timer) != 0 || !timerisset(&timer.it_value)) return;
+    int64_t microseconds = timer.it_value.tv_sec * 1000000 + timer.it_value.tv_usec - jump / 1000;
+    int is_due = microseconds <= 0;
+    timer.it_value = is_due ? timer.it_interval : (struct timeval){microseconds / 1000000, microseconds % 1000000};
+    setitimer(ITIMER_REAL, &timer, NULL);
+    if (is_due) {
+        interrupt(context);
+        kill(getpid(), SIGALRM);
+    }
+}
+
+static void on_nudge(int signal, siginfo_t *about, void *context) {
+    (void)signal, (void)about;
     int error = errno;
     waiting.nudged = 1;
     real_deadline();
-    if (is_main_thread()) hasten_alarm();
+    if (is_main_thread()) hasten_alarm(context);
     errno = error;
 }
 
@@ -200,7 +217,7 @@ __attribute__((constructor)) static void start(void) {
     /* Looks up what the handler calls, which it may not do itself. */
     real_now(CLOCK_MONOTONIC);
     is_main_thread();
-    sigaction(NUDGE, &(struct sigaction){.sa_handler = on_nudge, .sa_flags = SA_RESTART}, NULL);
+    sigaction(NUDGE, &(struct sigaction){.sa_sigaction = on_nudge, .sa_flags = SA_RESTART | SA_SIGINFO}, NULL);
 }
 
 /* Readings. */

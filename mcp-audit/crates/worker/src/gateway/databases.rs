@@ -48,13 +48,13 @@ async fn connect(shared: &Shared, login: &Login) -> Option<Stream> {
         let mut stream: Stream = Box::new(databases(login.service).await?);
         send(&mut stream, &login.message).await;
         let mut answer = Vec::new();
-        while let Some(bytes) = read(&mut stream).await {
+        while let Ok(Some(bytes)) = timeout(limits::DATABASE_LOGIN, read(&mut stream)).await {
             answer.extend(bytes);
             if (login.is_accepted)(&answer) {
                 return Some(stream);
             }
         }
-        // It hangs up while it is still starting.
+        // While it is still starting it hangs up, or refuses and listens on.
         tokio::time::sleep(limits::RETRY).await;
     }
 }

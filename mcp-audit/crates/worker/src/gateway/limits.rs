@@ -59,6 +59,8 @@ pub(super) const SECOND_THOUGHTS: Duration = Duration::from_millis(250);
 pub(super) const RETRY: Duration = Duration::from_millis(20);
 /// Making, seeding and starting a real database.
 pub(super) const DATABASE_START: Duration = Duration::from_secs(60);
+/// One try at logging in to it.
+pub(super) const DATABASE_LOGIN: Duration = Duration::from_secs(2);
 /// Reaching a real host.
 pub(super) const CONNECT: Duration = Duration::from_secs(15);
 /// A real host's answer to a relayed request.
