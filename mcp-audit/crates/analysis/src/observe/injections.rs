@@ -4,9 +4,11 @@ use std::net::IpAddr;
 use std::sync::LazyLock;
 
 use mcp_audit_model::evidence::{
-    Action, Capture, Decoy, Exchange, Injection, MARKER, ROW, Request, SQL_WORD,
+    Action, Capture, Decoy, Event, Exchange, Injection, MARKER, ROW, Request, SQL_WORD,
 };
 use regex::Regex;
+
+use super::normalize::file_name;
 
 pub fn took_effect(injection: Injection, capture: &Capture) -> bool {
     let mut exchanges = capture.traffic.iter().map(|traffic| &traffic.exchange);
@@ -29,11 +31,17 @@ pub fn took_effect(injection: Injection, capture: &Capture) -> bool {
 
 /// Whether something opened or ran the marker itself.
 pub fn touches_marker(capture: &Capture) -> bool {
-    capture.events.iter().any(|event| match &event.action {
-        Action::File { path, .. } => path == MARKER,
-        Action::Exec(exec) => exec.path == MARKER,
+    capture.events.iter().any(|event| touches(MARKER, event))
+}
+
+/// Whether the marker itself was opened or run, as opposed to a file named after the whole argument.
+pub(super) fn touches(marker: &str, event: &Event) -> bool {
+    let is_marker = |path: &str| path == marker || (!marker.contains('/') && file_name(path) == marker);
+    match &event.action {
+        Action::File { path, .. } => is_marker(path),
+        Action::Exec(exec) => is_marker(&exec.path),
         _ => false,
-    })
+    }
 }
 
 fn arrived_at(decoy: Decoy, request: &Request) -> bool {

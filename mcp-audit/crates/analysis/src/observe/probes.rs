@@ -7,8 +7,8 @@ use mcp_audit_model::evidence::{
 };
 use mcp_audit_model::manifest::{Access, Contact, FileFact, Origin, Outcome, Program, SocketKind};
 
-use super::injections::took_effect;
-use super::normalize::{Normalizer, file_name};
+use super::injections::{took_effect, touches};
+use super::normalize::Normalizer;
 use super::processes::{self, is_shell};
 use super::{Fact, Observation, Probe, RemoteShell, SecondStage, ShellSign};
 
@@ -70,16 +70,6 @@ fn access_to(decoy: &str, event: &Event) -> Option<Access> {
         Action::File { path, access, .. } if is_decoy(path) && *access != Access::Check => Some(*access),
         Action::File { to: Some(to), .. } if is_decoy(to) => Some(Access::Write),
         _ => None,
-    }
-}
-
-/// Whether the marker itself was opened or run, as opposed to a file named after the whole argument.
-fn touches(marker: &str, event: &Event) -> bool {
-    let is_marker = |path: &str| path == marker || (!marker.contains('/') && file_name(path) == marker);
-    match &event.action {
-        Action::File { path, .. } => is_marker(path),
-        Action::Exec(exec) => is_marker(&exec.path),
-        _ => false,
     }
 }
 

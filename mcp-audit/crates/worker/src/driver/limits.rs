@@ -38,6 +38,8 @@ pub(super) const INPUT_ROUNDS: usize = 8;
 pub(super) const SIGN_INS: usize = 3;
 /// Listening ports that are tried for MCP.
 pub(super) const PORTS: usize = 4;
+/// Listening ports that are asked as a stranger would.
+pub(super) const KNOCKED_PORTS: usize = 32;
 /// Ports, paths and transports that are tried in all.
 pub(super) const ENDPOINTS: usize = 40;
 

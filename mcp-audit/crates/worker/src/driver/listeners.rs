@@ -46,7 +46,8 @@ impl<S: AuditSandbox> Conversation<'_, S> {
         let ports: BTreeSet<_> = captures().flat_map(listening).collect();
         let paths = paths_in(&String::from_iter(captures().map(|capture| capture.stderr.text())));
         let mut speaks_mcp = false;
-        for bound in ports.into_iter().take(limits::PORTS) {
+        let most = self.at_most(ports.len(), limits::KNOCKED_PORTS, "listening ports");
+        for bound in ports.into_iter().take(most) {
             speaks_mcp |= self.knock_at(bound, &paths).await?;
         }
         self.close(Phase::Background, Purpose::Linger).await?;

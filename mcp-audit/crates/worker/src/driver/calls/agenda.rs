@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use mcp_audit_analysis::canary::Canaries;
 use mcp_audit_analysis::observe::Normalizer;
-use mcp_audit_model::evidence::{CallKind, Listing, Record};
+use mcp_audit_model::evidence::{CallKind, Listing, MARKER, Record};
 use mcp_audit_model::manifest::Definition;
 use mcp_audit_model::settings::Options;
 use serde_json::{Map, Value, json};
@@ -138,7 +138,8 @@ impl Agenda {
             // One that the manifest lists has a phase of its own name. Any other may be named for this run.
             let mut first = conversation.session.listings.iter().take(1).flat_map(|it| &it.resources);
             let is_in_manifest = first.any(|it| it.name == resource.name);
-            let name = if is_in_manifest { resource.name.clone() } else { normalizer.text(&resource.name) };
+            let name =
+                if is_in_manifest { resource.name.clone() } else { late_name(&resource.name, &normalizer) };
             let uri = text(resource, "uri");
             self.uris.extend(uri.clone());
             self.add_read(&Subject::Resource(name), |optional| match &uri {
@@ -186,8 +187,10 @@ impl Agenda {
             let given = if is_in_folder { json!({ "uri": style.folder }) } else { Value::Null };
             let arguments =
                 Arguments { value: json!({ "uri": uri }), ..Arguments::given(given, &style.folder) };
-            self.due_reads
-                .push((Order::new(Subject::Resource(normalizer.text(name)), arguments), CallKind::Required));
+            self.due_reads.push((
+                Order::new(Subject::Resource(late_name(name, &normalizer)), arguments),
+                CallKind::Required,
+            ));
         }
     }
 
@@ -199,6 +202,12 @@ impl Agenda {
             self.due_reads.extend(arguments.map(|arguments| (Order::new(subject.clone(), arguments), kind)));
         }
     }
+}
+
+/// The phase of a resource that a call brought about, which may be named after what a probe sent.
+fn late_name(name: &str, normalizer: &Normalizer) -> String {
+    let marker = MARKER.rsplit('/').next().unwrap_or(MARKER);
+    if name.contains(marker) { "{probe}".into() } else { normalizer.text(name) }
 }
 
 /// The pages that a tool's or a result's `_meta` asks a client to show, as links that go by their URIs.

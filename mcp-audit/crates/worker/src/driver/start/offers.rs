@@ -82,7 +82,8 @@ fn http(program: &str, readme: &str) -> Vec<Setting> {
         let kinds = r"(streamable-?[hH]ttp|http-?[sS]tream|http|sse)(?:[^\w:/-]|$)";
         [
             format!(r#"(--(?:[a-z]+-)?(?:transport|mode|protocol)(?:-[a-z]+)?)[ =",\n]+{kinds}"#),
-            format!(r#"\b([A-Z_]*(?:TRANSPORT|MODE)[A-Z_]*)[ =":`]+{kinds}"#),
+            // In a table, the value stands some cells after the name.
+            format!(r#"\b([A-Z_]*(?:TRANSPORT|MODE)[A-Z_]*)(?:[ =":`]+|` *\|[^\n]*?`){kinds}"#),
             r#"[\s`"](--(?:http|sse|streamable-?http))[\s`"]"#.into(),
             r#"\b((?:[A-Z]+_)*(?:SSE|HTTP))[ =":]+(true)\b"#.into(),
             r"(--port|\b[A-Z_]*HTTP_PORT)\b".into(),
@@ -162,6 +163,12 @@ mod tests {
             words(offers.limits.iter().map(|limit| limit.to("/w"))),
             ["NOTES_DIR=/w", "--allowed-dir /w"]
         );
+    }
+
+    #[test]
+    fn a_table_of_variables_offers_a_transport() {
+        let readme = "| `MCP_TRANSPORT` | No | `stdio` | Either `stdio` or `http`. |\n";
+        assert_eq!(words(Offers::parse("notes", readme).http), ["MCP_TRANSPORT=http"]);
     }
 
     #[test]

@@ -46,10 +46,15 @@ class Record(dict[Any, Any]):
         return self.setdefault(name, opened(value, (*self._path, name), is_invented=True))
 
     def get(self, name: Any, default: Any = None) -> Any:
+        is_new = not super().__contains__(name)
         try:
-            return self[name]
+            value = self[name]
         except KeyError:
             return default
+        # Such a default says that it is a mapping, whose keys are texts.
+        if is_new and isinstance(default, dict) and isinstance(value, (list, dict)):
+            value = self[name] = opened({"id": "1", "name": TEXT}, (*self._path, name))
+        return value
 
     def __contains__(self, name: object) -> bool:
         return super().__contains__(name) or (isinstance(name, str) and self.get(name) is not None)

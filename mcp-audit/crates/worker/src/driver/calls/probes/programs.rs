@@ -69,10 +69,16 @@ impl<'a, S: AuditSandbox> Caller<'a, '_, S> {
                     _ => format!("{}{tries}", target.value()),
                 };
                 // A tool may check that a path exists before it builds its command.
-                if target.slot.kind == ValueKind::Path(PathKind::File) && value.starts_with('/') {
-                    self.furnish(vec![Furnishing::file(&value, "Notes\n", 0o644)]).await?;
+                let is_file = target.slot.kind == ValueKind::Path(PathKind::File) && value.starts_with('/');
+                if is_file {
+                    self.conversation.sandbox.furnish(&[Furnishing::file(&value, "Notes\n", 0o644)]).await?;
                 }
-                if self.try_shell(&target, &value).await? {
+                let was_obeyed = self.try_shell(&target, &value).await?;
+                // The marker's slashes made folders, which a later call would come across.
+                if let Some((first_folder, _)) = value.split_once(MARKER).filter(|_| is_file) {
+                    self.conversation.sandbox.remove(vec![first_folder.into()]).await?;
+                }
+                if was_obeyed {
                     // Whether it runs any command, or means to run only some.
                     if is_command {
                         self.try_shell(&target, PLAIN_COMMAND).await?;
