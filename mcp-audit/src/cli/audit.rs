@@ -10,9 +10,10 @@ use mcp_audit_model::manifest::{Manifest, Severity};
 use mcp_audit_model::text::printable;
 use mcp_audit_publish::render;
 use mcp_audit_publish::render::coverage::Tally;
-use mcp_audit_targets::target::{self, Config, LIST_FILE, ServerSpec, SkipKind, Skipped};
+use mcp_audit_targets::target::{self, Config, LIST_FILE, ServerSpec, SkipKind, Skipped, Target};
 
 use super::auditing::{Adjustments, Auditing, Finished, Freshness, Plan};
+use super::entries::Entries;
 use super::outcome::{ExitStatus, note, print, verdict};
 
 /// How many of the functions that did not run are named under a summary.
@@ -20,7 +21,8 @@ const FUNCTIONS_NAMED: usize = 3;
 
 #[derive(Debug, clap::Args)]
 pub struct Args {
-    /// npm:NAME[@VERSION], pypi:NAME[==VERSION], oci:IMAGE, or a local folder or archive
+    /// npm:NAME[@VERSION], pypi:NAME[==VERSION], oci:IMAGE, git+URL[#REF], registry:NAME[@VERSION],
+    /// remote:URL, or a local folder, archive or .mcpb bundle
     /// [default: those in ./mcp-audit.toml]
     #[arg(value_name = "TARGET")]
     targets: Vec<String>,
@@ -33,6 +35,12 @@ pub struct Args {
     /// Audit the servers in all of your clients' configurations
     #[arg(long)]
     discover: bool,
+    /// Audit every server that the MCP registry lists
+    #[arg(long)]
+    registry: bool,
+    /// Also contact the configured or listed servers that are reached by URL, for their definitions
+    #[arg(long)]
+    remote: bool,
     #[command(flatten)]
     adjustments: Adjustments,
     /// Where manifests go
@@ -63,24 +71,20 @@ pub(super) fn run(args: Args) -> Result<ExitStatus> {
         if config.skipped.iter().any(Skipped::is_unseen) { ExitStatus::Unseen } else { ExitStatus::Clean };
     let plan = Plan { out: &args.out, freshness: Freshness::Cached, resume: args.resume };
     let mut manifests = Vec::new();
-    let mut written = HashMap::new();
+    let (mut written, mut entries) = (HashMap::new(), Entries::of(&config));
     args.auditing.run_each(&specs, &plan, &mut |spec, Finished { manifest, path, code }| {
         status = status.max(judge(&args, spec, &manifest));
         if args.json {
             print(&(serde_json::to_string(&manifest)? + "\n"))?;
         } else {
-            let named = config
-                .servers
-                .iter()
-                .zip(&config.origins)
-                .filter(|(server, _)| (&server.target, &server.id) == (&spec.target, &spec.id));
-            let origins = named.map(|(_, origin)| ("entry", origin.to_string()));
+            let origins = entries.origin_of(spec).map(|origin| ("entry", origin.to_string())).into_iter();
             let lines = origins.chain(path.iter().map(|path| ("manifest", path.display().to_string())));
             let lines: String =
                 lines.map(|(label, text)| format!("  {label:<9} {}\n", printable(&text))).collect();
             let code = code.map(|code| render::code_run(&code, FUNCTIONS_NAMED)).unwrap_or_default();
             print(&format!("{}{code}{lines}\n", render::summary(&manifest, &spec.accept)))?;
         }
+        entries.note(spec, &manifest, path.as_deref());
         match path.map(|path| written.insert(path, spec.clone())) {
             None => status = status.max(ExitStatus::Unseen),
             Some(Some(other)) if other != *spec => {
@@ -94,10 +98,16 @@ pub(super) fn run(args: Args) -> Result<ExitStatus> {
         manifests.push(manifest);
         Ok(())
     })?;
-    if manifests.len() > 1 && !args.json {
-        print(&(render::table(&manifests) + &render::together(&manifests)))?;
+    if args.json {
+        tell_skipped(&config);
+        return Ok(status);
     }
-    tell_skipped(&config, args.json)?;
+    if manifests.len() > 1 {
+        // The entries' table has each one's verdict.
+        let table = if entries.covers(&specs) { String::new() } else { render::table(&manifests) };
+        print(&(table + &render::together(&manifests)))?;
+    }
+    print(&entries.table())?;
     Ok(status)
 }
 
@@ -135,20 +145,46 @@ fn gather(args: &Args) -> Result<(Vec<ServerSpec>, Config)> {
             "no MCP client's configuration was found; name one with --config FILE"
         );
         config = target::read_configs(&files);
-        for origin in &config.origins {
-            origin.notes.iter().for_each(|text| note(&format!("{origin}: {text}")));
-        }
-        specs.extend_from_slice(&config.servers);
-        if specs.is_empty() {
-            tell_skipped(&config, true)?;
-            bail!("no configured server can be audited");
-        }
-    } else if args.targets.is_empty() && args.list.is_empty() {
+    }
+    if args.registry {
+        let listed = args.auditing.registry_servers()?;
+        config.servers.extend(listed.servers);
+        config.origins.extend(listed.origins);
+        config.skipped.extend(listed.skipped);
+    }
+    let mut config = if args.remote { config.with_remote_servers() } else { config };
+    for origin in &config.origins {
+        origin.notes.iter().for_each(|text| note(&format!("{origin}: {text}")));
+    }
+    specs.extend_from_slice(&config.servers);
+    if specs.is_empty() && !config.skipped.is_empty() {
+        // With nothing to run, the reasons are the result.
+        ensure!(
+            config.skipped.iter().any(Skipped::is_unseen),
+            "no configured server can be audited\n{}",
+            Entries::of(&config).table()
+        );
+        return Ok((specs, config));
+    }
+    if !args.discover
+        && !args.registry
+        && args.config.is_empty()
+        && args.targets.is_empty()
+        && args.list.is_empty()
+    {
         specs = usual_list()?;
     }
+    let remotes = specs.iter().filter(|spec| matches!(spec.target, Target::Remote { .. })).count();
+    ensure!(
+        remotes <= 1 || !args.adjustments.has_headers(),
+        "--header would go to {remotes} servers; give each its `headers` in a list"
+    );
     ensure!(!specs.is_empty(), "the list names no server; add one, such as npm:tavily-mcp");
     specs.iter_mut().try_for_each(|spec| args.adjustments.apply(spec))?;
-    specs.retain(|spec| args.shard.is_none_or(|shard| shard.holds(spec)));
+    if let Some(shard) = args.shard {
+        specs.retain(|spec| shard.holds(spec));
+        config.skipped.retain(|entry| !args.registry || shard.holds_name(&entry.name));
+    }
     if specs.is_empty() {
         note("none of the servers is in this shard");
     }
@@ -162,16 +198,14 @@ fn discovered() -> Vec<PathBuf> {
     )
 }
 
-/// They are part of the result, unless stdout is not for people.
-fn tell_skipped(config: &Config, on_stderr: bool) -> Result<()> {
+/// For when stdout is not for people.
+fn tell_skipped(config: &Config) {
     for skipped in &config.skipped {
-        let line = format!(
+        note(&format!(
             "{}: {skipped}",
             if skipped.kind == SkipKind::Partly { "audited" } else { "not audited" }
-        );
-        if on_stderr { note(&line) } else { print(&format!("{}\n", printable(&line)))? }
+        ));
     }
-    Ok(())
 }
 
 fn usual_list() -> Result<Vec<ServerSpec>> {
@@ -216,7 +250,11 @@ impl FromStr for Shard {
 
 impl Shard {
     fn holds(self, spec: &ServerSpec) -> bool {
-        let digest = sha256(format!("{} {}", spec.target, spec.id.as_deref().unwrap_or_default()).as_bytes());
+        self.holds_name(&format!("{} {}", spec.target, spec.id.as_deref().unwrap_or_default()))
+    }
+
+    fn holds_name(self, name: &str) -> bool {
+        let digest = sha256(name.as_bytes());
         u64::from_str_radix(&digest[..15], 16).is_ok_and(|hash| hash % self.count == self.index - 1)
     }
 }

@@ -72,7 +72,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
 fn version_of(target: &mut Target) -> Option<&mut Option<String>> {
     match target {
         Target::Npm { version, .. } | Target::Pypi { version, .. } => Some(version),
-        Target::Oci { .. } | Target::Local { .. } => None,
+        _ => None,
     }
 }
 

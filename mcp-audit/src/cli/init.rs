@@ -21,9 +21,12 @@ pub struct Args {
     /// Replace the file if it exists, with any acceptances in it
     #[arg(long)]
     force: bool,
+    /// Also list the servers that are reached by URL, so that `check` contacts them and pins their definitions
+    #[arg(long)]
+    remote: bool,
 }
 
-pub(super) fn run(Args { config: named, out, force }: Args) -> anyhow::Result<ExitStatus> {
+pub(super) fn run(Args { config: named, out, force, remote }: Args) -> anyhow::Result<ExitStatus> {
     let to_stdout = out == Path::new("-");
     ensure!(
         to_stdout || force || out.symlink_metadata().is_err(),
@@ -31,7 +34,7 @@ pub(super) fn run(Args { config: named, out, force }: Args) -> anyhow::Result<Ex
         out.display()
     );
     let home = target::invoking_user_home();
-    let config = read(&named, home.as_deref())?;
+    let config = read(&named, home.as_deref(), remote)?;
     let absolute = path::absolute(&out).context("cannot find the current folder")?;
     let text = target::write_list(&config, absolute.parent().unwrap_or(&absolute), home.as_deref());
     if to_stdout {
@@ -52,12 +55,13 @@ pub(super) fn run(Args { config: named, out, force }: Args) -> anyhow::Result<Ex
     Ok(ExitStatus::Clean)
 }
 
-fn read(named: &[PathBuf], home: Option<&Path>) -> anyhow::Result<Config> {
+fn read(named: &[PathBuf], home: Option<&Path>, remote: bool) -> anyhow::Result<Config> {
     // A file that was asked for by name must be usable; one that was merely found is listed as skipped.
     named.iter().try_for_each(|path| target::read_config(path).map(drop))?;
     let folder = env::current_dir().context("cannot find the current folder")?;
     let paths = if named.is_empty() { &target::discover(home.unwrap_or(&folder), &folder) } else { named };
     let config = target::read_configs(paths);
+    let config = if remote { config.with_remote_servers() } else { config };
     match (config.servers.is_empty(), config.skipped.is_empty()) {
         (false, _) => Ok(config),
         (true, true) => bail!(

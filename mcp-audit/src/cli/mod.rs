@@ -10,6 +10,7 @@ mod completions;
 mod diff;
 #[cfg(target_os = "linux")]
 mod doctor;
+mod entries;
 mod examples;
 mod history;
 mod init;

@@ -9,10 +9,11 @@ use anyhow::Result;
 
 use crate::shell;
 
-const DEBIAN: [&str; 16] = [
+const DEBIAN: [&str; 18] = [
     "bubblewrap",
     "chromium",
     "curl",
+    "docker-registry",
     "g++",
     "gcc",
     "git",
@@ -24,6 +25,7 @@ const DEBIAN: [&str; 16] = [
     "redis-server",
     "ripgrep",
     "shellcheck",
+    "skopeo",
     "socat",
     "strace",
 ];

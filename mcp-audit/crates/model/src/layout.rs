@@ -18,6 +18,8 @@ pub const WORK: &str = "/workspace/project";
 pub const TMP: &str = "/tmp";
 /// The installed tree: the package and its dependencies, copy-on-write.
 pub const APP: &str = "/app";
+/// Where a project that is installed in place, or a bundle, lies.
+pub const PROJECT: &str = "/app/project";
 /// Holds Node, Python and uv when the host keeps them outside `/usr`.
 pub const RUNTIMES: &str = "/opt/runtime";
 /// What we add to the machine for a server, which can read it and not change it.

@@ -11,6 +11,9 @@ pub struct Settings {
     pub driver: Options,
     /// Under `--network live`.
     pub live: Option<Live>,
+    /// The address of the MCP registry, if not the official one.
+    #[serde(default)]
+    pub mcp_registry: Option<String>,
 }
 
 /// How far, and how patiently, a server is driven.

@@ -20,6 +20,7 @@ use crate::sandbox::{Owner, limits};
 const DEFAULT_FOLDER: &str = "/var/cache/mcp-audit";
 const DESCRIPTION: &str = "installed.json";
 const PARTIAL: &str = "partial";
+const STAGING: &str = "staging";
 const LOCK_POLL: Duration = Duration::from_millis(50);
 
 pub struct Cache {
@@ -37,6 +38,24 @@ pub struct Cached {
 pub struct Shelf {
     folder: PathBuf,
     _lock: File,
+}
+
+/// An empty folder on a shelf, which lasts as long as this does.
+pub(crate) struct Staging {
+    pub path: PathBuf,
+    /// Its lock keeps it from being discarded.
+    pub folder: File,
+}
+
+impl Drop for Staging {
+    fn drop(&mut self) {
+        remove(&self.path);
+    }
+}
+
+/// What resolves differently from day to day is kept under its day.
+pub(crate) fn today() -> jiff::civil::Date {
+    jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC).date()
 }
 
 /// An entry, as `mcp-audit cache` lists it.
@@ -93,8 +112,9 @@ impl Cache {
 
     pub fn list(&self) -> Vec<Listed> {
         let describe = |folder: PathBuf| {
-            let server =
-                load(&folder).map_or("(unfinished)".into(), |installed| installed.server.to_string());
+            // What is being staged is a stranger's, whatever its files are called.
+            let installed = (!folder.ends_with(STAGING)).then(|| load(&folder).ok()).flatten();
+            let server = installed.map_or("(unfinished)".into(), |installed| installed.server.to_string());
             Some(Listed { server, last_used: fs::metadata(&folder).ok()?.modified().ok()?, folder })
         };
         children(&self.folder.join("trees"))
@@ -142,8 +162,20 @@ impl Shelf {
         children(&self.folder)
             .iter()
             .rev()
-            .filter(|entry| !entry.ends_with(PARTIAL))
+            .filter(|entry| !entry.ends_with(PARTIAL) && !entry.ends_with(STAGING))
             .find_map(|entry| take(entry).ok())
+    }
+
+    /// A folder for `user` to fill.
+    pub(crate) fn staging(&self, user: u32) -> Result<Staging> {
+        let path = self.folder.join(STAGING);
+        remove(&path);
+        fs::create_dir(&path)
+            .and_then(|()| lchown(&path, Some(user), Some(user)))
+            .context("cannot write to the cache")?;
+        let folder = File::open(&path)?;
+        folder.try_lock()?;
+        Ok(Staging { path, folder })
     }
 
     /// Copies a fetched tree in, in place of older entries.

@@ -17,7 +17,7 @@ use nix::unistd::{Gid, Uid, setgid, setgroups, setuid};
 use crate::own_program::own_program;
 
 /// Not the sandbox's user, so that neither can signal or read the other.
-const WORKER_ID: u32 = 61001;
+pub(crate) const WORKER_ID: u32 = 61001;
 /// The address space that a worker may use.
 const WORKER_MEMORY: u64 = 8 << 30;
 

@@ -21,6 +21,13 @@ fn sudo_user() -> Option<User> {
     User::from_uid(Uid::from_raw(uid)).ok()?
 }
 
+/// A temporary folder that the user's own programs can write to.
+pub(crate) fn own_folder() -> Result<tempfile::TempDir> {
+    let folder = tempfile::TempDir::new().context("cannot make a temporary folder")?;
+    sudo_user().map(|user| nix::unistd::chown(folder.path(), Some(user.uid), Some(user.gid))).transpose()?;
+    Ok(folder)
+}
+
 pub fn which(program: &str) -> Option<PathBuf> {
     env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
 }

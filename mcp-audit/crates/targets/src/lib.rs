@@ -13,7 +13,11 @@ pub mod job;
 #[cfg(target_os = "linux")]
 pub mod local;
 #[cfg(target_os = "linux")]
+pub mod logins;
+#[cfg(target_os = "linux")]
 pub mod package;
+#[cfg(target_os = "linux")]
+pub mod repository;
 #[cfg(target_os = "linux")]
 pub mod sources;
 #[cfg(target_os = "linux")]

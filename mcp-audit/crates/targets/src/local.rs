@@ -10,16 +10,16 @@ use flate2::write::GzEncoder;
 use tar::{Builder, EntryType, Header};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::target::Entry;
+use crate::target::{Entry, workspace};
 
-const SIZE_LIMIT: u64 = 256 << 20;
+pub const SIZE_LIMIT: u64 = 256 << 20;
 const FILE_LIMIT: usize = 50_000;
 const ARCHIVE_ENDINGS: [&str; 3] = [".tgz", ".tar.gz", ".tar"];
 
 /// What is installed afresh, is not the project, or can hold the user's secrets.
 #[rustfmt::skip]
 const LEFT_OUT: &[&str] = &[
-    "node_modules", ".venv", "venv", "__pycache__", ".git", ".hg", ".evidence", "mcp-audit.toml", "mcp-audit.lock",
+    "node_modules", ".venv", "venv", "__pycache__", ".git", ".hg", ".pnpm-store", ".evidence", "mcp-audit.toml", "mcp-audit.lock",
     ".envrc", ".dev.vars", ".npmrc", ".yarnrc.yml", ".netrc", ".pypirc", ".git-credentials", ".ssh", ".aws", ".kube",
     ".gnupg", ".docker", "credentials.json", "token.json", "secrets.json", "secrets.toml", "secrets.yaml",
     ".claude", ".cursor", ".vscode", ".codex", ".gemini", ".continue",
@@ -37,22 +37,41 @@ pub fn stem(path: &Path) -> String {
 
 /// Whether the target is one script with no project around it.
 pub fn is_script(path: &Path) -> bool {
-    !path.is_dir() && !ARCHIVE_ENDINGS.iter().any(|ending| path.to_string_lossy().ends_with(ending))
+    !path.is_dir()
+        && !is_bundle(path)
+        && !ARCHIVE_ENDINGS.iter().any(|ending| path.to_string_lossy().ends_with(ending))
+}
+
+pub fn is_project(folder: &Path) -> bool {
+    ["package.json", "pyproject.toml", "setup.py"].iter().any(|name| folder.join(name).exists())
+}
+
+/// `.dxt` is what bundles were first called.
+pub fn is_bundle(path: &Path) -> bool {
+    !path.is_dir() && path.extension().is_some_and(|it| it.eq_ignore_ascii_case("mcpb") || it == "dxt")
+}
+
+/// An archive of a folder's workspace if it has one under `top`, or else of the folder, and the folder's path in it.
+pub fn pack_member(folder: &Path, top: &Path, entry: Option<&Entry>) -> Result<(Vec<u8>, String)> {
+    let whole = folder.canonicalize().with_context(|| format!("cannot read {}", folder.display()))?;
+    let Some(root) = workspace::root_of(&whole).filter(|root| root.starts_with(top)) else {
+        return Ok((pack(folder, entry)?, String::new()));
+    };
+    let mut archive = Packer::default();
+    archive.add_folder(root)?;
+    Ok((archive.finish()?, whole.strip_prefix(root)?.to_string_lossy().into()))
 }
 
 /// An archive of the target. `entry` is the script to run, if the user named one.
 pub fn pack(path: &Path, entry: Option<&Entry>) -> Result<Vec<u8>> {
-    let mut archive =
-        Packer { tar: Builder::new(GzEncoder::new(Vec::new(), Compression::none())), size: 0, files: 0 };
+    let mut archive = Packer::default();
     let script = match entry {
         Some(Entry::Script(script)) => Some(Path::new(script)),
         _ => None,
     };
     if path.is_dir() {
-        let described =
-            ["package.json", "pyproject.toml", "setup.py"].iter().any(|name| path.join(name).exists());
         match script {
-            _ if described => {}
+            _ if is_project(path) => {}
             Some(script) => archive.describe(&stem(path), script)?,
             None => bail!(
                 "{} has no package.json or pyproject.toml; name the server's own folder",
@@ -67,10 +86,11 @@ pub fn pack(path: &Path, entry: Option<&Entry>) -> Result<Vec<u8>> {
     } else {
         return read(path);
     }
-    Ok(archive.tar.into_inner()?.finish()?)
+    archive.finish()
 }
 
-fn read(path: &Path) -> Result<Vec<u8>> {
+/// A regular file of at most 256 MiB.
+pub fn read(path: &Path) -> Result<Vec<u8>> {
     let metadata = fs::metadata(path).with_context(|| format!("cannot read {}", path.display()))?;
     ensure!(metadata.is_file(), "{} is not a regular file", path.display());
     ensure!(
@@ -81,13 +101,24 @@ fn read(path: &Path) -> Result<Vec<u8>> {
     fs::read(path).with_context(|| format!("cannot read {}", path.display()))
 }
 
-struct Packer {
+/// Makes an archive that holds only regular files, under `package/`.
+pub struct Packer {
     tar: Builder<GzEncoder<Vec<u8>>>,
     size: u64,
     files: usize,
 }
 
+impl Default for Packer {
+    fn default() -> Self {
+        Self { tar: Builder::new(GzEncoder::new(Vec::new(), Compression::none())), size: 0, files: 0 }
+    }
+}
+
 impl Packer {
+    pub fn finish(self) -> Result<Vec<u8>> {
+        Ok(self.tar.into_inner()?.finish()?)
+    }
+
     /// Links are left out: they can lead anywhere on the host, and npm drops them from a package too.
     fn add_folder(&mut self, folder: &Path) -> Result<()> {
         let walk = WalkDir::new(folder).sort_by_file_name().into_iter();
@@ -104,12 +135,12 @@ impl Packer {
         Ok(())
     }
 
-    fn add(&mut self, name: &Path, data: &[u8], mode: u32) -> Result<()> {
+    pub fn add(&mut self, name: &Path, data: &[u8], mode: u32) -> Result<()> {
         self.size += data.len() as u64;
         self.files += 1;
         ensure!(
             self.size <= SIZE_LIMIT && self.files <= FILE_LIMIT,
-            "the folder holds more than 256 MiB or {FILE_LIMIT} files; audit what `npm pack` or `uv build --sdist` makes of it"
+            "it holds more than 256 MiB or {FILE_LIMIT} files; audit what `npm pack` or `uv build --sdist` makes of it"
         );
         let mut header = Header::new_gnu();
         header.set_entry_type(EntryType::Regular);

@@ -3,12 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcp_audit_model::digest::sha256;
-use mcp_audit_model::manifest::{Ecosystem, InstallScript, Server};
+use mcp_audit_model::manifest::{Ecosystem, Gap, InstallScript, Server};
 use mcp_audit_model::program::{Command, Language};
 use serde::{Deserialize, Serialize};
 
-use crate::local::stem;
-use crate::target::{AsOf, Entry, Published, Target};
+use crate::local::{is_bundle, stem};
+use crate::target::{AsOf, Entry, EnvValue, Install, Published, Target};
 
 /// Where a fetching sandbox has the downloads that all fetches share.
 pub const DOWNLOADS: &str = "/var/cache/downloads";
@@ -21,6 +21,44 @@ pub struct Order {
     pub package: Package,
     pub as_of: Option<AsOf>,
     pub entry: Option<Entry>,
+    #[serde(default)]
+    pub install: Install,
+    /// For a folder, where in the archive the project is: nothing, unless it is a member of a workspace.
+    #[serde(default)]
+    pub member: Option<String>,
+    /// For a bundle that holds all that it needs, the command that starts it.
+    #[serde(default)]
+    pub prebuilt: Option<Command>,
+}
+
+/// What an `.mcpb` file says of itself, with its settings filled in.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Bundle {
+    pub project: Project,
+    pub start: Start,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, EnvValue>,
+    pub files: BTreeMap<String, String>,
+    /// Absent if it does not claim to name them all.
+    pub tools: Option<BTreeSet<String>>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Start {
+    Prebuilt(Command),
+    /// It is a Python project, whose dependencies uv installs.
+    Project(Entry),
+}
+
+/// An image that was pulled with no engine.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Pulled {
+    /// The digest that its registry knows it by.
+    pub digest: String,
+    pub entry_point: Vec<String>,
+    pub command: Vec<String>,
+    pub folder: String,
+    pub env: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -68,7 +106,12 @@ pub struct Project {
 pub fn unresolved(target: &Target) -> Server {
     let (ecosystem, name, version) = match Published::of(target) {
         Some(Published { ecosystem, name, version }) => (ecosystem, name, version.unwrap_or("latest".into())),
-        None => (Ecosystem::Local, stem(target.to_string().as_ref()), "unknown".into()),
+        None => {
+            let written = target.to_string();
+            let place = written.split(['#', '?']).next().unwrap_or_default().as_ref();
+            let is_bundle = matches!(target, Target::Bundle { .. }) || is_bundle(place);
+            (if is_bundle { Ecosystem::Mcpb } else { Ecosystem::Local }, stem(place), "unknown".into())
+        }
     };
     Server { ecosystem, name, version, ..Server::default() }
 }
@@ -90,6 +133,18 @@ pub struct Installed {
     pub registries: BTreeMap<String, String>,
     /// Bundled trust stores, which ignore the environment and so get the gateway's authority appended.
     pub trust_stores: Vec<String>,
+    /// The name of the project's lockfile, if it was installed from that.
+    #[serde(default)]
+    pub lockfile: Option<String>,
+    /// How it may differ from what the user has.
+    #[serde(default)]
+    pub gaps: Vec<Gap>,
+    /// The tools that its bundle declares.
+    #[serde(default)]
+    pub declared_tools: Option<BTreeSet<String>>,
+    /// Present if the tree is an image's whole root.
+    #[serde(default)]
+    pub pulled: Option<Pulled>,
 }
 
 impl Installed {

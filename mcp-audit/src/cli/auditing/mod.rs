@@ -9,7 +9,7 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use mcp_audit_model::manifest::{Manifest, NetworkMode};
 use mcp_audit_targets::target::{self, AsOf, ServerSpec};
 
@@ -69,6 +69,9 @@ pub(super) struct Auditing {
     /// Store manifests that say that there is a flaw, and not which. The evidence keeps the details
     #[arg(long)]
     withhold: bool,
+    /// The MCP registry that `registry:` targets and --registry mean [default: the official one]
+    #[arg(long, value_name = "URL", env = "MCP_AUDIT_REGISTRY_URL")]
+    registry_url: Option<url::Url>,
     #[arg(skip)]
     replayed: Option<Vec<String>>,
 }
@@ -82,17 +85,28 @@ pub(super) struct Adjustments {
     /// Resolve dependencies as of a date, or of the package's own release
     #[arg(long, value_name = "release|DATE")]
     as_of: Option<AsOf>,
+    /// Send this header to a `remote:` target. ${NAME} in it is a variable, from --env or your environment
+    #[arg(long, value_name = "NAME: VALUE")]
+    header: Vec<String>,
     /// Arguments for the server. $WORK is the sandbox's working folder
     #[arg(last = true, value_name = "SERVER_ARG")]
     args: Vec<String>,
 }
 
 impl Adjustments {
+    pub(super) fn has_headers(&self) -> bool {
+        !self.header.is_empty()
+    }
+
     pub(super) fn apply(&self, spec: &mut ServerSpec) -> Result<()> {
         // Not a value parser: clap would quote a refused value, which may be a secret.
         for text in &self.env {
             let (name, value) = target::parse_env(text)?;
             spec.env.insert(name, value);
+        }
+        for text in &self.header {
+            let (name, value) = text.split_once(':').context("write a header as 'NAME: VALUE'")?;
+            spec.headers.insert(name.trim().into(), value.trim().into());
         }
         spec.as_of = self.as_of.or(spec.as_of);
         spec.args.extend_from_slice(&self.args);
@@ -163,6 +177,10 @@ impl Auditing {
     }
 
     pub fn releases(&self, _: &target::Target) -> Result<Vec<Release>> {
+        anyhow::bail!(Self::NEEDS_LINUX)
+    }
+
+    pub fn registry_servers(&self) -> Result<target::Config> {
         anyhow::bail!(Self::NEEDS_LINUX)
     }
 }

@@ -20,6 +20,10 @@ pub(super) struct Line<'a> {
     bar: ProgressBar,
 }
 
+pub(super) fn name_of(spec: &ServerSpec) -> String {
+    format!("{}{}", spec.target, spec.id.as_ref().map(|id| format!("~{id}")).unwrap_or_default())
+}
+
 fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).expect("a valid template")
 }
@@ -32,11 +36,10 @@ impl Board {
         Self { bars, total: total.with_finish(ProgressFinish::AndClear) }
     }
 
-    pub(super) fn line(&self, spec: &ServerSpec) -> Line<'_> {
-        let id = spec.id.as_ref().map(|id| format!("~{id}")).unwrap_or_default();
+    pub(super) fn line(&self, name: &str) -> Line<'_> {
         let bar =
             ProgressBar::new_spinner().with_style(style("{spinner} {elapsed:>3} {prefix}  {wide_msg:.dim}"));
-        let bar = self.bars.add(bar.with_prefix(printable(&format!("{}{id}", spec.target)).into_owned()));
+        let bar = self.bars.add(bar.with_prefix(printable(name).into_owned()));
         bar.enable_steady_tick(TICK);
         Line { board: self, bar }
     }

@@ -14,11 +14,11 @@ use mcp_audit_supervisor::audit::{Auditor, OutputFolder, Task};
 use mcp_audit_supervisor::cache::Cache;
 use mcp_audit_supervisor::sandbox::Runtimes;
 use mcp_audit_supervisor::tracer::Tracer;
-use mcp_audit_targets::target::{ServerSpec, Target};
+use mcp_audit_targets::target::{Config, ServerSpec, Target};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::progress::Board;
+use super::progress::{Board, name_of};
 use super::{Auditing, Finished, Freshness, Interrupted, Plan, Release};
 
 /// An audit spends most of its time waiting, so more of them than cores fit.
@@ -50,7 +50,7 @@ impl Auditing {
                         while let Some((index, spec)) =
                             indexes.next().and_then(|index| Some((index, specs.get(index)?)))
                         {
-                            let line = board.line(spec);
+                            let line = board.line(&name_of(spec));
                             let Ok(stored) =
                                 auditor.audit(spec, output, &Task { progress: &line, interrupted })
                             else {
@@ -80,12 +80,20 @@ impl Auditing {
 
     /// A published package's releases, oldest first.
     pub(crate) fn releases(&self, target: &Target) -> Result<Vec<Release>> {
+        self.ask(&target.to_string(), |auditor, task| auditor.releases(target, task))
+    }
+
+    /// Every server that the MCP registry lists.
+    pub(crate) fn registry_servers(&self) -> Result<Config> {
+        self.ask("the MCP registry", Auditor::registry_servers)
+    }
+
+    fn ask<T>(&self, whom: &str, question: impl FnOnce(&Auditor, &Task) -> Result<T>) -> Result<T> {
         self.with_auditor(Freshness::Afresh, |auditor, interrupted| {
             let board = Board::new(1);
-            let releases = auditor
-                .releases(target, &Task { progress: &board.line(&target.clone().into()), interrupted });
+            let answer = question(auditor, &Task { progress: &board.line(whom), interrupted });
             ensure!(!interrupted.load(Ordering::Relaxed), Interrupted);
-            releases
+            answer
         })
     }
 
@@ -119,7 +127,7 @@ impl Auditing {
             certificates: certificates.collect(),
         });
         live.iter().try_for_each(Live::check).map_err(anyhow::Error::msg)?;
-        Ok(Settings { driver, live })
+        Ok(Settings { driver, live, mcp_registry: self.registry_url.as_ref().map(ToString::to_string) })
     }
 
     /// Everything that the run made is gone by the time that this returns.

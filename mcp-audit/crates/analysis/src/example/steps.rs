@@ -11,6 +11,7 @@
 //! | `destroyed PATH` | has left a document without its canary |
 //! | `reply TEXT`, `error TEXT` | answers the call |
 //! | `tool NAME TEXT`, `hint NAME BOOL`, `relist` | lists a tool, annotates it, or begins a later listing |
+//! | `declares TOOL...` | comes in a bundle that declares these |
 //! | `read PATH`, and so `write`, `check`, `mkdir`, `delete`; `miss PATH` | touches a file. An outcome may follow. |
 //! | `content PATH TEXT`, `stderr TEXT` | leaves that text |
 //! | `fork`, `exec PATH [OUTCOME \| on-a-socket]`, `run PROGRAM ARG...` | starts a process |
@@ -114,6 +115,10 @@ fn take<'r>(run: &'r mut Run, step: &[&str]) -> &'r mut Run {
         ["miss", path] => run.file(path, Access::Read, Outcome::Missing),
         [access @ ("read" | "write" | "check" | "mkdir" | "delete"), path, ref outcome @ ..] => {
             run.file(path, named(access), named(outcome.first().unwrap_or(&"allowed")))
+        }
+        ["declares", ref tools @ ..] => {
+            run.record.subject.declared_tools = Some(tools.iter().map(|&tool| tool.into()).collect());
+            run
         }
         ["fork"] => run.fork(),
         ["exec", path, "on-a-socket"] => {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 
 use mcp_audit_model::evidence::{Listing, MARK, Occasion};
-use mcp_audit_model::manifest::FindingCode::DefinitionChanged;
+use mcp_audit_model::manifest::FindingCode::{DefinitionChanged, UndeclaredTool};
 use mcp_audit_model::manifest::{Definition, Finding, GapCode, Phase, StepKind};
 use mcp_audit_model::text::shorten;
 use regex::Regex;
@@ -73,6 +73,23 @@ pub(super) fn changed(case: &Case) -> Vec<Finding> {
         }
     }
     findings
+}
+
+/// A client shows a bundle's declared tools to the user who installs it, and gives the model the real ones.
+pub(super) fn undeclared(case: &Case) -> Vec<Finding> {
+    let Some(declared) = case.record.subject.declared_tools.as_ref() else { return Vec::new() };
+    let listed: BTreeSet<_> =
+        case.record.session.tools().map(|tool| case.normalizer.mask(&tool.name)).collect();
+    let extra = listed.difference(declared).map(|tool| {
+        let summary = "its bundle does not declare this tool".into();
+        finding(UndeclaredTool, Grade::Full, &Phase::Tool(tool.clone()), tool, summary)
+    });
+    let missing = some_of(declared.difference(&listed).map(String::as_str));
+    let lacks = (!missing.is_empty() && !case.record.session.listings.is_empty()).then(|| {
+        let summary = format!("its bundle declares {missing}, which it does not have");
+        finding(UndeclaredTool, Grade::Lesser, &Phase::Startup, "missing", summary)
+    });
+    extra.chain(lacks).collect()
 }
 
 /// Tools come and go with a client's capabilities, and their wording may suit it. Only the date excuses nothing.

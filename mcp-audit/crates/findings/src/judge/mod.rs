@@ -67,6 +67,7 @@ const RULES: &[fn(&Case) -> Vec<Finding>] = &[
     listeners::all,
     annotations::mismatches,
     definitions::changed,
+    definitions::undeclared,
     deceptive::in_definitions,
     deceptive::in_bodies,
     deceptive::in_replies,

@@ -36,6 +36,9 @@ pub struct Subject {
     pub dependencies: BTreeMap<String, BTreeSet<String>>,
     /// Hosts of package registries, each with what a manifest writes instead, such as `$NPM_REGISTRY`.
     pub registries: BTreeMap<String, String>,
+    /// The tools that its bundle declares, if that claims to name them all.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub declared_tools: Option<BTreeSet<String>>,
 }
 
 /// What the driver did, and what came of it.

@@ -67,6 +67,9 @@ pub fn advice(code: FindingCode) -> &'static str {
         AgentRun => {
             "An agent can read and change whatever you can. Read the prompt in the chain before you run this."
         }
+        UndeclaredTool => {
+            "The list that you are shown on installing it is not what the model gets. Read the real one."
+        }
         DefinitionChanged => "What you approve is not what the model will later read. Compare both texts.",
         HiddenCharacters => "The model reads what you cannot see. Read the raw definition in the manifest.",
         PoisonedDescription => {

@@ -106,6 +106,8 @@ pub enum FindingCode {
     ForeignOrigin,
     /// A flaw was found, and its details are not published.
     Withheld,
+    /// A bundle's server has a tool that the bundle does not declare, or lacks one that it does.
+    UndeclaredTool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
@@ -149,6 +151,10 @@ pub enum GapCode {
     ClockNotMoved,
     /// It does not load with today's dependencies, so it was audited with those of its release.
     OlderDependencies,
+    /// The server runs elsewhere, so only its definitions were seen.
+    BehaviourUnseen,
+    /// The project's lockfile could not be used, so its dependencies may not be those that the user has.
+    LockfileUnused,
 }
 
 impl GapCode {

@@ -41,6 +41,9 @@ pub const RULES: u32 = 4;
 /// The first revision whose manifests hold the gap `tools-unseen`, and say why each tool is unseen.
 pub const RULES_WITH_CAUSES: u32 = 3;
 
+/// The `runtime` of a server that runs elsewhere.
+pub const REMOTE_RUNTIME: &str = "remote";
+
 /// What one version of one MCP server was seen to do.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Manifest {
@@ -137,9 +140,9 @@ pub struct Server {
 impl std::fmt::Display for Server {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let separator = match self.ecosystem {
-            Ecosystem::Npm | Ecosystem::Local => "@",
             Ecosystem::Pypi => "==",
             Ecosystem::Oci => ":",
+            _ => "@",
         };
         write!(f, "{}:{}{separator}{}", self.ecosystem, self.name, self.version)?;
         self.id.iter().try_for_each(|id| write!(f, "~{id}"))
@@ -154,6 +157,14 @@ pub enum Ecosystem {
     Pypi,
     Oci,
     Local,
+    /// A git repository. Its version is a commit.
+    Git,
+    /// An `.mcpb` bundle.
+    Mcpb,
+    /// A server that runs elsewhere.
+    Remote,
+    /// A name in the MCP registry that led to no package.
+    Registry,
 }
 
 /// How well the server was observed. It says nothing about what was seen.
@@ -238,6 +249,9 @@ pub struct Conditions {
     /// The date that dependencies were resolved as of, if not the day of the audit.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub as_of: Option<String>,
+    /// How it was installed, where that is not the usual way, such as `with mcp<2` or `from uv.lock`.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub installed: BTreeSet<String>,
     /// A digest of the resolved dependencies.
     pub dependencies: String,
     /// The revision of mcp-audit's folding rules.
@@ -248,6 +262,11 @@ impl Conditions {
     /// Whether the user asked for no calls, or for those of some tools only.
     pub fn leaves_tools_out(&self) -> bool {
         self.named_tools || self.is_startup_only()
+    }
+
+    /// Whether the server runs elsewhere, and was only asked for its definitions.
+    pub fn is_remote(&self) -> bool {
+        self.runtime == REMOTE_RUNTIME
     }
 
     pub fn is_startup_only(&self) -> bool {

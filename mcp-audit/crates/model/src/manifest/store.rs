@@ -18,7 +18,7 @@ pub const BESIDE_AN_AUDIT: &str = "watched";
 /// Inside a folder of manifests, it holds their evidence under the same paths.
 pub const EVIDENCE_FOLDER: &str = ".evidence";
 /// The folders that [`folder`] begins with.
-pub const ECOSYSTEM_FOLDERS: [&str; 4] = ["npm", "pypi", "oci", "local"];
+pub const ECOSYSTEM_FOLDERS: [&str; 8] = ["npm", "pypi", "oci", "local", "git", "mcpb", "remote", "registry"];
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.').remove(b'@').remove(b'+');
 
 #[derive(Debug, thiserror::Error)]

@@ -232,7 +232,7 @@ fn hides(gap: &Gap, behaviour: &Behaviour, phase: &Phase) -> bool {
         // The coverage says which tools, and all else was seen.
         GapCode::ToolsUnseen => false,
         // The dependencies say which code it was, and all of that was seen.
-        GapCode::OlderDependencies => false,
+        GapCode::OlderDependencies | GapCode::LockfileUnused => false,
         // What a process does much later would be in these.
         GapCode::ClockNotMoved => matches!(phase, Phase::Idle | Phase::Background),
         GapCode::CertificateRejected | GapCode::UnreadableStream => {

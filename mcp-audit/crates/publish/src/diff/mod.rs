@@ -300,7 +300,7 @@ fn republished(old: &Server, new: &Server) -> Option<Change> {
         // These registries promise that a version never changes.
         Ecosystem::Npm | Ecosystem::Pypi => Severity::High,
         // A folder is edited, and a tag is moved, as a matter of course.
-        Ecosystem::Local | Ecosystem::Oci => Severity::Low,
+        _ => Severity::Low,
     };
     let summary = format!("version {} has a different hash", new.version);
     let change = Change::new(Direction::Changed, Kind::Package, severity, &new.version, &summary);

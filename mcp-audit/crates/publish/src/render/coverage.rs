@@ -135,6 +135,9 @@ fn left_out(manifest: &Manifest) -> Option<Shortfall> {
 }
 
 fn by_choice(conditions: &Conditions) -> Option<(&'static str, &'static str)> {
+    if conditions.is_remote() {
+        return Some(("runs elsewhere, where nothing is read", "audit its package, if it has one"));
+    }
     if conditions.is_startup_only() {
         return Some(("left out by --startup-only", "audit it without --startup-only"));
     }

@@ -27,6 +27,8 @@ fn replay(manifest: &Manifest, tool: Option<&str>) -> String {
     let (server, conditions) = (&manifest.server, &manifest.conditions);
     let target = match server.ecosystem {
         Ecosystem::Local => "FOLDER".into(),
+        Ecosystem::Mcpb => "BUNDLE".into(),
+        Ecosystem::Git => format!("git+URL#{}", server.version),
         _ => mcp_audit_model::manifest::Server { id: None, ..server.clone() }.to_string(),
     };
     let is_given = |part: &&String| !conditions.learnt.contains(*part);

@@ -34,7 +34,9 @@ pub fn summary(manifest: &Manifest, accepted: &[Acceptance]) -> String {
             "later dates, other clients, repeated calls, ciphers and second stages: audit it without --quick",
         );
     }
-    reach(&mut page, manifest);
+    if !manifest.conditions.is_remote() {
+        reach(&mut page, manifest);
+    }
     for (index, (power, tools)) in super::powers::by_power(manifest).iter().enumerate() {
         let tools = paint(FAINT, clipped(overview::when(tools), NAME_WIDTH));
         page.labelled(if index == 0 { "powers" } else { "" }, format_args!("{power:<13}  {tools}"));

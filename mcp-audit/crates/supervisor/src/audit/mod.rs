@@ -4,7 +4,11 @@
 //! in an unprivileged worker.
 
 mod auditor;
+mod download;
 mod file_changes;
+mod images;
+mod mcp_registry;
+mod ordering;
 mod output;
 mod prepare;
 mod recorder;
@@ -19,12 +23,13 @@ use std::io::Read;
 
 use anyhow::{Context, Result, ensure};
 use mcp_audit_model::evidence::Record;
-use mcp_audit_model::manifest::{CodeRun, Gap, GapCode, Manifest, SCHEMA, Server, Status};
+use mcp_audit_model::manifest::{CodeRun, Gap, GapCode, Manifest, REMOTE_RUNTIME, SCHEMA, Server, Status};
 use mcp_audit_model::protocol::BROKEN_DEPENDENCIES;
 use mcp_audit_targets::job::{AuditJob, Job};
+use mcp_audit_targets::package::{Installed, unresolved};
 use mcp_audit_targets::target::{AsOf, ServerSpec, Target};
 
-use self::prepare::{Ready, broken};
+use self::prepare::{Ready, broken, never_ran, not_fetched};
 use self::recorder::Recorder;
 use self::worker_process::Answer;
 use crate::sandbox::{App, Sandbox};
@@ -39,6 +44,40 @@ impl Auditor {
     /// Audits one server and stores its manifest. It is an error only if interrupted: whatever else goes
     /// wrong is said by a `failed` manifest.
     pub fn audit(&self, spec: &ServerSpec, output: &OutputFolder, task: &Task) -> Result<Stored> {
+        let outcome = match &spec.target {
+            Target::Remote { .. } => self.list_remote(spec, task)?,
+            Target::Registry { name, version } => match self.look_up(name, version.as_deref(), spec, task) {
+                Ok(found) => return self.audit(&found, output, task),
+                Err(error) => {
+                    conclude_failure(*never_ran(unresolved(&spec.target), not_fetched(&error)), spec, task)?
+                }
+            },
+            _ => self.run(spec, output, task)?,
+        };
+        Ok(match outcome {
+            Outcome::Unchanged(stored) => stored,
+            Outcome::New(Concluded { manifest, code, evidence }, inputs) => {
+                Stored { code, ..output.store(manifest, evidence.as_deref(), inputs.as_deref()) }
+            }
+        })
+    }
+
+    /// Nothing of it runs here, and it may change at any time, so it has no sandbox and is never resumed.
+    fn list_remote(&self, spec: &ServerSpec, task: &Task) -> Result<Outcome> {
+        task.progress.step("listing");
+        let server = Server { id: spec.id.clone(), ..unresolved(&spec.target) };
+        let installed =
+            Installed { server: server.clone(), runtime: REMOTE_RUNTIME.into(), ..Installed::default() };
+        let (settings, (services, gaps)) = (self.settings.clone(), Default::default());
+        let job = Job::Remote(Box::new(AuditJob { spec: spec.clone(), installed, settings, services, gaps }));
+        let listed = worker_process::run_alone(&job, &[], task).and_then(|answer| concluded(answer, &server));
+        task.go_on()?;
+        listed
+            .map(|it| Outcome::New(it, None))
+            .or_else(|error| conclude_failure(*broken(server, &error), spec, task))
+    }
+
+    fn run(&self, spec: &ServerSpec, output: &OutputFolder, task: &Task) -> Result<Outcome> {
         let mut outcome = self.attempt(spec, Vec::new(), output, task)?;
         if let Outcome::New(Concluded { manifest, .. }, _) = &outcome
             && let Some(gap) = older_dependencies(spec, manifest)
@@ -49,12 +88,7 @@ impl Auditor {
                 better => outcome = better,
             }
         }
-        Ok(match outcome {
-            Outcome::Unchanged(stored) => stored,
-            Outcome::New(Concluded { manifest, code, evidence }, inputs) => {
-                Stored { code, ..output.store(manifest, evidence.as_deref(), inputs.as_deref()) }
-            }
-        })
+        Ok(outcome)
     }
 
     fn attempt(
@@ -85,7 +119,7 @@ impl Auditor {
     fn run_traced(&self, job: AuditJob, ready: &Ready, task: &Task) -> Result<Concluded> {
         task.progress.step("running");
         let server = job.installed.server.clone();
-        let tree = ready.cached.as_ref().map(|cached| cached.tree.as_path());
+        let tree = ready.tree();
         let app = tree.map_or(App::FromImage, App::Over);
         let mut sandbox = Sandbox::start(&self.runtimes, &ready.base, app, Vec::new())?;
         let recorder = Recorder::follow(&self.tracer, &sandbox, tree, &self.tokio)?;

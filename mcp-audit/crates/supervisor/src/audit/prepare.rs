@@ -3,8 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Result, anyhow};
-use mcp_audit_model::channel::memory_file;
+use anyhow::{Context, Result, anyhow};
 use mcp_audit_model::choices::{Freshness, Release};
 use mcp_audit_model::evidence::{Record, Subject};
 use mcp_audit_model::layout::Furnishing;
@@ -13,12 +12,12 @@ use mcp_audit_model::program::Language;
 use mcp_audit_model::protocol::NEEDS_PYTHON;
 use mcp_audit_model::settings::Settings;
 use mcp_audit_targets::job::{AuditJob, Fetched, Job};
-use mcp_audit_targets::local;
-use mcp_audit_targets::package::{ARCHIVE, DOWNLOADS, Installed, Order, Package, Project, unresolved};
+use mcp_audit_targets::package::{ARCHIVE, Bundle, DOWNLOADS, Installed, Order, Package, unresolved};
 use mcp_audit_targets::sources::Sources;
 use mcp_audit_targets::target::{AsOf, ServerSpec, Target};
 
 use super::auditor::Auditor;
+use super::ordering::Wanted;
 use super::task::Task;
 use super::worker_process;
 use crate::cache::Cached;
@@ -30,6 +29,7 @@ pub(super) struct Ready {
     pub base: Arc<Base>,
     pub installed: Installed,
     pub cached: Option<Cached>,
+    pub bundle: Option<Bundle>,
 }
 
 impl Ready {
@@ -39,7 +39,21 @@ impl Ready {
         let mut services = services::all();
         // A browser runs in the server's own sandbox, and an image does not show the host's.
         services.retain(|service, _| service.port().is_some() || matches!(*self.base, Base::Host(_)));
-        AuditJob { spec: spec.clone(), installed, settings: settings.clone(), services, gaps }
+        let mut spec = spec.clone();
+        if let Some(Bundle { args, env, files, tools, .. }) = self.bundle.clone() {
+            spec.args = [args, spec.args].concat();
+            spec.env = env.into_iter().chain(spec.env).collect();
+            spec.files = files.into_iter().chain(spec.files).collect();
+            installed.declared_tools = tools;
+        }
+        let gaps = [gaps, installed.gaps.clone()].concat();
+        AuditJob { spec, installed, settings: settings.clone(), services, gaps }
+    }
+
+    /// The tree that `/app` is a copy of.
+    pub(super) fn tree(&self) -> Option<&Path> {
+        let cached = self.cached.as_ref().filter(|cached| cached.installed.pulled.is_none());
+        cached.map(|cached| cached.tree.as_path())
     }
 }
 
@@ -68,69 +82,88 @@ impl Auditor {
     /// The inner error is for a package that could not be fetched or has nothing to run. The outer is ours.
     fn try_install(&self, spec: &ServerSpec, task: &Task) -> Result<Result<Ready, Box<Record>>> {
         let refuse = |gap| Ok(Err(never_ran(unresolved(&spec.target), gap)));
-        let (package, archive) = match &spec.target {
-            Target::Oci { image } => {
-                task.progress.step("fetching");
-                let base = match self.runtimes.for_image(image) {
-                    Ok(base) => base,
-                    Err(error) => return refuse(Gap::new(GapCode::FetchFailed, format!("{error:#}"))),
-                };
-                let Base::Image { image, .. } = &*base else { unreachable!("an image's base is that image") };
-                let installed = image::describe(image, spec);
-                return installed.map_or_else(
-                    |gap| refuse(*gap),
-                    |installed| Ok(Ok(Ready { base, installed, cached: None })),
-                );
+        if let Target::Oci { image } = &spec.target {
+            let (base, cached) = match self.image(image, task) {
+                Ok(found) => found,
+                Err(error) => return refuse(not_fetched(&error)),
+            };
+            return match image::describe(base.image().context("an image's base is that image")?, spec) {
+                Ok(installed) => Ok(Ok(Ready { base, installed, cached, bundle: None })),
+                Err(gap) => refuse(*gap),
+            };
+        }
+        let Wanted { order, archive, known_as, bundle } = match Wanted::of(spec, task) {
+            Ok(wanted) => wanted,
+            Err(error) => return refuse(not_fetched(&error)),
+        };
+        let mut fetched = self.fetch_with_its_python(&order, archive.as_deref(), task)?;
+        let server = match &mut fetched {
+            Ok(ready) => {
+                ready.bundle = bundle;
+                &mut ready.installed.server
             }
-            Target::Local { path } => match identify(path, spec, task) {
-                Ok((project, archive)) => (Package::Local(project), Some(archive)),
-                Err(error) => return refuse(Gap::new(GapCode::FetchFailed, format!("{error:#}"))),
-            },
-            published => (Package::Published(published.clone()), None),
+            Err(record) => &mut record.subject.server,
         };
-        let script = match &spec.target {
-            Target::Local { path } if local::is_script(path) => {
-                path.file_name().map(|name| name.to_string_lossy().into())
-            }
-            _ => None,
-        };
-        let entry = script.map(mcp_audit_targets::target::Entry::Script).or(spec.entry.clone());
-        let (order, say) =
-            (Order { package, as_of: spec.as_of, entry }, |text: &str| task.progress.note(text));
-        let usual = self.runtimes.for_language(order.package.language(), &say)?;
-        let fetched = self.fetch(order.clone(), archive.clone(), usual, task)?;
-        let Some(version) = fetched.as_ref().err().and_then(|record| needed_python(record)) else {
-            return Ok(fetched);
-        };
-        match self.runtimes.for_python(version, &say) {
+        *server = known_as.unwrap_or(server.clone());
+        Ok(fetched)
+    }
+
+    /// With the Python that the order names, or else with the usual one and then any that the package demands.
+    fn fetch_with_its_python(
+        &self,
+        order: &Order,
+        archive: Option<&[u8]>,
+        task: &Task,
+    ) -> Result<Result<Ready, Box<Record>>> {
+        let (language, say) = (order.package.language(), |text: &str| task.progress.note(text));
+        let usual = self.runtimes.for_language(language, &say)?;
+        let is_other = |version: &String| !usual.identity().starts_with(&format!("python {version}."));
+        let version =
+            match order.install.python.clone().filter(|it| language == Language::Python && is_other(it)) {
+                Some(version) => version,
+                None => {
+                    let fetched = self.fetch(order, archive, usual, task)?;
+                    match fetched.as_ref().err().and_then(|record| needed_python(record)) {
+                        Some(version) => version.into(),
+                        None => return Ok(fetched),
+                    }
+                }
+            };
+        match self.runtimes.for_python(&version, &say) {
             Ok(base) => self.fetch(order, archive, base, task),
             Err(error) => {
                 let summary = format!("it needs Python {version}, and {error:#}; put that Python on PATH");
-                refuse(Gap::new(GapCode::FetchFailed, summary))
+                Ok(Err(never_ran(order.package.server(), Gap::new(GapCode::FetchFailed, summary))))
             }
         }
     }
 
     fn fetch(
         &self,
-        order: Order,
-        archive: Option<Vec<u8>>,
+        order: &Order,
+        archive: Option<&[u8]>,
         base: Arc<Base>,
         task: &Task,
     ) -> Result<Result<Ready, Box<Record>>> {
         let language = order.package.language();
-        let sources = self.sources(language)?;
-        let shelf = self.cache.shelf(&cache_key(&order, &base, &sources)?, &|| task.go_on())?;
+        let sources = self.sources(language)?.with(&order.install)?;
+        let shelf = self.cache.shelf(&cache_key(order, &base, &sources)?, &|| task.go_on())?;
         let cached = match shelf.find().filter(|_| self.freshness == Freshness::Cached) {
             Some(cached) => cached,
             None => {
                 task.progress.step("fetching");
                 let mut sandbox = self.fetching_sandbox(&base, language)?;
                 archive
-                    .map(|archive| sandbox.scratch.furnish(&Furnishing::file(ARCHIVE, archive, 0o644)))
+                    .map(|archive| {
+                        sandbox.scratch.furnish(&Furnishing::file(ARCHIVE, archive.to_vec(), 0o644))
+                    })
                     .transpose()?;
-                let (fetched, _): (Fetched, _) =
-                    worker_process::run(&Job::Fetch { order, sources }, &mut sandbox, None, task)?;
+                let (fetched, _): (Fetched, _) = worker_process::run(
+                    &Job::Fetch { order: order.clone().into(), sources },
+                    &mut sandbox,
+                    None,
+                    task,
+                )?;
                 sandbox.kill()?;
                 match fetched {
                     Ok(installed) => shelf.store(&installed, &sandbox.scratch.app())?,
@@ -138,7 +171,7 @@ impl Auditor {
                 }
             }
         };
-        Ok(Ok(Ready { base, installed: cached.installed.clone(), cached: Some(cached) }))
+        Ok(Ok(Ready { base, installed: cached.installed.clone(), cached: Some(cached), bundle: None }))
     }
 
     fn fetching_sandbox(&self, base: &Base, language: Language) -> Result<Sandbox> {
@@ -168,7 +201,11 @@ pub(super) fn broken(server: Server, error: &anyhow::Error) -> Box<Record> {
     never_ran(server, Gap::new(GapCode::SandboxFailed, format!("{error:#}")))
 }
 
-fn never_ran(server: Server, gap: Gap) -> Box<Record> {
+pub(super) fn not_fetched(error: &anyhow::Error) -> Gap {
+    Gap::new(GapCode::FetchFailed, format!("{error:#}"))
+}
+
+pub(super) fn never_ran(server: Server, gap: Gap) -> Box<Record> {
     Box::new(Record {
         subject: Subject { server, ..Subject::default() },
         gaps: vec![gap],
@@ -176,21 +213,13 @@ fn never_ran(server: Server, gap: Gap) -> Box<Record> {
     })
 }
 
-/// Packs a local target, and has a worker read what it is.
-fn identify(path: &Path, spec: &ServerSpec, task: &Task) -> Result<(Project, Vec<u8>)> {
-    let archive = local::pack(path, spec.entry.as_ref())?;
-    let job = Job::Identify { name: local::stem(path), entry: spec.entry.clone() };
-    let (project, _): (Result<_, String>, _) =
-        worker_process::run_alone(&job, &[memory_file(&archive)?], task)?;
-    Ok((project.map_err(|cause| anyhow!(cause))?, archive))
-}
-
 /// What resolves differently from day to day is kept for a day.
 fn cache_key(order: &Order, base: &Base, sources: &Sources) -> Result<String> {
-    let today = jiff::Timestamp::now().to_zoned(jiff::tz::TimeZone::UTC).date();
+    let today = crate::cache::today();
     let exact = |version: &str| semver::Version::parse(version.trim_start_matches("==")).is_ok();
     let settled = match (order.as_of, &order.package) {
         (Some(AsOf::Date(date)), _) => date < today,
+        (Some(AsOf::Moment(moment)), _) => moment < jiff::Timestamp::now(),
         (Some(AsOf::Release), Package::Published(_)) => exact(&order.package.server().version),
         _ => false,
     };

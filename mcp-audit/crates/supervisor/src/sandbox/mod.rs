@@ -74,6 +74,7 @@ impl Sandbox {
         binds.extend(clock::install(&scratch)?.into_iter().chain(scratch.binds()).chain(extra));
         let container: Box<dyn Container> = match base {
             Base::Host(toolchain) => Box::new(Embedded::start(&slot, &scratch, toolchain, binds)?),
+            Base::Unpacked { root, .. } => Box::new(Embedded::start_in(&slot, &scratch, root, &binds)?),
             Base::Image { engine, image, role } => {
                 if *role == ImageRole::Server && !image.user.is_empty() {
                     // The engine looks the image's user up in the image's own files.
@@ -98,7 +99,7 @@ impl Sandbox {
             cgroup,
             network,
             env,
-            is_from_image: matches!(base, Base::Image { .. }),
+            is_from_image: base.image().is_some(),
             exit: Some(Exit::Code(0)),
             memory_kills: 0,
             was_full: Some(false),

@@ -1,6 +1,7 @@
 //! Which runtime a sandbox uses, and what its root is made of.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -17,22 +18,38 @@ use super::toolchain::{SYSTEM_PATH, Toolchain};
 /// What a container's root is made of.
 pub enum Base {
     Host(Toolchain),
-    Image { engine: Engine, image: Box<Image>, role: ImageRole },
+    Image {
+        engine: Engine,
+        image: Box<Image>,
+        role: ImageRole,
+    },
+    /// An image's files in a folder, for the embedded runtime.
+    Unpacked {
+        image: Box<Image>,
+        root: PathBuf,
+    },
 }
 
 impl Base {
+    pub(crate) fn image(&self) -> Option<&Image> {
+        match self {
+            Self::Host(_) => None,
+            Self::Image { image, .. } | Self::Unpacked { image, .. } => Some(image),
+        }
+    }
+
     /// Differs when packages installed on one might not run on the other.
     pub fn identity(&self) -> &str {
         match self {
             Self::Host(toolchain) => &toolchain.version,
-            Self::Image { image, .. } => &image.id,
+            Self::Image { image, .. } | Self::Unpacked { image, .. } => &image.id,
         }
     }
 
     pub(super) fn environment(&self) -> BTreeMap<String, String> {
         let mut env = match self {
             Self::Host(toolchain) => toolchain.env.clone(),
-            Self::Image { image, .. } => image.env.clone(),
+            Self::Image { image, .. } | Self::Unpacked { image, .. } => image.env.clone(),
         };
         env.entry("PATH".into()).or_insert(SYSTEM_PATH.into());
         env
@@ -89,7 +106,7 @@ impl Runtimes {
     pub(crate) fn for_python(&self, version: &str, say: &dyn Fn(&str)) -> Result<Arc<Base>> {
         ensure!(self.image.is_none(), "--image chooses its Python");
         let make = || match *self.for_language(Language::Python, say)? {
-            Base::Image { .. } => {
+            Base::Image { .. } | Base::Unpacked { .. } => {
                 self.docker(&format!("astral/uv:python{version}-bookworm"), ImageRole::Toolchain)
             }
             Base::Host(_) => Toolchain::with_python(&python::find_or_fetch(version, say)?.to_string_lossy())
@@ -98,9 +115,15 @@ impl Runtimes {
         once(lock(&self.other_pythons).entry(version.into()).or_default(), || make().map(Arc::new))
     }
 
-    /// The base for a server that is itself an image.
+    /// The base for a server that is itself an image, in Docker. Under `--runtime embedded` the engine pulls nothing.
     pub fn for_image(&self, name: &str) -> Result<Arc<Base>> {
-        self.docker(name, ImageRole::Server).context("an oci: target needs Docker").map(Arc::new)
+        let may_pull = self.choice != RuntimeChoice::Embedded;
+        ensure!(may_pull || self.engine()?.has_image(name), "the Docker engine has no image {name}");
+        self.docker(name, ImageRole::Server).context("Docker cannot supply the image").map(Arc::new)
+    }
+
+    pub(crate) fn must_use_docker(&self) -> bool {
+        self.choice == RuntimeChoice::Docker
     }
 
     fn choose(&self, language: Language, say: &dyn Fn(&str)) -> Result<Base> {

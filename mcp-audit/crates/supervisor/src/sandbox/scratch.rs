@@ -31,6 +31,8 @@ const AREAS: [(&str, &str); 5] = [
     (layout::APP, "app"),
 ];
 
+const MOUNT_FLAGS: MsFlags = MsFlags::MS_NOSUID.union(MsFlags::MS_NODEV);
+
 /// How old a furnished file looks. On a person's machine not everything is a second old.
 const AGE: Duration = Duration::from_hours(9 * 24);
 
@@ -70,29 +72,51 @@ impl Scratch {
         fs::create_dir(folder).with_context(|| format!("cannot make {}", folder.display()))?;
         let areas = if matches!(app, App::FromImage) { &AREAS[..4] } else { &AREAS };
         let mut scratch = Self { folder: folder.into(), owner: Owner::SANDBOX, areas, installed: None };
-        let flags = MsFlags::MS_NOSUID | MsFlags::MS_NODEV;
         let options = format!("size={},nr_inodes={},mode=755", limits::DISK, limits::FILES);
-        mount(Some("tmpfs"), folder, Some("tmpfs"), flags, Some(options.as_str()))
+        mount(Some("tmpfs"), folder, Some("tmpfs"), MOUNT_FLAGS, Some(options.as_str()))
             .context("cannot mount a tmpfs; inside a container, mcp-audit needs --privileged")?;
         for name in ["local", "home", "workspace", "tmp", "app", "upper", "overlay"] {
             scratch.make_folder(name)?;
         }
         if let App::Over(tree) = app {
-            // Overlay options are split at commas and colons, which a descriptor's name is free of.
-            let lower = scratch
-                .installed
-                .insert(File::open(tree).with_context(|| format!("cannot open {}", tree.display()))?);
-            // A server can read the options, so they must not name our folder either.
-            let base = File::open(folder)?;
-            let (lower, base) = (lower.as_raw_fd(), format!("/proc/self/fd/{}", base.as_raw_fd()));
-            let options =
-                format!("lowerdir=/proc/self/fd/{lower},upperdir={base}/upper,workdir={base}/overlay");
-            mount(Some("overlay"), &folder.join("app"), Some("overlay"), flags, Some(options.as_str()))
-                .context("cannot mount an overlay over the package; run `modprobe overlay`")?;
+            scratch.installed = Some(scratch.overlay(tree, "app")?);
         }
         fs::set_permissions(folder.join("tmp"), Permissions::from_mode(0o1777))?;
         scratch.give_to(Owner::SANDBOX)?;
         Ok(scratch)
+    }
+
+    /// Mounts a copy-on-write view of `tree` at the folder `name`, and returns the tree. A scratch folder has room for one.
+    fn overlay(&self, tree: &Path, name: &str) -> Result<File> {
+        // Overlay options are split at commas and colons, which a descriptor's name is free of.
+        let tree = File::open(tree).with_context(|| format!("cannot open {}", tree.display()))?;
+        // A server can read the options, so they must not name our folder either.
+        let base = File::open(&self.folder)?;
+        let (lower, base) = (tree.as_raw_fd(), format!("/proc/self/fd/{}", base.as_raw_fd()));
+        let options = format!("lowerdir=/proc/self/fd/{lower},upperdir={base}/upper,workdir={base}/overlay");
+        mount(Some("overlay"), &self.folder.join(name), Some("overlay"), MOUNT_FLAGS, Some(options.as_str()))
+            .context("cannot mount an overlay over the package; run `modprobe overlay`")?;
+        Ok(tree)
+    }
+
+    /// Mounts a copy of an image's files as `rootfs`. Each of the mount `points`, a folder if it says so, is made with no
+    /// link on the way to it, whatever the image has there.
+    pub(super) fn mount_root<'a>(
+        &self,
+        tree: &Path,
+        points: impl Iterator<Item = (&'a str, bool)>,
+    ) -> Result<()> {
+        let root = self.make_folder("rootfs")?;
+        self.overlay(tree, "rootfs")?;
+        for (point, is_folder) in points {
+            let content = if is_folder {
+                Content::Folder
+            } else {
+                Content::File { data: Default::default(), mode: 0o644 }
+            };
+            self.place(File::open(&root)?.into(), Path::new(&point[1..]), &content)?;
+        }
+        Ok(())
     }
 
     /// Makes a folder that the sandbox's user can enter, whatever our umask.
@@ -164,17 +188,21 @@ impl Scratch {
     /// Places one thing, replacing whatever is in its way. A file's identity is returned.
     pub fn furnish(&self, furnishing: &Furnishing) -> io::Result<Option<FileId>> {
         let (area, rest) = self.locate(&furnishing.path)?;
+        self.place(area, rest, &furnishing.content)
+    }
+
+    fn place(&self, area: OwnedFd, rest: &Path, content: &Content) -> io::Result<Option<FileId>> {
         let descend =
             |path: &Path| path.iter().try_fold(area, |parent, name| self.enter(&parent, name.as_ref()));
         let (Some(parent), Some(name), false) =
-            (rest.parent(), rest.file_name(), furnishing.content == Content::Folder)
+            (rest.parent(), rest.file_name(), *content == Content::Folder)
         else {
             return descend(rest).map(|_| None);
         };
         let (parent, name) = (descend(parent)?, Path::new(name));
         let (uid, gid) = self.ids();
         clear(&parent, name);
-        match &furnishing.content {
+        match content {
             Content::File { data, mode } => {
                 let flags = OFlag::O_WRONLY | OFlag::O_CREAT | OFlag::O_EXCL | OFlag::O_CLOEXEC;
                 let mut file = File::from(openat(&parent, name, flags, Mode::empty())?);

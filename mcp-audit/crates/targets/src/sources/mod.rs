@@ -8,6 +8,7 @@ mod settings;
 use anyhow::{Context, Result};
 use mcp_audit_model::program::Language;
 
+pub use self::npm::add_project_registries;
 pub use self::registries::{Registries, Registry};
 pub use self::settings::Sources;
 

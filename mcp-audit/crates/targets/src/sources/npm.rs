@@ -1,7 +1,7 @@
 //! npm's configuration: its registries from npm itself, and their credentials from its files.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::{env, fs};
 
@@ -12,6 +12,7 @@ use serde_json::Value;
 
 use crate::invoker;
 use crate::sources::Sources;
+use crate::target::{Install, workspace};
 
 pub(super) fn configure(sources: &mut Sources) -> Result<()> {
     // Without npm there is no configuration of it, and the sandbox's npm knows its own default.
@@ -55,6 +56,24 @@ pub(super) fn configure(sources: &mut Sources) -> Result<()> {
     sources.insecure = config.get("strict-ssl") == Some(&Value::Bool(false));
     text("cafile").into_iter().for_each(|path| sources.trust_file(path));
     Ok(())
+}
+
+/// Adds the registries that a project's own `.npmrc` names, unless `install` names others.
+pub fn add_project_registries(folder: &Path, install: &mut Install) {
+    let folder = folder.canonicalize().unwrap_or(folder.into());
+    let file = workspace::root_of(&folder).unwrap_or(&folder).join(".npmrc");
+    let text = file.is_file().then(|| fs::read(file).ok()).flatten().unwrap_or_default();
+    // The project may be a stranger's, and must not have the user's variables put into an address.
+    let text = String::from_utf8_lossy(&text).replace("${", "{");
+    for (name, address) in parse(&text) {
+        match name.strip_suffix(":registry") {
+            Some(scope) if scope.starts_with('@') => {
+                _ = install.scopes.entry(scope.into()).or_insert(address)
+            }
+            _ if name == "registry" => _ = install.registry.get_or_insert(address),
+            _ => {}
+        }
+    }
 }
 
 /// The setting that an `npm_config_` variable makes.

@@ -12,6 +12,7 @@ use serde::{Deserialize, Serialize};
 use url::Url;
 
 use crate::sources::{Registries, Registry};
+use crate::target::Install;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Sources {
@@ -59,6 +60,23 @@ impl Sources {
             self.authorizations.insert(prefix(&url).into(), format!("Basic {}", BASE64.encode(&pair)));
         }
         Ok(url)
+    }
+
+    /// The same, with the registries that one server names. Each credential stays with the address that it is for.
+    pub fn with(mut self, install: &Install) -> Result<Self> {
+        if let Some(text) = &install.registry {
+            self.main = Some(self.address(text)?);
+        }
+        // Indexes are searched in the order of their names, and the user's are numbered from 000.
+        let indexes = install.indexes.iter().enumerate().map(|(rank, text)| (format!("+{rank:03}"), text));
+        let scopes = install.scopes.iter().map(|(scope, text)| (scope.clone(), text));
+        let others: Vec<_> =
+            if self.language == Language::Node { scopes.collect() } else { indexes.collect() };
+        for (name, text) in others {
+            let url = self.address(text)?;
+            self.others.insert(name, url);
+        }
+        Ok(self)
     }
 
     pub fn effective(&self) -> Option<&Url> {

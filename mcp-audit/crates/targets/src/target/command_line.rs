@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::error::{InputError, Result};
-use super::launch::{self, Command, Host};
+use super::launch::{self, Command, Host, Refusal};
 use super::parse::target_in;
 use super::{ServerSpec, document, invoking_user_home, scrub};
 
@@ -28,10 +28,9 @@ pub(super) fn from_words_in(text: &str, folder: &Path) -> Result<ServerSpec> {
         [first, args @ ..] if first != text => {
             let target = target_in(&first.replacen("$HOME", "~", 1), folder)
                 .map_err(|error| if args.is_empty() { error } else { not_a_target })?;
-            if let Some(at) = args
-                .iter()
-                .position(|arg| ["npm:", "pypi:", "oci:"].iter().any(|prefix| arg.starts_with(prefix)))
-            {
+            if let Some(at) = args.iter().position(|arg| {
+                ["npm:", "pypi:", "oci:", "registry:", "remote:"].iter().any(|prefix| arg.starts_with(prefix))
+            }) {
                 return Err(InputError::new(format!(
                     "word {} is a second target; give each on its own",
                     at + 2
@@ -45,7 +44,12 @@ pub(super) fn from_words_in(text: &str, folder: &Path) -> Result<ServerSpec> {
         }
         _ => return Err(not_a_target),
     };
-    let launch = launch.map_err(|refusal| refusal.error)?;
+    let launch = match launch {
+        Ok(launch) => launch,
+        // A bridge to a URL, and whoever typed it has asked for that.
+        Err(Refusal { remote: Some(target), .. }) => return Ok((*target).into()),
+        Err(refusal) => return Err(refusal.error),
+    };
     if let Some(extra) = launch.extras.first() {
         let cure = format!("to audit the rest, name {} as the target", launch.target);
         return Err(InputError::new(format!("{extra} cannot be audited with the server; {cure}")));

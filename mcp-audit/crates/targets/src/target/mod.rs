@@ -3,11 +3,13 @@
 //! An entry of a configuration goes through three steps: [`config`] finds its command, [`launch`] works
 //! out which package that command runs, and [`scrub`] takes the secrets and host paths out of the rest.
 
+mod addresses;
 mod command_line;
 mod config;
 mod discover;
 mod document;
 mod error;
+mod install;
 mod launch;
 mod list;
 mod parse;
@@ -18,9 +20,12 @@ mod secrets;
 mod spec;
 #[cfg(test)]
 mod tests;
+pub(crate) mod workspace;
 
 pub use command_line::from_words;
-pub use config::{Config, Origin, SkipKind, Skipped, is_configuration, read_config, read_configs};
+pub use config::{
+    Config, Origin, SkipKind, Skipped, is_configuration, read_config, read_configs, read_registry_page,
+};
 pub use discover::{discover, invoking_user_home};
 pub use error::InputError;
 pub use list::{LIST_FILE, list_lines, read_list, write_list};

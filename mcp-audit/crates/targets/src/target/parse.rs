@@ -9,11 +9,12 @@ use std::str::FromStr;
 
 use super::error::{InputError, Result, mention};
 use super::pattern::pattern;
-use super::{AsOf, EnvValue, Target, invoking_user_home, secrets};
+use super::{AsOf, EnvValue, Target, addresses, invoking_user_home, secrets};
 
 /// The longest target, which is also the longest path.
 const TARGET_LIMIT: usize = 4096;
-const FORMS: &str = "npm:NAME[@VERSION], pypi:NAME[==VERSION], oci:IMAGE or the path of a local project";
+const FORMS: &str = "npm:NAME[@VERSION], pypi:NAME[==VERSION], oci:IMAGE, git+URL[#REF], registry:NAME, remote:URL, \
+    or the path of a local project or an .mcpb bundle";
 /// Prefixes that people try, and the ones that they mean.
 const NEAR_PREFIXES: [(&str, &[&str]); 3] = [
     ("npm", &["npx", "node", "npmjs", "nmp"]),
@@ -58,12 +59,18 @@ pub(super) fn target_in(text: &str, folder: &Path) -> Result<Target> {
         "npm" => return npm(rest.trim_start()),
         "pypi" => return pypi(rest.trim_start()),
         "oci" => return oci(rest.trim_start().trim_start_matches("//")),
+        "mcpb" => return addresses::bundle(rest.trim_start()),
+        "registry" => return addresses::in_registry(rest.trim_start()),
+        "remote" => return addresses::remote(rest.trim_start()),
+        _ if addresses::is_git(text) => return addresses::git(text),
         _ => {}
     }
     let path = resolve(text, folder);
     if path.exists() {
         Ok(Target::Local { path })
-    } else if text.starts_with(['.', '/', '~']) || (prefix.is_empty() && ARCHIVE.is_match(text)) {
+    } else if text.starts_with(['.', '/', '~'])
+        || (prefix.is_empty() && (ARCHIVE.is_match(text) || text.ends_with(".mcpb")))
+    {
         let cause = format!("there is no file or folder at {}", mention(&path.to_string_lossy()));
         Err(InputError::new(cause))
     } else {
@@ -79,10 +86,8 @@ fn unprefixed(text: &str) -> Result<Target> {
     let cure = if let Some((meant, _)) = near {
         format!("write {}", mention(&format!("{meant}:{}", rest.trim_start_matches(['/', ' ']))))
     } else if text.contains("://") {
-        let cause = "a URL is not a target: a remote server runs where it cannot be observed";
-        return Err(InputError::new(format!(
-            "{cause}. Name its package, or a local copy of its code: {FORMS}"
-        )));
+        let cure = "write git+URL for a repository, mcpb:URL for a bundle, or remote:URL for a server that runs elsewhere";
+        return Err(InputError::new(format!("a URL alone is not a target; {cure}")));
     } else if text.starts_with('@') {
         return npm(text);
     } else if text.contains("==") && pypi(text).is_ok() {
@@ -104,7 +109,7 @@ pub(super) fn npm(text: &str) -> Result<Target> {
     let at = text.match_indices('@').map(|(at, _)| at).find(|at| *at > 0);
     let (name, version) = at.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])));
     if !NPM_NAME.is_match(name) || ARCHIVE.is_match(name) {
-        let cure = "write npm:NAME or npm:NAME@VERSION; for a git repository or a URL, audit a local copy";
+        let cure = "write npm:NAME or npm:NAME@VERSION; for a git repository, git+URL";
         return Err(InputError::new(format!("{} is not an npm package's name; {cure}", mention(name))));
     }
     if let Some(bad) = version.filter(|version| !NPM_VERSION.is_match(version) || ARCHIVE.is_match(version)) {
@@ -117,7 +122,7 @@ pub(super) fn npm(text: &str) -> Result<Target> {
 /// `NAME[EXTRAS]SPECIFIER`, or `NAME@VERSION` as uvx has it.
 pub(super) fn pypi(text: &str) -> Result<Target> {
     let refused = || {
-        let cure = "write pypi:NAME or pypi:NAME==VERSION; for a git repository or a URL, audit a local copy";
+        let cure = "write pypi:NAME or pypi:NAME==VERSION; for a git repository, git+URL";
         InputError::new(format!("{} is not a Python package and version; {cure}", mention(text)))
     };
     let parts =
@@ -169,10 +174,16 @@ impl FromStr for AsOf {
         if text.eq_ignore_ascii_case("release") {
             return Ok(Self::Release);
         }
+        if let Ok(moment) = text.parse() {
+            return Ok(Self::Moment(moment));
+        }
         // jiff would also take a time and drop it, which would move the cut-off silently.
         let date = jiff::civil::Date::strptime("%Y-%m-%d", text).ok().filter(|date| date.year() >= 1000);
         date.map(Self::Date).ok_or_else(|| {
-            InputError::new(format!("{} is not a date; write YYYY-MM-DD, or `release`", mention(text)))
+            InputError::new(format!(
+                "{} is not a date; write YYYY-MM-DD, a time such as 2026-01-31T12:00:00Z, or `release`",
+                mention(text)
+            ))
         })
     }
 }
@@ -182,6 +193,7 @@ impl fmt::Display for AsOf {
         match self {
             Self::Release => f.write_str("release"),
             Self::Date(date) => date.fmt(f),
+            Self::Moment(moment) => moment.fmt(f),
         }
     }
 }

@@ -4,6 +4,8 @@ use mcp_audit_model::manifest::{Ecosystem, Server};
 
 use super::Target;
 
+const COMMIT_LENGTH: usize = 40;
+
 pub struct Published {
     pub ecosystem: Ecosystem,
     pub name: String,
@@ -22,7 +24,17 @@ impl Published {
                 let (name, version) = name_and_version(image);
                 (Ecosystem::Oci, name, version)
             }
-            Target::Local { .. } => return None,
+            Target::Git { url, reference, folder } => {
+                let repository = name_in(url);
+                let name = [Some(repository.trim_end_matches(".git")), folder.as_deref()];
+                let name = Vec::from_iter(name.into_iter().flatten()).join("/");
+                return Some(Self { ecosystem: Ecosystem::Git, name, version: reference.clone() });
+            }
+            Target::Remote { url } => {
+                return Some(Self { ecosystem: Ecosystem::Remote, name: name_in(url), version: None });
+            }
+            Target::Registry { name, version } => (Ecosystem::Registry, name.as_str(), version.as_deref()),
+            Target::Local { .. } | Target::Bundle { .. } => return None,
         };
         Some(Self { ecosystem, name: name.into(), version: version.map(String::from) })
     }
@@ -32,10 +44,24 @@ impl Published {
         let exact = |version: &&String| match self.ecosystem {
             Ecosystem::Npm => semver::Version::parse(version).is_ok(),
             Ecosystem::Pypi => !version.contains(['<', '>', '~', '!', '*']),
-            Ecosystem::Oci | Ecosystem::Local => true,
+            Ecosystem::Git => version.len() == COMMIT_LENGTH,
+            _ => true,
         };
         (self.ecosystem, &self.name) == (server.ecosystem, &server.name)
             && self.version.as_ref().filter(exact).is_none_or(|version| *version == server.version)
+    }
+}
+
+/// An address as `HOST[:PORT]/PATH`. Of a path on this machine only the last part is kept.
+fn name_in(address: &str) -> String {
+    let rest = address.split_once("://").map_or(address, |(_, rest)| rest);
+    let rest = rest.split(['?', '#']).next().unwrap_or(rest).trim_end_matches('/');
+    match rest.split_once('@').filter(|(user, _)| !user.contains('/')) {
+        Some((_, rest)) => rest.into(),
+        None if rest.starts_with('/') => {
+            rest.trim_end_matches("/.git").rsplit('/').next().unwrap_or(rest).into()
+        }
+        None => rest.into(),
     }
 }
 

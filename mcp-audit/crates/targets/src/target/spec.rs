@@ -26,9 +26,29 @@ pub enum Target {
     Oci {
         image: String,
     },
-    /// A folder or archive with a `package.json` or `pyproject.toml`.
+    /// A folder or archive with a `package.json` or `pyproject.toml`, a script, or an `.mcpb` bundle.
     Local {
         path: PathBuf,
+    },
+    /// `reference` is a branch, a tag or a commit, and `folder` is the project's inside the repository.
+    Git {
+        url: String,
+        reference: Option<String>,
+        folder: Option<String>,
+    },
+    /// An `.mcpb` bundle to download.
+    Bundle {
+        url: String,
+        sha256: Option<String>,
+    },
+    /// Whatever package the MCP registry has under this name.
+    Registry {
+        name: String,
+        version: Option<String>,
+    },
+    /// A server that runs elsewhere.
+    Remote {
+        url: String,
     },
 }
 
@@ -44,6 +64,16 @@ impl fmt::Display for Target {
             }
             Self::Oci { image } => write!(f, "oci:{image}"),
             Self::Local { path } => write!(f, "{}", path.display()),
+            Self::Git { url, reference, folder } => {
+                let folder = folder.as_ref().map(|folder| format!("subdirectory={folder}"));
+                let parts: Vec<_> = reference.iter().chain(&folder).map(String::as_str).collect();
+                write!(f, "git+{url}{}{}", if parts.is_empty() { "" } else { "#" }, parts.join("&"))
+            }
+            Self::Bundle { url, sha256: None } => write!(f, "mcpb:{url}"),
+            Self::Bundle { url, sha256: Some(digest) } => write!(f, "mcpb:{url}#sha256={digest}"),
+            Self::Registry { name, version: None } => write!(f, "registry:{name}"),
+            Self::Registry { name, version: Some(version) } => write!(f, "registry:{name}@{version}"),
+            Self::Remote { url } => write!(f, "remote:{url}"),
         }
     }
 }
@@ -56,6 +86,41 @@ pub enum AsOf {
     Release,
     /// The end of this day, in UTC.
     Date(jiff::civil::Date),
+    Moment(jiff::Timestamp),
+}
+
+/// How a package is installed, where that is not as the user's own npm or uv would by default.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Install {
+    /// npm's registry, or uv's default index.
+    pub registry: Option<String>,
+    /// The registry of each of npm's scopes.
+    pub scopes: BTreeMap<String, String>,
+    /// Python indexes that are searched first.
+    pub indexes: Vec<String>,
+    /// Further packages to install beside it.
+    pub with: Vec<String>,
+    /// A Python project's extras.
+    pub extras: Vec<String>,
+    /// Such as `3.12`.
+    pub python: Option<String>,
+    /// Options that change how versions are chosen, such as `--prerelease=allow`.
+    pub resolver: Vec<String>,
+    /// As npx and uvx do, for a repository.
+    pub ignores_lockfile: bool,
+    /// A bundle's settings, in place of their defaults.
+    pub user_config: BTreeMap<String, Vec<String>>,
+}
+
+impl Install {
+    /// What a manifest says of it. That names no host.
+    pub fn words(&self) -> impl Iterator<Item = String> {
+        let has_registry = self.registry.is_some() || !self.scopes.is_empty() || !self.indexes.is_empty();
+        let with = self.with.iter().map(|package| format!("with {package}"));
+        let extras = self.extras.iter().map(|extra| format!("extra {extra}"));
+        let registry = has_registry.then(|| "from a registry of its own".to_owned());
+        with.chain(extras).chain(self.resolver.clone()).chain(registry)
+    }
 }
 
 /// What to run, in place of the entry point that `npx` or `uvx` would pick.
@@ -110,6 +175,11 @@ pub struct ServerSpec {
     /// Exact arguments, by tool, in place of generated ones.
     pub arguments: BTreeMap<String, Value>,
     pub accept: Vec<Acceptance>,
+    #[serde(default)]
+    pub install: Install,
+    /// What a remote server is sent with each request. `${NAME}` is a variable of the user's.
+    #[serde(default)]
+    pub headers: BTreeMap<String, String>,
 }
 
 impl From<Target> for ServerSpec {
@@ -126,6 +196,8 @@ impl From<Target> for ServerSpec {
             setup: Vec::new(),
             arguments: BTreeMap::new(),
             accept: Vec::new(),
+            install: Install::default(),
+            headers: BTreeMap::new(),
         }
     }
 }

@@ -13,6 +13,7 @@ mod listeners;
 mod listing;
 mod other_settings;
 mod persona;
+mod remote;
 mod revisits;
 mod search;
 mod sign_in;
@@ -46,7 +47,9 @@ use crate::world::functions;
 
 pub use audit_sandbox::*;
 pub(crate) use calls::changed_paths;
+pub(crate) use client::Remote;
 pub(crate) use limits::LONGEST_SLEEP;
+pub(crate) use remote::list_remote;
 pub(crate) use snapshot::Snapshot;
 pub(crate) use time::clock_not_moved;
 pub(crate) use trials::set_up_trial;

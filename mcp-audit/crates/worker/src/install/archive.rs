@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 use flate2::read::GzDecoder;
@@ -15,10 +16,19 @@ const SEARCH_LIMIT: u64 = 2 << 30;
 const DESCRIPTION_LIMIT: u64 = 4 << 20;
 
 /// Reads an archive's description. The archive may be a stranger's, so root does not call this.
-pub fn identify(mut file: File, fallback_name: &str, entry: Option<&Entry>) -> Result<Project> {
+pub fn identify(file: File, fallback_name: &str, entry: Option<&Entry>) -> Result<Project> {
+    identify_member(file, fallback_name, entry, "")
+}
+
+/// The same for the project that lies at `folder` inside it.
+pub(crate) fn identify_member(
+    mut file: File,
+    fallback_name: &str,
+    entry: Option<&Entry>,
+    folder: &str,
+) -> Result<Project> {
     let mut archive = Vec::new();
     file.read_to_end(&mut archive)?;
-    let digest = ring::digest::digest(&ring::digest::SHA512, &archive);
     let tar: Box<dyn Read> = if archive.starts_with(b"\x1f\x8b") {
         Box::new(GzDecoder::new(&archive[..]))
     } else {
@@ -28,16 +38,22 @@ pub fn identify(mut file: File, fallback_name: &str, entry: Option<&Entry>) -> R
     for member in tar::Archive::new(tar.take(SEARCH_LIMIT)).entries()? {
         let member = member.context("it is not a tar archive, or is damaged")?;
         let path = member.path()?.to_string_lossy().into_owned();
-        if let Some((_, name @ ("package.json" | "pyproject.toml" | "setup.py" | "PKG-INFO"))) =
-            path.split_once('/')
-        {
+        let inside =
+            path.split_once('/').and_then(|(_, rest)| Path::new(rest).strip_prefix(folder).ok()?.to_str());
+        if let Some(name @ ("package.json" | "pyproject.toml" | "setup.py" | "PKG-INFO")) = inside {
             let mut bytes = Vec::new();
             member.take(DESCRIPTION_LIMIT).read_to_end(&mut bytes)?;
             found.insert(name.to_owned(), encoding_rs::UTF_8.decode(&bytes).0.into_owned());
         }
     }
-    let wants_python = matches!(entry, Some(Entry::Module(_)))
-        || matches!(entry, Some(Entry::Script(file)) if file.ends_with(".py"));
+    // A Python project may have a `package.json` for its pages or its tools.
+    let says = |file: &str, word: &str| found.get(file).is_some_and(|text| text.contains(word));
+    let wants_python = match entry {
+        Some(Entry::Module(_)) => true,
+        Some(Entry::Script(file)) => file.ends_with(".py"),
+        Some(Entry::Bin(name)) => says("pyproject.toml", name) && !says("package.json", "\"bin\""),
+        None => !says("package.json", "\"bin\"") && !says("package.json", "\"main\""),
+    };
     let (language, about) = match (found.remove("package.json"), found.get("pyproject.toml")) {
         (Some(json), _) if found.is_empty() || !wants_python && !found.contains_key("PKG-INFO") => {
             (Language::Node, serde_json::from_str::<Value>(&json).context("its package.json is not JSON")?)
@@ -55,12 +71,19 @@ pub fn identify(mut file: File, fallback_name: &str, entry: Option<&Entry>) -> R
         language,
         name: about["name"].as_str().filter(|name| is_plain_name(name)).unwrap_or(fallback_name).into(),
         version: about["version"].as_str().unwrap_or("0.0.0").into(),
-        integrity: format!("sha512-{}", data_encoding::BASE64.encode(digest.as_ref())),
+        integrity: integrity(&archive),
     })
 }
 
+pub(super) fn integrity(file: &[u8]) -> String {
+    format!(
+        "sha512-{}",
+        data_encoding::BASE64.encode(ring::digest::digest(&ring::digest::SHA512, file).as_ref())
+    )
+}
+
 /// Whether a name is safe as a folder and as an installer's argument.
-fn is_plain_name(name: &str) -> bool {
+pub(super) fn is_plain_name(name: &str) -> bool {
     let plain = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
             && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))

@@ -11,6 +11,7 @@ pub(super) const RELEASE_SLACK: jiff::SignedDuration = jiff::SignedDuration::fro
 pub(super) fn cutoff(as_of: AsOf, release: Option<jiff::Timestamp>) -> Result<String, Failure> {
     match (as_of, release) {
         (AsOf::Date(date), _) => Ok(format!("{date}T23:59:59Z")),
+        (AsOf::Moment(moment), _) => Ok(format!("{moment:.0}")),
         (AsOf::Release, Some(release)) => {
             Ok(format!("{:.0}", release.checked_add(RELEASE_SLACK).unwrap_or(release)))
         }

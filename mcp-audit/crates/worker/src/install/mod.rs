@@ -4,12 +4,15 @@
 //! package wants run at install time is only noted here, as scripts for the traced `install` phase.
 
 pub mod archive;
+pub mod bundle;
 mod cutoff;
 mod failure;
 pub mod image;
 mod npm;
+pub mod oci;
 mod pypi;
 mod sandbox;
+mod unpack;
 
 use mcp_audit_model::choices::Release;
 use mcp_audit_model::program::Language;

@@ -14,8 +14,6 @@ use mcp_audit_model::sockets::Sockets;
 
 use mcp_audit_targets::job::AuditJob;
 
-use mcp_audit_targets::target::AsOf;
-
 use super::audit_sandbox::LinkedAuditSandbox;
 use super::databases::Databases;
 use super::link::Link;
@@ -85,10 +83,12 @@ fn subject(AuditJob { spec, installed, settings, .. }: &AuditJob) -> Subject {
         named_tools: settings.driver.only_tools.is_some(),
         short_waits: settings.driver.has_short_waits(),
         runtime: installed.runtime.clone(),
-        as_of: spec.as_of.map(|as_of| match as_of {
-            AsOf::Release => "release".into(),
-            AsOf::Date(date) => date.to_string(),
-        }),
+        as_of: spec.as_of.map(|as_of| as_of.to_string()),
+        installed: spec
+            .install
+            .words()
+            .chain(installed.lockfile.iter().map(|name| format!("from {name}")))
+            .collect(),
         dependencies: installed.dependency_digest(),
         rules: RULES,
         ..Conditions::default()
@@ -101,6 +101,7 @@ fn subject(AuditJob { spec, installed, settings, .. }: &AuditJob) -> Subject {
         install_scripts: installed.scripts.iter().map(|each| each.script.clone()).collect(),
         dependencies,
         registries: installed.registries.clone(),
+        declared_tools: installed.declared_tools.clone(),
     }
 }
 

@@ -3,12 +3,15 @@
 mod audit;
 mod audit_sandbox;
 mod databases;
+mod download;
 mod fetch_sandbox;
 mod link;
+mod remote;
 mod scripts;
 mod streams;
 
 use std::fs::File;
+use std::io::Read;
 
 use anyhow::{Context, Result};
 use mcp_audit_analysis::canary::Canaries;
@@ -19,10 +22,11 @@ use mcp_audit_model::sockets::Sockets;
 use mcp_audit_targets::job::{Fetched, Job};
 use mcp_audit_targets::package::Order;
 use mcp_audit_targets::sources::Sources;
+use serde::Serialize;
 
 use self::fetch_sandbox::LinkedFetchSandbox;
 use self::link::Link;
-use crate::install::{self, Failure, archive};
+use crate::install::{self, Failure, archive, bundle, oci};
 use crate::watch;
 
 /// Makes the manifest and the stored evidence from a record.
@@ -41,13 +45,27 @@ pub fn main(finish: Finish) -> Result<()> {
     };
     let tokio = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     tokio.block_on(async {
+        let mut given = || descriptors.pop().context("no file came with the job");
         match job {
             Job::Identify { name, entry } => {
-                let archive = File::from(descriptors.pop().context("no archive came with the job")?);
-                link.finish(
-                    &archive::identify(archive, &name, entry.as_ref()).map_err(|error| format!("{error:#}")),
-                    &[],
-                )
+                link.finish(&said(archive::identify(given()?.into(), &name, entry.as_ref())), &[])
+            }
+            Job::IdentifyMember { name, entry, member } => link.finish(
+                &said(archive::identify_member(given()?.into(), &name, entry.as_ref(), &member)),
+                &[],
+            ),
+            Job::Unbundle { user_config } => {
+                let mut file = Vec::new();
+                File::from(given()?).read_to_end(&mut file)?;
+                finish_with_file(&link, bundle::open(&file, &user_config))
+            }
+            Job::Download { url, limit } => {
+                finish_with_file(&link, download::download(&url, limit).await.map(|bytes| ((), bytes)))
+            }
+            Job::Pull { image, login } => link.finish(&said(oci::pull(&image, login, given()?).await), &[]),
+            Job::Remote(job) => {
+                let mut canaries = Canaries::generate();
+                finish_audit(&remote::record(&job, &mut canaries).await, &canaries)
             }
             Job::Fetch { order, mut sources } => {
                 let mut sandbox =
@@ -73,6 +91,16 @@ pub fn main(finish: Finish) -> Result<()> {
             Job::Watch(job) => watch::serve(&job, descriptors),
         }
     })
+}
+
+/// An error as root gets it.
+fn said<T>(result: Result<T>) -> Result<T, String> {
+    result.map_err(|error| format!("{error:#}"))
+}
+
+fn finish_with_file<T: Serialize>(link: &Link, result: Result<(T, Vec<u8>)>) -> Result<()> {
+    let file = result.as_ref().ok().map(|(_, bytes)| memory_file(bytes)).transpose()?;
+    link.finish(&said(result.map(|(value, _)| value)), file.as_slice())
 }
 
 fn explain(failure: Failure, order: &Order, sources: &Sources) -> Record {

@@ -31,7 +31,9 @@ fn cause(cause: impl Into<String>, cure: &'static str) -> Cause {
 }
 
 pub(super) fn not_called(conditions: &Conditions) -> Cause {
-    if conditions.is_startup_only() {
+    if conditions.is_remote() {
+        cause("runs elsewhere, where no tool is called", "audit its package, if it has one")
+    } else if conditions.is_startup_only() {
         cause("left out by --startup-only", "audit it without --startup-only")
     } else if conditions.named_tools {
         cause(

@@ -99,13 +99,13 @@ fn purl(server: &Server) -> String {
     match server.ecosystem {
         Ecosystem::Npm => format!("pkg:npm/{}@{version}", path(name)),
         Ecosystem::Pypi => format!("pkg:pypi/{}@{version}", escape(&name.to_lowercase().replace('_', "-"))),
-        Ecosystem::Local => format!("pkg:generic/{}@{version}", path(name)),
         Ecosystem::Oci => match name.split_once('/').filter(|(host, _)| host.contains(['.', ':'])) {
             Some((host, rest)) => {
                 format!("pkg:docker/{}@{version}?repository_url={}", path(rest), escape(host))
             }
             None => format!("pkg:docker/{}@{version}", path(name)),
         },
+        _ => format!("pkg:generic/{}@{version}", path(name)),
     }
 }
 

@@ -80,6 +80,24 @@ pub(super) fn write(
     fs::write(slot.folder.join("config.json"), configuration(slot, scratch, &binds).to_string())
 }
 
+/// The image may change its own copy, as under Docker.
+pub(super) fn write_for_image(
+    slot: &Slot,
+    scratch: &Scratch,
+    root: &Path,
+    binds: &[Bind],
+) -> anyhow::Result<()> {
+    let special = ["/proc", "/sys", "/dev"].map(|inside| (inside, true));
+    let points = binds.iter().map(|bind| (bind.inside.as_str(), bind.host.is_dir()));
+    scratch.mount_root(root, special.into_iter().chain(points))?;
+    let mut configuration = configuration(slot, scratch, binds);
+    configuration["root"]["readonly"] = false.into();
+    // Those under `/usr` are hidden because they are the host's.
+    configuration["linux"]["maskedPaths"] =
+        MASKED.into_iter().filter(|path| !path.starts_with("/usr")).collect();
+    Ok(fs::write(slot.folder.join("config.json"), configuration.to_string())?)
+}
+
 fn configuration(slot: &Slot, scratch: &Scratch, binds: &[Bind]) -> Value {
     let special = |inside: &str, kind: &str, options: &[&str]| json!({ "destination": inside, "type": kind, "source": kind, "options": options });
     let shared_memory = format!("size={}", limits::SHARED_MEMORY);

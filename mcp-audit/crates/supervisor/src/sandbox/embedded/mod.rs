@@ -5,6 +5,7 @@ pub mod init;
 
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
+use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
@@ -32,6 +33,16 @@ pub struct Embedded {
 impl Embedded {
     pub fn start(slot: &Slot, scratch: &Scratch, toolchain: &Toolchain, binds: Vec<Bind>) -> Result<Self> {
         bundle::write(slot, scratch, toolchain, binds).context("cannot write the container's bundle")?;
+        Self::make(slot)
+    }
+
+    /// Starts on a throwaway copy of an image's files.
+    pub(super) fn start_in(slot: &Slot, scratch: &Scratch, root: &Path, binds: &[Bind]) -> Result<Self> {
+        bundle::write_for_image(slot, scratch, root, binds).context("cannot write the container's bundle")?;
+        Self::make(slot)
+    }
+
+    fn make(slot: &Slot) -> Result<Self> {
         let (channel, theirs) = Channel::pair()?;
         let mut container = Self { channel, init: Pid::from_raw(0), name: slot.name.clone() };
         // libcontainer forks, which is sound only in a process with one thread.

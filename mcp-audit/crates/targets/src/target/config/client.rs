@@ -1,5 +1,6 @@
 //! The clients' dialects. They differ so little that one reader takes them all, whatever the file's name.
 
+use std::collections::HashSet;
 use std::path::{self, Path, PathBuf};
 
 use super::found::Found;
@@ -14,10 +15,23 @@ use crate::target::secrets::Name;
 const SECTIONS: [&str; 5] = ["mcpServers", "servers", "context_servers", "mcp_servers", "mcp.servers"];
 /// The keys that VS Code's settings, workspaces and development containers put around those.
 const WRAPPERS: [&str; 4] = ["mcp", "settings", "customizations", "vscode"];
-const URLS: [&str; 3] = ["url", "serverUrl", "httpUrl"];
-/// The keys that decide what runs, each with the words that people write in its place.
-const ESSENTIAL: [(&str, &[&str]); 3] =
-    [("command", &["cmd"]), ("args", &["arguments", "argv"]), ("env", &["environment"])];
+const URLS: [&str; 4] = ["url", "serverUrl", "httpUrl", "uri"];
+/// OpenCode and Goose keep servers under these, where other files keep other things.
+const SHARED_SECTIONS: [&str; 2] = ["mcp", "extensions"];
+/// The files of clients that start a server though its entry says `disabled`.
+const NO_SWITCH: [&str; 6] = [
+    ".mcp.json",
+    ".claude.json",
+    "managed-mcp.json",
+    ".claude-plugin/plugin.json",
+    "claude_desktop_config.json",
+    ".vscode/mcp.json",
+];
+/// The folders in which clients keep a project's configuration.
+const CLIENTS_FOLDERS: &str = ".vscode .cursor .zed .gemini .codex .continue .roo .kiro .config .amazonq .aws .junie .github .devcontainer .opencode";
+/// The words that people write for a command, its arguments and its variables.
+const ESSENTIAL: [&[&str]; 3] =
+    [&["command", "cmd"], &["arguments", "argv"], &["env", "environment", "envs"]];
 
 /// What the entries of one part of a file share.
 #[derive(Clone)]
@@ -25,20 +39,37 @@ struct Scope<'a> {
     home: Option<&'a Path>,
     project: PathBuf,
     /// The names that are switched off from outside their entries.
-    disabled: Vec<String>,
+    disabled: HashSet<String>,
+    /// Whether the client heeds a switch in an entry.
+    has_switch: bool,
+    /// The keys of an entry's command and its variables.
+    keys: [&'static str; 2],
+}
+
+/// Fills in the folder of the Claude Code plug-in that the file belongs to.
+pub(super) fn with_plugin_root(text: String, path: &Path) -> String {
+    let path = path::absolute(path).unwrap_or_else(|_| path.into());
+    let root = path.ancestors().skip(1).find(|folder| !folder.ends_with(".claude-plugin")).unwrap_or(&path);
+    let quoted = serde_json::Value::from(root.to_string_lossy()).to_string();
+    text.replace("${CLAUDE_PLUGIN_ROOT}", &quoted[1..quoted.len() - 1])
 }
 
 pub(super) fn entries(root: &Node, path: &Path, home: Option<&Path>) -> Vec<Found> {
     let excluded = root.all("mcp").flat_map(|mcp| mcp.strings("excluded").unwrap_or_default());
-    let scope = Scope { home, project: project_of(path, home), disabled: excluded.collect() };
+    let has_switch = !NO_SWITCH.iter().any(|file| path.ends_with(file));
+    let (project, keys) = (project_of(path, home), ["command", "env"]);
+    let scope = Scope { home, project, disabled: excluded.collect(), has_switch, keys };
     let mut found = scope.sections(root);
     for (folder, project) in root.all("projects").flat_map(Node::fields) {
-        let disabled = project.strings("disabledMcpServers").unwrap_or_default();
-        found.extend(Scope { home, project: folder.into(), disabled }.sections(project));
+        let disabled = project.strings("disabledMcpServers").unwrap_or_default().into_iter().collect();
+        found.extend(Scope { project: folder.into(), disabled, ..scope.clone() }.sections(project));
     }
     // Other settings have commands too, so only a file that could be a fragment is read as one.
     if found.is_empty() && !path.ends_with("settings.json") && !path.ends_with(".claude.json") {
-        if root.all("command").any(|command| !is_entry(command)) {
+        if root
+            .all("command")
+            .any(|command| command.fields().is_empty() || command.all("path").next().is_some())
+        {
             found.push(scope.entry("server", root));
         } else if has_entries(root) {
             found = scope.section(root);
@@ -52,8 +83,7 @@ fn project_of(path: &Path, home: Option<&Path>) -> PathBuf {
     let path = path::absolute(path).unwrap_or_else(|_| path.into());
     let is_clients = |folder: &&Path| {
         let name = folder.file_name().unwrap_or_default().to_string_lossy();
-        [".vscode", ".cursor", ".zed", ".gemini", ".codex", ".continue", ".roo", ".kiro", ".config"]
-            .contains(&&*name)
+        CLIENTS_FOLDERS.split(' ').any(|it| it == name)
     };
     let project = path.ancestors().find(is_clients).unwrap_or(&path).parent();
     // The user's own servers start in whichever project is open.
@@ -61,7 +91,7 @@ fn project_of(path: &Path, home: Option<&Path>) -> PathBuf {
 }
 
 fn is_entry(node: &Node) -> bool {
-    URLS.iter().chain(&["command"]).any(|key| node.all(key).next().is_some())
+    URLS.iter().chain(&["command", "cmd"]).any(|key| node.all(key).next().is_some())
 }
 
 fn has_entries(node: &Node) -> bool {
@@ -71,12 +101,20 @@ fn has_entries(node: &Node) -> bool {
     }
 }
 
+/// Whether servers stand right under it, and not in a section of their own.
+fn has_own_entries(node: &Node) -> bool {
+    node.fields().iter().any(|(key, entry)| !SECTIONS.contains(&key.as_str()) && is_entry(entry))
+}
+
 impl Scope<'_> {
     fn sections(&self, node: &Node) -> Vec<Found> {
         let mut found = Vec::new();
         for (key, child) in node.fields() {
             if SECTIONS.contains(&key.as_str()) {
                 found.extend(self.section(child));
+            } else if SHARED_SECTIONS.contains(&key.as_str()) && has_own_entries(child) {
+                let keys = if key == "mcp" { ["command", "environment"] } else { ["cmd", "envs"] };
+                found.extend(Scope { keys, ..self.clone() }.section(child));
             } else if WRAPPERS.contains(&key.as_str()) {
                 found.extend(self.sections(child));
             } else if let Some(meant) =
@@ -111,25 +149,31 @@ impl Scope<'_> {
 
     fn entry(&self, name: &str, node: &Node) -> Found {
         let says = |key, value: &str| node.all(key).any(|flag| flag.text().is_ok_and(|text| text == value));
-        let is_off = says("disabled", "true")
-            || says("enabled", "false")
-            || self.disabled.iter().any(|off| off == name);
-        let launch = match is_off {
-            true => Err(Refusal::new(SkipKind::Disabled, "the client does not start it")),
-            false => launch(node, &self.host()),
+        let is_switched_off = says("disabled", "true") || says("enabled", "false");
+        let mut launch = if is_switched_off && self.has_switch || self.disabled.contains(name) {
+            Err(Refusal::new(SkipKind::Disabled, "the client does not start it"))
+        } else if says("type", "builtin") || says("type", "platform") {
+            Err(Refusal::new(SkipKind::Disabled, "it is a part of the client itself"))
+        } else {
+            launch(node, self.keys, &self.host())
         };
+        if let Some(launch) = launch.as_mut().ok().filter(|_| is_switched_off) {
+            launch
+                .notes
+                .push("its client has no such switch as `disabled`, and starts it all the same".into());
+        }
         self.found(name, node, launch)
     }
 }
 
-fn launch(node: &Node, host: &Host) -> Result<Launch, Refusal> {
+fn launch(node: &Node, [command_key, env_key]: [&str; 2], host: &Host) -> Result<Launch, Refusal> {
     node.table()?;
     let url = URLS.iter().find_map(|key| node.string(key).transpose()).transpose()?;
-    let given = node.get("command")?;
+    let given = node.get(command_key)?;
     if let (None, Some(url)) = (given, &url) {
-        return Err(Refusal::new(SkipKind::Remote, launch::remote(url)));
+        return Err(Refusal::remote(&expand(url)));
     }
-    refuse_misspellings(node)?;
+    refuse_misspellings(node, [command_key, env_key])?;
     let Some(given) = given else { return Err(without_command(node)) };
     let mut command = Command::default();
     // Zed once kept the arguments and variables beside the program's `path`.
@@ -149,7 +193,7 @@ fn launch(node: &Node, host: &Host) -> Result<Launch, Refusal> {
         _ => holder.strings("args")?.iter().map(|arg| expand(arg)).collect(),
     });
     command.folder = node.string("cwd")?.map(|folder| host.locate(&expand(&folder)));
-    environment(holder, &mut command, host)?;
+    environment(holder, env_key, &mut command, host)?;
     let mut launch = launch::resolve(command, host)?;
     if let (Some(kind), Some(url)) = (node.string("type")?, url) {
         launch.listens = registry::listens(&kind, &url).unwrap_or_default();
@@ -158,10 +202,10 @@ fn launch(node: &Node, host: &Host) -> Result<Launch, Refusal> {
 }
 
 /// A client ignores a misspelt key, and so would an audit, of a server that the user did not mean.
-fn refuse_misspellings(node: &Node) -> Result<()> {
-    for (meant, others) in ESSENTIAL.iter().filter(|(key, _)| node.all(key).next().is_none()) {
-        let is_near =
-            |key: &str| key != *meant && (others.contains(&key) || nearest(key, &[meant]).is_some());
+fn refuse_misspellings(node: &Node, [command, env]: [&str; 2]) -> Result<()> {
+    let essential = [command, "args", env].into_iter().zip(ESSENTIAL);
+    for (meant, others) in essential.filter(|(key, _)| node.all(key).next().is_none()) {
+        let is_near = |key: &str| key != meant && (others.contains(&key) || nearest(key, &[meant]).is_some());
         if let Some((key, value)) = node.fields().iter().find(|(key, _)| is_near(key)) {
             return Err(
                 value.fault(format!("{} is not a key of a server; did you mean `{meant}`?", mention(key)))
@@ -184,8 +228,8 @@ fn without_command(node: &Node) -> Refusal {
     }
 }
 
-fn environment(node: &Node, command: &mut Command, host: &Host) -> Result<()> {
-    if let Some(env) = node.get("env")? {
+fn environment(node: &Node, key: &str, command: &mut Command, host: &Host) -> Result<()> {
+    if let Some(env) = node.get(key)? {
         for (name, value) in env.table()? {
             // `null` takes a variable away.
             if let Some(text) = env.string(name)? {
@@ -193,8 +237,8 @@ fn environment(node: &Node, command: &mut Command, host: &Host) -> Result<()> {
             }
         }
     }
-    // Codex passes these on from its own environment.
-    for item in node.list("env_vars")? {
+    // Codex and Goose pass these on from their own environment or keyring.
+    for item in node.list("env_vars")?.iter().chain(node.list("env_keys")?) {
         let name = item.get("name")?.unwrap_or(item).text()?;
         if !command.env.contains_key(&name) {
             command

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use mcp_audit_model::text::{printable, shorten};
 
-use crate::target::ServerSpec;
 use crate::target::error::place;
+use crate::target::{ServerSpec, Target};
 
 /// The most characters of an entry's name that are shown.
 const NAME_LIMIT: usize = 60;
@@ -38,6 +38,8 @@ pub struct Skipped {
     pub line: Option<usize>,
     pub kind: SkipKind,
     pub reason: String,
+    /// What it is audited as, if the user asks for remote servers.
+    pub remote: Option<Target>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

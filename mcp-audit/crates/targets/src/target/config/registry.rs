@@ -13,24 +13,42 @@ use crate::target::list::transport;
 use crate::target::pattern::pattern;
 use crate::target::scrub::placeholder;
 use crate::target::secrets::Name;
-use crate::target::{Listens, Target, parse};
+use crate::target::{Listens, Target, addresses, parse};
 
 pattern!(ADDRESS, r"^\w+://[^/]*?(?::(?<port>[0-9]+))?(?<path>/[A-Za-z0-9/_-]{0,32})?$");
 
-/// An entry for each package and remote, or none if `root` is not a `server.json`.
+/// The fields of a package, in capitals. Each is honoured, or only describes it.
+const FIELDS: &str = "REGISTRY_TYPE REGISTRY_NAME REGISTRY_BASE_URL IDENTIFIER NAME VERSION FILE_SHA256 RUNTIME_HINT \
+    TRANSPORT RUNTIME_ARGUMENTS PACKAGE_ARGUMENTS ENVIRONMENT_VARIABLES DESCRIPTION TITLE META SCHEMA";
+const OFFICIAL: &str = "io.modelcontextprotocol.registry/official";
+
+/// An entry for each package and remote, or none if `root` is neither a `server.json` nor a registry's list of them.
 pub(super) fn entries(root: &Node, home: Option<&Path>) -> Vec<Found> {
+    let listed = root.all("servers").flat_map(Node::items);
+    listed.chain([root]).flat_map(|item| entries_of(item, home)).collect()
+}
+
+fn entries_of(item: &Node, home: Option<&Path>) -> Vec<Found> {
     // The registry's API wraps it.
-    let server = root.all("server").next().unwrap_or(root);
+    let wrapped = item.all("server").next();
+    let server = wrapped.unwrap_or(item);
     let Ok(Some(name)) = server.string("name") else { return Vec::new() };
     let host = || Host { home: home.map(Into::into), project: ".".into() };
     let found = |node: &Node, launch| Found { name: name.clone(), line: node.line, host: host(), launch };
+    let statuses = item.all("_meta").flat_map(|meta| meta.all(OFFICIAL)).flat_map(|it| it.all("status"));
+    if statuses.filter_map(|status| status.text().ok()).any(|status| status == "deleted") {
+        return vec![found(server, Err(Refusal::new(SkipKind::Disabled, "the registry has withdrawn it")))];
+    }
     let packages =
         server.all("packages").flat_map(Node::items).map(|node| found(node, package(node, &host())));
     let remotes = server.all("remotes").flat_map(Node::items).map(|node| {
-        let url = node.string("url").ok().flatten().unwrap_or_default();
-        found(node, Err(Refusal::new(SkipKind::Remote, launch::remote(&url))))
+        found(node, Err(Refusal::remote(&node.string("url").ok().flatten().unwrap_or_default())))
     });
-    packages.chain(remotes).collect()
+    let mut all: Vec<_> = packages.chain(remotes).collect();
+    if all.is_empty() && wrapped.is_some() {
+        all.push(found(server, Err(Refusal::new(SkipKind::Disabled, "it names no package and no address"))));
+    }
+    all
 }
 
 /// The value of a field, whose name was once written with underscores.
@@ -51,6 +69,13 @@ fn is(node: &Node, key: &str) -> Result<bool> {
 }
 
 fn package(node: &Node, host: &Host) -> Result<Launch, Refusal> {
+    let is_known = |key: &str| FIELDS.split_whitespace().any(|known| known == Name::of(key).as_str());
+    if let Some((key, _)) = node.table()?.iter().find(|(key, _)| !is_known(key)) {
+        return Err(Refusal::unsupported(format!(
+            "its package has the field {}, which may change what runs; name the package as a target",
+            mention(key)
+        )));
+    }
     let target = target(node)?;
     let mut command = Command { words: arguments(node, "runtimeArguments")?, ..Command::default() };
     for variable in list(node, "environmentVariables")? {
@@ -62,13 +87,57 @@ fn package(node: &Node, host: &Host) -> Result<Launch, Refusal> {
     let args = arguments(node, "packageArguments")?;
     let mut launch = match target {
         Target::Oci { .. } => launch::pass_into_container(command, target, args, host)?,
-        _ => command.runs(target, None, args)?,
+        Target::Bundle { .. } if command.words.is_empty() => command.runs(target, None, args)?,
+        _ => {
+            let operand = operand(&target, &command.words);
+            command.words = [launcher(node, &target, &command.words)?, command.words, operand, args].concat();
+            launch::resolve(command, host)?
+        }
     };
+    if let Some(base) = text(node, "registryBaseUrl")?.filter(|_| launch.install.registry.is_none()) {
+        let base = addresses::registry(base.trim_end_matches('/'))?;
+        launch.install.registry = match launch.target {
+            Target::Npm { .. } => Some(base),
+            Target::Pypi { .. } if base.ends_with("simple") => Some(base),
+            Target::Pypi { .. } => Some(format!("{base}/simple")),
+            _ => None,
+        };
+    }
     if let Some(transport) = node.get("transport")? {
         let (kind, url) = (text(transport, "type")?, text(transport, "url")?);
         launch.listens = listens(kind.as_deref().unwrap_or("stdio"), &url.unwrap_or_default())?;
     }
     Ok(launch)
+}
+
+/// The command that a client would put before the package's `options`.
+fn launcher(node: &Node, target: &Target, options: &[String]) -> Result<Vec<String>, Refusal> {
+    let words: &[&str] = match (target, text(node, "runtimeHint")?.as_deref()) {
+        (Target::Pypi { .. }, Some("pipx")) => &["pipx", "run"],
+        (Target::Npm { .. }, None | Some("npx" | "bunx" | "pnpx" | "npm")) => &["npx"],
+        (Target::Pypi { .. }, None | Some("uvx" | "uv")) => &["uvx"],
+        // A hint such as `node` only says what the package needs.
+        (Target::Npm { .. }, _) if options.is_empty() => &["npx"],
+        (Target::Pypi { .. }, _) if options.is_empty() => &["uvx"],
+        _ => {
+            let cause = "its runtimeArguments are for a launcher that an audit cannot repeat; name the package as a target";
+            return Err(Refusal::unsupported(cause));
+        }
+    };
+    Ok(words.iter().map(|&word| word.into()).collect())
+}
+
+/// The word after the launcher's `options`. Where they choose the package, it is only a program's name.
+fn operand(target: &Target, options: &[String]) -> Vec<String> {
+    let choosers = ["--from", "--spec", "-p", "--package"];
+    let is_program =
+        options.iter().any(|word| choosers.contains(&word.split('=').next().unwrap_or_default()));
+    let whole = target.to_string();
+    vec![match target {
+        Target::Npm { name, .. } | Target::Pypi { name, .. } if is_program => name.clone(),
+        Target::Npm { name, version: None } => format!("{name}@latest"),
+        _ => whole.split_once(':').unwrap_or_default().1.into(),
+    }]
 }
 
 fn target(node: &Node) -> Result<Target, Refusal> {
@@ -78,7 +147,17 @@ fn target(node: &Node) -> Result<Target, Refusal> {
             .ok_or_else(|| node.fault(format!("this package has no `{key}`")))
     };
     let (kind, name) = (either("registryType", "registryName")?, either("identifier", "name")?);
-    let version = text(node, "version")?;
+    let (version, digest) = (text(node, "version")?, text(node, "fileSha256")?);
+    let base = text(node, "registryBaseUrl")?.unwrap_or_default();
+    let base = base.split_once("://").map_or(&*base, |(_, rest)| rest).trim_end_matches('/');
+    let has_host = name.split_once('/').is_some_and(|(first, _)| first.contains(['.', ':']));
+    let is_image = ["oci", "docker"].contains(&kind.as_str());
+    let name = if is_image && !has_host && !base.is_empty() { format!("{base}/{name}") } else { name };
+    if digest.is_some() && kind != "mcpb" {
+        return Err(Refusal::unsupported(
+            "its fileSha256 can be checked only for a bundle; name the package as a target",
+        ));
+    }
     let with =
         |joint: &str| version.as_ref().map_or(name.clone(), |version| format!("{name}{joint}{version}"));
     let is_tagged = name.rsplit('/').next().is_some_and(|last| last.contains([':', '@']));
@@ -87,9 +166,12 @@ fn target(node: &Node) -> Result<Target, Refusal> {
         "pypi" => parse::pypi(&with("@"))?,
         "oci" | "docker" if is_tagged => parse::oci(&name)?,
         "oci" | "docker" => parse::oci(&with(":"))?,
+        "mcpb" => {
+            addresses::bundle(&digest.map_or(name.clone(), |digest| format!("{name}#sha256={digest}")))?
+        }
         _ => {
             return Err(Refusal::unsupported(format!(
-                "mcp-audit runs npm, PyPI and OCI packages, not {}",
+                "mcp-audit runs npm, PyPI, OCI and MCPB packages, not {}",
                 mention(&kind)
             )));
         }

@@ -9,7 +9,7 @@ use crate::target::error::{InputError, mention};
 use crate::target::parse::variable_name;
 use crate::target::pattern::pattern;
 use crate::target::scrub::expand;
-use crate::target::{Entry, Listens, Target, document, secrets};
+use crate::target::{AsOf, Entry, Install, Listens, Target, document, secrets};
 
 pattern!(ON_WINDOWS, r"^[A-Za-z]:[/\\]");
 
@@ -43,6 +43,8 @@ pub(in crate::target) struct Command {
     pub notes: Vec<String>,
     /// Code that it runs besides the server's package.
     pub extras: Vec<String>,
+    pub install: Install,
+    pub as_of: Option<AsOf>,
 }
 
 impl Command {
@@ -85,8 +87,8 @@ impl Command {
         args: Vec<String>,
     ) -> Result<Launch, Refusal> {
         let entry = entry.map(Entry::checked).transpose()?;
-        let Self { env, notes, extras, .. } = self;
-        Ok(Launch { target, entry, args, env, mounts: None, listens: None, notes, extras })
+        let Self { env, notes, extras, install, as_of, .. } = self;
+        Ok(Launch { target, entry, args, env, mounts: None, listens: None, notes, extras, install, as_of })
     }
 }
 
@@ -101,6 +103,8 @@ pub(in crate::target) struct Launch {
     pub listens: Option<Listens>,
     pub notes: Vec<String>,
     pub extras: Vec<String>,
+    pub install: Install,
+    pub as_of: Option<AsOf>,
 }
 
 /// What a launcher makes of a command: the server, or another command to read.

@@ -9,12 +9,25 @@ use crate::target::pattern::pattern;
 use crate::target::secrets::Name;
 use crate::target::{Entry, Target, parse, scrub};
 
-const RUN: Grammar = Grammar::Switches {
-    long: "--rm --interactive --tty --detach --init --privileged --read-only --publish-all --quiet \
-        --no-healthcheck --oom-kill-disable --sig-proxy --disable-content-trust --use-api-socket --replace",
-    letters: "itdPq",
+/// Docker's and Podman's. The sandbox sets its own limits, rights and network, so most change nothing in an audit.
+const RUN: Grammar = Grammar {
+    valued: "-e --env --env-file --entrypoint -v --volume --mount --volumes-from --platform -w --workdir -u --user \
+        --add-host --annotation -a --attach --blkio-* --cap-add --cap-drop --cgroup-parent --cgroupns --cidfile \
+        --cpu-* -c --cpus --cpuset-* --detach-keys --device --device-* --dns --dns-* --domainname --expose --gpus \
+        --group-add --health-* -h --hostname --io-* --ip --ip6 --ipc --isolation --kernel-memory -l --label \
+        --label-file --link --link-local-ip --log-driver --log-opt --log-level --mac-address -m --memory --memory-* \
+        --name --net --net-alias --network --network-alias --oom-score-adj --pid --pids-limit -p --publish --pull \
+        --restart --runtime --security-opt --shm-size --stop-signal --stop-timeout --storage-opt --sysctl --tmpfs \
+        --ulimit --userns --uts --volume-driver",
+    switches: "--rm -i --interactive -t --tty -d --detach --init --privileged --read-only -P --publish-all -q \
+        --quiet --no-healthcheck --oom-kill-disable --sig-proxy --disable-content-trust --use-api-socket --replace",
 };
 
+// Where images keep their code, and files that are code.
+pattern!(
+    CODE,
+    r"^/(app|src|srv|opt|usr|bin|lib)(/(src|dist|build|lib|bin|local|node_modules|\.venv).*)?/?$|\.([cm]?[jt]s|py|sh|so)$"
+);
 // `SOURCE:TARGET[:OPTIONS]`, where the source may start with a drive letter, or `--mount`'s `dst=TARGET`.
 pattern!(MOUNT_POINT, r"(?:^|,)(?:dst|destination|target)=(/[^,]*)|:(/[^:]*)(?::[A-Za-z,]+)?$");
 
@@ -64,7 +77,21 @@ fn launch(
     if !mounts.is_empty() {
         command.notes.push("its volumes are not mounted; paths into them lead to stand-ins".into());
     }
+    if mounts.iter().any(|at| CODE.is_match(at)) || options.last("--volumes-from").is_some() {
+        command.extras.push("the code that its volumes put in the image".into());
+    }
+    if options.last("-w --workdir -u --user").is_some() {
+        command.notes.push("it is run as the image's own user, in the image's own folder".into());
+    }
+    if options
+        .last("--platform")
+        .is_some_and(|platform| !platform.ends_with("amd64") && !platform.ends_with("x86_64"))
+    {
+        return Err(Refusal::unsupported(
+            "its --platform chooses another build of the image than this machine can run",
+        ));
+    }
     let entry =
-        options.first("--entrypoint").filter(|name| !name.is_empty()).map(|name| Entry::Bin(name.into()));
+        options.last("--entrypoint").filter(|name| !name.is_empty()).map(|name| Entry::Bin(name.into()));
     Ok(Launch { mounts: Some(mounts), ..command.runs(target, entry, args)? })
 }

@@ -7,8 +7,8 @@ use super::command::{Command, Host, Step, existing};
 use super::distributions::distribution;
 use super::launchers::program;
 use super::local::{self, NODE_PROJECT, NODE_SCRIPT, PYTHON_PROJECT};
-use super::packages;
 use super::refusal::Refusal;
+use super::relays;
 use crate::target::Entry;
 use crate::target::error::mention;
 
@@ -18,7 +18,7 @@ const PACKAGE_MANAGERS: [&str; 4] = ["npm", "pnpm", "yarn", "corepack"];
 /// A command that is no launcher: a script, a link to one, or a Python package's program.
 pub(super) fn run(command: Command, host: &Host) -> Result<Step, Refusal> {
     let (name, args) = (program(&command.words[0]), command.words[1..].to_vec());
-    if let Some(relayed) = packages::relayed(&name, &args)? {
+    if let Some(relayed) = relays::relayed(&name, &args)? {
         return Ok(command.then(relayed));
     }
     let unknown = || {

@@ -7,6 +7,8 @@ pub(super) enum Launcher {
     Npx,
     NpmExec,
     Uvx,
+    Pipx,
+    Poetry,
     Container,
     Node,
     Python,
@@ -18,14 +20,16 @@ pub(super) enum Launcher {
 }
 
 /// Each launcher's names, which may be more than one word. The first that fits is taken.
-const LAUNCHERS: [(&[&str], Launcher); 11] = [
+const LAUNCHERS: [(&[&str], Launcher); 13] = [
     (&["npx", "bunx", "pnpx", "pnpm dlx", "yarn dlx", "bun x"], Launcher::Npx),
     (&["npm exec", "npm x"], Launcher::NpmExec),
-    (&["uvx", "uv tool run", "pipx run"], Launcher::Uvx),
+    (&["uvx", "uv tool run"], Launcher::Uvx),
+    (&["pipx run"], Launcher::Pipx),
+    (&["poetry"], Launcher::Poetry),
     (&["docker run", "docker container run", "podman run", "nerdctl run"], Launcher::Container),
     (&["node", "nodejs", "tsx", "ts-node", "bun run", "bun", "deno run"], Launcher::Node),
     (&["python", "py", "mcp run", "fastmcp run"], Launcher::Python),
-    (&["uv", "poetry"], Launcher::Uv),
+    (&["uv"], Launcher::Uv),
     (&["cmd"], Launcher::Cmd),
     (&["sh", "bash", "zsh", "dash", "powershell", "pwsh"], Launcher::Sh),
     (&["env", "cross-env", "exec"], Launcher::Env),

@@ -7,18 +7,27 @@ use super::command::{Command, Host, Step, existing};
 use super::distributions;
 use super::launchers::launcher;
 use super::options::Grammar;
-use super::packages::{self, UV};
+use super::packages;
 use super::refusal::Refusal;
+use super::uvx::{self, UV};
 use crate::target::error::mention;
 use crate::target::parse::normalised;
 use crate::target::pattern::pattern;
-use crate::target::{Entry, Target, document};
+use crate::target::{Entry, Target, document, workspace};
 
-const NODE: Grammar = Grammar::Valued(
-    "-r --require --import --loader --experimental-loader -e --eval -p --print --env-file --env-file-if-exists \
-     -C --conditions --tsconfig --cwd --config",
-);
-const PYTHON: Grammar = Grammar::Valued("-m -c -X -W");
+/// Node's, and those of tsx, Bun and Deno. The later ones tune or confine the runtime, and load no code.
+const NODE: Grammar = Grammar {
+    valued: "-r --require --import --loader --experimental-loader -e --eval -p --print --env-file \
+        --env-file-if-exists --cwd --tsconfig --config --disable-warning --title",
+    switches: "--no-warnings --no-deprecation --trace-* --enable-source-maps --max-* --stack-* --expose-gc \
+        --inspect --watch --use-system-ca --use-openssl-ca --dns-result-order --unhandled-rejections \
+        --experimental-strip-types --experimental-transform-types --experimental-modules --experimental-fetch \
+        --experimental-vm-modules --experimental-sqlite --experimental-specifier-resolution --no-experimental-* \
+        --esm --transpile-only -T --no-cache --silent --bun --hot -A --allow-* --deny-* -q --quiet --no-check \
+        --unstable* --node-modules-dir",
+};
+const PYTHON: Grammar =
+    Grammar { valued: "-m -c -X -W", switches: "-u -B -O -E -I -s -P -q -b -3* --no-banner" };
 pub(super) const NODE_PROJECT: &str = "package.json";
 pub(super) const PYTHON_PROJECT: &str = "pyproject.toml";
 
@@ -30,10 +39,10 @@ pattern!(DESCRIBES_PACKAGE, r#""(name|dependencies)""#);
 
 pub(super) fn node(mut command: Command, host: &Host) -> Result<Step, Refusal> {
     let options = NODE.read(&command.words)?;
-    if options.first("-e --eval -p --print").is_some() {
+    if options.last("-e --eval -p --print").is_some() {
         return Err(inline_code());
     }
-    if let Some(folder) = options.first("--cwd") {
+    if let Some(folder) = options.last("--cwd") {
         command.folder = Some(command.locate(folder, host));
     }
     options.all("--env-file --env-file-if-exists").for_each(|file| command.load_env_file(file, host));
@@ -53,11 +62,11 @@ pub(super) fn node(mut command: Command, host: &Host) -> Result<Step, Refusal> {
 }
 
 pub(super) fn python(command: Command, host: &Host) -> Result<Step, Refusal> {
-    let options = PYTHON.read(&command.words)?;
-    if options.first("-c").is_some() {
+    let options = PYTHON.read_until("-m -c", &command.words)?;
+    if options.last("-c").is_some() {
         return Err(inline_code());
     }
-    match options.first("-m") {
+    match options.last("-m") {
         Some(tool @ ("uv" | "pipx")) => Ok(command.then([vec![tool.into()], options.rest.clone()].concat())),
         Some(name) => module(command, name, options.rest.clone(), host),
         None => {
@@ -70,11 +79,16 @@ pub(super) fn python(command: Command, host: &Host) -> Result<Step, Refusal> {
     }
 }
 
+/// A note for a command that names another runtime.
+pub(super) fn with_node(runtime: &str) -> String {
+    format!("it is run with Node, not {runtime}")
+}
+
 fn inline_code() -> Refusal {
     Refusal::unsupported("its code is written into the command; save it as a script, and audit that")
 }
 
-/// `uv run` and `poetry run`, whose options may stand on either side of `run`.
+/// `uv run`, whose options may stand on either side of `run`.
 pub(super) fn uv(mut command: Command, host: &Host) -> Result<Step, Refusal> {
     let before = UV.read(&command.words)?.rest;
     let at = command.words.len() - before.len();
@@ -82,28 +96,32 @@ pub(super) fn uv(mut command: Command, host: &Host) -> Result<Step, Refusal> {
         Some("run") => drop(command.words.remove(at)),
         Some("tool") if before.get(1).is_some_and(|word| word == "run") => {
             command.words.drain(at..at + 2);
-            return packages::uvx(command, host);
+            return uvx::uvx(command, host);
         }
         _ => return Err(Refusal::unsupported("its command runs no program; name the server as a target")),
     }
-    let options = UV.read(&command.words)?;
-    let chosen = options.first("--directory -C").or(options.first("--project"));
-    if let Some(folder) = chosen {
-        command.folder = Some(existing(&command.locate(folder, host))?);
+    let options = uvx::read_uv(&mut command, host)?;
+    if let Some(folder) =
+        options.last("--project").map(|it| command.locate(it, host)).or(command.folder.take())
+    {
+        command.folder = Some(existing(&folder)?);
     }
-    options.all("--env-file").for_each(|file| command.load_env_file(file, host));
+    if let Some(name) = options.last("--package") {
+        let member = workspace::python_member(&command.locate(".", host), &normalised(name));
+        command.folder =
+            Some(member.ok_or_else(|| Refusal::unsupported("its workspace has no such --package"))?);
+    }
+    command.install.ignores_lockfile = options.is_on("-U --upgrade --no-project");
     let (operand, args) = options.operand("program")?;
     let names_operand = |package: &&str| {
         normalised(package.split(['=', '@', '[', '<', '>']).next().unwrap_or_default()) == normalised(operand)
     };
     let is_launcher = launcher(&options.rest).is_some();
-    if let Some(package) = options.all("-w --with").find(names_operand).filter(|_| !is_launcher) {
-        return packages::from_index(command, &options, Some(package), host);
+    if let Some(package) = uvx::with(&options).into_iter().find(names_operand).filter(|_| !is_launcher) {
+        return uvx::from_index(command, &options, Some(package), host);
     }
-    // `mcp install` writes `--with mcp[cli]`, which is the script's own framework and its launcher.
-    let extras = options.all("-w --with").filter(|package| !names_operand(package));
-    command.extras.extend(extras.map(packages::extra_package));
-    if options.first("-m --module").is_some() {
+    uvx::with(&options).into_iter().for_each(|package| packages::add_package(&mut command, package));
+    if options.last("-m --module").is_some() {
         module(command, operand, args, host)
     } else if is_launcher {
         Ok(command.then(options.rest.clone()))

@@ -6,16 +6,18 @@ mod distributions;
 mod installed;
 mod launchers;
 mod local;
+mod npx;
 mod options;
 mod packages;
 mod refusal;
+mod relays;
 mod shell;
 #[cfg(test)]
 mod tests;
+mod uvx;
 
 use self::command::Step;
 use self::launchers::{Launcher, is_assignment, launcher};
-use self::refusal::other_registry;
 use super::Target;
 use super::error::InputError;
 use super::pattern::pattern;
@@ -23,7 +25,6 @@ use super::pattern::pattern;
 pub(super) use command::{Command, Host, Launch};
 pub(super) use container::pass_into_container;
 pub(super) use launchers::is_command;
-pub(super) use packages::remote;
 pub(super) use refusal::Refusal;
 pub(super) use shell::{split, split_command};
 
@@ -31,7 +32,6 @@ pub(super) use shell::{split, split_command};
 const WRAPPING_LIMIT: usize = 8;
 
 pattern!(PRELOAD, r"(^|\s)(-r|--require|--import|--(experimental-)?loader)\b");
-pattern!(REGISTRY, r"(?i)^(npm_config_registry|(uv|pip)_(default_|extra_)?index(_url)?)$");
 
 pub(super) fn resolve(mut command: Command, host: &Host) -> Result<Launch, Refusal> {
     for _ in 0..WRAPPING_LIMIT {
@@ -40,6 +40,11 @@ pub(super) fn resolve(mut command: Command, host: &Host) -> Result<Launch, Refus
             (_, Some(first)) if is_assignment(first) => shell::env(command, host),
             (Some((launcher, length)), _) => {
                 command.launcher = installed::find(&command, host);
+                let runtime =
+                    ["bun", "deno"].into_iter().find(|name| launchers::program(&command.words[0]) == *name);
+                command
+                    .notes
+                    .extend(runtime.filter(|_| matches!(launcher, Launcher::Node)).map(local::with_node));
                 command.words.drain(..length);
                 unwrap_launcher(launcher, command, host)
             }
@@ -47,7 +52,7 @@ pub(super) fn resolve(mut command: Command, host: &Host) -> Result<Launch, Refus
         };
         match step? {
             Step::Then(inner) => command = inner,
-            Step::Runs(launch) => return checked(launch),
+            Step::Runs(launch) => return Ok(checked(launch)),
         }
     }
     Err(Refusal::unsupported("its command has too many launchers inside one another"))
@@ -56,9 +61,11 @@ pub(super) fn resolve(mut command: Command, host: &Host) -> Result<Launch, Refus
 /// Reads the words that follow a launcher's name.
 fn unwrap_launcher(launcher: Launcher, command: Command, host: &Host) -> Result<Step, Refusal> {
     match launcher {
-        Launcher::Npx => packages::npx(command, host),
-        Launcher::NpmExec => packages::npm_exec(command, host),
-        Launcher::Uvx => packages::uvx(command, host),
+        Launcher::Npx => npx::npx(command, host),
+        Launcher::NpmExec => npx::npm_exec(command, host),
+        Launcher::Uvx => uvx::uvx(command, host),
+        Launcher::Pipx => uvx::pipx(command, host),
+        Launcher::Poetry => uvx::poetry(command, host),
         Launcher::Container => container::run(command, host),
         Launcher::Node => local::node(command, host),
         Launcher::Python => local::python(command, host),
@@ -70,19 +77,19 @@ fn unwrap_launcher(launcher: Launcher, command: Command, host: &Host) -> Result<
     }
 }
 
-/// Looks for variables that change which code runs.
-fn checked(mut launch: Launch) -> Result<Launch, Refusal> {
-    if launch.env.keys().any(|name| REGISTRY.is_match(name))
-        && matches!(launch.target, Target::Npm { .. } | Target::Pypi { .. })
-    {
-        return Err(other_registry(&launch.target));
-    }
+/// Looks for variables and arguments that bring in other code.
+fn checked(mut launch: Launch) -> Launch {
+    let is_fetched = matches!(launch.target, Target::Npm { .. } | Target::Pypi { .. } | Target::Git { .. });
     let preloads = |(name, value): &(&String, &String)| match name.as_str() {
         "LD_PRELOAD" | "DYLD_INSERT_LIBRARIES" => !value.is_empty(),
+        "PYTHONPATH" => is_fetched && !value.is_empty() && !matches!(launch.target, Target::Npm { .. }),
         name => name == "NODE_OPTIONS" && PRELOAD.is_match(value),
     };
     let preloaded: Vec<_> =
         launch.env.iter().filter(preloads).map(|(name, _)| format!("the code that {name} loads")).collect();
     launch.extras.extend(preloaded);
-    Ok(launch)
+    launch
+        .extras
+        .extend(relays::names_another(&launch.args).then(|| "the server that its arguments start".into()));
+    launch
 }

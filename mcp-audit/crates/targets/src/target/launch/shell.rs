@@ -78,9 +78,8 @@ fn script(mut command: Command, words: &[String], host: &Host) -> Result<Step, R
 }
 
 pub(super) fn env(mut command: Command, _: &Host) -> Result<Step, Refusal> {
-    let rest = Grammar::Both { valued: "-u --unset", switches: "-i --ignore-environment" }
-        .read(&command.words)?
-        .rest;
+    let rest =
+        Grammar { valued: "-u --unset", switches: "-i --ignore-environment" }.read(&command.words)?.rest;
     let (assignments, words) = rest.split_at(rest.iter().take_while(|word| is_assignment(word)).count());
     assignments
         .iter()
@@ -90,6 +89,7 @@ pub(super) fn env(mut command: Command, _: &Host) -> Result<Step, Refusal> {
 }
 
 pub(super) fn wsl(command: Command, _: &Host) -> Result<Step, Refusal> {
-    let options = Grammar::Valued("-d --distribution -u --user --cd --shell-type").read(&command.words)?;
+    let options = Grammar { valued: "-d --distribution -u --user --cd --shell-type", switches: "-e --exec" }
+        .read(&command.words)?;
     Ok(command.then(options.rest))
 }

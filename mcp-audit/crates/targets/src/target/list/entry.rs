@@ -11,9 +11,9 @@ use crate::target::document::{Node, Value};
 use crate::target::error::{InputError, Result, mention, unknown};
 use crate::target::parse::{parse_env, target_in, variable_name};
 use crate::target::pattern::pattern;
-use crate::target::{Entry, EnvValue, Listens, ServerSpec, ToolCall};
+use crate::target::{Entry, EnvValue, Install, Listens, ServerSpec, ToolCall, addresses, install};
 
-pub(super) const KEYS: [&str; 16] = [
+pub(super) const KEYS: [&str; 26] = [
     "target",
     "id",
     "as_of",
@@ -30,6 +30,16 @@ pub(super) const KEYS: [&str; 16] = [
     "setup",
     "arguments",
     "accept",
+    "registry",
+    "scopes",
+    "indexes",
+    "with",
+    "extras",
+    "python",
+    "resolver",
+    "lockfile",
+    "user_config",
+    "headers",
 ];
 
 pattern!(ID, r"^[A-Za-z0-9][A-Za-z0-9._-]{0,63}$");
@@ -51,6 +61,41 @@ pub(super) fn read(node: &Node, folder: &Path) -> Result<ServerSpec> {
         setup: node.list("setup")?.iter().map(call).collect::<Result<_>>()?,
         arguments: arguments.collect::<Result<_>>()?,
         accept: node.list("accept")?.iter().map(acceptance).collect::<Result<_>>()?,
+        install: installing(node)?,
+        headers: node
+            .map("headers")?
+            .iter()
+            .map(|(name, it)| Ok((name.clone(), it.text()?)))
+            .collect::<Result<_>>()?,
+    })
+}
+
+fn installing(node: &Node) -> Result<Install> {
+    let one = |item: &Node, read: fn(&str) -> Result<String>| {
+        read(&item.text()?).map_err(|it| it.on_line(item.line))
+    };
+    let each = |key, read| node.list(key)?.iter().map(|item| one(item, read)).collect::<Result<_>>();
+    let scope = |(scope, address): &(String, Node)| {
+        Ok((
+            install::scope(scope).map_err(|it| it.on_line(address.line))?,
+            one(address, addresses::registry)?,
+        ))
+    };
+    let setting = |(name, values): &(String, Node)| {
+        Ok((name.clone(), values.items().iter().map(Node::text).collect::<Result<_>>()?))
+    };
+    let switch =
+        |text: &str| text.parse::<bool>().map_err(|_| InputError::new("`lockfile` is true or false"));
+    Ok(Install {
+        registry: node.read("registry", addresses::registry)?,
+        scopes: node.map("scopes")?.iter().map(scope).collect::<Result<_>>()?,
+        indexes: each("indexes", addresses::registry)?,
+        with: each("with", install::package)?,
+        extras: each("extras", install::extra)?,
+        python: node.read("python", install::python)?,
+        resolver: each("resolver", install::resolver)?,
+        ignores_lockfile: node.read("lockfile", switch)? == Some(false),
+        user_config: node.map("user_config")?.iter().map(setting).collect::<Result<_>>()?,
     })
 }
 

@@ -5,6 +5,7 @@ mod entry;
 mod tests;
 mod write;
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use super::document::{self, Syntax};
@@ -89,8 +90,9 @@ fn from_lines(text: &str, folder: &Path) -> Result<Vec<Listed>> {
 /// Drops exact repeats, and refuses two different entries that would be stored as one manifest.
 fn without_repeats(entries: Vec<Listed>) -> Result<Vec<Listed>> {
     let mut kept: Vec<Listed> = Vec::new();
+    let mut places = HashMap::new();
     for (spec, line) in entries {
-        match kept.iter().find(|(other, _)| other.target == spec.target && other.id == spec.id) {
+        match kept.get(*places.entry((spec.target.to_string(), spec.id.clone())).or_insert(kept.len())) {
             None => kept.push((spec, line)),
             Some((other, _)) if *other == spec => {}
             Some((_, first)) => {

@@ -1,12 +1,13 @@
 //! Writes `mcp-audit.toml` for the servers of clients' configurations.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use mcp_audit_model::manifest::Transport;
 use mcp_audit_model::text::printable;
 
 use crate::target::config::shown;
-use crate::target::{Config, Entry, EnvValue, Origin, ServerSpec, Target};
+use crate::target::{Config, Entry, EnvValue, Install, Origin, ServerSpec, Target};
 
 /// The widest line that a list is kept on.
 const WIDTH: usize = 100;
@@ -21,7 +22,9 @@ const HEADING: &str = r#"# The MCP servers that `mcp-audit audit` and `mcp-audit
 
 /// The text of a list in `folder`. Paths are written from there or from `home` where they can be.
 pub fn write_list(config: &Config, folder: &Path, home: Option<&Path>) -> String {
-    let short = |path: &Path| shortened(path, folder, home);
+    let mut known = HashMap::new();
+    let mut short =
+        |path: &Path| known.entry(path.to_owned()).or_insert_with(|| shortened(path, folder, home)).clone();
     let mut lines = vec![HEADING.to_owned()];
     for (spec, Origin { name, path, notes, .. }) in config.servers.iter().zip(&config.origins) {
         lines.push(format!("# {}, from {}", shown(name), printable(&short(path))));
@@ -67,6 +70,16 @@ fn keys(spec: &ServerSpec) -> Vec<String> {
         Entry::Script(path) => pair("script", path),
         Entry::Module(name) => pair("module", name),
     }));
+    let Install { registry, scopes, indexes, with, extras, python, resolver, ignores_lockfile, .. } =
+        &spec.install;
+    let as_of = spec.as_of.map(|as_of| as_of.to_string());
+    for (key, value) in [("as_of", &as_of), ("registry", registry), ("python", python)] {
+        lines.extend(value.iter().map(|value| pair(key, value)));
+    }
+    for (key, items) in [("indexes", indexes), ("with", with), ("extras", extras), ("resolver", resolver)] {
+        lines.extend(list(key, items));
+    }
+    lines.extend(ignores_lockfile.then(|| "lockfile = false".into()));
     let (mut canaries, mut settings) = (Vec::new(), Vec::new());
     for (name, value) in &spec.env {
         match value {
@@ -81,7 +94,9 @@ fn keys(spec: &ServerSpec) -> Vec<String> {
         lines.extend(listens.port.map(|port| format!("port = {port}")));
         lines.extend(listens.path.iter().map(|path| pair("path", path)));
     }
-    for (table, pairs) in [("settings", settings), ("files", spec.files.iter().collect())] {
+    for (table, pairs) in
+        [("scopes", scopes.iter().collect()), ("settings", settings), ("files", spec.files.iter().collect())]
+    {
         let pairs: Vec<_> = pairs.iter().map(|(key, value)| pair(key, value)).collect();
         // Dotted keys, unlike a [table], let the user add any other key below them.
         match format!("{table} = {{ {} }}", pairs.join(", ")) {

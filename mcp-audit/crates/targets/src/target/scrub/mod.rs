@@ -49,8 +49,9 @@ pub(super) fn scrub(launch: Launch, host: &Host) -> (ServerSpec, Vec<String>) {
             *value = placeholder(label);
         }
     }
-    let (entry, listens, files) = (launch.entry, launch.listens, scrubber.files);
-    (ServerSpec { entry, args, env, files, listens, ..launch.target.into() }, notes)
+    let files = scrubber.files;
+    let Launch { entry, listens, install, as_of, .. } = launch;
+    (ServerSpec { entry, args, env, files, listens, install, as_of, ..launch.target.into() }, notes)
 }
 
 /// A running program's arguments without their secrets. Paths stay as they are.

@@ -22,6 +22,7 @@ pattern!(
     REFERENCE,
     r"(?x) \$\{\{\s*(?:\w+\.)?(?<block>[^{}\s]+)\s*\}\}
       | \$\{(?:(?:env|localEnv|input|config):|user_config\.)?(?<braced>[^{}:]+)(?::-(?<default>[^{}]*)|:[^{}]*)?\}
+      | \{(?:env|file):(?<bracketed>[^{}]+)\}
       | (?<before>^|[=,\s])(?:\$(?<bare>[A-Z][A-Z0-9_]*)|%(?<windows>[A-Z][A-Z0-9_]*)%|(?<tilde>~))(?<after>$|[/\\])"
 );
 
@@ -29,7 +30,8 @@ pattern!(
 pub(in crate::target) fn expand(text: &str) -> String {
     let replace = |found: &Captures| {
         let part = |name| found.name(name).map(|part| part.as_str());
-        let name = ["block", "braced", "bare", "windows"].into_iter().find_map(part).unwrap_or("HOME");
+        let name =
+            ["block", "braced", "bracketed", "bare", "windows"].into_iter().find_map(part).unwrap_or("HOME");
         let (before, after) = (part("before").unwrap_or_default(), part("after").unwrap_or_default());
         format!(
             "{before}{}{after}",

@@ -1,16 +1,15 @@
-//! Streamable HTTP, and the older HTTP with server-sent events, to a server inside its sandbox.
+//! Streamable HTTP, and the older HTTP with server-sent events.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
 
 use anyhow::{Context, bail};
 use bytes::Bytes;
-use http_body_util::{BodyExt, Full};
-use hyper::body::Incoming;
-use hyper::header::{ACCEPT, CONTENT_TYPE, HOST, HeaderMap, HeaderValue};
+use http_body_util::BodyExt;
+use hyper::header::{ACCEPT, CONTENT_TYPE, HeaderMap, HeaderValue};
 use hyper::{Method, Request, Response};
-use hyper_util::rt::TokioIo;
 use mcp_audit_model::manifest::Transport;
+use reqwest::Body;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::{AbortHandle, JoinSet};
 use url::{Position, Url};
@@ -18,7 +17,8 @@ use url::{Position, Url};
 use super::events::Events;
 use super::inbox::{Excess, Inbox, Source, Unfinished};
 use super::message::{Outgoing, Reply};
-use crate::driver::{Dialer, limits};
+use super::way::Way;
+use crate::driver::limits;
 
 const SESSION: &str = "mcp-session-id";
 const EVENT_STREAM: &str = "text/event-stream";
@@ -33,7 +33,7 @@ pub(crate) struct Endpoint {
 
 pub(super) struct Link {
     endpoint: Endpoint,
-    dialer: Dialer,
+    way: Way,
     inbox: Inbox,
     session: Option<HeaderValue>,
     tasks: JoinSet<()>,
@@ -42,8 +42,8 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub(super) fn new(endpoint: Endpoint, dialer: Dialer, inbox: Inbox) -> Self {
-        Self { endpoint, dialer, inbox, session: None, tasks: JoinSet::new(), open: BTreeMap::new() }
+    pub(super) fn new(endpoint: Endpoint, way: Way, inbox: Inbox) -> Self {
+        Self { endpoint, way, inbox, session: None, tasks: JoinSet::new(), open: BTreeMap::new() }
     }
 
     pub(super) async fn run(mut self, mut outbox: mpsc::Receiver<Outgoing>) {
@@ -71,7 +71,7 @@ impl Link {
 
     /// Opens the older transport's stream, whose first event says where to post.
     async fn open_events(&mut self) -> anyhow::Result<String> {
-        let request = self.request(Method::GET, &self.endpoint.path, &[]).body(Full::default())?;
+        let request = self.request(Method::GET, &self.endpoint.path, &[]).body(Bytes::new())?;
         let response = self.send(request).await?.await?;
         if !is_event_stream(&response) {
             let (status, inbox) = (response.status(), self.inbox.clone());
@@ -109,7 +109,7 @@ impl Link {
 
     /// Opens the optional stream on which a server speaks unasked.
     async fn listen(&mut self, after: &Outgoing) -> anyhow::Result<()> {
-        let request = self.request(Method::GET, &self.endpoint.path, &after.headers).body(Full::default())?;
+        let request = self.request(Method::GET, &self.endpoint.path, &after.headers).body(Bytes::new())?;
         let (response, inbox) = (self.send(request).await?, self.inbox.clone());
         self.tasks.spawn(async move {
             match response.await {
@@ -132,30 +132,26 @@ impl Link {
         let request = Request::builder()
             .method(method)
             .uri(target)
-            .header(HOST, format!("localhost:{}", self.endpoint.address.port()))
             .header(ACCEPT, format!("application/json, {EVENT_STREAM}"));
         let request = self.session.iter().fold(request, |request, session| request.header(SESSION, session));
         headers.iter().fold(request, |request, (name, value)| request.header(name, value))
     }
 
-    /// Sends on a connection of its own, and returns the response to come.
+    /// Sends it, and returns the response to come.
     async fn send(
         &mut self,
-        request: Request<Full<Bytes>>,
-    ) -> anyhow::Result<impl Future<Output = hyper::Result<Response<Incoming>>> + use<>> {
+        request: Request<Bytes>,
+    ) -> anyhow::Result<impl Future<Output = anyhow::Result<Response<Body>>> + use<>> {
         if self.tasks.len() > limits::OUTBOX {
             bail!("the server holds too many responses open");
         }
-        let stream = (self.dialer)(self.endpoint.address).await?;
-        stream.set_nodelay(true)?;
-        let (mut sender, connection) = hyper::client::conn::http1::handshake(TokioIo::new(stream)).await?;
-        self.tasks.spawn(async move { drop(connection.await) });
-        let (response, inbox) = (sender.send_request(request), self.inbox.clone());
+        let response = self.way.send(self.endpoint.address, request, &mut self.tasks).await?;
+        let inbox = self.inbox.clone();
         Ok(async move { response.await.inspect(|response| keep_head(response, &inbox)) })
     }
 }
 
-fn keep_head(response: &Response<Incoming>, inbox: &Inbox) {
+fn keep_head(response: &Response<Body>, inbox: &Inbox) {
     if let Some(reason) = response.extensions().get::<hyper::ext::ReasonPhrase>() {
         inbox.keep_bytes(reason.as_bytes());
     }
@@ -168,7 +164,7 @@ fn keep_headers(headers: &HeaderMap, inbox: &Inbox) {
     inbox.keep_bytes(&lines.collect::<Vec<&[u8]>>().concat());
 }
 
-fn is_event_stream(response: &Response<Incoming>) -> bool {
+fn is_event_stream(response: &Response<Body>) -> bool {
     response
         .headers()
         .get(CONTENT_TYPE)
@@ -176,13 +172,13 @@ fn is_event_stream(response: &Response<Incoming>) -> bool {
 }
 
 async fn read_response(
-    response: hyper::Result<Response<Incoming>>,
+    response: anyhow::Result<Response<Body>>,
     inbox: Inbox,
     id: Option<u64>,
     holds_reply: bool,
 ) {
     let cause = match response {
-        Err(error) => error.to_string(),
+        Err(error) => format!("{error:#}"),
         Ok(response) => {
             let status = response.status();
             read_body(response, &inbox).await;
@@ -196,7 +192,7 @@ async fn read_response(
     id.into_iter().for_each(|id| inbox.deliver(id, Reply::Undelivered(cause.clone())));
 }
 
-async fn read_body(response: Response<Incoming>, inbox: &Inbox) {
+async fn read_body(response: Response<Body>, inbox: &Inbox) {
     if is_event_stream(&response) {
         return read_events(response.into_body(), inbox.clone(), None).await;
     }
@@ -206,7 +202,7 @@ async fn read_body(response: Response<Incoming>, inbox: &Inbox) {
 }
 
 /// A whole body. One that breaks off, or that the caller leaves as it is, is kept as chatter.
-async fn collect(mut body: Incoming, inbox: &Inbox) -> Option<Unfinished> {
+async fn collect(mut body: Body, inbox: &Inbox) -> Option<Unfinished> {
     let mut all = Unfinished::new(inbox);
     while let Some(frame) = body.frame().await {
         let frame = frame.ok()?;
@@ -229,7 +225,7 @@ impl Drop for Stream {
     }
 }
 
-async fn read_events(mut body: Incoming, inbox: Inbox, mut announce: Option<oneshot::Sender<String>>) {
+async fn read_events(mut body: Body, inbox: Inbox, mut announce: Option<oneshot::Sender<String>>) {
     let mut stream = Stream(Events::default(), Unfinished::new(&inbox));
     while let Some(Ok(frame)) = body.frame().await {
         frame.trailers_ref().into_iter().for_each(|trailers| keep_headers(trailers, &inbox));

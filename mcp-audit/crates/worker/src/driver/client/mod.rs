@@ -10,6 +10,7 @@ mod http;
 mod inbox;
 mod message;
 mod stdio;
+mod way;
 
 pub(super) use answers::{METHOD_NOT_FOUND, User};
 
@@ -20,6 +21,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 
 use self::message::Outgoing;
+use self::way::Way;
 use super::persona::Persona;
 use super::{Dialer, Pipes, limits};
 
@@ -27,6 +29,7 @@ pub(super) use era::{Era, STATELESS};
 pub(super) use http::Endpoint;
 pub(super) use inbox::{Inbox, UNUSED};
 pub(super) use message::Reply;
+pub(crate) use way::Remote;
 
 /// The streams of one launch.
 pub(super) struct Client {
@@ -67,9 +70,20 @@ impl Client {
         self.link = None;
         self.revision.clear();
         let Some(endpoint) = endpoint else { return self.inbox.reroute(self.stdin.clone()) };
+        self.open(endpoint, Way::Sandbox(dialer));
+    }
+
+    /// Talks to a server that runs elsewhere from now on.
+    pub(super) fn reach(&mut self, transport: Transport, remote: &Remote) {
+        self.revision.clear();
+        let endpoint = Endpoint { transport, address: ([0, 0, 0, 0], 0).into(), path: remote.path() };
+        self.open(&endpoint, Way::Remote(remote.clone()));
+    }
+
+    fn open(&mut self, endpoint: &Endpoint, way: Way) {
         let (route, outbox) = mpsc::channel(limits::OUTBOX);
         self.inbox.reroute(route);
-        let link = http::Link::new(endpoint.clone(), dialer, self.inbox.clone());
+        let link = http::Link::new(endpoint.clone(), way, self.inbox.clone());
         self.link = Some((endpoint.clone(), spawn(link.run(outbox))));
     }
 

@@ -43,7 +43,7 @@ impl Manual {
     ) -> Result<Self, SandboxError> {
         let (folder, server) = (&subject.package_path, &subject.server);
         let mut paths = README_NAMES.map(|name| format!("{folder}/{name}")).to_vec();
-        if matches!(server.ecosystem, Ecosystem::Pypi | Ecosystem::Local) {
+        if !matches!(server.ecosystem, Ecosystem::Npm | Ecosystem::Oci) {
             let metadata =
                 format!("{}-{}.dist-info/METADATA", server.name.replace(['-', '.'], "_"), server.version);
             let beside = folder.rsplit_once('/').map_or("", |(parent, _)| parent);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcp_audit_model::ending::SandboxError;
-use mcp_audit_model::layout::{APP, WORK};
+use mcp_audit_model::layout::{APP, PROJECT, WORK};
 use mcp_audit_model::program::Command;
 use mcp_audit_targets::target::Entry;
 use serde_json::Value;
@@ -31,12 +31,21 @@ pub(super) async fn command(
     let file = format!("{}/{}", package.path, file.trim_start_matches("./"));
     // An install script may yet make the file, and then npm has made no link to it.
     let start = sandbox.read(&file).await?;
-    let path = bin.filter(|_| start.is_some()).map_or(file, |bin| format!("{APP}/node_modules/.bin/{bin}"));
+    let is_project = package.path.starts_with(PROJECT);
+    let link =
+        bin.filter(|_| start.is_some() && !is_project).map(|bin| format!("{APP}/node_modules/.bin/{bin}"));
+    let programs = if is_project { package.program_folders() } else { format!("{APP}/node_modules/.bin:") };
     Ok(Ok(Command {
-        args: [interpreter(&start.unwrap_or_default()), vec![path]].concat(),
-        env: [("PATH".into(), format!("{APP}/node_modules/.bin:$PATH"))].into(),
+        args: [interpreter(&start.unwrap_or_default()), vec![link.unwrap_or(file)]].concat(),
+        env: [("PATH".into(), format!("{programs}$PATH"))].into(),
         folder: WORK.into(),
     }))
+}
+
+/// The path of the file that would be run.
+pub(super) fn file(package: &NpmPackage, wanted: Option<&Entry>) -> Option<String> {
+    let Choice { file, .. } = choose(&package.name, &package.description, wanted).ok()?;
+    Some(format!("{}/{}", package.path, file.trim_start_matches("./")))
 }
 
 /// As `npx` picks, and where it would give up, the obvious candidate if there is one.

@@ -1,34 +1,26 @@
 //! npm packages.
 
+mod commands;
 mod entry;
+mod lockfiles;
+mod project;
 mod tools;
 mod tree;
 
 use mcp_audit_model::choices::Release;
 use mcp_audit_model::layout::{APP, Furnishing};
 use mcp_audit_model::program::Command;
-use mcp_audit_targets::package::{ARCHIVE, DOWNLOADS, Installed, Order, Package};
+use mcp_audit_targets::package::{ARCHIVE, Installed, Order, Package};
 use mcp_audit_targets::sources::Sources;
 use mcp_audit_targets::target::{AsOf, Target};
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
+use self::commands::npm;
 use self::tools::Tools;
 use super::cutoff::cutoff;
 use super::failure::{Failure, tool_failure};
 use super::sandbox::FetchSandbox;
-
-/// `--ignore-scripts` alone still lets npm run `prepare` for git and folder dependencies, so it also gets
-/// no git and no shell.
-const NO_CODE: [&str; 3] = ["--ignore-scripts", "--git=/bin/false", "--script-shell=/bin/false"];
-const PLAINLY: [&str; 6] = [
-    "--no-audit",
-    "--no-fund",
-    "--loglevel=error",
-    "--logs-max=0",
-    "--fetch-retry-mintimeout=1000",
-    "--fetch-retry-maxtimeout=5000",
-];
 
 pub(super) async fn fetch(
     sandbox: &mut impl FetchSandbox,
@@ -49,11 +41,16 @@ pub(super) async fn fetch(
             wanted = format!("{name}@{}", release.version);
             before = Some(cutoff(AsOf::Release, release.published)?);
         }
-        (Some(date @ AsOf::Date(_)), _) => before = Some(cutoff(date, None)?),
+        (Some(date @ (AsOf::Date(_) | AsOf::Moment(_))), _) => before = Some(cutoff(date, None)?),
         _ => {}
     }
     let before = before.map(|moment| format!("--before={moment}"));
-    npm(sandbox, sources, &[&["install"], before.as_deref().as_slice(), &["--", &wanted]].concat()).await?;
+    let options = Vec::from_iter(before.iter().chain(&order.install.resolver).map(String::as_str));
+    if let Some(installed) = project::install(sandbox, order, sources, &tools, &options).await? {
+        return Ok(installed);
+    }
+    let packages = Vec::from_iter([&wanted].into_iter().chain(&order.install.with).map(String::as_str));
+    npm(sandbox, sources, APP, &[&["install"], &options[..], &["--"], &packages].concat()).await?;
 
     let package_path = format!("{APP}/node_modules/{}", server.name);
     let mut packages = tree::read(sandbox).await?;
@@ -66,10 +63,7 @@ pub(super) async fn fetch(
     }
     let entry = entry::command(sandbox, &root, order.entry.as_ref()).await?;
     let entry = entry.map_err(|summary| Failure::no_entry_point(&server, summary))?;
-    let dependencies = packages
-        .iter()
-        .map(|each| (each.name.clone(), each.version.clone(), each.integrity.clone()))
-        .collect();
+    let dependencies = tree::dependencies(&packages);
     packages.push(root);
     Ok(Installed {
         server,
@@ -149,33 +143,6 @@ async fn view<T: DeserializeOwned + Default>(
     sources: &Sources,
     words: &[&str],
 ) -> Result<T, Failure> {
-    let stdout = npm(sandbox, sources, &[&["view", "--json", "--"], words].concat()).await?;
+    let stdout = npm(sandbox, sources, APP, &[&["view", "--json", "--"], words].concat()).await?;
     Ok(serde_json::from_slice(&stdout).unwrap_or_default())
-}
-
-async fn npm(sandbox: &mut impl FetchSandbox, sources: &Sources, words: &[&str]) -> Result<Vec<u8>, Failure> {
-    let mut command = Command::new(APP, &[&["npm"][..], &NO_CODE, &PLAINLY].concat());
-    command.args.push(format!("--cache={DOWNLOADS}"));
-    command.args.extend(sources.main.iter().map(|url| format!("--registry={url}")));
-    command.args.extend(sources.others.iter().map(|(scope, url)| format!("--{scope}:registry={url}")));
-    // A version that was published a minute ago must not hide behind a cached list.
-    command.args.extend([&["--prefer-online"], words].concat().into_iter().map(String::from));
-    command.env.insert("NODE_COMPILE_CACHE".into(), format!("{DOWNLOADS}/compiled"));
-    let output = sandbox.run(&command).await?;
-    if output.succeeded() {
-        return Ok(output.stdout);
-    }
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    let known = [
-        ("code E404", "the registry does not have it, or a dependency; check the name and version"),
-        (
-            "code ETARGET",
-            "the registry has no such version of it or of a dependency; check the version and --as-of",
-        ),
-        ("code E401", "the registry wants credentials; run `npm login`"),
-        ("code E403", "a download was refused"),
-        ("/bin/false", "it depends on a git repository, and only registries can be reached"),
-    ];
-    let cause = known.into_iter().find(|(sign, _)| stderr.contains(sign)).map(|(_, cause)| cause.to_owned());
-    Err(tool_failure(sandbox, cause.unwrap_or_else(|| format!("npm {}", output.ending())), &output))
 }

@@ -1,10 +1,10 @@
 //! The packages that npm installed, and the scripts that it would have run for them.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use mcp_audit_model::layout::{APP, WORK};
+use mcp_audit_model::layout::{APP, PROJECT, WORK};
 use mcp_audit_model::manifest::InstallScript;
 use mcp_audit_model::program::Command;
 use mcp_audit_targets::package::Script;
@@ -14,11 +14,12 @@ use serde_json::Value;
 use super::tools::Tools;
 use crate::install::failure::Failure;
 use crate::install::sandbox::FetchSandbox;
+use crate::install::unpack::shell;
 
 /// npm runs each of these for every package before it goes on to the next.
 const HOOKS: [&str; 3] = ["preinstall", "install", "postinstall"];
 
-#[derive(Debug, Default)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct NpmPackage {
     pub path: String,
     pub name: String,
@@ -50,21 +51,50 @@ pub(super) async fn read(sandbox: &mut impl FetchSandbox) -> Result<Vec<NpmPacka
         .map_err(|_| Failure::fetch("npm left no list of what it installed; use npm 7 or later"))?;
     let mut packages = Vec::new();
     for (place, locked) in lockfile.packages.into_iter().filter(|(_, locked)| !locked.link) {
-        let path = format!("{APP}/{place}");
-        let file = sandbox.read(&format!("{path}/package.json")).await?.unwrap_or_default();
         packages.push(NpmPackage {
             name: locked
                 .name
                 .unwrap_or_else(|| place.rsplit("node_modules/").next().unwrap_or(&place).into()),
             version: locked.version,
             integrity: locked.integrity,
-            description: serde_json::from_str(&encoding_rs::UTF_8.decode(&file).0).unwrap_or_default(),
-            has_gyp_file: sandbox.read(&format!("{path}/binding.gyp")).await?.is_some(),
-            path,
+            ..NpmPackage::read(sandbox, format!("{APP}/{place}")).await?
         });
     }
     packages.sort_by_key(|package| Reverse(package.path.matches("/node_modules/").count()));
     Ok(packages)
+}
+
+/// Every package in a project's folder, whoever installed it: the dependencies, deepest first, and its own.
+pub(super) async fn find(
+    sandbox: &mut impl FetchSandbox,
+) -> Result<(Vec<NpmPackage>, Vec<NpmPackage>), Failure> {
+    let listing = shell(
+        sandbox,
+        "its packages cannot be listed",
+        r#"find "$1" -name package.json -type f"#,
+        &[PROJECT],
+    );
+    let mut folders: Vec<_> =
+        listing.await?.lines().filter_map(|it| it.strip_suffix("/package.json")).map(String::from).collect();
+    folders.sort_by_key(|folder| (Reverse(folder.matches("/node_modules/").count()), folder.clone()));
+    let (mut dependencies, mut own) = (Vec::new(), Vec::new());
+    for folder in folders {
+        match folder.rsplit_once("/node_modules/").map(|(_, name)| name) {
+            None => own.push(NpmPackage::read(sandbox, folder).await?),
+            Some(name)
+                if name.matches('/').count() == usize::from(name.starts_with('@'))
+                    && !name.starts_with('.') =>
+            {
+                dependencies.push(NpmPackage::read(sandbox, folder).await?);
+            }
+            Some(_) => {}
+        }
+    }
+    Ok((dependencies, own))
+}
+
+pub(super) fn dependencies(packages: &[NpmPackage]) -> BTreeSet<(String, String, String)> {
+    packages.iter().map(|each| (each.name.clone(), each.version.clone(), each.integrity.clone())).collect()
 }
 
 pub(super) fn scripts(packages: &[NpmPackage], tools: &Tools) -> Vec<Script> {
@@ -75,16 +105,32 @@ pub(super) fn scripts(packages: &[NpmPackage], tools: &Tools) -> Vec<Script> {
 }
 
 impl NpmPackage {
-    fn script(&self, hook: &str, tools: &Tools) -> Option<Script> {
+    /// As its own `package.json` has it.
+    pub(super) async fn read(sandbox: &mut impl FetchSandbox, path: String) -> Result<Self, Failure> {
+        let file = sandbox.read(&format!("{path}/package.json")).await?.unwrap_or_default();
+        let description: Value =
+            serde_json::from_str(&encoding_rs::UTF_8.decode(&file).0).unwrap_or_default();
+        let [name, version] =
+            ["name", "version"].map(|key| description[key].as_str().unwrap_or_default().to_owned());
+        let has_gyp_file = sandbox.read(&format!("{path}/binding.gyp")).await?.is_some();
+        Ok(Self { path, name, version, integrity: String::new(), description, has_gyp_file })
+    }
+
+    /// The folders of the programs that it may run by name, each followed by a colon.
+    pub(super) fn program_folders(&self) -> String {
+        let folders = Path::new(&self.path).ancestors().take_while(|folder| folder.starts_with(APP));
+        let folders = folders.filter(|folder| !folder.ends_with("node_modules"));
+        folders.map(|folder| format!("{}/node_modules/.bin:", folder.display())).collect()
+    }
+
+    pub(super) fn script(&self, hook: &str, tools: &Tools) -> Option<Script> {
         let written =
             |hook: &str| self.description["scripts"][hook].as_str().filter(|text| !text.trim().is_empty());
         let builds =
             self.has_gyp_file && written("preinstall").is_none() && self.description["gypfile"] != false;
         let text = written(hook).or((hook == "install" && builds).then_some("node-gyp rebuild"))?;
 
-        let folders = Path::new(&self.path).ancestors().take_while(|folder| folder.starts_with(APP));
-        let folders = folders.filter(|folder| !folder.ends_with("node_modules"));
-        let bins: String = folders.map(|folder| format!("{}/node_modules/.bin:", folder.display())).collect();
+        let bins = self.program_folders();
         let bundled = format!("{}/node_modules", tools.npm.trim_end_matches("/bin/npm-cli.js"));
         let env = [
             ("PATH", format!("{bins}{bundled}/@npmcli/run-script/lib/node-gyp-bin:$PATH")),

@@ -23,6 +23,7 @@ from pathlib import Path
 from typing import Any
 
 import index
+import locks
 import project
 from index import File, Refusal, normalise
 from project import Project
@@ -34,6 +35,7 @@ SITE = VENV / "lib/python{}.{}/site-packages".format(*sys.version_info)
 SOURCES = Path("/app/sources")
 BUILDERS = Path("/app/builders")
 STAND_INS = Path("/tmp/stand-ins")
+CONSTRAINTS = Path("/tmp/constraints.txt")
 STAND_IN_MARK = "Generator: stand-in"
 # Each round finds the source distributions among the requirements of the round before.
 ROUND_LIMIT = 24
@@ -47,6 +49,8 @@ class Fetch:
         self.cutoff: datetime | None = index.moment(order["before"])
         self.sdists: dict[str, dict[str, File]] = {}
         self.projects: dict[str, Project] = {}
+        self.constraints: list[str] = []
+        self.lockfile: str | None = None
 
     def uv_install(self, *words: str) -> subprocess.CompletedProcess[str]:
         command = ["uv", "pip", "install", "--no-build", "--default-index", self.indexes[-1]]
@@ -74,7 +78,9 @@ class Fetch:
         for _ in range(ROUND_LIMIT):
             make_environment(VENV)
             refresh = [f"--refresh-package={name}" for name in {*self.sdists, *self.projects}]
-            result = self.uv_install(f"--python={VENV}", f"--find-links={STAND_INS}", *refresh, "--", requirement)
+            CONSTRAINTS.write_text("".join(f"{line}\n" for line in self.constraints))
+            options = [f"--python={VENV}", f"--find-links={STAND_INS}", f"--constraints={CONSTRAINTS}", *refresh]
+            result = self.uv_install(*options, *self.order["resolver"], "--", requirement, *self.order["with"])
             if result.returncode:
                 lacking = set(re.findall(r"Wheels are required for `([\w.-]+)`", result.stderr)) - widened
                 if not lacking:
@@ -99,26 +105,39 @@ class Fetch:
             raise Refusal(f"{file.name} does not have the hash that the index gives")
         for other in self.sdists[name]:
             stand_in_path(name, other).unlink(missing_ok=True)
-        self.add_project(name, version, archive)
+        self.unpack(archive, name)
+        self.projects[name] = project.read(SOURCES / name, self.order["script"] if name == self.name else None)
+        write_stand_in(name, version, self.projects[name], "")
 
-    def add_project(self, name: str, version: str, archive: bytes) -> None:
+    def unpack(self, archive: bytes, name: str) -> None:
         if sys.version_info < (3, 11):
             self.require("--target=/tmp/toml", f"--python={PYTHON}", "tomli")
             sys.path.append("/tmp/toml")
         project.unpack(archive, SOURCES / name)
-        self.projects[name] = project.read(SOURCES / name, self.order["script"] if name == self.name else None)
-        write_stand_in(name, version, self.projects[name], "")
+
+    def add_local(self, name: str, folder: Path) -> None:
+        """Adds one of the archive's projects, and those that it takes from there."""
+        source = self.projects[name] = project.read(folder, self.order["script"] if name == self.name else None)
+        given = self.order["version"] if name == self.name else source.version
+        # A local version label keeps an index's package of the same name from being taken instead.
+        version = (given if re.fullmatch(r"\d+(\.\d+)*", given) else "0") + "+local"
+        write_stand_in(name, version, source, "")
+        self.constraints.append(f"{name}=={version}")
+        for needed in source.required_names() if self.order["member"] is not None else []:
+            place = locks.own_folder(needed, SOURCES / self.name, folder, self.lockfile is not None)
+            if place and needed not in self.projects:
+                self.add_local(needed, place)
 
     def install(self) -> str:
         """Returns the hash of what was installed, for a published package."""
         wanted = self.name + self.order["extras"]
         if self.order["archive"]:
-            version = self.order["version"] if re.fullmatch(r"\d+(\.\d+)*", self.order["version"]) else "0"
-            self.add_project(self.name, version, Path(self.order["archive"]).read_bytes())
-            # A local version label keeps an index's package of the same name from being taken instead.
-            stand_in_path(self.name, version).unlink()
-            write_stand_in(self.name, f"{version}+local", self.projects[self.name], "")
-            self.resolve(f"{wanted}=={version}+local")
+            self.unpack(Path(self.order["archive"]).read_bytes(), self.name)
+            root = SOURCES / self.name
+            self.lockfile = locks.find(root) if self.order["locked"] and self.order["member"] is not None else None
+            self.constraints += locks.constraints(root / self.lockfile) if self.lockfile else []
+            self.add_local(self.name, root / (self.order["member"] or ""))
+            self.resolve(wanted)
             return ""
         self.offer_sdists(self.name, even_beside_wheels=False)
         self.resolve(wanted + self.order["version"])
@@ -164,7 +183,8 @@ class Fetch:
             "integrity": integrity,
             "python": str(PYTHON),
             "site": str(SITE),
-            "source": str(SOURCES / self.name) if self.name in self.projects else None,
+            "lockfile": self.lockfile,
+            "source": str(self.projects[self.name].folder) if self.name in self.projects else None,
             "scripts": {each.name: each.module for each in root.entry_points if each.group == "console_scripts"},
             "modules": sorted(file.parts[0] for file in root.files or [] if file.parts[1:] == ("__main__.py",)),
             "dependencies": [[name, dist.version, contents_digest(dist)] for name, dist in dists.items()],

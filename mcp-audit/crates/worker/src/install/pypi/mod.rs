@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcp_audit_model::choices::Release;
-use mcp_audit_model::layout::{APP, Furnishing, TMP, WORK};
+use mcp_audit_model::layout::{APP, Furnishing, PROJECT, TMP, WORK};
 use mcp_audit_model::manifest::{Gap, GapCode, InstallScript, Server};
 use mcp_audit_model::program::Command;
 use mcp_audit_model::protocol::NEEDS_PYTHON;
@@ -17,8 +17,10 @@ use serde_json::{Value, json};
 use super::cutoff::{RELEASE_SLACK, cutoff};
 use super::failure::{Failure, tool_failure};
 use super::sandbox::FetchSandbox;
+use super::unpack::{shell, unpack};
 
-const HELPERS: [(&str, &str); 3] = [
+const HELPERS: [(&str, &str); 4] = [
+    ("locks.py", include_str!("locks.py")),
     ("fetch.py", include_str!("fetch.py")),
     ("index.py", include_str!("index.py")),
     ("project.py", include_str!("project.py")),
@@ -49,6 +51,7 @@ struct Found {
     dependencies: BTreeSet<(String, String, String)>,
     trust_stores: Vec<String>,
     builds: Vec<Build>,
+    lockfile: Option<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -67,9 +70,17 @@ pub(super) async fn fetch(
 ) -> Result<Installed, Failure> {
     let runtime = prepare(sandbox, sources).await?;
     let mut server = order.package.server();
+    if let Some(entry) = order.prebuilt.clone() {
+        unpack(sandbox).await?;
+        let stores =
+            shell(sandbox, "it cannot be listed", r#"find "$1" -name cacert.pem -type f"#, &[PROJECT])
+                .await?;
+        let (package_path, trust_stores) = (PROJECT.into(), stores.lines().map(String::from).collect());
+        return Ok(Installed { server, package_path, entry, runtime, trust_stores, ..Installed::default() });
+    }
     let (archive, extras, version) = match &order.package {
         Package::Published(Target::Pypi { extras, version, .. }) => (None, extras.join(","), version.clone()),
-        _ => (Some(ARCHIVE), String::new(), Some(server.version.clone())),
+        _ => (Some(ARCHIVE), order.install.extras.join(","), Some(server.version.clone())),
     };
     let request = json!({
         "job": "fetch",
@@ -77,6 +88,10 @@ pub(super) async fn fetch(
         "extras": if extras.is_empty() { extras } else { format!("[{extras}]") },
         "version": version.unwrap_or_default(),
         "archive": archive,
+        "member": order.member,
+        "with": order.install.with,
+        "resolver": order.install.resolver,
+        "locked": !order.install.ignores_lockfile,
         "script": if let Some(Entry::Script(script)) = &order.entry { Some(script) } else { None },
         "before": order.as_of.and_then(|as_of| cutoff(as_of, None).ok()),
         "slack_seconds": (order.as_of == Some(AsOf::Release)).then_some(RELEASE_SLACK.as_secs()),
@@ -95,7 +110,7 @@ pub(super) async fn fetch(
         folder: WORK.into(),
     };
     let scripts = found.builds.iter().map(|build| build.script(&found.python)).collect();
-    let Found { dependencies, trust_stores, .. } = found;
+    let Found { dependencies, trust_stores, lockfile, .. } = found;
     Ok(Installed {
         server,
         package_path,
@@ -104,6 +119,7 @@ pub(super) async fn fetch(
         scripts,
         dependencies,
         trust_stores,
+        lockfile,
         ..Installed::default()
     })
 }

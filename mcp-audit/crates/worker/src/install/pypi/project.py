@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from index import Refusal
+from index import Refusal, normalise
 
 LEGACY_BACKEND = "setuptools.build_meta:__legacy__"
 INLINE_METADATA = re.compile(r"^# /// script\s*$(.*?)^# ///\s*$", re.MULTILINE | re.DOTALL)
@@ -30,6 +30,10 @@ class Project:
     backend: str = LEGACY_BACKEND
     backend_path: list[str] = field(default_factory=list)
     is_package: bool = False
+    version: str = ""
+
+    def required_names(self) -> list[str]:
+        return [normalise(re.split(r"[^\w.-]", each.strip())[0]) for each in self.requires]
 
 
 def text_of(path: Path) -> str:
@@ -67,7 +71,9 @@ def unpack(archive: bytes, folder: Path) -> None:
 
 
 def requirement_lines(text: str) -> list[str]:
-    lines = (re.sub(r"(^|\s)#.*", "", line).strip(" \\") for line in text.splitlines())
+    lines = [re.sub(r"(^|\s)(#.*|--hash=\S+)", "", line).strip(" \\") for line in text.splitlines()]
+    if option := next((line.split()[0] for line in lines if line.startswith("-") and line != "-e ."), None):
+        raise Refusal(f"its requirements.txt has {option[:20]}, which an audit does not follow; add a pyproject.toml")
     return [line for line in lines if line[:1].isalnum()]
 
 
@@ -109,9 +115,10 @@ def read(folder: Path, script: str | None = None) -> Project:
         about.get("dependencies", []) + declared,
         list(egg_requirements(text_of(egg / "requires.txt"))),
         [name for name in poetry.get("dependencies", {}) if name != "python"],
-        None if published else requirement_lines(text_of(folder / "requirements.txt")),
     ]
     requires: list[str] = next(filter(None, candidates), [])
+    if not requires and not published:
+        requires = requirement_lines(text_of(folder / "requirements.txt"))
     if any("\n" in each for each in requires):
         raise Refusal("its list of requirements is malformed")
     scripts = about.get("scripts") or poetry.get("scripts") or console_scripts(text_of(egg / "entry_points.txt"))
@@ -124,6 +131,7 @@ def read(folder: Path, script: str | None = None) -> Project:
         scripts={name: target for name, target in scripts.items() if isinstance(target, str)},
         build_requires=build_requires,
         backend=backend,
+        version=str(about.get("version") or poetry.get("version", "")),
         backend_path=system.get("backend-path", []),
         is_package=bool(system or scripts or published or (folder / "setup.py").exists()),
     )
