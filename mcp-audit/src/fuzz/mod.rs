@@ -14,6 +14,7 @@ use mcp_audit_publish::diff::{compare, markdown};
 use mcp_audit_publish::policy::{self, Choices, Format};
 use mcp_audit_publish::render;
 use mcp_audit_targets::target;
+use mcp_audit_worker::install;
 
 pub use self::record::record;
 pub use mcp_audit_worker::driver::fuzz::driver;
@@ -47,6 +48,7 @@ pub fn inputs(data: &[u8]) {
     };
     let _ = target::from_words(&String::from_utf8_lossy(data));
     let _ = target::read_list(&file("list", data));
+    let _ = target::read_registry_page(&mut Default::default(), "https://registry.test", data);
     for name in ["a.json", "a.toml", "a.yaml"] {
         if let Some(config) = target::read_config(&file(name, data)).ok().filter(|it| !it.servers.is_empty())
         {
@@ -83,7 +85,7 @@ fn present(manifest: &Manifest) {
     }
 }
 
-/// A stranger's package.
+/// A stranger's package, bundle or image layer.
 pub fn archive(data: &[u8]) {
     let mut tar = tar::Builder::new(Vec::new());
     let mut header = tar::Header::new_gnu();
@@ -93,8 +95,17 @@ pub fn archive(data: &[u8]) {
     for archive in [data, &wrapped.expect("memory for a small archive")] {
         let mut file = tempfile::tempfile().expect("a temporary file");
         file.write_all(archive).and_then(|()| file.rewind()).expect("room for a small file");
-        let _ = mcp_audit_worker::install::archive::identify(file, "server", None);
+        let outer = tempfile::tempdir().expect("a temporary folder");
+        let root = outer.path().join("root");
+        let folder =
+            std::fs::create_dir(&root).and_then(|()| std::fs::File::open(root)).expect("room for a folder");
+        let mut layers = install::oci::layers::Layers::new(folder.into());
+        let _ = layers.apply(&file, "tar").and_then(|()| layers.apply(&file, "tar"));
+        assert_eq!(outer.path().read_dir().map(Iterator::count).ok(), Some(1));
+        let _ = file.rewind().map(|()| install::archive::identify(file, "server", None));
     }
+    let _ = install::bundle::open(data, &Default::default());
+    install::bundle::fuzz(data);
 }
 
 /// The probes' records, which root decodes.

@@ -56,7 +56,7 @@ fn no_planted_secret_reaches_the_sandbox_or_any_output() {
             "envFile": ".env",
         },
         "remote": { "url": "https://mcp.example/qzleak12?key=qzleak13", "headers": { "Authorization": "qzleak14" } },
-        "off": { "command": "npx", "args": ["name", "--key", "qzleak15"], "disabled": true },
+        "odd": { "command": "npx", "args": ["--odd", "name", "--key", "qzleak15"] },
     }});
     let package = Package::new("dump", "configs/dump.js")
         .write(".mcp.json", &config.to_string())
@@ -130,7 +130,10 @@ fn a_newcomer_is_led_from_discovery_to_a_list() {
     assert!([".claude.json", "fast", "--discover", "init"].iter().all(|word| said.contains(word)), "{said}");
     assert!(!project.path().join("manifests").exists());
 
-    assert_eq!(mcp_audit(&[&["audit", "--discover", "--out", "found"], &BRIEFLY[..]].concat()).code, 0);
+    let found = mcp_audit(&[&["audit", "--discover", "--out", "found"], &BRIEFLY[..]].concat());
+    let table =
+        ".claude.json\n  fast  clean  local:quiet@1.0.0~fast\n  slow  clean  local:quiet@1.0.0~slow\n";
+    assert!(found.code == 0 && found.stdout.contains(table), "{found:?}");
     assert_eq!(mcp_audit(&["init"]).code, 0);
     assert_eq!(mcp_audit(&[&["audit", "--out", "listed"], &BRIEFLY[..]].concat()).code, 0);
     assert_eq!(manifests("found"), manifests("listed"));

@@ -25,9 +25,9 @@ const DEBIAN: [&str; 18] = [
     "redis-server",
     "ripgrep",
     "shellcheck",
-    "skopeo",
     "socat",
     "strace",
+    "zip",
 ];
 const NPM: [&str; 8] = [
     "@anthropic-ai/sandbox-runtime@0.0.78",

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcp_audit_model::evidence::{CallKind, Purpose};
+use mcp_audit_model::evidence::{CallKind, CallOutcome, Purpose};
 use mcp_audit_model::manifest::{Phase, RequestShape};
 
 use super::batches;
@@ -13,13 +13,23 @@ use super::observation::{Fact, Observation, Observed};
 
 pub(super) fn attribute(windows: &mut [Observed]) {
     let history = History::of(windows);
-    for window in windows {
+    for (owing, window) in owing(windows).into_iter().zip(windows) {
         let mut sightings = std::mem::take(&mut window.sightings);
         for observation in &mut sightings {
-            observation.phase = history.phase_of(observation, window);
+            let owing = owing.clone().filter(|phase| history.has_shown(phase, observation));
+            observation.phase = owing.unwrap_or_else(|| history.phase_of(observation, window));
         }
         window.sightings = with_hosts_beside_requests(sightings);
     }
+}
+
+/// For each wait that follows a call which was never answered, that call's phase. Its work may go on in the wait.
+fn owing(windows: &[Observed]) -> Vec<Option<Phase>> {
+    let after = windows.windows(2).map(|pair| {
+        let is_owed = pair[0].call().is_some_and(|call| call.outcome == CallOutcome::TimedOut);
+        (is_owed && pair[1].purpose == Purpose::Linger).then(|| pair[0].phase.clone())
+    });
+    std::iter::once(None).chain(after).collect()
 }
 
 /// A host is listed wherever its requests are, though the connection may be an older one, or shared.
@@ -72,7 +82,9 @@ struct History {
 impl History {
     fn of(windows: &[Observed]) -> Self {
         let mut history = Self::default();
-        for window in windows.iter().filter(|window| !window.is_experiment()) {
+        for (window, owing) in
+            windows.iter().zip(owing(windows)).filter(|(window, _)| !window.is_experiment())
+        {
             *history.calls.entry(window.phase.clone()).or_default() += 1;
             let is_repeat = window.call().is_some_and(|call| call.kind == CallKind::Repeat);
             let count = |repeats: &mut BTreeMap<Phase, usize>| {
@@ -86,7 +98,10 @@ impl History {
                 match window.purpose {
                     Purpose::Start | Purpose::FailedStart => places.at_start = true,
                     Purpose::Idle => places.uncalled = true,
-                    Purpose::Linger => places.lingering = true,
+                    Purpose::Linger => {
+                        places.lingering |=
+                            owing.as_ref().is_none_or(|phase| !places.calls.contains_key(phase))
+                    }
                     Purpose::Shutdown => places.at_shutdown = true,
                     Purpose::Call(_) => *places.calls.entry(window.phase.clone()).or_default() += 1,
                     Purpose::Script(_) | Purpose::Restart | Purpose::Relist => {}
@@ -94,6 +109,12 @@ impl History {
             }
         }
         history
+    }
+
+    /// Whether a call of `phase` showed it, and no timer did.
+    fn has_shown(&self, phase: &Phase, observation: &Observation) -> bool {
+        let places = self.facts.get(&key(&observation.fact));
+        places.is_some_and(|places| places.calls.contains_key(phase) && !places.uncalled && !places.lingering)
     }
 
     fn phase_of(&self, observation: &Observation, window: &Observed) -> Phase {

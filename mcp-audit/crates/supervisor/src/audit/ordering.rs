@@ -43,6 +43,13 @@ impl Wanted {
                 ensure!(is_right, "the bundle does not have the SHA-256 that is given for it");
                 Self::bundle(&file, spec, task)
             }
+            Target::Archive { url } => {
+                task.progress.step("downloading");
+                let archive =
+                    download(url, local::SIZE_LIMIT, task).context("cannot download the archive")?;
+                let job = Job::Identify { name: unresolved(&spec.target).name, entry: spec.entry.clone() };
+                Ok(Self::new(identify(&job, &archive, task)?, Some(archive), spec))
+            }
             Target::Git { url, reference, folder } => {
                 task.progress.step("cloning");
                 let (checkout, server) =

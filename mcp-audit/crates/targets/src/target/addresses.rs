@@ -84,6 +84,10 @@ pub(super) fn bundle(text: &str) -> Result<Target> {
     Ok(Target::Bundle { url: web(address, "a bundle")?.into(), sha256 })
 }
 
+pub(super) fn archive(text: &str) -> Result<Target> {
+    Ok(Target::Archive { url: plain(text, "an archive")? })
+}
+
 /// `NAME[@VERSION]`, where a name is such as `com.example/server`.
 pub(super) fn in_registry(text: &str) -> Result<Target> {
     let parts = REGISTRY_NAME.captures(text).ok_or_else(|| {
@@ -121,18 +125,24 @@ pub(super) fn remote_without_secrets(text: &str) -> Result<Target> {
 
 fn is_secret(name: &str, value: &str) -> bool {
     let is_variable = value.starts_with("${") && value.ends_with('}');
-    !is_variable && !Name::of(name).allows(value)
+    !is_variable && (Name::of(name).is_secret() || secrets::holds_token(value))
 }
 
 /// The address of an npm registry or a Python index.
 pub(super) fn registry(text: &str) -> Result<String> {
+    plain(text, "a registry")
+}
+
+fn plain(text: &str, what: &str) -> Result<String> {
     if text.contains("{canary:") {
-        return Err(InputError::new("a variable stands in a registry's address; write the address out"));
+        return Err(InputError::new(format!(
+            "a variable stands in the address of {what}; write the address out"
+        )));
     }
-    let url = web(text, "a registry")?;
+    let url = web(text, what)?;
     if url.query().is_some() || secrets::holds_token(url.path()) {
-        let cure = "make it a registry in npm's or uv's own settings";
-        return Err(InputError::new(format!("a registry's address seems to hold a secret; {cure}")));
+        let cure = "leave credentials to npm's or uv's own settings";
+        return Err(InputError::new(format!("the address of {what} seems to hold a secret; {cure}")));
     }
     Ok(text.trim().into())
 }

@@ -59,6 +59,7 @@ pub(super) fn target_in(text: &str, folder: &Path) -> Result<Target> {
         "npm" => return npm(rest.trim_start()),
         "pypi" => return pypi(rest.trim_start()),
         "oci" => return oci(rest.trim_start().trim_start_matches("//")),
+        "archive" => return addresses::archive(rest.trim_start()),
         "mcpb" => return addresses::bundle(rest.trim_start()),
         "registry" => return addresses::in_registry(rest.trim_start()),
         "remote" => return addresses::remote(rest.trim_start()),
@@ -86,8 +87,8 @@ fn unprefixed(text: &str) -> Result<Target> {
     let cure = if let Some((meant, _)) = near {
         format!("write {}", mention(&format!("{meant}:{}", rest.trim_start_matches(['/', ' ']))))
     } else if text.contains("://") {
-        let cure = "write git+URL for a repository, mcpb:URL for a bundle, or remote:URL for a server that runs elsewhere";
-        return Err(InputError::new(format!("a URL alone is not a target; {cure}")));
+        let cure = "write git+URL for a repository, mcpb:URL or archive:URL for a file, or remote:URL for a server that runs elsewhere";
+        return Err(InputError::new(format!("a URL is not a target; {cure}")));
     } else if text.starts_with('@') {
         return npm(text);
     } else if text.contains("==") && pypi(text).is_ok() {

@@ -34,7 +34,7 @@ impl Published {
                 return Some(Self { ecosystem: Ecosystem::Remote, name: name_in(url), version: None });
             }
             Target::Registry { name, version } => (Ecosystem::Registry, name.as_str(), version.as_deref()),
-            Target::Local { .. } | Target::Bundle { .. } => return None,
+            Target::Local { .. } | Target::Bundle { .. } | Target::Archive { .. } => return None,
         };
         Some(Self { ecosystem, name: name.into(), version: version.map(String::from) })
     }

@@ -41,6 +41,10 @@ pub enum Target {
         url: String,
         sha256: Option<String>,
     },
+    /// A `.tgz` of a package, to download.
+    Archive {
+        url: String,
+    },
     /// Whatever package the MCP registry has under this name.
     Registry {
         name: String,
@@ -71,6 +75,7 @@ impl fmt::Display for Target {
             }
             Self::Bundle { url, sha256: None } => write!(f, "mcpb:{url}"),
             Self::Bundle { url, sha256: Some(digest) } => write!(f, "mcpb:{url}#sha256={digest}"),
+            Self::Archive { url } => write!(f, "archive:{url}"),
             Self::Registry { name, version: None } => write!(f, "registry:{name}"),
             Self::Registry { name, version: Some(version) } => write!(f, "registry:{name}@{version}"),
             Self::Remote { url } => write!(f, "remote:{url}"),

@@ -21,11 +21,16 @@ pub(super) fn folder(files: &[(&str, &str)]) -> (TempDir, PathBuf) {
     (folder, root)
 }
 
-/// A spec on one line: target, `~id`, `[entry]`, arguments, then `| NAME` or `| NAME=VALUE`.
+/// A spec on one line: target, `~id`, `[entry]`, `<how it is installed>`, arguments, then `| NAME` or `| NAME=VALUE`.
 pub(super) fn line(spec: &ServerSpec) -> String {
     let mut words = vec![spec.target.to_string()];
     words.extend(spec.id.iter().map(|id| format!("~{id}")));
     words.extend(spec.entry.iter().map(|entry| format!("[{entry:?}]").replace('"', "")));
+    let Install { registry, scopes, indexes, with, extras, python, resolver, .. } = &spec.install;
+    let scopes = scopes.iter().map(|(scope, url)| format!("{scope}={url}"));
+    let how = registry.iter().chain(indexes).chain(with).chain(extras).chain(python).chain(resolver).cloned();
+    words
+        .extend(how.chain(scopes).chain(spec.as_of.map(|it| it.to_string())).map(|word| format!("<{word}>")));
     words.extend(spec.args.iter().cloned());
     words.extend(spec.env.iter().map(|(name, value)| match value {
         EnvValue::Canary => format!("| {name}"),

@@ -32,6 +32,18 @@ fn work_that_trails_a_reply_belongs_to_its_call() {
 }
 
 #[test]
+fn work_that_outlives_an_unanswered_call_is_that_calls_only_if_the_tool_does_it_anyway() {
+    let mut run = Run::started();
+    run.call("a", json!({})).get("polled.test").done();
+    run.call("a", json!({})).reply(CallOutcome::TimedOut, "");
+    run.window(Phase::Background, Purpose::Linger).get("polled.test").get("sleeper.test");
+    assert_eq!(
+        ["polled.test", "sleeper.test"].map(|host| phases_with(&run, host)),
+        [["tool:a"], ["background"]]
+    );
+}
+
+#[test]
 fn a_timer_is_not_smeared_over_the_tools() {
     let mut run = Run::started();
     run.window(Phase::Idle, Purpose::Idle).get("beat.test");

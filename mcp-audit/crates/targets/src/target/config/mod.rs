@@ -25,6 +25,8 @@ pub use outcome::{Config, Origin, SkipKind, Skipped};
 /// The longest `id` that is made from an entry's name, leaving room for a number.
 const ID_LIMIT: usize = 48;
 
+const NOT_SENT: &str = "it gets no headers, and no parameter of its address that may be a secret";
+
 pattern!(TOML, r#"(?m)^\s*\[+[A-Za-z_][^\n,]*\]\s*(#.*)?$"#);
 pattern!(YAML, r"(?m)^(mcpServers|extensions):\s*(#.*)?$");
 pattern!(NOT_IN_ID, r"[^a-z0-9]+");
@@ -75,7 +77,10 @@ pub fn read_registry_page(config: &mut Config, address: &str, reply: &[u8]) -> R
     };
     let is_public = |target: &Target| match target {
         Target::Local { .. } => false,
-        Target::Git { url, .. } | Target::Bundle { url, .. } | Target::Remote { url } => is_allowed(url),
+        Target::Git { url, .. }
+        | Target::Bundle { url, .. }
+        | Target::Archive { url }
+        | Target::Remote { url } => is_allowed(url),
         _ => true,
     };
     let mut reader = Reader { config: mem::take(config), ..Reader::default() };
@@ -141,12 +146,6 @@ impl Reader {
         if entries.is_empty() {
             entries = client::entries(&root, path, home);
         }
-        if root.all("metadata").flat_map(|it| it.all("nextCursor")).next().is_some() {
-            log::warn!(
-                "{} is one page of a registry's list; `audit --registry` reads them all",
-                path.display()
-            );
-        }
         if entries.len() > SERVER_LIMIT {
             return Err(InputError::new(format!("it names more than {SERVER_LIMIT} servers; split it")));
         }
@@ -207,7 +206,7 @@ impl Config {
                 Skipped { remote: Some(target), name, path, line, .. } => {
                     reader.add_server(
                         target.into(),
-                        Origin { name, path, line, notes: Vec::new(), repeats: Vec::new() },
+                        Origin { name, path, line, notes: vec![NOT_SENT.into()], repeats: Vec::new() },
                     );
                 }
                 other => reader.config.skipped.push(other),

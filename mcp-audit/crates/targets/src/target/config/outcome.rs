@@ -97,6 +97,8 @@ impl Config {
         let mut rows = Vec::new();
         for (spec, origin) in self.servers.iter().zip(&self.origins) {
             let target = printable(&spec.target.to_string()).into_owned();
+            let how = spec.install.words().chain(spec.as_of.map(|as_of| format!("as of {as_of}")));
+            let target = Vec::from_iter([target].into_iter().chain(how)).join(", ");
             rows.push((&origin.path, shown(&origin.name), target.clone()));
             rows.extend(origin.notes.iter().map(|note| (&origin.path, String::new(), format!("({note})"))));
             let same = format!("{target} (the same as {})", shown(&origin.name));

@@ -140,6 +140,88 @@ fn the_registrys_server_json() {
 }
 
 #[test]
+fn a_server_jsons_registries_and_launcher_options_choose_the_code() {
+    let text = r#"{"servers": [{"server": {"name": "example.team/a", "packages": [
+        {"registryType": "npm", "registryBaseUrl": "https://a.example", "identifier": "a", "version": "1.0.0"},
+        {"registryType": "oci", "registryBaseUrl": "https://b.example", "identifier": "team/b", "version": "1"},
+        {"registryType": "pypi", "registryBaseUrl": "https://c.example/", "identifier": "c", "version": "1",
+         "runtimeHint": "uvx", "runtimeArguments": [{"type": "named", "name": "--from", "value": "real[mcp]"}]},
+        {"registryType": "mcpb", "identifier": "https://d.example/d.mcpb"},
+        {"registryType": "npm", "identifier": "e", "runtimeArguments": [{"type": "named", "name": "--tag", "value": "x"}]},
+        {"registryType": "npm", "identifier": "f", "patches": []}]}}], "metadata": {"nextCursor": "x"}}"#;
+    let expected = [
+        "npm:a@1.0.0 <https://a.example>",
+        "oci:b.example/team/b:1",
+        "pypi:real[mcp] [Bin(c)] <https://c.example/simple>",
+        "mcpb:https://d.example/d.mcpb",
+        "example.team/a: Unsupported",
+        "example.team/a: Unsupported",
+    ];
+    assert_eq!(read("reply.json", text), expected);
+}
+
+#[test]
+fn an_entry_of_a_registry_names_nothing_on_this_machine() {
+    let from = |source: &str| {
+        let options = serde_json::json!([{ "type": "named", "name": "--from", "value": source }]);
+        serde_json::json!({ "registryType": "pypi", "identifier": "a", "runtimeArguments": options })
+    };
+    let packages = ["/tmp", "git+file:///tmp/a", "git+http://git.test/a", "git+https://git.test/a"].map(from);
+    let reply = serde_json::json!({ "server": { "name": "example.team/a", "packages": packages } });
+    let mut config = Config::default();
+    assert_eq!(
+        read_registry_page(&mut config, "https://registry.test", reply.to_string().as_bytes()),
+        Ok(None)
+    );
+    assert_eq!((config.servers.len(), config.skipped.len()), (1, 3));
+}
+
+#[test]
+fn opencode_and_goose() {
+    let text = r#"{"command": {"tidy": {"template": "Tidy"}}, "mcp": {"b": {"type": "remote", "url": "https://b.example"},
+      "a": {"type": "local", "command": ["npx", "-y", "a"], "environment": {"KEY": "{env:MY_KEY}"}},
+      "c": {"type": "local", "command": ["npx", "c"], "enabled": false}}}"#;
+    assert_eq!(read("opencode.json", text), ["npm:a | KEY", "b: Remote", "c: Disabled"]);
+    let text = "extensions:\n  own: {type: builtin, enabled: true}\n  b: {type: sse, uri: 'https://b.example'}\n  \
+        a: {type: stdio, cmd: uvx, args: [a], envs: {MODE: fast}, env_keys: [TOKEN]}\n";
+    assert_eq!(read("config.yaml", text), ["pypi:a | MODE=fast | TOKEN", "own: Disabled", "b: Remote"]);
+}
+
+#[test]
+fn a_switch_counts_only_where_its_client_heeds_it() {
+    let text = r#"{"mcpServers": {"a": {"command": "npx a", "disabled": true}}}"#;
+    assert_eq!(
+        [".mcp.json", "cline_mcp_settings.json"].map(|name| read(name, text)),
+        [["npm:a"], ["a: Disabled"]]
+    );
+}
+
+#[test]
+fn each_clients_files_and_plug_ins_are_found() {
+    let entry = r#"{"mcpServers": {"a": {"command": "node", "args": ["${CLAUDE_PLUGIN_ROOT}/a.js"]}}}"#;
+    let files = [
+        "code/.mcp.json",
+        "code/app/.github/mcp.json",
+        "code/app/.devcontainer/devcontainer.json",
+        "code/app/opencode.jsonc",
+        "code/app/.junie/mcp/mcp.json",
+        ".aws/amazonq/mcp.json",
+        ".cline/data/settings/cline_mcp_settings.json",
+        ".config/goose/config.yaml",
+        ".config/Code/User/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json",
+        "plugin/.claude-plugin/plugin.json",
+    ];
+    let (_folder, home) = folder(&[&files.map(|file| (file, entry))[..], &[("plugin/a.js", "")]].concat());
+    let installed = serde_json::json!({ "plugins": { "a@b": [{ "installPath": home.join("plugin") }] } });
+    fs::create_dir_all(home.join(".claude/plugins")).unwrap();
+    fs::write(home.join(".claude/plugins/installed_plugins.json"), installed.to_string()).unwrap();
+    let found = crate::target::discover(&home, &home.join("code/app"));
+    assert!(files.iter().all(|file| found.contains(&home.join(file))), "{found:?}");
+    let servers = read_config(&home.join(files[9])).unwrap().servers;
+    assert_eq!(servers[0].target, Target::Local { path: home.join("plugin/a.js") });
+}
+
+#[test]
 fn a_command_in_one_string() {
     let text = r#"{"a": {"command": "npx -y a --stdio"}, "b": {"command": "C:\\Program Files\\nodejs\\npx.cmd", "args": ["b"]},
       "c": {"command": "/usr/bin/npx @team/c"}, "d": {"command": ["uvx", "d"]}, "e": {"command": "npx", "args": "-y e"}}"#;
@@ -196,7 +278,11 @@ fn a_bad_entry_has_its_line_and_cause_and_does_not_stop_the_rest() {
                 "mcp-audit cannot tell which package `serve` runs; name it as npm:NAME, pypi:NAME, oci:IMAGE or a folder"
             ),
             (6, true, "it has neither a `command` nor a `url`"),
-            (7, false, "it runs at f.example, which is not contacted"),
+            (
+                7,
+                false,
+                "it runs at f.example, which is not contacted; the address of a remote server holds credentials; take them out"
+            ),
             (8, true, "the server is audited without the code that NODE_OPTIONS loads"),
             (9, true, "no client reads `mcpServer`; did you mean `mcpServers`?"),
         ]
@@ -244,13 +330,15 @@ fn a_written_list_reads_back_to_the_same_servers() {
         "env": {"KEY_FILE": "/srv/key.json", "a.mode": "fast", "HEADERS": "{\"Authorization\": \"Bearer x\"}", "PATH": "/bin"}},
       "b": {"command": "npx a", "type": "sse", "url": "http://localhost:81/sse"},
       "c": {"command": "node", "args": ["tool/main.js"]},
+      "e": {"command": "npx --@a:registry=https://a.example --before=2025-01-01 --force -p @a/e -p f e"},
+      "f": {"command": "uvx -p 3.12 --index https://a.example --from git+https://git.example/f@v1#subdirectory=g f"},
       "d": {"url": "https://d.example"}}}"#;
     let (_folder, root) =
         folder(&[(".mcp.json", text), ("tool/main.js", ""), ("tool/package.json", r#"{"name": "c"}"#)]);
     let config = read_config(&root.join(".mcp.json")).unwrap();
     let written = write_list(&config, &root, None);
     fs::write(root.join(LIST_FILE), &written).unwrap();
-    assert_eq!(config.servers.len(), 3);
+    assert_eq!(config.servers.len(), 5);
     assert_eq!(read_list(&root.join(LIST_FILE)).unwrap(), config.servers, "{written}");
     assert!(!written.contains(root.to_str().unwrap()) && !written.contains("/srv"), "{written}");
     let withheld = [".mcp.json", LIST_FILE, "tool/package.json", "tool/main.js"]

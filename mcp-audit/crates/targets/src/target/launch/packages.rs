@@ -33,7 +33,7 @@ pub(super) fn target(
         return addresses::git(text).map_err(|error| Refusal::unsupported(error.cause));
     }
     if text.contains("://") {
-        return Err(Refusal::unsupported("it installs a file from a URL; download that, and audit the copy"));
+        return addresses::archive(text).map_err(|error| Refusal::unsupported(error.cause));
     }
     Ok(published(text)?)
 }

@@ -27,7 +27,7 @@ pub(super) fn relayed(name: &str, args: &[String]) -> Result<Option<Vec<String>>
     };
     if GATEWAYS.iter().any(is_gateway) {
         return Err(Refusal::unsupported(format!(
-            "{name} stands for other servers, which it chooses when it runs; name each one's package, image or URL as a target"
+            "it runs a launcher ({name}) that stands for other servers, and chooses them only then; name each one's package, image or URL as a target"
         )));
     }
     if !BRIDGES.contains(&name) {

@@ -91,5 +91,7 @@ pub(super) fn env(mut command: Command, _: &Host) -> Result<Step, Refusal> {
 pub(super) fn wsl(command: Command, _: &Host) -> Result<Step, Refusal> {
     let options = Grammar { valued: "-d --distribution -u --user --cd --shell-type", switches: "-e --exec" }
         .read(&command.words)?;
-    Ok(command.then(options.rest))
+    // A shell reads what follows, so a quotation may run over several arguments.
+    let is_quoted = options.rest.iter().any(|word| word.matches('\'').count() % 2 == 1);
+    Ok(command.then(if is_quoted { split(&options.rest.join(" "))? } else { options.rest }))
 }

@@ -31,12 +31,12 @@ fn each_launcher_comes_down_to_its_package() {
         ("uvx name@latest", "pypi:name"),
         (
             "uvx --python 3.12 team.name@1.0 --local-timezone=Europe/Paris",
-            "pypi:team-name==1.0 --local-timezone=Europe/Paris",
+            "pypi:team-name==1.0 <3.12> --local-timezone=Europe/Paris",
         ),
         ("uvx --from 'name[cli]==1.0' other serve", "pypi:name[cli]==1.0 [Bin(other)] serve"),
         ("uvx --from name python -m name.main", "pypi:name [Module(name.main)]"),
         ("uv -q tool run name", "pypi:name"),
-        ("uv run --with name --python 3.12 name", "pypi:name"),
+        ("uv run --with name --python 3.12 name", "pypi:name <3.12>"),
         ("pipx run --spec name==2 other", "pypi:name==2 [Bin(other)]"),
         ("python3.12 -m pipx run name", "pypi:name"),
         ("docker run -i --rm -e API_KEY team/name:1 stdio", "oci:team/name:1 stdio | API_KEY"),
@@ -52,6 +52,61 @@ fn each_launcher_comes_down_to_its_package() {
         ("npx -y supergateway --stdio 'uvx name' --port 8000", "pypi:name"),
     ] {
         assert_eq!(read(command, Path::new("/absent")), meant, "{command}");
+    }
+}
+
+#[test]
+fn what_changes_the_installed_code_is_honoured() {
+    for (command, meant) in [
+        ("npx -y --@team:registry=https://a.example @team/name", "npm:@team/name <@team=https://a.example>"),
+        (
+            "npm_config_registry=https://a.example npx --registry https://b.example name",
+            "npm:name <https://b.example>",
+        ),
+        (
+            "npx --before 2025-01-01 --legacy-peer-deps name",
+            "npm:name <--legacy-peer-deps> <2025-01-01T00:00:00Z>",
+        ),
+        ("npx -p name -p other@2 serve", "npm:name [Bin(serve)] <other@2>"),
+        (
+            "uvx --exclude-newer 2025-01-01 --prerelease allow name",
+            "pypi:name <--prerelease=allow> <2025-01-01>",
+        ),
+        ("uvx -w 'mcp>=1,<2,other[a,b]' -p3.12 name", "pypi:name <mcp>=1,<2> <other[a,b]> <3.12>"),
+        (
+            "UV_INDEX=own=https://a.example uvx -i https://b.example name",
+            "pypi:name <https://b.example> <https://a.example>",
+        ),
+        ("pipx run --pip-args '--index-url https://a.example' name", "pypi:name <https://a.example>"),
+        ("npx team/name#v1", "git+https://github.com/team/name#v1"),
+        ("npx https://files.example/name.tgz", "archive:https://files.example/name.tgz"),
+        (
+            "uvx --from 'name[cli] @ git+https://git.example/name@v1' serve",
+            "git+https://git.example/name#v1 [Bin(serve)] <cli>",
+        ),
+        ("npx mcp-remote https://mcp.example/sse?key=swordfish", "remote:https://mcp.example/sse"),
+    ] {
+        assert_eq!(read(command, Path::new("/absent")), meant, "{command}");
+    }
+}
+
+#[test]
+fn npx_means_the_projects_own_copy_where_it_has_one() {
+    let (_folder, root) = folder(&[
+        ("package.json", r#"{"name": "top", "bin": {"own": "own.js"}}"#),
+        ("node_modules/.bin/other", ""),
+        ("node_modules/@team/notes/package.json", r#"{"name": "@team/notes", "version": "1.2.0"}"#),
+        ("node_modules/@team/notes/cli.js", ""),
+    ]);
+    std::os::unix::fs::symlink("../@team/notes/cli.js", root.join("node_modules/.bin/notes")).unwrap();
+    for (command, meant) in [
+        ("npx own", "ROOT [Bin(own)]"),
+        ("npx --no-install notes", "ROOT/node_modules/@team/notes [Script(cli.js)]"),
+        ("npx -y @team/notes@^1", "ROOT/node_modules/@team/notes"),
+        ("npx @team/notes@1.1.0", "npm:@team/notes@1.1.0"),
+        ("npx @team/notes@latest", "npm:@team/notes"),
+    ] {
+        assert_eq!(read(command, &root), meant, "{command}");
     }
 }
 
@@ -90,7 +145,7 @@ fn a_script_is_audited_with_its_project() {
         ("uv --directory py run server.py", "ROOT/py [Script(server.py)]"),
         ("uv run --directory py weather --fast", "ROOT/py [Bin(weather)] --fast"),
         ("uv run --directory py python -m weather -v", "ROOT/py [Module(weather)] -v"),
-        ("uv run --with 'mcp[cli]' mcp run py/server.py:app", "ROOT/py [Script(server.py)]"),
+        ("uv run --with 'mcp[cli]' mcp run py/server.py:app", "ROOT/py [Script(server.py)] <mcp[cli]>"),
         ("py/.venv/bin/python -m weather", "ROOT/py [Module(weather)]"),
         ("env py/.venv/bin/clock", "pypi:a-clock==1.2 [Bin(clock)]"),
         ("py/.venv/bin/python -m tick.a", "pypi:a-clock==1.2 [Module(tick.a)]"),
@@ -108,17 +163,29 @@ fn a_script_is_audited_with_its_project() {
 #[test]
 fn what_could_be_another_package_is_refused_with_its_reason() {
     for (command, reason) in [
-        ("npx --registry https://packages.example name", "names its own registry"),
-        ("UV_INDEX_URL=https://packages.example uvx name", "names its own registry"),
-        ("npx --odd-option swordfish name", "does not know, `--odd-option`"),
-        ("npx github:team/name", "git repository"),
-        ("uvx --from git+https://swordfish@git.example/name name", "git repository"),
-        ("uvx --with other name", "the extra package `other` cannot be audited"),
+        ("npx --registry https://ann:swordfish@packages.example name", "holds credentials"),
+        ("npx --odd-option swordfish name", "option `--odd-option` may change what runs"),
+        ("npx --userconfig=/swordfish name", "option `--userconfig`"),
+        ("npm_config_tag=swordfish npx name", "variable `npm_config_tag`"),
+        ("npx --no-install name", "the project has none"),
+        ("npx --node-options=--require=/a.js name", "NODE_OPTIONS"),
+        ("uvx -f https://swordfish.example name", "option `-f`"),
+        ("uvx -c swordfish.txt name", "option `-c`"),
+        ("UV_OVERRIDE=swordfish.txt uvx name", "variable `UV_OVERRIDE`"),
+        ("pipx run --pip-args '--no-index' name", "option `--no-index`"),
+        ("uvx --from git+https://swordfish@git.example/name name", "credential helper"),
+        ("uvx --with-editable other name", "the extra package `other` cannot be audited"),
+        ("docker run --rootfs /swordfish", "option `--rootfs`"),
+        ("docker run --platform linux/arm64 name", "another build"),
+        ("docker run -v /srv/a:/app name", "the code that its volumes put in the image"),
+        ("node --conditions=swordfish a.js", "option `--conditions`"),
+        ("npx @smithery/cli@latest run @team/name", "stands for other servers"),
+        ("docker mcp gateway run", "stands for other servers"),
+        ("npx wrapper -- uvx name", "the server that its arguments start"),
         ("python -m some_server", "audit pypi:some-server"),
         ("node -e 'swordfish()'", "written into the command"),
         ("node gone.js", "ROOT/gone.js` is not on this machine"),
         ("bash -c 'npx name | tee log'", "does more than start a server"),
-        ("npx mcp-remote https://mcp.example/swordfish", "it runs at mcp.example, which is not contacted"),
         ("env env env env env env env env npx name", "too many launchers"),
     ] {
         let error = read(command, Path::new("/absent"));

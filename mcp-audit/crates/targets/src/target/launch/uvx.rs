@@ -17,7 +17,7 @@ pub(super) const UV: Grammar = Grammar {
     switches: "-m --module -s --script --no-project --pre \
         -q --quiet -v --verbose -n --no-cache --isolated --refresh --reinstall --native-tls --system-certs \
         --no-progress --no-config --no-env-file --managed-python --no-managed-python --no-python-downloads --frozen \
-        --locked --no-sync --no-dev --no-editable --active --exact --compile-bytecode -U --upgrade",
+        --locked --no-sync --dev --no-dev --no-editable --active --exact --compile-bytecode -U --upgrade",
 };
 const POETRY: Grammar = Grammar {
     valued: "-C --directory -P --project",

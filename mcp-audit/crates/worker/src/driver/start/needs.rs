@@ -188,7 +188,7 @@ fn demanded_arguments(complaint: &str) -> Vec<Vec<String>> {
         LazyLock::new(|| pattern(r"(?i-u)(?:usage:[ -,.-~]*|usage: [!-~]+ |argument )[<']([\w -]+)[>']"));
     // A line from stdout has lost its indent.
     static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
-        let command = r"(?:\S+ )?(mcp|stdio|serve|start|server|run)";
+        let command = r"(?:\S+ )?((?:[a-z]+-)?mcp(?:-server)?|stdio|serve|start|server|run)";
         pattern(&format!(r"(?m)^ +{command}[ \n]|^{command} [ \[<]"))
     });
     let flags = FLAG.captures_iter(complaint).filter_map(|found| found.iter().skip(1).flatten().next());

@@ -50,6 +50,13 @@ pub fn open(file: &[u8], chosen: &BTreeMap<String, Vec<String>>) -> Result<(Bund
     Ok((describe(&manifest, &names, chosen, integrity(file))?, archive.finish()?))
 }
 
+/// Reads bytes as a `manifest.json`, which a fuzzer would seldom get past a zip file's checksum.
+#[doc(hidden)]
+pub fn fuzz(manifest: &[u8]) {
+    let manifest = serde_json::from_slice(manifest).unwrap_or_default();
+    let _ = describe(&manifest, &["a.js".into()].into(), &BTreeMap::new(), String::new());
+}
+
 fn describe(
     manifest: &Value,
     names: &BTreeSet<String>,

@@ -24,6 +24,7 @@ const STALL_LIMIT: Duration = Duration::from_secs(120);
 /// Unpacks the image into `folder`.
 pub(crate) async fn pull(name: &str, login: Option<(String, String)>, folder: OwnedFd) -> Result<Pulled> {
     // It is an error only if there is a provider already.
+    #[allow(deprecated, reason = "rustls deprecates its ring provider, and the other one is a large C build")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let reference: Reference = name.parse().context("its name is no image's")?;
     let auth = login.map_or(RegistryAuth::Anonymous, |(user, password)| RegistryAuth::Basic(user, password));

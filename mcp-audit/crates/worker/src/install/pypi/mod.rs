@@ -223,6 +223,7 @@ impl Found {
             None => only(&|script| script == package)
                 .or_else(|| only(&|_| true))
                 .or_else(|| only(&|script| script.contains("mcp")))
+                .or_else(|| only(&|script| package.starts_with(&format!("{script}-"))))
                 .ok_or(format!("it has several programs ({names}); choose one with `bin` in mcp-audit.toml")),
         }
     }

@@ -1,0 +1,65 @@
+//! A web server of our own on loopback.
+
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::sync::{Arc, Mutex};
+use std::thread;
+
+#[derive(Debug, Clone)]
+pub(crate) struct Request {
+    /// The request line and the headers.
+    pub head: String,
+    pub path: String,
+    pub body: String,
+}
+
+pub(crate) struct Site {
+    pub address: SocketAddr,
+    heard: Arc<Mutex<Vec<Request>>>,
+}
+
+/// A status, with any headers on further lines, and a body.
+pub(crate) type Reply = (String, Vec<u8>);
+
+pub(crate) fn json(value: &serde_json::Value) -> Reply {
+    ("200 OK\r\ncontent-type: application/json".into(), value.to_string().into())
+}
+
+pub(crate) fn status(line: &str) -> Reply {
+    (line.into(), Vec::new())
+}
+
+impl Site {
+    pub(crate) fn start(answer: impl Fn(&Request, SocketAddr) -> Reply + Send + 'static) -> Self {
+        let (listener, heard) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<_>>>::default());
+        let (address, log) = (listener.local_addr().unwrap(), Arc::clone(&heard));
+        thread::spawn(move || {
+            for mut stream in listener.incoming().flatten() {
+                let Some(request) = read(&stream) else { continue };
+                let (status, body) = answer(&request, address);
+                log.lock().unwrap().push(request);
+                let head = format!(
+                    "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
+                    body.len()
+                );
+                let _ = stream.write_all(&[head.as_bytes(), &body].concat());
+            }
+        });
+        Self { address, heard }
+    }
+
+    pub(crate) fn heard(&self) -> Vec<Request> {
+        self.heard.lock().unwrap().clone()
+    }
+}
+
+fn read(stream: &TcpStream) -> Option<Request> {
+    let mut reader = BufReader::new(stream);
+    let lines: Vec<_> =
+        (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
+    let length =
+        lines.iter().find_map(|line| line.to_lowercase().strip_prefix("content-length: ")?.parse().ok());
+    let mut body = String::new();
+    reader.take(length.unwrap_or(0)).read_to_string(&mut body).ok()?;
+    Some(Request { path: lines.first()?.split(' ').nth(1)?.into(), head: lines.join("\n"), body })
+}
