@@ -73,7 +73,7 @@ fn sandbox(tokio: &Handle) -> Result<String> {
 }
 
 fn docker(tokio: &Handle) -> Result<String> {
-    let engine = Engine::connect(tokio).context("only oci: targets and `watch --container` need it")?;
+    let engine = Engine::connect(tokio).context("only `--runtime docker` and `watch --container` need it")?;
     let image = Language::Node.default_image();
     let has = if engine.has_image(image) { "has" } else { "will pull" };
     Ok(format!("engine {} on this kernel, which {has} {image}", engine.version))

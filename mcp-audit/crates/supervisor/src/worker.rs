@@ -1,5 +1,6 @@
 //! Starts the unprivileged process in which a server's bytes are read.
 
+use std::ffi::OsString;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Stdio};
@@ -20,6 +21,9 @@ use crate::own_program::own_program;
 pub(crate) const WORKER_ID: u32 = 61001;
 /// The address space that a worker may use.
 const WORKER_MEMORY: u64 = 8 << 30;
+/// The user's variables that a worker gets when it fetches an address by itself.
+const NETWORK_SETTINGS: [&str; 6] =
+    ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY", "NO_PROXY", "SSL_CERT_FILE", "SSL_CERT_DIR"];
 
 /// It is killed when this is dropped, and when the thread that started it ends.
 pub(crate) struct Worker {
@@ -36,8 +40,15 @@ impl Worker {
             command.arg("--verbose");
         }
         let needs_network = job.needs_network();
-        // SAFETY: `drop_privileges` makes only system calls, with no allocation and no lock.
-        unsafe { command.pre_exec(move || Ok(drop_privileges(needs_network)?)) };
+        if matches!(job, Job::Download { .. } | Job::Pull { .. } | Job::Remote(_)) {
+            let is_for_it = |name: &OsString| NETWORK_SETTINGS.iter().any(|it| name.eq_ignore_ascii_case(it));
+            command.envs(std::env::vars_os().filter(|(name, _)| is_for_it(name)));
+        }
+        // `run` has no privileges to drop.
+        if Uid::effective().is_root() {
+            // SAFETY: `drop_privileges` makes only system calls, with no allocation and no lock.
+            unsafe { command.pre_exec(move || Ok(drop_privileges(needs_network)?)) };
+        }
         let worker =
             Self { process: command.spawn().context("cannot start an unprivileged worker")?, channel };
         drop(command);

@@ -31,7 +31,7 @@ fetch() {
 }
 wanted=FETCH_HEAD
 if ! fetch --depth=1 -- "$2" "$3"; then
-    : >errors
+    exec 2>errors
     if [ "$4" ]; then fetch -- "$2" '+refs/*:refs/theirs/all/*'; wanted=$3; else fetch -- "$2" "$3"; fi
 fi
 git rev-parse --verify "$wanted^{commit}"

@@ -108,6 +108,13 @@ impl Adjustments {
             let (name, value) = text.split_once(':').context("write a header as 'NAME: VALUE'")?;
             spec.headers.insert(name.trim().into(), value.trim().into());
         }
+        // Only headers, which the user wrote. An address may be a stranger's.
+        let named = spec.headers.values().flat_map(|value| value.split("${").skip(1));
+        for name in named.filter_map(|rest| Some(rest.split_once('}')?.0)) {
+            if let Ok(value) = std::env::var(name) {
+                spec.env.entry(name.into()).or_insert(target::EnvValue::Secret(value));
+            }
+        }
         spec.as_of = self.as_of.or(spec.as_of);
         spec.args.extend_from_slice(&self.args);
         Ok(())

@@ -16,7 +16,8 @@ const WORD_LENGTH: usize = 31;
 static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
     let kinds = [
         r"\b(sk|pk|rk|ak)[-_][\w-]{8}",
-        r"\b(gh[pousr]|github_pat|npm|hf|ntn|secret|lin_api|figd|sbp|dop_v1|shpat|gsk|phx|pat)_\w{8}",
+        r"\b(gh[pousr]|github_pat|hf|ntn|secret|lin_api|figd|sbp|dop_v1|shpat|gsk|phx|pat)_\w{8}",
+        r"\bnpm_[[:alnum:]]{8}",
         r"\b(xox[a-z]|xapp|glpat|tvly|fc|pplx|xai|ctx7sk)-[\w-]{8}",
         r"\b(AKIA|ASIA|AIza|ATATT|eyJ)[\w-]{12}",
         r"[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}",

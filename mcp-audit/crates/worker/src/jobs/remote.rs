@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail};
 use mcp_audit_analysis::canary::Canaries;
 use mcp_audit_model::evidence::{Record, Subject};
 use mcp_audit_model::manifest::{Conditions, Gap, GapCode, NetworkMode, RULES};
@@ -44,7 +44,7 @@ fn reach(spec: &ServerSpec, canaries: &mut Canaries) -> Result<Remote> {
     Remote::new(&fill(url, spec, canaries)?, &headers)
 }
 
-/// Puts in each `${NAME}`, from `--env` or else the user's environment. Its value is a secret from then on.
+/// Puts in each `${NAME}`, which the server's variables must hold. Its value is a secret from then on.
 fn fill(text: &str, spec: &ServerSpec, canaries: &mut Canaries) -> Result<String> {
     static VARIABLE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\$\{([A-Za-z0-9_]+)\}").expect("a valid pattern"));
@@ -52,9 +52,7 @@ fn fill(text: &str, spec: &ServerSpec, canaries: &mut Canaries) -> Result<String
     for (whole, [name]) in VARIABLE.captures_iter(text).map(|found| found.extract()) {
         let value = match spec.env.get(name) {
             Some(EnvValue::Plain(value) | EnvValue::Secret(value)) => value.clone(),
-            _ => std::env::var(name)
-                .ok()
-                .with_context(|| format!("{name} is not set; give it with --env {name}=VALUE"))?,
+            _ => bail!("{name} is not set; give it with --env {name}=VALUE"),
         };
         canaries.keep_secret(name, &value);
         filled = filled.replace(whole, &value);
