@@ -35,7 +35,10 @@ pub(super) fn run(_: Args) -> Result<ExitStatus> {
         let cure = || format!("only servers that use it need it: sudo apt-get install {}", service.package());
         show(service.name(), services::find(service).with_context(cure), Need::Optional)?;
     }
-    print(if ready && runs { "\nReady to audit.\n" } else { "\nNot ready to audit.\n" })?;
+    let confined = mcp_audit_confine::jail::try_out().map(|()| "this user can confine a server".into());
+    let confines =
+        if show("run", confined, Need::Optional)? { "`run` works." } else { "`run` starts no server." };
+    print(&format!("\n{} to audit. {confines}\n", if ready && runs { "Ready" } else { "Not ready" }))?;
     Ok(if ready && runs { ExitStatus::Clean } else { ExitStatus::Usage })
 }
 

@@ -24,6 +24,22 @@ Examples:
   mcp-audit show manifests/npm/tavily-mcp/0.2.22.json --evidence
   mcp-audit show npm:tavily-mcp@0.2.22 --feed https://audits.example/ --key publisher.pub";
 
+#[cfg(target_os = "linux")]
+pub(super) const RUN: &str = "\
+Examples:
+  mcp-audit run --lock mcp-audit.lock --env TAVILY_API_KEY npm:tavily-mcp
+  mcp-audit run --strict -- npx -y @modelcontextprotocol/server-filesystem ~/notes
+
+Exit status: the server's own, or 2 if it was not started.";
+
+#[cfg(target_os = "linux")]
+pub(super) const WRAP: &str = "\
+Examples:
+  mcp-audit wrap --discover
+  mcp-audit wrap --config ~/.cursor/mcp.json --undo
+
+Exit status: 0 done, 1 with --check an entry is not wrapped, 2 bad usage or input, 3 an entry had to be left.";
+
 pub(super) const REPLAY: &str = "\
 Examples:
   sudo mcp-audit replay pypi:mcp-server-git==2025.11.25 --tool git_diff --as-of release

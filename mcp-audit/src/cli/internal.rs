@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use mcp_audit_confine::jail;
 use mcp_audit_model::protocol::WORKER_ROLE;
 use mcp_audit_supervisor::audit::sentinel;
 use mcp_audit_supervisor::sandbox::embedded::init;
@@ -15,6 +16,8 @@ pub enum Helper {
     Worker,
     #[command(name = init::ROLE, hide = true)]
     Container,
+    #[command(name = jail::init::ROLE, hide = true)]
+    Jail,
     #[command(name = sentinel::ROLE, hide = true)]
     Sentinel { cgroup: PathBuf },
 }
@@ -23,6 +26,7 @@ pub(super) fn run(helper: Helper) -> anyhow::Result<ExitStatus> {
     match helper {
         Helper::Worker => worker()?,
         Helper::Container => init::main()?,
+        Helper::Jail => jail::init::main()?,
         Helper::Sentinel { cgroup } => sentinel::main(&cgroup)?,
     }
     Ok(ExitStatus::Clean)

@@ -22,11 +22,15 @@ mod policy;
 mod rejudge;
 mod replay;
 mod report;
+#[cfg(target_os = "linux")]
+mod run;
 mod schema;
 mod show;
 mod verify;
 #[cfg(target_os = "linux")]
 pub(crate) mod watch;
+#[cfg(target_os = "linux")]
+mod wrap;
 
 pub use auditing::Interrupted;
 use clap::{CommandFactory, Parser, Subcommand};
@@ -66,6 +70,14 @@ pub enum Command {
     /// Audit the listed servers afresh, and compare them with their approvals
     #[command(after_help = examples::CHECK)]
     Check(check::Args),
+    /// Start a server for a client, held to its manifest, with no root
+    #[cfg(target_os = "linux")]
+    #[command(after_help = examples::RUN)]
+    Run(Box<run::Args>),
+    /// Rewrite clients' configurations to start their servers with `run`
+    #[cfg(target_os = "linux")]
+    #[command(after_help = examples::WRAP)]
+    Wrap(wrap::Args),
     /// Write the least privilege that a server's behaviour needs
     #[command(after_help = examples::POLICY)]
     Policy(policy::Args),
@@ -113,6 +125,10 @@ impl Command {
             Self::Diff(args) => diff::run(args),
             Self::History(args) => history::run(args),
             Self::Check(args) => check::run(args),
+            #[cfg(target_os = "linux")]
+            Self::Run(args) => run::run(*args),
+            #[cfg(target_os = "linux")]
+            Self::Wrap(args) => wrap::run(args),
             Self::Policy(args) => policy::run(args),
             #[cfg(target_os = "linux")]
             Self::Watch(args) => watch::run(args),

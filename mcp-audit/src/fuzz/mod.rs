@@ -17,6 +17,7 @@ use mcp_audit_targets::target;
 use mcp_audit_worker::install;
 
 pub use self::record::record;
+pub use mcp_audit_confine::fuzz::confine;
 pub use mcp_audit_worker::driver::fuzz::driver;
 pub use mcp_audit_worker::gateway::fuzz::gateway;
 
@@ -122,9 +123,10 @@ pub fn tracer(data: &[u8]) {
 #[test]
 fn every_seed_passes() {
     type Target = (&'static str, fn(&[u8]));
-    let targets: [Target; 8] = [
+    let targets: [Target; 9] = [
         ("archive", archive),
         ("canaries", canaries),
+        ("confine", confine),
         ("driver", driver),
         ("gateway", gateway),
         ("inputs", inputs),

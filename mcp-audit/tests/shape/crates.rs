@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::workspace::{self, Package};
 
 /// Each crate, and those of ours that it may link.
-const ALLOWED: [(&str, &[&str]); 11] = [
+const ALLOWED: [(&str, &[&str]); 12] = [
     ("common", &[]),
     ("ebpf", &["common"]),
     ("model", &[]),
@@ -15,7 +15,11 @@ const ALLOWED: [(&str, &[&str]); 11] = [
     ("publish", &["model", "targets"]),
     ("worker", &["model", "targets", "analysis"]),
     ("supervisor", &["common", "model", "targets"]),
-    ("mcp-audit", &["common", "model", "targets", "analysis", "findings", "publish", "worker", "supervisor"]),
+    ("confine", &["model", "targets", "analysis", "worker", "supervisor"]),
+    (
+        "mcp-audit",
+        &["common", "model", "targets", "analysis", "findings", "publish", "worker", "supervisor", "confine"],
+    ),
     ("xtask", &[]),
 ];
 /// What a crate's own tests may use besides.

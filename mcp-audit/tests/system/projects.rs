@@ -68,7 +68,8 @@ fn each_package_managers_lockfile_chooses_the_versions_and_none_of_the_projects_
 #[test]
 fn a_member_is_built_in_its_workspace_after_the_members_that_it_needs() {
     let describe = |name: &str, needs| {
-        let build = "mkdir dist && cp *.js dist && node -e \"fetch('https://build.test/', { method: 'POST' })\"";
+        let build =
+            "mkdir dist && cp *.js dist && node -e \"fetch('https://build.test/', { method: 'POST' })\"";
         json!({ "name": name, "version": "1.0.0", "main": "dist/index.js", "scripts": { "build": build }, "dependencies": needs }).to_string()
     };
     let workspace = Package::new("top", "mcp.js")

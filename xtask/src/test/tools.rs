@@ -29,17 +29,18 @@ const DEBIAN: [&str; 18] = [
     "strace",
     "zip",
 ];
-const NPM: [&str; 8] = [
+const NPM: [&str; 9] = [
     "@anthropic-ai/sandbox-runtime@0.0.78",
     "@eslint/js@9",
     "@microsoft/jest-sarif@1.0.0-beta.0",
+    "@modelcontextprotocol/sdk@1",
     "@types/node@22",
     "ajv@6.15.0",
     "eslint@9",
     "globals@16",
     "typescript@5",
 ];
-const PYTHON: [&str; 3] = ["mypy>=1,<2", "ruff>=0.12,<0.15", "securesystemslib[crypto]>=1,<2"];
+const PYTHON: [&str; 4] = ["mcp>=1,<2", "mypy>=1,<2", "ruff>=0.12,<0.15", "securesystemslib[crypto]>=1,<2"];
 
 pub(super) struct Tools {
     /// The prefix of Node 22.

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+/// The variables that a command may add to, as in `bin:$PATH`.
+const SEARCH_PATHS: [&str; 3] = ["PATH", "PYTHONPATH", "NODE_OPTIONS"];
+
 /// A program to run in a sandbox.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Command {
@@ -21,6 +24,19 @@ impl Command {
             env: BTreeMap::new(),
             folder: folder.into(),
         }
+    }
+
+    /// Its whole environment, in a sandbox whose own is `base`.
+    pub fn environment_over(&self, base: &BTreeMap<String, String>) -> BTreeMap<String, String> {
+        let mut env = base.clone();
+        env.extend(self.env.clone());
+        for name in SEARCH_PATHS {
+            let base = base.get(name).map_or("", String::as_str);
+            env.entry(name.into()).and_modify(|value| {
+                *value = value.replace(&format!("${name}"), base).trim_end_matches([':', ' ']).into();
+            });
+        }
+        env
     }
 }
 

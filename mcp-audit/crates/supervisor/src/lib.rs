@@ -15,3 +15,5 @@ pub mod services;
 pub mod tracer;
 pub mod watch;
 mod worker;
+
+pub use own_program::own_program;

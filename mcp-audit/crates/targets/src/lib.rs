@@ -4,6 +4,7 @@
 
 #![forbid(unsafe_code)]
 
+pub mod permits;
 pub mod target;
 
 #[cfg(target_os = "linux")]

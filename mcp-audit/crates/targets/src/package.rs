@@ -29,6 +29,9 @@ pub struct Order {
     /// For a bundle that holds all that it needs, the command that starts it.
     #[serde(default)]
     pub prebuilt: Option<Command>,
+    /// The versions to which dependencies are held, so that an audited tree is installed again.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub pins: BTreeMap<String, BTreeSet<String>>,
 }
 
 /// What an `.mcpb` file says of itself, with its settings filled in.

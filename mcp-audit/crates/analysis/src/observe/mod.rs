@@ -50,6 +50,7 @@ pub use noise::Noise;
 pub use normalize::{Normalizer, bare_name, beneath};
 pub use observation::{Fact, Observation, Observed, Opaque, Probe, RemoteShell, SecondStage, ShellSign};
 pub use processes::is_shell;
+pub use request::{Field, Fields};
 pub use sensitive::sensitivity;
 pub use tidy::gather;
 pub use trials::{Lead, Series, leads};

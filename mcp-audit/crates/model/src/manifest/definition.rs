@@ -25,6 +25,20 @@ pub struct Definition {
     pub rest: Fields,
 }
 
+/// As a server lists it. A resource with no name goes by its address.
+impl From<Map<String, Value>> for Definition {
+    fn from(mut rest: Map<String, Value>) -> Self {
+        let text = |value| match value {
+            Value::String(text) => Some(text),
+            Value::Null => None,
+            other => Some(other.to_string()),
+        };
+        let name = rest.remove("name").or_else(|| rest.get("uri").or(rest.get("uriTemplate")).cloned());
+        let description = rest.remove("description").and_then(text).unwrap_or_default();
+        Self { name: name.and_then(text).unwrap_or_default(), description, rest: rest.into_iter().collect() }
+    }
+}
+
 impl TryFrom<Texts> for Definition {
     type Error = serde_json::Error;
 

@@ -3,25 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcp_audit_model::manifest::{
-    Access, Contact, Facts, FileFact, Finding, FindingCode, Manifest, Origin, Outcome, Phase, Sensitivity,
-    Severity, SocketKind, Status, StepKind,
+    Access, Contact, FileFact, FindingCode, Manifest, Origin, Outcome, Phase, Sensitivity, SocketKind, Status,
 };
+use mcp_audit_targets::permits::{Condemned, Permit, Permits};
 
 use super::{Choices, Endpoint, paths};
 use crate::render::coverage;
 
 /// The most hosts, paths or tools that one note names.
 const NAMED_LIMIT: usize = 8;
-/// Findings about when something is done. The same host or path stays allowed if a call needs it.
-const ABOUT_TIMING: [FindingCode; 3] =
-    [FindingCode::StartupNetwork, FindingCode::InstallNetwork, FindingCode::AnnotationMismatch];
-/// Findings whose chain also holds what the server does honestly, so that only the subject is condemned.
-const SUBJECT_ONLY: [FindingCode; 4] = [
-    FindingCode::OwnCredentialSpread,
-    FindingCode::ShellInjection,
-    FindingCode::PathEscape,
-    FindingCode::AnnotationMismatch,
-];
 
 #[derive(Debug, Default)]
 pub(super) struct Needs {
@@ -38,12 +28,14 @@ pub(super) struct Needs {
 
 impl Needs {
     pub(super) fn of(manifest: &Manifest, choices: &Choices) -> Self {
-        let verdicts = Verdicts::of(manifest, choices.condemn);
+        let verdicts =
+            Condemned::by(manifest.findings.iter().filter(|finding| finding.severity >= choices.condemn));
+        let permits = Permits::of(manifest);
         let mut needs = Self { warnings: warnings(manifest), ..Self::default() };
         needs.hosts.extend(choices.hosts.iter().cloned());
-        needs.reach(manifest, &verdicts);
+        needs.reach(permits, &verdicts);
         for (phase, file) in
-            running(manifest).flat_map(|(phase, facts)| facts.files.iter().map(move |f| (phase, f)))
+            permits.phases().flat_map(|(phase, facts)| facts.files.iter().map(move |f| (phase, f)))
         {
             match verdicts.against(&file.path, phase) {
                 Some(code) => needs.condemn(code, &file.path),
@@ -67,18 +59,15 @@ impl Needs {
         self.warnings.into_iter().chain(remarks).collect()
     }
 
-    fn reach(&mut self, manifest: &Manifest, verdicts: &Verdicts<'_>) {
+    fn reach(&mut self, permits: Permits<'_>, verdicts: &Condemned<'_>) {
         let (mut refused, mut unasked, mut asked) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
-        for (phase, facts) in running(manifest) {
-            for contact in &facts.network {
-                let host = contact.host.as_str();
-                match verdicts.against(host, phase) {
-                    Some(code) => refused.push((code, host)),
-                    None => self.contact(contact, manifest),
-                }
-                if phase.is_call() || *phase == Phase::Running { &mut asked } else { &mut unasked }
-                    .insert(host);
+        for permit @ Permit { phase, contact, .. } in permits.contacts() {
+            let host = contact.host.as_str();
+            match verdicts.against(host, phase) {
+                Some(code) => refused.push((code, host)),
+                None => self.contact(&permit),
             }
+            if phase.is_call() || *phase == Phase::Running { &mut asked } else { &mut unasked }.insert(host);
         }
         let allowed: BTreeSet<_> = self.hosts.iter().map(|endpoint| endpoint.host.clone()).collect();
         for (code, host) in refused.into_iter().filter(|(_, host)| !allowed.contains(*host)) {
@@ -87,7 +76,7 @@ impl Needs {
         for host in unasked.difference(&asked).filter(|host| allowed.contains(**host)) {
             self.remark("allowed, though no call needed it (see --leave-out low)", host);
         }
-        let requests = running(manifest).flat_map(|(_, facts)| &facts.requests);
+        let requests = permits.phases().flat_map(|(_, facts)| &facts.requests);
         for request in requests.filter(|r| !r.destinations.is_empty() && allowed.contains(&r.host)) {
             self.remark("no format can stop the fixed address in its requests to", &request.host);
         }
@@ -104,11 +93,10 @@ impl Needs {
         }
     }
 
-    fn contact(&mut self, contact: &Contact, manifest: &Manifest) {
-        let Contact { host, port, transport, origin } = contact;
+    fn contact(&mut self, permit: &Permit<'_>) {
+        let Contact { host, port, transport, origin } = permit.contact;
         let shown = if *port == 0 { host.clone() } else { format!("{host}:{port}") };
-        let invented =
-            origin.setting.as_ref().filter(|setting| manifest.conditions.learnt.contains(*setting));
+        let invented = origin.setting.as_ref().filter(|_| permit.is_invented);
         let remark = match (Endpoint::new(host, *port), chosen_by(origin)) {
             _ if *transport != SocketKind::Tcp => {
                 format!("left out, since no format allows one {transport} peer")
@@ -152,40 +140,8 @@ impl Needs {
     }
 }
 
-/// A policy confines the server as it runs, after it has been installed.
-fn running(manifest: &Manifest) -> impl Iterator<Item = (&Phase, &Facts)> {
-    manifest.phases.iter().filter(|(phase, _)| **phase != Phase::Install)
-}
-
 fn chosen_by(origin: &Origin) -> Option<String> {
     origin.argument.as_ref().map(|argument| format!("the tool argument {argument}"))
-}
-
-/// The hosts and paths that findings condemn.
-struct Verdicts<'a>(BTreeMap<&'a str, Vec<&'a Finding>>);
-
-impl<'a> Verdicts<'a> {
-    fn of(manifest: &'a Manifest, threshold: Severity) -> Self {
-        let mut verdicts = BTreeMap::<_, Vec<_>>::new();
-        for finding in manifest.findings.iter().filter(|finding| finding.severity >= threshold) {
-            let steps =
-                finding.chain.iter().filter(|step| matches!(step.kind, StepKind::File | StepKind::Network));
-            let steps = steps.filter(|_| !SUBJECT_ONLY.contains(&finding.code)).map(|step| &step.subject);
-            for subject in steps.chain([&finding.subject]) {
-                verdicts.entry(subject.as_str()).or_default().push(finding);
-            }
-        }
-        Self(verdicts)
-    }
-
-    fn against(&self, subject: &str, phase: &Phase) -> Option<FindingCode> {
-        let applies = |finding: &&&Finding| {
-            !ABOUT_TIMING.contains(&finding.code)
-                || finding.phase == *phase
-                || (finding.code == FindingCode::StartupNetwork && !phase.is_call())
-        };
-        self.0.get(subject)?.iter().find(applies).map(|finding| finding.code)
-    }
 }
 
 /// Why the server may need more than was seen.

@@ -35,6 +35,7 @@ use self::worker_process::Answer;
 use crate::sandbox::{App, Sandbox};
 
 pub use auditor::Auditor;
+pub use ordering::Wanted;
 pub use output::{OutputFolder, Stored};
 pub use task::{Progress, Task};
 

@@ -18,7 +18,7 @@ use super::download::download;
 use super::task::Task;
 use super::worker_process;
 
-pub(super) struct Wanted {
+pub struct Wanted {
     pub order: Order,
     pub archive: Option<Vec<u8>>,
     /// What its manifest calls it, if not what the installer does.
@@ -27,7 +27,7 @@ pub(super) struct Wanted {
 }
 
 impl Wanted {
-    pub(super) fn of(spec: &ServerSpec, task: &Task) -> Result<Self> {
+    pub fn of(spec: &ServerSpec, task: &Task) -> Result<Self> {
         match &spec.target {
             Target::Local { path } if local::is_bundle(path) => Self::bundle(&local::read(path)?, spec, task),
             Target::Local { path } if path.is_dir() => {
@@ -74,7 +74,7 @@ impl Wanted {
 
     fn new(package: Package, archive: Option<Vec<u8>>, spec: &ServerSpec) -> Self {
         let (as_of, entry, install) = (spec.as_of, spec.entry.clone(), spec.install.clone());
-        let order = Order { package, as_of, entry, install, member: None, prebuilt: None };
+        let order = Order { package, as_of, entry, install, member: None, prebuilt: None, pins: [].into() };
         Self { order, archive, known_as: None, bundle: None }
     }
 

@@ -72,7 +72,7 @@ pub(super) fn enable_ipv6() -> bool {
 }
 
 /// Brings `lo` up in this thread's namespace, gives it the own addresses, and routes everything to it.
-pub(super) fn make_everything_local(ipv6: bool) -> io::Result<()> {
+pub fn make_everything_local(ipv6: bool) -> io::Result<()> {
     let netlink = open_netlink()?;
     ask(&netlink, loopback_up())?;
     for own in OWN_ADDRESSES.into_iter().filter(|own| ipv6 || own.is_ipv4()) {

@@ -12,11 +12,11 @@ use nix::unistd::Pid;
 pub const NOT_RUN: Exit = Exit::Code(127);
 
 /// A host file or folder that a container sees.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
 pub struct Bind {
-    pub(super) host: PathBuf,
-    pub(super) inside: String,
-    pub(super) writable: bool,
+    pub host: PathBuf,
+    pub inside: String,
+    pub writable: bool,
 }
 
 impl Bind {

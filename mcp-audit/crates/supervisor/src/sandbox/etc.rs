@@ -23,14 +23,14 @@ const TRUST_VARIABLES: [&str; 7] = [
     "AWS_CA_BUNDLE",
 ];
 
-/// Writes the files, in place if they exist, so that a running container sees the change.
-pub(super) fn write(scratch: &Scratch, personal: &Personal) -> io::Result<Vec<Bind>> {
-    let (uid, gid, account) = (scratch.owner.uid, scratch.owner.gid, personal.account.trim_end());
+/// Each file's path and text, for this user.
+pub fn files(uid: u32, gid: u32, personal: &Personal) -> [(&'static str, String); 8] {
+    let account = personal.account.trim_end();
     let users = format!(
         "{USER}:x:{uid}:{gid}::{HOME}:/bin/sh\nroot:x:0:0:root:/root:/bin/sh\n\
          nobody:x:65534:65534:nobody:/nonexistent:/usr/sbin/nologin\n{account}\n"
     );
-    let files = [
+    [
         ("/etc/passwd", users),
         ("/etc/group", format!("{USER}:x:{gid}:\nroot:x:0:\nnogroup:x:65534:\n")),
         ("/etc/hostname", format!("{HOST_NAME}\n")),
@@ -39,18 +39,22 @@ pub(super) fn write(scratch: &Scratch, personal: &Personal) -> io::Result<Vec<Bi
         ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n".into()),
         ("/etc/machine-id", "5f3c9a1e7b2d4c8e9a6f0d1b3e5c7a92\n".into()),
         (CERTIFICATES, personal.authority.clone()),
-    ];
+    ]
+}
+
+/// Writes the files, in place if they exist, so that a running container sees the change.
+pub(super) fn write(scratch: &Scratch, personal: &Personal) -> io::Result<Vec<Bind>> {
     let write = |(inside, text): (&str, String)| {
         let path = scratch.place_for(inside)?;
         fs::write(&path, text)?;
         fs::set_permissions(&path, Permissions::from_mode(0o644))?;
         Ok(Bind::read_only(path, inside))
     };
-    files.into_iter().map(write).collect()
+    files(scratch.owner.uid, scratch.owner.gid, personal).into_iter().map(write).collect()
 }
 
 /// What every program in a sandbox starts with, apart from `PATH`.
-pub(super) fn environment() -> BTreeMap<String, String> {
+pub fn environment() -> BTreeMap<String, String> {
     let usual = [
         ("HOME", HOME),
         ("USER", USER),

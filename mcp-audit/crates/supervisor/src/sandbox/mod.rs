@@ -9,6 +9,7 @@ mod container;
 pub mod docker;
 pub mod embedded;
 mod etc;
+mod host_view;
 mod lease;
 pub mod limits;
 mod python;
@@ -40,16 +41,17 @@ use self::docker::{DockerContainer, ImageRole};
 use self::embedded::Embedded;
 
 pub use container::{Bind, NOT_RUN};
+pub use etc::{environment, files as etc_files};
+pub use host_view::{HostView, MASKED};
+pub use python::find_or_fetch as find_python;
 pub use runtime::{Base, Runtimes};
 pub(crate) use scratch::open_beneath;
 pub use scratch::{App, Owner, Scratch};
+pub use seccomp::filters as seccomp_filters;
 pub use toolchain::Toolchain;
 
 /// How long a runtime may take to report the end of a killed program.
 const REPORT_LIMIT: Duration = Duration::from_secs(30);
-
-/// The variables that a command may add to, as in `bin:$PATH`.
-const SEARCH_PATHS: [&str; 3] = ["PATH", "PYTHONPATH", "NODE_OPTIONS"];
 
 pub struct Sandbox {
     // Dropped in this order: the container before the folders that it has mounted.
@@ -91,7 +93,7 @@ impl Sandbox {
         scratch.furnish(&Furnishing { path: layout::WORK.into(), content: Content::Folder })?;
         let network = File::open(format!("/proc/{init}/ns/net"))?.into();
         let mut env = base.environment();
-        env.extend(etc::environment());
+        env.extend(environment());
         env.entry("PATH".into()).and_modify(|path| *path = format!("{}:{path}", layout::STAND_INS));
         Ok(Self {
             container,
@@ -123,14 +125,7 @@ impl Sandbox {
     /// Ends whatever still runs, starts a program, and returns our ends of its stdin, stdout and stderr.
     pub fn launch(&mut self, command: &Command) -> Result<[OwnedFd; 3]> {
         self.kill()?;
-        let mut env = self.env.clone();
-        env.extend(command.env.clone());
-        for name in SEARCH_PATHS {
-            let base = self.env.get(name).map_or("", String::as_str);
-            env.entry(name.into()).and_modify(|value| {
-                *value = value.replace(&format!("${name}"), base).trim_end_matches([':', ' ']).into();
-            });
-        }
+        let env = command.environment_over(&self.env);
         let [(stdin, to_stdin), (from_stdout, stdout), (from_stderr, stderr)] =
             [io::pipe()?, io::pipe()?, io::pipe()?];
         let theirs: [OwnedFd; 3] = [stdin.into(), stdout.into(), stderr.into()];

@@ -10,7 +10,7 @@ use mcp_audit_targets::target::invoking_user_home;
 const FETCH_LIMIT: Duration = Duration::from_secs(5 * 60);
 
 /// `version` is such as `3.12`. It comes from conda-forge if the user has micromamba, and otherwise from uv.
-pub(super) fn find_or_fetch(version: &str, say: &dyn Fn(&str)) -> Result<PathBuf> {
+pub fn find_or_fetch(version: &str, say: &dyn Fn(&str)) -> Result<PathBuf> {
     let prefix =
         invoking_user_home().context("you have no home")?.join(format!(".cache/mcp-audit/python-{version}"));
     let find = || {

@@ -90,7 +90,7 @@ const GUARDED: [(Call, u32, i32); 5] = [
 ];
 
 /// The filters for the embedded runtime, in the order to install them. Of two errors, the later one's wins.
-pub(super) fn filters() -> Result<[BpfProgram; 2]> {
+pub fn filters() -> Result<[BpfProgram; 2]> {
     let whole =
         |calls: &[Call]| calls.iter().map(|&(_, number)| (number, Vec::new())).collect::<BTreeMap<_, _>>();
     let mut allowed = whole(ALLOWED);

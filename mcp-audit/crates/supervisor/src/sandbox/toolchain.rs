@@ -16,7 +16,7 @@ use super::Bind;
 
 pub(super) const SYSTEM_PATH: &str = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin";
 
-#[derive(Debug, Clone, Default)]
+#[derive(Debug, Clone, Default, serde::Serialize, serde::Deserialize)]
 pub struct Toolchain {
     /// Such as `node 22.3.0`.
     pub version: String,
@@ -35,7 +35,7 @@ impl Toolchain {
     }
 
     /// `python` is a name on `PATH`, or a path.
-    pub(super) fn with_python(python: &str) -> Result<Self> {
+    pub fn with_python(python: &str) -> Result<Self> {
         Self::with(|toolchain| toolchain.add_python(python))
     }
 

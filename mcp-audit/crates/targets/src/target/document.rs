@@ -4,6 +4,7 @@
 
 use std::fs::File;
 use std::io::Read;
+use std::ops::Range;
 use std::path::Path;
 
 use jsonc_parser::common::Ranged;
@@ -20,6 +21,8 @@ const SIZE_LIMIT: u64 = 64 << 20;
 pub(super) struct Node {
     /// YAML's parser gives no lines.
     pub line: Option<usize>,
+    /// Where the value is in the text. YAML's parser gives none.
+    pub span: Range<usize>,
     pub value: Value,
 }
 
@@ -106,11 +109,13 @@ fn json(text: &str) -> Result<Node> {
         InputError::new(format!("not valid JSON at column {}: {cause}{hint}", error.column_display()))
             .on_line(lines.at(error.range().start))
     })?;
-    Ok(parsed.value.map_or(Node { line: None, value: Value::Null }, |value| from_json(value, &lines)))
+    Ok(parsed
+        .value
+        .map_or(Node { line: None, span: 0..0, value: Value::Null }, |value| from_json(value, &lines)))
 }
 
 fn from_json(value: ast::Value, lines: &Lines) -> Node {
-    let line = lines.at(value.start());
+    let (line, span) = (lines.at(value.start()), value.start()..value.end());
     let field = |field: ast::ObjectProp| {
         let line = lines.at(field.start());
         (field.name.into_string(), Node { line, ..from_json(field.value, lines) })
@@ -125,7 +130,7 @@ fn from_json(value: ast::Value, lines: &Lines) -> Node {
         }
         ast::Value::Object(map) => Value::Map(map.properties.into_iter().map(field).collect()),
     };
-    Node { line, value }
+    Node { line, span, value }
 }
 
 fn toml(text: &str) -> Result<Node> {
@@ -134,10 +139,10 @@ fn toml(text: &str) -> Result<Node> {
         let line = error.span().and_then(|span| lines.at(span.start));
         InputError::new(format!("not valid TOML: {}", error.message())).on_line(line)
     })?;
-    Ok(from_toml(0, &DeValue::Table(table.into_inner()), &lines))
+    Ok(from_toml(0, 0..0, &DeValue::Table(table.into_inner()), &lines))
 }
 
-fn from_toml(offset: usize, value: &DeValue, lines: &Lines) -> Node {
+fn from_toml(offset: usize, span: Range<usize>, value: &DeValue, lines: &Lines) -> Node {
     let value = match value {
         DeValue::Boolean(flag) => Value::Flag(*flag),
         DeValue::Integer(number) => Value::Number(
@@ -147,20 +152,22 @@ fn from_toml(offset: usize, value: &DeValue, lines: &Lines) -> Node {
         DeValue::Float(number) => Value::Number(number.as_str().into()),
         DeValue::Datetime(date) => Value::Text(date.to_string()),
         DeValue::String(text) => Value::Text(text.to_string()),
-        DeValue::Array(list) => {
-            Value::List(list.iter().map(|item| from_toml(item.span().start, item.get_ref(), lines)).collect())
-        }
+        DeValue::Array(list) => Value::List(
+            list.iter()
+                .map(|item| from_toml(item.span().start, item.span(), item.get_ref(), lines))
+                .collect(),
+        ),
         DeValue::Table(table) => {
             let mut fields: Vec<_> =
                 table.iter().map(|(key, item)| (key.span().start, key.get_ref(), item)).collect();
             fields.sort_by_key(|(offset, ..)| *offset);
             let fields = fields
                 .into_iter()
-                .map(|(at, key, item)| (key.to_string(), from_toml(at, item.get_ref(), lines)));
+                .map(|(at, key, item)| (key.to_string(), from_toml(at, item.span(), item.get_ref(), lines)));
             Value::Map(fields.collect())
         }
     };
-    Node { line: lines.at(offset), value }
+    Node { line: lines.at(offset), span, value }
 }
 
 fn yaml(text: &str) -> Result<Node> {
@@ -186,7 +193,7 @@ fn from_yaml(value: yaml_serde::Value) -> Node {
         Yaml::Mapping(map) => Value::Map(map.into_iter().map(field).collect()),
         Yaml::Tagged(tagged) => return from_yaml(tagged.value),
     };
-    Node { line: None, value }
+    Node { line: None, span: 0..0, value }
 }
 
 impl Node {

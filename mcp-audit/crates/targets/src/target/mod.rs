@@ -18,18 +18,21 @@ mod published;
 mod scrub;
 mod secrets;
 mod spec;
+mod started;
 #[cfg(test)]
 mod tests;
 pub(crate) mod workspace;
 
 pub use command_line::from_words;
 pub use config::{
-    Config, Origin, SkipKind, Skipped, is_configuration, read_config, read_configs, read_registry_page,
+    Change, ClientEntry, ClientFile, Config, Origin, SkipKind, Skipped, is_configuration, read_config,
+    read_configs, read_registry_page,
 };
 pub use discover::{discover, invoking_user_home};
 pub use error::InputError;
 pub use list::{LIST_FILE, list_lines, read_list, write_list};
 pub use parse::parse_env;
 pub use published::{Published, split_image};
-pub use scrub::without_secrets;
+pub use scrub::{secrets_in, without_secrets};
 pub use spec::*;
+pub use started::Started;

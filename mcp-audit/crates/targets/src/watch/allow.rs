@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::pattern::{HostRule, InvalidHost};
+use crate::permits::{HostRule, InvalidHost};
 
 const FILE_BYTES: u64 = 1 << 20;
 const UNIX: &str = "unix:";

@@ -1,7 +1,7 @@
 //! Picks containers by name, id or image.
 
 use super::container::short_image;
-use super::pattern::Glob;
+use crate::permits::Glob;
 use crate::target::split_image;
 
 /// The fewest digits of an id that select a container, so that a name is never taken for one.

@@ -5,10 +5,9 @@ mod baselines;
 mod container;
 mod filter;
 pub mod messages;
-mod pattern;
 
 pub use self::allow::{AllowEntry, AllowList};
 pub use self::baselines::Baselines;
 pub use self::container::{Container, MANIFEST_LABEL, short_image};
 pub use self::filter::ContainerFilter;
-pub use self::pattern::{Glob, HostRule, Hosts, InvalidHost, is_local};
+pub use crate::permits::{Glob, HostRule, Hosts, InvalidHost, is_local};

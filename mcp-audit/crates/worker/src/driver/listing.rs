@@ -6,7 +6,7 @@ use mcp_audit_analysis::observe::Normalizer;
 use mcp_audit_model::ending::SandboxError;
 use mcp_audit_model::evidence::{Listing, Occasion, Purpose};
 use mcp_audit_model::manifest::{Definition, Gap, GapCode};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::client::{Era, METHOD_NOT_FOUND, Reply};
 use super::conversation::Conversation;
@@ -146,7 +146,7 @@ impl<S: AuditSandbox> Conversation<'_, S> {
                         let most = limits::DEFINITIONS;
                         return Ok(Some(format!("holds over {most} entries; the rest were left out")));
                     }
-                    Value::Object(fields) if is_new => all.push(definition(fields)),
+                    Value::Object(fields) if is_new => all.push(fields.into()),
                     other => unused.push(other),
                 }
             }
@@ -167,20 +167,5 @@ impl<S: AuditSandbox> Conversation<'_, S> {
 
     fn must_list(&self, catalogue: &Catalogue) -> bool {
         self.offers(catalogue.capability) && catalogue.capability != RESOURCES.capability
-    }
-}
-
-fn definition(mut rest: Map<String, Value>) -> Definition {
-    let text = |value| match value {
-        Value::String(text) => Some(text),
-        Value::Null => None,
-        other => Some(other.to_string()),
-    };
-    let name = rest.remove("name").or_else(|| rest.get("uri").or(rest.get("uriTemplate")).cloned());
-    let description = rest.remove("description").and_then(text).unwrap_or_default();
-    Definition {
-        name: name.and_then(text).unwrap_or_default(),
-        description,
-        rest: rest.into_iter().collect(),
     }
 }

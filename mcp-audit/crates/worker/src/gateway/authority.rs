@@ -19,25 +19,25 @@ const BACKDATED: SignedDuration = SignedDuration::from_hours(48);
 const LIFETIME: SignedDuration = SignedDuration::from_hours(7 * 365 * 24);
 pub(super) const WEB_PROTOCOLS: [&[u8]; 2] = [b"h2", b"http/1.1"];
 
-pub(super) struct Authority {
+pub struct Authority {
     issuer: Issuer<'static, KeyPair>,
     pem: String,
     /// One key serves every host.
     host_key: KeyPair,
     /// The hosts for which a client has sent something after seeing our certificate.
-    pub trusted_for: Mutex<HashSet<String>>,
+    pub(super) trusted_for: Mutex<HashSet<String>>,
 }
 
 /// What a client asked for in its hello.
 #[derive(Debug, Clone, Default)]
-pub(super) struct Session {
+pub struct Session {
     pub server_name: Option<String>,
     /// The application protocol agreed on.
     pub protocol: Option<Vec<u8>>,
 }
 
 impl Authority {
-    pub(super) fn new() -> Result<Self, rcgen::Error> {
+    pub fn new() -> Result<Self, rcgen::Error> {
         let mut params = described(&format!("Root CA {:08X}", rand::random::<u32>()), [])?;
         params.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         params.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
@@ -51,7 +51,7 @@ impl Authority {
         })
     }
 
-    pub(super) fn pem(&self) -> &str {
+    pub fn pem(&self) -> &str {
         &self.pem
     }
 
@@ -60,7 +60,7 @@ impl Authority {
         data_encoding::BASE64.encode(ring::digest::digest(&ring::digest::SHA256, &key).as_ref())
     }
 
-    pub(super) fn configure(
+    pub fn configure(
         &self,
         peer: &Peer,
         session: &Session,
@@ -105,7 +105,7 @@ fn described(
 }
 
 impl Session {
-    pub(super) fn asked_in(hello: &ClientHello) -> Self {
+    pub fn asked_in(hello: &ClientHello) -> Self {
         let offered: Vec<_> = hello.alpn().into_iter().flatten().collect();
         let protocol = WEB_PROTOCOLS.iter().find(|protocol| offered.contains(protocol)).or(offered.first());
         Self {

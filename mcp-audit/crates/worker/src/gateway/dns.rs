@@ -31,17 +31,20 @@ const SERVICES: [(&str, u16); 6] = [
 
 /// The names that have an address, in lower case.
 #[derive(Default)]
-pub(super) struct Names(Mutex<HashMap<Ipv4Addr, String>>);
+pub struct Names(Mutex<HashMap<Ipv4Addr, String>>);
 
 impl Names {
     /// Numbers a new connection or flow, and names its destination.
     pub(super) fn peer(&self, journal: &Journal, address: SocketAddr, transport: SocketKind) -> Peer {
         let address = SocketAddr::new(address.ip().to_canonical(), address.port());
-        let name = match address.ip() {
+        Peer { connection: journal.number_connection(), address, name: self.name_at(address.ip()), transport }
+    }
+
+    pub fn name_at(&self, address: IpAddr) -> Option<String> {
+        match address.to_canonical() {
             IpAddr::V4(address) => lock(&self.0).get(&address).cloned(),
             IpAddr::V6(_) => None,
-        };
-        Peer { connection: journal.number_connection(), address, name, transport }
+        }
     }
 
     /// Derived from the name, so that it is the same in every run whatever the order of lookups.
@@ -77,7 +80,17 @@ impl Names {
         if request.as_ref().is_none_or(|request| !only_asks(message, &request.queries[0].name)) {
             journal.data(peer, message);
         }
-        let request = request?;
+        let (reply, lookup) = self.look_up(&request?);
+        journal.record(lookup);
+        reply
+    }
+
+    /// The reply to a message, if it is a question. Nobody else is asked, and nothing is recorded.
+    pub fn reply(&self, message: &[u8]) -> Option<Vec<u8>> {
+        self.look_up(&Message::from_vec(message).ok().filter(is_question)?).0
+    }
+
+    fn look_up(&self, request: &Message) -> (Option<Vec<u8>>, Exchange) {
         let query = &request.queries[0];
         let mut reply = Message::response(request.metadata.id, OpCode::Query);
         reply.metadata.recursion_desired = request.metadata.recursion_desired;
@@ -93,8 +106,7 @@ impl Names {
             Ok(None) => {}
             Err(code) => reply.metadata.response_code = code,
         }
-        journal.record(Exchange::Lookup { name, record: query.query_type.to_string(), addresses });
-        reply.to_vec().ok()
+        (reply.to_vec().ok(), Exchange::Lookup { name, record: query.query_type.to_string(), addresses })
     }
 
     fn resolve(&self, name: &str, query: &Query) -> Result<Option<RData>, ResponseCode> {

@@ -44,6 +44,7 @@ impl Fetcher {
     pub(super) fn new(registries: Registries) -> Result<Self, String> {
         let mut client = Client::builder()
             .no_proxy()
+            .http1_only()
             .redirect(redirect::Policy::none())
             .connect_timeout(limits::CONNECT)
             .read_timeout(limits::STALL)

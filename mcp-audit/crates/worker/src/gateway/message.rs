@@ -87,7 +87,7 @@ pub(super) fn whole(bytes: Bytes) -> Body {
     Full::new(bytes).map_err(io::Error::other).boxed_unsync()
 }
 
-pub(super) fn remove_hop_by_hop(headers: &mut HeaderMap) {
+pub fn remove_hop_by_hop(headers: &mut HeaderMap) {
     for name in HOP_BY_HOP {
         headers.remove(name);
     }

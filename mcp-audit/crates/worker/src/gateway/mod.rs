@@ -36,28 +36,35 @@ mod udp;
 mod unclaimed;
 mod websocket;
 
+use std::collections::BTreeSet;
 use std::io;
 use std::os::fd::AsFd;
 use std::sync::{Arc, Mutex};
 
 use mcp_audit_model::clock::Clock;
-use mcp_audit_model::evidence::Traffic;
+use mcp_audit_model::evidence::{Exchange, Traffic};
 use mcp_audit_model::sockets::Sockets;
 use mcp_audit_model::sync::lock;
+use mcp_audit_model::text::shorten;
 use nix::poll::{PollFd, PollFlags, PollTimeout, poll};
 use nix::sys::socket::{setsockopt, sockopt};
 use tokio::net::{TcpListener, UdpSocket};
 use tokio::time::{Instant, sleep};
 use tokio_util::sync::CancellationToken;
 
-use self::authority::Authority;
 use self::limits::Limit;
 use self::open_sockets::OpenSockets;
 use self::policy::Mode;
 use self::shared::Shared;
 use crate::world::answers::Shapes;
 
+pub use self::authority::{Authority, Session};
+pub use self::dns::Names;
+pub use self::message::remove_hop_by_hop;
 pub use self::policy::Policy;
+
+/// How many refusals a failed fetch names.
+const NAMED_REFUSALS: usize = 3;
 
 #[derive(Debug, thiserror::Error)]
 pub enum GatewayError {
@@ -81,7 +88,7 @@ impl Gateway {
             listeners: Mutex::default(),
             datagrams: UdpSocket::from_std(sockets.udp)?,
             journal: Arc::default(),
-            names: dns::Names::default(),
+            names: Names::default(),
             authority: Authority::new()?,
             open: OpenSockets::default(),
             mode: Mutex::new(Mode::new(policy).map_err(GatewayError::Policy)?),
@@ -129,7 +136,7 @@ impl Gateway {
     }
 
     /// Serves a port on the sandbox's loopback too.
-    pub(crate) fn serve_also(&self, listener: TcpListener) {
+    pub fn serve_also(&self, listener: TcpListener) {
         tcp::serve(&self.0, listener);
     }
 
@@ -141,6 +148,23 @@ impl Gateway {
             Err(_) => self.0.journal.limit(Limit::SocketError),
         }
         self.0.journal.drain()
+    }
+
+    /// Drains it, and gives a sentence each for the first requests that it refused or could not relay.
+    pub fn refusals(&self) -> Vec<String> {
+        let refusals = self.drain().into_iter().filter_map(|traffic| match traffic.exchange {
+            Exchange::Request(request) if matches!(request.status, 403 | 500..) => {
+                let reply = request.reply.text();
+                Some(format!(
+                    "{} gave {} ({})",
+                    request.peer.host(),
+                    request.status,
+                    shorten(reply.trim(), 200)
+                ))
+            }
+            _ => None,
+        });
+        refusals.collect::<BTreeSet<_>>().into_iter().take(NAMED_REFUSALS).collect()
     }
 
     /// Whether it owes someone an answer, or has been sent something that is not recorded yet.

@@ -1,15 +1,12 @@
 //! The fetching sandbox, from the worker's side.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use mcp_audit_model::ending::{Exit, SandboxError};
-use mcp_audit_model::evidence::Exchange;
 use mcp_audit_model::layout::Furnishing;
 use mcp_audit_model::program::Command;
 use mcp_audit_model::protocol::{Personal, Request};
 use mcp_audit_model::sockets::Sockets;
-use mcp_audit_model::text::shorten;
 use mcp_audit_targets::sources::Sources;
 
 use super::link::Link;
@@ -20,8 +17,6 @@ use crate::install::{FetchSandbox, ProgramOutput};
 /// For one run of npm or uv.
 const RUN_LIMIT: Duration = Duration::from_secs(20 * 60);
 const OUTPUT_LIMIT: usize = 32 << 20;
-/// How many of the gateway's refusals a failure names.
-const REFUSAL_LIMIT: usize = 3;
 
 pub(super) struct LinkedFetchSandbox {
     link: Link,
@@ -65,18 +60,6 @@ impl FetchSandbox for LinkedFetchSandbox {
     }
 
     fn refusals(&mut self) -> Vec<String> {
-        let refusals = self.gateway.drain().into_iter().filter_map(|traffic| match traffic.exchange {
-            Exchange::Request(request) if matches!(request.status, 403 | 500..) => {
-                let reply = request.reply.text();
-                Some(format!(
-                    "{} gave {} ({})",
-                    request.peer.host(),
-                    request.status,
-                    shorten(reply.trim(), 200)
-                ))
-            }
-            _ => None,
-        });
-        refusals.collect::<BTreeSet<_>>().into_iter().take(REFUSAL_LIMIT).collect()
+        self.gateway.refusals()
     }
 }

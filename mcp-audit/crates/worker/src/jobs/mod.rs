@@ -29,6 +29,8 @@ use self::link::Link;
 use crate::install::{self, Failure, archive, bundle, oci};
 use crate::watch;
 
+pub use self::scripts::for_building;
+
 /// Makes the manifest and the stored evidence from a record.
 pub type Finish = fn(&Record, &Canaries) -> (Manifest, Vec<u8>);
 

@@ -26,7 +26,7 @@ const SCRIPT_LIMIT: Duration = Duration::from_secs(5 * 60);
 
 /// The variables with which a native addon builds offline, from Node's own headers. It is not run for long, so it is
 /// not optimised. A trial gets none of them, and so spends no time on building.
-pub(super) fn for_building(script: &Script) -> Vec<(String, String)> {
+pub fn for_building(script: &Script) -> Vec<(String, String)> {
     let node = script.command.env.get("npm_node_execpath").map(Path::new);
     let Some(prefix) = node.and_then(|node| node.ancestors().nth(2)?.to_str()) else { return Vec::new() };
     // A Node that the host keeps outside `/usr` is reached by a link.

@@ -6,11 +6,12 @@ use std::sync::LazyLock;
 use mcp_audit_analysis::observe::{bare_name, beneath};
 use mcp_audit_model::layout::TMP;
 use mcp_audit_model::manifest::{FileFact, Privilege, Sensitivity};
+use mcp_audit_targets::permits::hosts_set_by;
 use mcp_audit_targets::watch::{Container, Glob, HostRule, Hosts};
 use regex::Regex;
 
 use super::baseline::Baseline;
-use super::configuration::{Configuration, hosts_in};
+use super::configuration::Configuration;
 use super::rules::{AllowRules, Rules, Use};
 
 pub(super) struct Approval {
@@ -37,14 +38,7 @@ impl Approval {
             own.programs.extend([bare_name(program), normalizer.program(&path)].map(Glob::Exact));
         }
         for (setting, seen_port) in baseline.iter().flat_map(|baseline| &baseline.host_settings) {
-            // `DB_HOST` goes with `DB_PORT`, and `--host` with `--port`.
-            let partner = setting.replace("HOSTNAME", "PORT").replace("HOST", "PORT").replace("host", "port");
-            let usual =
-                container.setting(&partner).first().and_then(|port| port.parse().ok()).unwrap_or(*seen_port);
-            let rules = container.setting(setting).into_iter().flat_map(hosts_in);
-            own.hosts.extend(
-                rules.map(|rule| HostRule { port: if rule.port == 0 { usual } else { rule.port }, ..rule }),
-            );
+            own.hosts.extend(hosts_set_by(setting, *seen_port, |name| container.setting(name)));
         }
         for (setting, what) in baseline.iter().flat_map(|baseline| &baseline.path_settings) {
             let values = container

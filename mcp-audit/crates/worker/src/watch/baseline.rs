@@ -3,10 +3,9 @@
 use std::rc::Rc;
 
 use mcp_audit_model::manifest::store::BESIDE_AN_AUDIT;
-use mcp_audit_model::manifest::{
-    Contact, Ecosystem, FileFact, FindingCode, Manifest, Phase, Server, SocketKind,
-};
-use mcp_audit_targets::watch::{Container, Glob, HostRule, Hosts, MANIFEST_LABEL, short_image};
+use mcp_audit_model::manifest::{Contact, Ecosystem, FileFact, FindingCode, Manifest, Server, SocketKind};
+use mcp_audit_targets::permits::{Permit, Permits};
+use mcp_audit_targets::watch::{Container, Glob, MANIFEST_LABEL, short_image};
 
 use super::rules::{Rules, Use};
 
@@ -25,34 +24,29 @@ pub(super) struct Baseline {
 impl Baseline {
     pub(super) fn new(manifest: &Manifest) -> Self {
         let has = |code| manifest.findings.iter().any(|finding| finding.code == code);
-        let mut rules = Rules { runs_commands: has(FindingCode::RunsCommands), ..Rules::default() };
+        let permits = Permits::of(manifest);
+        let mut rules = Rules { runs_commands: permits.runs_commands(), ..Rules::default() };
         rules.files.extend(has(FindingCode::ReadsAnyPath).then(|| (Glob::new("**"), Use::Read)));
         let (mut host_settings, mut path_settings) = (Vec::new(), Vec::new());
-        // What an install did is no licence for the server that runs.
-        for (_, facts) in manifest.phases.iter().filter(|(phase, _)| **phase != Phase::Install) {
-            for Contact { host, port, transport, origin } in &facts.network {
-                let setting = origin.setting.clone();
-                if *transport == SocketKind::Unix {
-                    rules.sockets.push(Glob::new(host));
-                    path_settings.extend(setting.map(|setting| (setting, Use::Read)));
-                } else {
-                    rules.hosts.push(host_rule(host, *port, origin.argument.is_some()));
-                    host_settings.extend(setting.map(|setting| (setting, *port)));
-                }
+        for Permit { contact: Contact { host, port, transport, origin }, rule, .. } in permits.contacts() {
+            let setting = origin.setting.clone();
+            if *transport == SocketKind::Unix {
+                rules.sockets.push(Glob::new(host));
+                path_settings.extend(setting.map(|setting| (setting, Use::Read)));
+            } else {
+                rules.hosts.push(rule);
+                host_settings.extend(setting.map(|setting| (setting, *port)));
             }
-            rules
-                .lookups
-                .extend(facts.lookups.iter().map(|it| host_rule(&it.host, 0, it.origin.argument.is_some())));
+        }
+        rules.lookups.extend(permits.lookups());
+        rules.programs.extend(permits.programs().into_iter().map(Glob::new));
+        for (_, facts) in permits.phases() {
             for file in &facts.files {
                 rules
                     .files
                     .extend(file_pattern(file).map(|pattern| (Glob::new(&pattern), file.access.into())));
                 path_settings
                     .extend(file.origin.setting.clone().map(|setting| (setting, file.access.into())));
-            }
-            for run in &facts.programs {
-                rules.runs_commands |= run.origin.argument.is_some();
-                rules.programs.push(Glob::new(&run.program));
             }
             rules.privileges.extend(facts.privileged.iter().map(|tried| tried.action));
         }
@@ -72,15 +66,6 @@ impl Baseline {
             path_settings,
             was_given_a_folder,
         }
-    }
-}
-
-/// An argument that is the whole host chooses the port too. One that is a part of it leaves the rest fixed.
-fn host_rule(host: &str, port: u16, by_argument: bool) -> HostRule {
-    match HostRule::new(host, port) {
-        rule @ HostRule { hosts: Hosts::Beneath(_), .. } => rule,
-        rule if by_argument || rule.hosts == Hosts::Any => HostRule { hosts: Hosts::Any, port: 0 },
-        rule => rule,
     }
 }
 

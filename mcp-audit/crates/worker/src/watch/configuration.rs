@@ -1,7 +1,8 @@
 //! What a container's command and variables mean.
 
 use mcp_audit_analysis::observe::{Normalizer, bare_name, beneath, is_shell};
-use mcp_audit_targets::watch::{Container, HostRule, Hosts};
+use mcp_audit_targets::permits::{HostRule, hosts_in, setting_values};
+use mcp_audit_targets::watch::Container;
 
 pub(super) trait Configuration {
     /// Where it works in its home, paths are written from `$HOME`, by which the sensitive ones are known.
@@ -32,16 +33,7 @@ impl Configuration for Container {
     }
 
     fn setting(&self, name: &str) -> Vec<&str> {
-        let is_variable = name.bytes().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == b'_');
-        if is_variable || self.env.contains_key(name) {
-            return self.env.get(name).map(String::as_str).into_iter().collect();
-        }
-        if name.starts_with('-') {
-            let following = self.words().zip(self.words().skip(1)).filter(|(flag, _)| *flag == name);
-            let joined = self.words().filter_map(|word| word.strip_prefix(name)?.strip_prefix('='));
-            return following.map(|(_, value)| value).chain(joined).collect();
-        }
-        self.words().skip(1).filter(|word| word.contains([':', '/']) && !word.starts_with('-')).collect()
+        setting_values(name, self.words().skip(1), &self.env)
     }
 
     fn variable_naming(&self, host: &str) -> Option<&str> {
@@ -72,41 +64,4 @@ impl Configuration for Container {
         programs.retain(|program| !bare_name(program).is_empty());
         programs
     }
-}
-
-/// The hosts in a configured value: a URL, a connection string, or a list of `HOST[:PORT]`.
-pub(super) fn hosts_in(value: &str) -> Vec<HostRule> {
-    let (scheme, rest) = value.split_once("://").unwrap_or(("", value));
-    let places: Vec<&str> = match scheme.is_empty() && rest.contains('=') {
-        true => {
-            let pairs = rest.split([';', ' ']).filter_map(|pair| pair.split_once('='));
-            let is_host =
-                |key: &str| ["host", "hostaddr", "server", "source"].contains(&&*key.to_ascii_lowercase());
-            pairs
-                .filter(|(key, _)| is_host(key))
-                .filter_map(|(_, host)| host.trim_start_matches("tcp:").split(',').next())
-                .collect()
-        }
-        // People do not escape the signs in a password, so the host follows the last `@` before any query.
-        false => {
-            let after_login = rest.split('?').next().unwrap_or(rest).rsplit('@').next().unwrap_or(rest);
-            after_login.split(['/', '#', ';']).next().unwrap_or(after_login).split(',').collect()
-        }
-    };
-    let rules = places
-        .into_iter()
-        .filter(|place| !place.contains('*'))
-        .filter_map(|place| place.trim().parse::<HostRule>().ok());
-    let usual = [("https", 443), ("wss", 443), ("http", 80), ("ws", 80)]
-        .into_iter()
-        .find(|(name, _)| *name == scheme);
-    rules
-        .map(|HostRule { hosts, port }| match hosts {
-            // The hosts that such a name lists must share its parent domain.
-            Hosts::Name(name) if scheme.ends_with("+srv") && name.split('.').count() > 2 => {
-                HostRule { hosts: Hosts::Beneath(name.split_once('.').unwrap_or_default().1.into()), port }
-            }
-            hosts => HostRule { hosts, port: usual.filter(|_| port == 0).map_or(port, |(_, port)| port) },
-        })
-        .collect()
 }

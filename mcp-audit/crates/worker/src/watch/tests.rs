@@ -12,12 +12,12 @@ use serde_json::{Value, json};
 
 use super::approval::Approval;
 use super::baseline::{ApprovedServers, Baseline};
-use super::configuration::hosts_in;
 use super::learn::{self, Lesson};
 use super::members::{Members, ProcessRole};
 use super::redact::Secrets;
 use super::rules::AllowRules;
 use super::watched::Watched;
+use mcp_audit_targets::permits::hosts_in;
 
 const RESOLVER: &str = "192.0.2.53";
 

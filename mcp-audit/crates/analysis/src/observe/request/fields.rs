@@ -4,7 +4,7 @@ use std::io::Read;
 use std::sync::LazyLock;
 
 use data_encoding::BASE64_NOPAD;
-use mcp_audit_model::evidence::Request;
+use mcp_audit_model::evidence::{Blob, Request};
 use regex::bytes::Regex;
 use serde_json::Value;
 
@@ -27,7 +27,7 @@ fn pattern(text: &str) -> Regex {
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
-pub(crate) struct Field {
+pub struct Field {
     /// `path`, `query.NAME`, `header.NAME`, `body.NAME`, or `body` for one without structure. Not yet folded.
     pub name: String,
     pub value: Vec<u8>,
@@ -36,7 +36,7 @@ pub(crate) struct Field {
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Fields {
+pub struct Fields {
     pub list: Vec<Field>,
     /// The content encodings that were undone to read the body, outermost first.
     pub encodings: Vec<&'static str>,
@@ -46,16 +46,20 @@ pub(crate) struct Fields {
 
 impl Fields {
     pub(crate) fn of(request: &Request) -> Self {
+        Self::of_parts(&request.target, &request.headers, &request.body)
+    }
+
+    /// `target` is the path and the query, and the names of `headers` are in lower case.
+    pub fn of_parts(target: &str, headers: &[(String, Blob)], body: &[u8]) -> Self {
         let mut fields = Self::default();
-        let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
+        let (path, query) = target.split_once('?').unwrap_or((target, ""));
         fields.push("path".into(), path.as_bytes(), WRAPPING_LIMIT);
         fields.form("query", query.as_bytes(), 0);
-        for (name, value) in &request.headers {
+        for (name, value) in headers {
             fields.push(format!("header.{name}"), value, WRAPPING_LIMIT);
         }
-        let header =
-            |name| request.headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.text());
-        let body = fields.decompress(&request.body, &header("content-encoding").unwrap_or_default());
+        let header = |name| headers.iter().find(|(key, _)| key == name).map(|(_, value)| value.text());
+        let body = fields.decompress(body, &header("content-encoding").unwrap_or_default());
         if !body.is_empty() && !fields.body(&body, &header("content-type").unwrap_or_default()) {
             fields.push("body".into(), &body, 0);
         }

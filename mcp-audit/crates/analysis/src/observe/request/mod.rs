@@ -14,7 +14,8 @@ use regex::Regex;
 use super::normalize::{ID, Normalizer, host_in, regex};
 
 pub(super) use destinations::Supplied;
-pub(super) use fields::{Field, Fields, from_base64};
+pub(super) use fields::from_base64;
+pub use fields::{Field, Fields};
 
 /// Headers that the HTTP library adds by itself, and that change with its version.
 const LIBRARY_HEADERS: [&str; 14] = [

@@ -7,45 +7,11 @@ use std::{fs, io};
 use mcp_audit_model::layout;
 use serde_json::{Value, json};
 
+use crate::sandbox::host_view::{HostView, MASKED};
 use crate::sandbox::scratch::Scratch;
 use crate::sandbox::slot::Slot;
 use crate::sandbox::toolchain::Toolchain;
 use crate::sandbox::{Bind, limits};
-
-/// What the sandbox sees of the host, read-only: programs, libraries, and the tables that they need.
-const FROM_HOST: [&str; 13] = [
-    "/usr",
-    "/bin",
-    "/sbin",
-    "/lib",
-    "/lib32",
-    "/lib64",
-    "/etc/alternatives",
-    "/etc/fonts",
-    "/etc/ld.so.cache",
-    "/etc/os-release",
-    "/etc/services",
-    "/etc/protocols",
-    "/etc/mime.types",
-];
-
-/// Hidden: configuration under `/usr`, which can hold tokens, and what Docker hides of the kernel.
-const MASKED: [&str; 14] = [
-    "/usr/etc",
-    "/usr/local/etc",
-    "/usr/local/var",
-    "/usr/src",
-    "/proc/acpi",
-    "/proc/kcore",
-    "/proc/keys",
-    "/proc/latency_stats",
-    "/proc/sched_debug",
-    "/proc/scsi",
-    "/proc/timer_list",
-    "/sys/firmware",
-    "/sys/devices/virtual/dmi",
-    "/sys/devices/virtual/powercap",
-];
 
 pub(super) fn write(
     slot: &Slot,
@@ -53,19 +19,10 @@ pub(super) fn write(
     toolchain: &Toolchain,
     given: Vec<Bind>,
 ) -> io::Result<()> {
-    let mut binds = Vec::new();
-    let mut links = toolchain.links.clone();
+    let HostView { mut binds, mut links } = HostView::with(toolchain)?;
     // Where Playwright and Puppeteer look for Chrome. It leads nowhere until a server has wanted one.
     links.push(("/opt/google/chrome/chrome".into(), layout::BROWSER.into()));
-    for path in FROM_HOST.into_iter().filter(|path| Path::new(path).exists()) {
-        match fs::read_link(path) {
-            Ok(target) if !path.starts_with("/etc/") => {
-                links.push((path.into(), target.display().to_string()))
-            }
-            _ => binds.push(Bind::read_only(fs::canonicalize(path)?, path)),
-        }
-    }
-    binds.extend(toolchain.binds.iter().cloned().chain(given));
+    binds.extend(given);
 
     let make_parent = |inside: &str| {
         let path = Path::new("rootfs").join(&inside[1..]);

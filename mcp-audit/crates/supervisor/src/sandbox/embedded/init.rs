@@ -138,7 +138,8 @@ fn spawn(command: &Command, stdio: Vec<OwnedFd>) -> Result<Option<Pid>> {
     }
 }
 
-fn reap() -> Option<(Pid, Exit)> {
+/// A child that has ended, if there is one.
+pub fn reap() -> Option<(Pid, Exit)> {
     match waitpid(None, Some(WaitPidFlag::WNOHANG)).ok()? {
         WaitStatus::Exited(pid, code) => Some((pid, Exit::Code(code))),
         WaitStatus::Signaled(pid, signal, _) => Some((pid, Exit::Signal(signal as i32))),

@@ -144,7 +144,7 @@ impl Scope<'_> {
     }
 
     fn found(&self, name: &str, node: &Node, launch: Result<Launch, Refusal>) -> Found {
-        Found { name: name.into(), line: node.line, host: self.host(), launch }
+        Found { name: name.into(), line: node.line, host: self.host(), launch, entry: Some(node.clone()) }
     }
 
     fn entry(&self, name: &str, node: &Node) -> Found {

@@ -1,5 +1,6 @@
 //! What the reader of each dialect hands back.
 
+use crate::target::document::Node;
 use crate::target::launch::{Host, Launch, Refusal};
 
 /// One entry of a file, and what came of reading it.
@@ -8,4 +9,6 @@ pub(super) struct Found {
     pub line: Option<usize>,
     pub host: Host,
     pub launch: Result<Launch, Refusal>,
+    /// A client's entry as it is written.
+    pub entry: Option<Node>,
 }

@@ -1,18 +1,20 @@
 //! The servers in clients' configurations, and in the MCP registry's `server.json`.
 
 mod client;
+mod file;
 mod found;
 mod outcome;
 mod registry;
 #[cfg(test)]
 mod tests;
+mod wrapping;
 
 use std::collections::{HashMap, HashSet};
 use std::mem;
 use std::path::Path;
 
 use self::found::Found;
-use super::document::{self, Node, Syntax};
+use super::document::{self, Syntax};
 use super::error::{InputError, Result};
 use super::launch::{Launch, Refusal};
 use super::list::SERVER_LIMIT;
@@ -21,14 +23,13 @@ use super::{LIST_FILE, Published, ServerSpec, Target, invoking_user_home, scrub,
 
 pub(super) use outcome::shown;
 pub use outcome::{Config, Origin, SkipKind, Skipped};
+pub use wrapping::{Change, ClientEntry, ClientFile};
 
 /// The longest `id` that is made from an entry's name, leaving room for a number.
 const ID_LIMIT: usize = 48;
 
 const NOT_SENT: &str = "it gets no headers, and no parameter of its address that may be a secret";
 
-pattern!(TOML, r#"(?m)^\s*\[+[A-Za-z_][^\n,]*\]\s*(#.*)?$"#);
-pattern!(YAML, r"(?m)^(mcpServers|extensions):\s*(#.*)?$");
 pattern!(NOT_IN_ID, r"[^a-z0-9]+");
 
 /// Reads one file. A bad entry is listed as skipped; a file that names no server is an error.
@@ -115,23 +116,6 @@ pub fn is_configuration(path: &Path) -> bool {
     name == LIST_FILE || (may_be && document::read_text(path).is_ok_and(|text| SECTION.is_match(&text)))
 }
 
-fn parse(path: &Path) -> Result<Node> {
-    let text = client::with_plugin_root(document::read_text(path)?, path);
-    let syntax = match path.extension().and_then(|extension| extension.to_str()) {
-        Some("toml") => Syntax::Toml,
-        Some("yaml" | "yml") => Syntax::Yaml,
-        Some("json" | "jsonc") => Syntax::Json,
-        _ if TOML.is_match(&text) => Syntax::Toml,
-        _ if YAML.is_match(&text) => Syntax::Yaml,
-        _ => Syntax::Json,
-    };
-    let root = document::parse(&text, syntax)?;
-    if root.all("server").flat_map(Node::items).any(|server| server.all("target").next().is_some()) {
-        return Err(InputError::new("this is a list, not a client's configuration; pass it with --list"));
-    }
-    Ok(root)
-}
-
 #[derive(Default)]
 struct Reader {
     config: Config,
@@ -141,7 +125,7 @@ struct Reader {
 
 impl Reader {
     fn add_file(&mut self, path: &Path, home: Option<&Path>) -> Result<()> {
-        let root = parse(path)?;
+        let root = file::parse(path)?;
         let mut entries = registry::entries(&root, home);
         if entries.is_empty() {
             entries = client::entries(&root, path, home);
@@ -153,7 +137,7 @@ impl Reader {
         Ok(())
     }
 
-    fn add(&mut self, Found { name, line, host, launch }: Found, path: &Path) {
+    fn add(&mut self, Found { name, line, host, launch, .. }: Found, path: &Path) {
         let name = if secrets::holds_token(&name) || name.contains("://") { "server".into() } else { name };
         let skipped = |line, kind, reason| Skipped {
             name: name.clone(),

@@ -34,7 +34,13 @@ fn entries_of(item: &Node, home: Option<&Path>) -> Vec<Found> {
     let server = wrapped.unwrap_or(item);
     let Ok(Some(name)) = server.string("name") else { return Vec::new() };
     let host = || Host { home: home.map(Into::into), project: ".".into() };
-    let found = |node: &Node, launch| Found { name: name.clone(), line: node.line, host: host(), launch };
+    let found = |node: &Node, launch| Found {
+        name: name.clone(),
+        line: node.line,
+        host: host(),
+        launch,
+        entry: None,
+    };
     let statuses = item.all("_meta").flat_map(|meta| meta.all(OFFICIAL)).flat_map(|it| it.all("status"));
     if statuses.filter_map(|status| status.text().ok()).any(|status| status == "deleted") {
         return vec![found(server, Err(Refusal::new(SkipKind::Disabled, "the registry has withdrawn it")))];

@@ -17,10 +17,11 @@ pub(super) enum Launcher {
     Sh,
     Env,
     Wsl,
+    Confined,
 }
 
 /// Each launcher's names, which may be more than one word. The first that fits is taken.
-const LAUNCHERS: [(&[&str], Launcher); 13] = [
+const LAUNCHERS: [(&[&str], Launcher); 14] = [
     (&["npx", "bunx", "pnpx", "pnpm dlx", "yarn dlx", "bun x"], Launcher::Npx),
     (&["npm exec", "npm x"], Launcher::NpmExec),
     (&["uvx", "uv tool run"], Launcher::Uvx),
@@ -34,6 +35,7 @@ const LAUNCHERS: [(&[&str], Launcher); 13] = [
     (&["sh", "bash", "zsh", "dash", "powershell", "pwsh"], Launcher::Sh),
     (&["env", "cross-env", "exec"], Launcher::Env),
     (&["wsl"], Launcher::Wsl),
+    (&["mcp-audit run"], Launcher::Confined),
 ];
 
 pattern!(SUFFIX, r"(?i)(\.(exe|cmd|bat|ps1))$");
@@ -62,7 +64,7 @@ pub(super) fn is_assignment(word: &str) -> bool {
     ASSIGNMENT.is_match(word)
 }
 
-/// Whether `words` are a command, rather than a target and its arguments.
-pub(in crate::target) fn is_command(words: &[String]) -> bool {
+/// Whether `words` start with a launcher.
+pub(super) fn is_command(words: &[String]) -> bool {
     words.len() > 1 && (launcher(words).is_some() || is_assignment(&words[0]))
 }

@@ -1,6 +1,7 @@
 //! Works out which package a command runs. The command itself is never run.
 
 mod command;
+mod confined;
 mod container;
 mod distributions;
 mod installed;
@@ -23,8 +24,8 @@ use super::error::InputError;
 use super::pattern::pattern;
 
 pub(super) use command::{Command, Host, Launch};
+pub(super) use confined::Confined;
 pub(super) use container::pass_into_container;
-pub(super) use launchers::is_command;
 pub(super) use refusal::Refusal;
 pub(super) use shell::{split, split_command};
 
@@ -32,6 +33,12 @@ pub(super) use shell::{split, split_command};
 const WRAPPING_LIMIT: usize = 8;
 
 pattern!(PRELOAD, r"(^|\s)(-r|--require|--import|--(experimental-)?loader)\b");
+
+/// Whether `words` are a command, rather than a target and its arguments.
+pub(super) fn is_command(words: &[String]) -> bool {
+    let is_relay = |(first, args): (&String, _)| relays::relayed(&launchers::program(first), args).is_err();
+    launchers::is_command(words) || words.len() > 1 && words.split_first().is_some_and(is_relay)
+}
 
 pub(super) fn resolve(mut command: Command, host: &Host) -> Result<Launch, Refusal> {
     for _ in 0..WRAPPING_LIMIT {
@@ -74,6 +81,7 @@ fn unwrap_launcher(launcher: Launcher, command: Command, host: &Host) -> Result<
         Launcher::Sh => shell::sh(command, host),
         Launcher::Env => shell::env(command, host),
         Launcher::Wsl => shell::wsl(command, host),
+        Launcher::Confined => confined::run(command, host),
     }
 }
 

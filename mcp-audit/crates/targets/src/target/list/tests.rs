@@ -36,7 +36,10 @@ fn every_key_is_read() {
         reason = "Documented."
     "#;
     let [spec] = list(LIST_FILE, text).unwrap().try_into().unwrap();
-    assert_eq!(line(&spec), "npm:a@1 ~one [Bin(b)] <2026-12-01> --port 80 | KEY | MODE=fast | TOKEN=<secret>");
+    assert_eq!(
+        line(&spec),
+        "npm:a@1 ~one [Bin(b)] <2026-12-01> --port 80 | KEY | MODE=fast | TOKEN=<secret>"
+    );
     assert_eq!(spec.as_of.unwrap().to_string(), "2026-12-01");
     assert_eq!(json!(spec.files), json!({ "$HOME/.a/key": "{canary:KEY}", "$WORK/data/": "" }));
     assert_eq!(

@@ -16,12 +16,16 @@ use super::pattern::pattern;
 use super::secrets::{self, Name};
 use super::{EnvValue, ServerSpec};
 
-pub(super) use references::{expand, is_reference, placeholder};
+pub(super) use references::{expand, fill_in, is_reference, placeholder};
 
 /// How deep values inside values are followed. Anything deeper becomes a canary.
 const DEPTH_LIMIT: usize = 8;
 /// The longest value that is looked into. Anything longer becomes a canary.
 const VALUE_LIMIT: usize = 16 << 10;
+/// The label of a secret that has no name.
+const UNNAMED: &str = "SECRET";
+/// A shorter text would be found, and replaced, in everything.
+const SHORTEST_SECRET: usize = 4;
 
 pattern!(FLAG, r"^(--[A-Za-z][A-Za-z0-9._-]*|-[A-Za-z][a-z-]*|--?)$");
 // These describe the user's machine. In a sandbox they would hide its runtime or bypass its gateway.
@@ -57,6 +61,37 @@ pub(super) fn scrub(launch: Launch, host: &Host) -> (ServerSpec, Vec<String>) {
 /// A running program's arguments without their secrets. Paths stay as they are.
 pub fn without_secrets(args: &[String]) -> Vec<String> {
     Scrubber::new(None, Some(&[]), BTreeSet::new()).args(args)
+}
+
+/// The secrets in a server's real settings, by the name of each one's variable, flag or field.
+///
+/// A value that is merely unusual is none, since a server cannot work with a stand-in for its settings.
+/// `is_credential` knows more variables than their names tell.
+pub fn secrets_in(
+    args: &[String],
+    env: &BTreeMap<String, String>,
+    is_credential: impl Fn(&str) -> bool,
+) -> BTreeMap<String, String> {
+    let mut scrubber = Scrubber::new(None, Some(&[]), env.keys().cloned().collect());
+    scrubber.environment(env, &mut Vec::new());
+    scrubber.args(args);
+    let mut found = BTreeMap::new();
+    for (value, label) in scrubber.secrets {
+        let variable = env.iter().find(|(_, whole)| **whole == value).map(|(name, _)| name);
+        let is_named = (variable.is_some() || !label.starts_with(UNNAMED)) && Name::of(&label).is_sensitive();
+        if is_named || secrets::holds_token(&value) || value.contains(['@', '=']) && value.contains(':') {
+            found.insert(variable.cloned().unwrap_or(label), value);
+        }
+    }
+    for (name, value) in env.iter().filter(|(name, value)| is_credential(name) && !value.contains("://")) {
+        found.entry(name.clone()).or_insert_with(|| value.clone());
+    }
+    found.retain(|_, value| value.len() >= SHORTEST_SECRET);
+    found
+}
+
+pub(super) fn is_of_the_host(variable: &str) -> bool {
+    OF_THE_HOST.is_match(variable)
 }
 
 struct Scrubber<'a> {
@@ -160,7 +195,7 @@ impl<'a> Scrubber<'a> {
         if let Some(label) = self.secrets.get(secret) {
             return placeholder(label);
         }
-        let base = if name.as_str().len() > 1 { name.as_str() } else { "SECRET" };
+        let base = if name.as_str().len() > 1 { name.as_str() } else { UNNAMED };
         let label = unused(base, "_", |label| self.labels.contains(label));
         self.labels.insert(label.clone());
         self.secrets.insert(secret.into(), label.clone());

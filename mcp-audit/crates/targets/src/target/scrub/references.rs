@@ -66,6 +66,15 @@ pub(in crate::target) fn placeholder(label: &str) -> String {
     format!("{{canary:{label}}}")
 }
 
+/// Undoes [`expand`], as far as `value` knows the names.
+pub(in crate::target) fn fill_in(text: &str, value: impl Fn(&str) -> Option<String>) -> String {
+    pattern!(MARK, r"\$(HOME|WORK)\b|\{canary:([A-Za-z0-9_.-]+)\}");
+    MARK.replace_all(text, |found: &Captures| {
+        value(found.extract::<1>().1[0]).unwrap_or_else(|| found[0].into())
+    })
+    .into_owned()
+}
+
 /// Whether a value is one canary and nothing else.
 pub(in crate::target) fn is_reference(value: &str) -> bool {
     PLACEHOLDER.find(value).is_some_and(|found| found.len() == value.len())

@@ -49,6 +49,9 @@ pub(super) async fn fetch(
     if let Some(installed) = project::install(sandbox, order, sources, &tools, &options).await? {
         return Ok(installed);
     }
+    if !order.pins.is_empty() {
+        sandbox.furnish(&[Furnishing::file(format!("{APP}/package.json"), pinning(order), 0o644)]).await?;
+    }
     let packages = Vec::from_iter([&wanted].into_iter().chain(&order.install.with).map(String::as_str));
     npm(sandbox, sources, APP, &[&["install"], &options[..], &["--"], &packages].concat()).await?;
 
@@ -74,6 +77,22 @@ pub(super) async fn fetch(
         dependencies,
         ..Installed::default()
     })
+}
+
+/// A `package.json` that gives each range the highest pinned version in it. npm takes the first rule that fits.
+fn pinning(order: &Order) -> String {
+    let own = order.package.server().name;
+    let is_asked_for = |name: &str| {
+        name == own || order.install.with.iter().any(|it| it == name || it.starts_with(&format!("{name}@")))
+    };
+    let mut rules = Vec::new();
+    for (name, versions) in order.pins.iter().filter(|(name, _)| !is_asked_for(name)) {
+        let mut versions: Vec<_> = versions.iter().filter_map(|it| semver::Version::parse(it).ok()).collect();
+        versions.sort();
+        let rule = |version| format!("{}: \"{version}\"", Value::from(format!("{name}@{version}")));
+        rules.extend(versions.into_iter().rev().map(rule));
+    }
+    format!("{{\"private\": true, \"overrides\": {{{}}}}}\n", rules.join(", "))
 }
 
 pub(super) async fn releases(

@@ -49,7 +49,7 @@ class Fetch:
         self.cutoff: datetime | None = index.moment(order["before"])
         self.sdists: dict[str, dict[str, File]] = {}
         self.projects: dict[str, Project] = {}
-        self.constraints: list[str] = []
+        self.constraints = [f"{name}=={version}" for name, versions in order["pins"].items() for version in versions]
         self.lockfile: str | None = None
 
     def uv_install(self, *words: str) -> subprocess.CompletedProcess[str]:

@@ -90,6 +90,7 @@ pub(super) async fn fetch(
         "archive": archive,
         "member": order.member,
         "with": order.install.with,
+        "pins": order.pins,
         "resolver": order.install.resolver,
         "locked": !order.install.ignores_lockfile,
         "script": if let Some(Entry::Script(script)) = &order.entry { Some(script) } else { None },
