@@ -1,6 +1,6 @@
 //! The gateway, with real clients in a real network namespace.
 
-mod bench;
+pub(crate) mod bench;
 mod fetching;
 mod floods;
 mod live;

@@ -3,6 +3,7 @@
 mod approvals;
 mod calls;
 mod configs;
+mod confine;
 mod deploy;
 mod evasion;
 mod faults;

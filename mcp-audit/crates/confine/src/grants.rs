@@ -120,6 +120,17 @@ impl Grants {
         Self { hosts, ports: ports.into_iter().chain(options.allowed.ports.iter().copied()).collect() }
     }
 
+    /// Where the manifest has a placeholder such as `$NPM_REGISTRY`, the user's own registries are meant.
+    pub(crate) fn with_registries(mut self, registries: &BTreeMap<String, String>) -> Self {
+        for (host, placeholder) in registries {
+            let seen = self.hosts.iter().filter(|grant| grant.seen_as.as_ref() == Some(placeholder));
+            let real =
+                seen.map(|grant| Grant { rule: HostRule::new(host, grant.rule.port), ..grant.clone() });
+            self.hosts.extend(Vec::from_iter(real));
+        }
+        self
+    }
+
     /// Those that let it go there now. One that is open leads to no bare address that is not public.
     pub(crate) fn to<'a>(&'a self, place: &Destination, now: &Moment) -> Vec<&'a Grant> {
         let is_public = place.name.is_some() || is_public(place.address);

@@ -27,4 +27,4 @@ mod strict;
 
 pub use self::install::Order;
 pub use self::options::{Allowed, AllowedHost, AllowedRequest, AllowedSecret, NotHandedOver, Options};
-pub use self::session::{check, run};
+pub use self::session::{check, prepare, run};

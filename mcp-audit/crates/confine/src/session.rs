@@ -50,6 +50,12 @@ fn read(
     Ok((settings, grants, secrets))
 }
 
+/// Installs the server, so that its first start is as quick as the rest.
+pub fn prepare(order: Order, manifest: &Manifest) -> Result<()> {
+    order.check(manifest)?;
+    install(order, manifest, &Places::find()?, &Log::new(String::new(), Vec::new())).map(drop)
+}
+
 /// Serves on this process's stdin and stdout until the server ends.
 pub fn run(order: Order, manifest: &Manifest, options: &Options) -> Result<Exit> {
     order.check(manifest)?;
@@ -60,6 +66,7 @@ pub fn run(order: Order, manifest: &Manifest, options: &Options) -> Result<Exit>
     let log = log.with_file(options.log.as_deref(), &state.join("log"))?;
     settings.notes.iter().for_each(|note| drop(log.say(note)));
     let ready = install(order, manifest, &places, &log)?;
+    let grants = grants.with_registries(&ready.installed.registries);
 
     let folders = Folders { settings: &settings, places: &places, state: &state };
     let (jail, sockets) = Jail::open(&folders.plan(permits, &ready, options, &secrets)?)?;

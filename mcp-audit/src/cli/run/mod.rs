@@ -24,6 +24,9 @@ pub struct Args {
     /// The server's arguments, or its whole command
     #[arg(value_name = "SERVER_ARG", last = true)]
     words: Vec<String>,
+    /// Install it, and start nothing
+    #[arg(long)]
+    prepare: bool,
     #[command(flatten)]
     approval: approval::Args,
     #[command(flatten)]
@@ -117,12 +120,15 @@ impl Flags {
 }
 
 /// Exits with the server's own status.
-pub(super) fn run(Args { target, words, approval, flags }: Args) -> anyhow::Result<ExitStatus> {
+pub(super) fn run(Args { target, words, prepare, approval, flags }: Args) -> anyhow::Result<ExitStatus> {
     let folder = std::env::current_dir().context("cannot find the current folder")?;
     let started = Started::read(target.as_deref(), &words, &folder)?;
-    let options = flags.options(&started, |name| std::env::var(name).ok())?;
-    let order = Order::new(started.spec)?;
+    let order = Order::new(started.spec.clone())?;
     let (manifest, mut protected) = approval.find(&order)?;
+    if prepare {
+        return mcp_audit_confine::prepare(order, &manifest).map(|()| ExitStatus::Clean);
+    }
+    let options = flags.options(&started, |name| std::env::var(name).ok())?;
     protected.extend(options.log.clone());
     std::process::exit(match mcp_audit_confine::run(order, &manifest, &Options { protected, ..options })? {
         Exit::Code(code) => code,

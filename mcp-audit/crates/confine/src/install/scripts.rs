@@ -21,8 +21,8 @@ use crate::network::{Network, event_loop};
 use crate::options::Options;
 
 pub(super) fn run(installed: &Installed, manifest: &Manifest, site: &Site<'_>, log: &Log) -> Result<()> {
-    let guard =
-        Arc::new(Guard::new(Grants::new(Permits::of_install(manifest), &Options::default()), log.clone()));
+    let grants = Grants::new(Permits::of_install(manifest), &Options::default());
+    let guard = Arc::new(Guard::new(grants.with_registries(&installed.registries), log.clone()));
     let run = |command: &Command| event_loop()?.block_on(confined(command, &guard, site));
     for script in &installed.scripts {
         let mut command = script.command.clone();

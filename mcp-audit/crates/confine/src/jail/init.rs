@@ -143,6 +143,7 @@ fn keep(control: &Channel, events: &Channel) -> Result<Exit> {
                     control.send(&(), made.ok().as_slice())?;
                 }
                 Control::Terminate | Control::Launch(_) => {
+                    // For the first process of a namespace, -1 is all the others in it and nothing else.
                     let _ = kill(Pid::from_raw(-1), Signal::SIGTERM);
                     deadline.get_or_insert(Instant::now() + GRACE);
                 }

@@ -8,7 +8,7 @@ use crate::target::parse::target_in;
 use crate::target::scrub::placeholder;
 
 /// Every other flag of `run` takes a value.
-const SWITCHES: [&str; 4] = ["--strict", "--dry-run", "--verbose", "-v"];
+const SWITCHES: [&str; 5] = ["--prepare", "--strict", "--dry-run", "--verbose", "-v"];
 
 /// What the words after `run` say.
 #[derive(Default)]
