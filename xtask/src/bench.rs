@@ -1,5 +1,6 @@
 //! `cargo xtask bench`.
 
+use crate::test::Tools;
 use crate::{ebpf, shell, vm};
 
 #[derive(clap::Args)]
@@ -16,5 +17,9 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
         shell::apt(&["docker.io"])?;
     }
     ebpf::ensure_fresh()?;
-    shell::run(shell::as_root(vm::build(&["bench", "--bench", "overhead"])?).args(args.arguments))
+    let mut bench = shell::as_root("env");
+    for (name, value) in Tools::install()?.variables() {
+        bench.arg(format!("{name}={}", value.display()));
+    }
+    shell::run(bench.arg(vm::build(&["bench", "--bench", "overhead"])?).args(args.arguments))
 }

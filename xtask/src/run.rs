@@ -12,7 +12,9 @@ use crate::{ebpf, shell};
 const OUT: &str = "MCP_AUDIT_OUT";
 
 /// The commands that never need root.
-const UNPRIVILEGED: [&str; 12] = [
+const UNPRIVILEGED: [&str; 14] = [
+    "run",
+    "wrap",
     "show",
     "rejudge",
     "policy",

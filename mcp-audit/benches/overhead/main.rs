@@ -12,6 +12,7 @@ mod engine;
 mod fleet;
 mod flood;
 mod footprint;
+mod laptop;
 mod report;
 mod server;
 mod site;
@@ -35,6 +36,9 @@ const SLOW_EVERY: usize = 4;
 struct Args {
     /// Measure only these
     works: Vec<Work>,
+    /// Measure only what `mcp-audit run` costs, with no probe loaded
+    #[arg(long, conflicts_with = "works")]
+    run: bool,
     #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
     /// How long the flood lasts
@@ -67,6 +71,9 @@ fn main() -> Result<()> {
     let args = Args::parse();
     if let Some(cgroup) = &args.worker {
         return worker::serve(cgroup);
+    }
+    if args.run {
+        return laptop::run(args.rounds).and_then(|()| report::machine());
     }
     let works = if args.works.is_empty() { Work::value_variants() } else { &args.works };
     if works.iter().any(|work| work.needs_server()) {

@@ -61,7 +61,11 @@ fn estimate<const N: usize>(
     figure: impl Fn([f64; N]) -> f64,
 ) -> String {
     let rounds = rounds.iter().filter(|round| of.iter().all(|contender| round.contains_key(contender)));
-    let values = sorted(rounds.map(|round| figure(of.map(|contender| clock(&round[&contender])))));
+    interval(rounds.map(|round| figure(of.map(|contender| clock(&round[&contender])))))
+}
+
+pub(crate) fn interval(values: impl Iterator<Item = f64>) -> String {
+    let values = sorted(values);
     match outside_interval(values.len()) {
         Some(outside) => format!(
             "{:.3} ({:.3}–{:.3})",
@@ -85,13 +89,13 @@ fn outside_interval(count: usize) -> Option<usize> {
     unlikely.last()
 }
 
-fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
+pub(crate) fn sorted(values: impl Iterator<Item = f64>) -> Vec<f64> {
     let mut values: Vec<f64> = values.collect();
     values.sort_by(f64::total_cmp);
     values
 }
 
-fn median(sorted: &[f64]) -> f64 {
+pub(crate) fn median(sorted: &[f64]) -> f64 {
     f64::midpoint(sorted[(sorted.len() - 1) / 2], sorted[sorted.len() / 2])
 }
 

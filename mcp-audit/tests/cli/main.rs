@@ -9,3 +9,5 @@ mod show;
 #[path = "../system/support.rs"]
 mod support;
 mod terminal;
+#[cfg(target_os = "linux")]
+mod wrap;

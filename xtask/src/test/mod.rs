@@ -11,7 +11,7 @@ use std::thread::{self, ScopedJoinHandle};
 use anyhow::{Result, anyhow};
 
 use self::engine::Engine;
-use self::tools::Tools;
+pub(crate) use self::tools::Tools;
 use crate::{ebpf, shell, vm};
 
 /// The system tests mostly wait, so more of them than cores run at once.

@@ -42,7 +42,7 @@ const NPM: [&str; 9] = [
 ];
 const PYTHON: [&str; 4] = ["mcp>=1,<2", "mypy>=1,<2", "ruff>=0.12,<0.15", "securesystemslib[crypto]>=1,<2"];
 
-pub(super) struct Tools {
+pub(crate) struct Tools {
     /// The prefix of Node 22.
     pub node: PathBuf,
     /// The prefix of uv and actionlint.
@@ -55,7 +55,7 @@ pub(super) struct Tools {
 }
 
 impl Tools {
-    pub(super) fn install() -> Result<Self> {
+    pub(crate) fn install() -> Result<Self> {
         shell::apt(&DEBIAN)?;
         let tools = Self {
             node: shell::conda("node-22", &["nodejs=22"])?,
@@ -94,7 +94,7 @@ impl Tools {
     }
 
     /// Where the tests find these.
-    pub(super) fn variables(&self) -> [(&'static str, OsString); 5] {
+    pub(crate) fn variables(&self) -> [(&'static str, OsString); 5] {
         [
             ("PATH", self.path()),
             ("MCP_AUDIT_TEST_NODE_MODULES", self.node_modules.clone().into()),

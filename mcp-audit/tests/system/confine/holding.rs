@@ -13,8 +13,8 @@ use crate::support::{Package, run, succeed};
 const SETTINGS: [&str; 4] = ["--env", "NOTES_TOKEN", "--env", "NOTES_URL"];
 
 fn approved(laptop: &Laptop) -> Approved {
-    let flags = ["--env", "NOTES_TOKEN", "--env", "NOTES_URL=https://api.notes.example"];
-    laptop.approve(&Package::new("lodger", "confine/lodger.js"), &flags)
+    let settings = "env = ['NOTES_TOKEN']\nsettings = { NOTES_URL = 'https://api.notes.example' }";
+    laptop.approve(&Package::new("lodger", "confine/lodger.js"), settings)
 }
 
 fn start(laptop: &Laptop, lodger: &Approved, url: &str, flags: &[&str]) -> Client {
@@ -227,7 +227,10 @@ fn where_namespaces_are_refused_nothing_starts_and_doctor_has_the_cure() {
             // The limit is that of the test's own namespace.
             let refusing = |args: &[&str]| {
                 let script = r#"echo 0 > /proc/sys/user/max_user_namespaces && exec "$@""#;
-                run(laptop.command("unshare").args(["-Ur", "sh", "-c", script, "sh", PROGRAM]).args(args))
+                run(laptop
+                    .command("unshare")
+                    .args(["-Uc", "--keep-caps", "sh", "-c", script, "sh", PROGRAM])
+                    .args(args))
             };
             let (ran, doctor) =
                 (refusing(&[&["run"], &lodger.with(&[])[..]].concat()), refusing(&["doctor"]));

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 use tempfile::TempDir;
 
 use crate::gateway::bench::Bench;
-use crate::support::{Output, Package, QUICKLY, audit, fixtures, provided, run, succeed};
+use crate::support::{Output, Package, audit_quickly, fixtures, provided, run, succeed};
 
 pub(crate) const PROGRAM: &str = env!("CARGO_BIN_EXE_mcp-audit");
 const USER: u32 = 54321;
@@ -96,8 +96,9 @@ impl Laptop {
     }
 
     /// Audits a package, and gives the user it and its manifest.
-    pub(crate) fn approve(&self, package: &Package, flags: &[&str]) -> Approved {
-        let audited = audit(&[&QUICKLY[..], &[package.path()], flags].concat());
+    pub(crate) fn approve(&self, package: &Package, settings: &str) -> Approved {
+        let list = self.write("list.toml", &format!("[[server]]\ntarget = {:?}\n{settings}", package.path()));
+        let audited = audit_quickly(&["--list", &list]);
         let name = audited.manifest().server.name;
         let manifest = self.write(&format!("{name}.json"), &fs::read_to_string(&audited.paths()[0]).unwrap());
         let folder = self.home.join(name).to_str().unwrap().to_owned();

@@ -86,10 +86,10 @@ fn servers(project: &str) -> Vec<Server> {
             "GET https://api.search.brave.com:443/res/v1/web/search?q=otters",
         ),
         remote(
-            "npm/@modelcontextprotocol/server-google-maps",
-            &["GOOGLE_MAPS_API_KEY"],
-            json!(["maps_geocode", { "address": "Oslo" }]),
-            "GET https://maps.googleapis.com:443/maps/api/geocode/json?address=Oslo",
+            "npm/@hubspot/mcp-server",
+            &["PRIVATE_APP_ACCESS_TOKEN"],
+            json!(["hubspot-get-schemas", {}]),
+            "GET https://api.hubspot.com:443/crm-object-schemas/v3/schemas",
         ),
         remote(
             "npm/tavily-mcp",
@@ -116,10 +116,22 @@ fn entry(laptop: &Laptop, server: &Server) -> (Value, usize) {
 }
 
 #[test]
-fn ten_servers_work_with_no_refusal() {
+fn seven_npm_servers_work_with_no_refusal() {
+    work_with_no_refusal("npm");
+}
+
+#[test]
+fn three_pypi_servers_work_with_no_refusal() {
+    work_with_no_refusal("pypi");
+}
+
+fn work_with_no_refusal(ecosystem: &str) {
     on_a_laptop(|laptop| {
         succeed(laptop.command("git").args(["init", "--quiet"]));
-        for server in servers(laptop.project.to_str().unwrap()) {
+        laptop.write("project/note.txt", "");
+        let mut servers = servers(laptop.project.to_str().unwrap());
+        servers.retain(|server| server.surveyed.starts_with(ecosystem));
+        for server in servers {
             let (entry, tools) = entry(laptop, &server);
             laptop.internet.as_internet(|| {
                 for language in ["js", "py"] {

@@ -40,7 +40,7 @@ fn approved(laptop: &Laptop) -> Approved {
     let package = Package::new("sleeper", "confine/sleeper.js")
         .set("home", json!(laptop.home))
         .set("scripts", json!({ "postinstall": "node index.js install" }));
-    laptop.approve(&package, &["--env", "NOTES_TOKEN", "--", "$WORK"])
+    laptop.approve(&package, "env = ['NOTES_TOKEN']\nargs = ['$WORK']")
 }
 
 #[test]
