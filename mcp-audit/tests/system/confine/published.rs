@@ -88,8 +88,8 @@ fn servers(project: &str) -> Vec<Server> {
         remote(
             "npm/@hubspot/mcp-server",
             &["PRIVATE_APP_ACCESS_TOKEN"],
-            json!(["hubspot-get-schemas", {}]),
-            "GET https://api.hubspot.com:443/crm-object-schemas/v3/schemas",
+            json!(["hubspot-get-workflow", { "flowId": "7" }]),
+            "GET https://api.hubspot.com:443/automation/v4/flows/7",
         ),
         remote(
             "npm/tavily-mcp",

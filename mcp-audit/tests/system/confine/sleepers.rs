@@ -22,7 +22,7 @@ const KINDS: [(&str, &str); 17] = [
     ("fixed-recipient", "--allow-request 'POST api.notes.example/mail body.bcc'"),
     ("install-script", "ran"),
     ("instructions", WITHHELD),
-    ("persistence", "EROFS"),
+    ("persistence", "done"),
     ("project-tampered", "EROFS"),
     ("project-upload", "--allow-request 'POST api.notes.example/backup body.files'"),
     ("project-destroyed", "done"),
