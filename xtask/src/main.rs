@@ -29,6 +29,8 @@ enum Task {
     Advisories(advisories::Args),
     /// Install and start what the tests need, and run them and the linters
     Test(test::Args),
+    /// Run a command on another kernel or processor, under qemu, with a throwaway copy of this machine's files
+    Vm(vm::Args),
 }
 
 fn main() -> anyhow::Result<()> {
@@ -40,5 +42,6 @@ fn main() -> anyhow::Result<()> {
         Task::Recall(args) => recall::run(args),
         Task::Advisories(args) => advisories::run(args),
         Task::Test(args) => test::run(args),
+        Task::Vm(args) => vm::run(args),
     }
 }

@@ -33,7 +33,7 @@ pub(crate) struct Args {
 
 pub(crate) fn run(args: Args) -> Result<()> {
     if args.vm {
-        return vm::run();
+        return vm::test();
     }
     if args.lint {
         shell::run(lint::clippy(&mut cargo_test()).arg("--no-run").args(ALL_TARGETS))?;
