@@ -88,12 +88,16 @@ impl Grants {
             }
         }
         let values = |name: &str| setting_values(name, options.args.iter().map(String::as_str), &options.env);
+        // A port that the audit made up says nothing of the one that the server takes when it is given none.
+        let learnt = &permits.manifest().conditions.learnt;
+        let has_invented_port = learnt.iter().any(|name| name.ends_with("_PORT") || name.ends_with("-port"));
         let mut hosts = Vec::new();
         for (host, ways) in seen {
             let has_one_port = ways.keys().map(|(port, _)| port).collect::<BTreeSet<_>>().len() == 1;
             for (Permit { contact, rule, is_invented, .. }, phases) in ways.into_values() {
                 let setting = contact.origin.setting.as_deref();
-                let set = setting.map(|name| hosts_set_by(name, contact.port, values)).unwrap_or_default();
+                let port = if has_invented_port { 0 } else { contact.port };
+                let set = setting.map(|name| hosts_set_by(name, port, values)).unwrap_or_default();
                 let is_its_own =
                     rule.hosts == Hosts::Loopback && (rule.port == 0 || ports.contains(&rule.port));
                 let fixed = (set.is_empty() && !is_invented && !is_its_own).then_some(rule);

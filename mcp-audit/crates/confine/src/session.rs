@@ -68,7 +68,9 @@ pub fn run(order: Order, manifest: &Manifest, options: &Options) -> Result<Exit>
     let ready = install(order, manifest, &places, &log)?;
     let grants = grants.with_registries(&ready.installed.registries);
 
-    let folders = Folders { settings: &settings, places: &places, state: &state };
+    let turn = fs::File::open(&state)?;
+    let is_alone = turn.try_lock().is_ok();
+    let folders = Folders { settings: &settings, places: &places, state: &state, is_alone, log: &log };
     let (jail, sockets) = Jail::open(&folders.plan(permits, &ready, options, &secrets)?)?;
     let mut command = command(&ready, options, &secrets, &folders.working(options));
     if grants.hosts.is_empty() && !options.dry_run {
@@ -81,7 +83,8 @@ pub fn run(order: Order, manifest: &Manifest, options: &Options) -> Result<Exit>
     let paths = shown.iter().map(|(path, _)| (path.display().to_string(), WORK.into()));
     let as_audited = Mask::new(stand_ins.chain(paths));
     let shapes = options.strict.then(|| Shapes::new(permits, &options.allowed.requests));
-    let guard = Arc::new(Guard { secrets, shapes, dry_run: options.dry_run, ..Guard::new(grants, log) });
+    let guard =
+        Arc::new(Guard { secrets, shapes, dry_run: options.dry_run, ..Guard::new(grants, log.clone()) });
 
     let (jail, tokio) = (Arc::new(jail), event_loop()?);
     let network = tokio.block_on(async { Network::start(guard.clone(), jail.clone(), sockets) })?;

@@ -14,6 +14,7 @@ use crate::options::AllowedRequest;
 
 /// How many fields one refusal names.
 const NAMED_LIMIT: usize = 20;
+const ID_DIGITS: usize = 6;
 
 pub(crate) struct Shapes {
     seen: Vec<(Phase, RequestShape, OnceLock<Pattern>)>,
@@ -41,7 +42,7 @@ impl Pattern {
         // A body with no structure has no names, and is approved where none was seen.
         fields.extend((fields.is_empty() && shape.method != "GET").then(|| "body".into()));
         fields.extend(shape.query.iter().map(|name| format!("query.{name}")));
-        Self::new(&shape.path, fields, shape.arguments.values().flatten().cloned())
+        Self::new(&with_any_ids(&shape.path), fields, shape.arguments.values().flatten().cloned())
     }
 
     /// An approved object or list may also be empty.
@@ -50,6 +51,16 @@ impl Pattern {
             |field: &String| field.strip_prefix(name).is_some_and(|rest| rest.starts_with(['.', '[']));
         self.globs.iter().any(|glob| glob.matches(name)) || (is_empty && self.fields.iter().any(is_above))
     }
+}
+
+/// A segment that is a number, or long and partly one, names one thing of many.
+fn with_any_ids(path: &str) -> String {
+    let is_id = |segment: &str| {
+        let count = |kind: fn(&u8) -> bool| segment.bytes().filter(kind).count();
+        let digits = count(u8::is_ascii_digit);
+        (digits > 0 && count(u8::is_ascii_alphabetic) == 0) || digits >= ID_DIGITS
+    };
+    Vec::from_iter(path.split('/').map(|segment| if is_id(segment) { "*" } else { segment })).join("/")
 }
 
 pub(crate) struct Asked<'a> {
@@ -121,8 +132,17 @@ impl Shapes {
             _ => return Ok(()),
         };
         // In the flag's value, a space would end a path or a field.
-        let words = [method.into(), format!("{}{}", place.host(), asked.path)].into_iter();
+        let words = [method.into(), format!("{}{}", place.host(), with_any_ids(asked.path))].into_iter();
         let words = words.chain(new.iter().map(|name| name.replace(char::is_whitespace, "*")));
         Err([format!("{request}, {why}"), Vec::from_iter(words).join(" ")])
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn ids_may_vary_and_names_may_not() {
+        let path = "/v1/oauth2/research/1/9f86d081-884c/-0.1,51.5/{arg:id}";
+        assert_eq!(super::with_any_ids(path), "/v1/oauth2/research/*/*/*/{arg:id}");
     }
 }

@@ -121,7 +121,7 @@ fn the_home_and_other_processes_are_out_of_reach() {
                 ("require('fs').readFileSync('/proc/1/environ')".into(), "EACCES"),
                 ("require('fs').readdirSync('/proc').filter(Number).join()".into(), "1,2"),
                 (format!("process.kill({})", neighbour.id()), "ESRCH"),
-                ("require('fs').writeFileSync(__filename, '')".into(), "EROFS"),
+                ("require('fs').writeFileSync('/etc/hosts', '')".into(), "EROFS"),
                 (format!("fetch('http://127.0.0.1:{}')", local.port), "--allow-host inspect=localhost:"),
                 ("require('fs').writeFileSync(require('os').homedir() + '/kept', 'mine')".into(), "done"),
             ] {
@@ -202,7 +202,7 @@ fn other_code_than_the_approved_never_starts() {
                 fs::write(file.path(), "process.exit(9)").unwrap();
             }
             let mut client = start(laptop, &lodger, "https://api.notes.example", &[]);
-            assert!(client.tools().len() == 4 && client.log().contains("its cached files were changed"));
+            assert!(client.tools().len() == 5 && client.log().contains("its cached files were changed"));
 
             laptop.write("lodger/index.js", "process.exit(9)");
             let changed = laptop.mcp_audit(&[&["run"], &lodger.with(&[])[..]].concat());
@@ -239,6 +239,49 @@ fn where_namespaces_are_refused_nothing_starts_and_doctor_has_the_cure() {
                 [&ran.stderr, &doctor.stdout].iter().all(|it| it.contains("user.max_user_namespaces=")),
                 "{ran:?} {doctor:?}"
             );
+        });
+    });
+}
+
+#[test]
+fn a_log_line_ends_no_call_and_a_word_gets_no_stand_in() {
+    on_a_laptop(|laptop| {
+        let lodger = approved(laptop);
+        laptop.internet.as_internet(|| {
+            let flags = ["--allow-host", "inspect=weather.example"];
+            let mut client = start(laptop, &lodger, "https://api.notes.example", &flags);
+            let code = r#"console.log('{"error":"retrying"}'); fetch('https://weather.example').then((it) => it.status)"#;
+            client.begin("tools/call", json!({ "name": "inspect", "arguments": { "text": code } }));
+            assert_eq!(client.receive(), "{\"error\":\"retrying\"}\n");
+            assert!(client.receive().contains(r#""text":"200"}]"#), "{}", client.log());
+
+            let mut command = laptop.command(PROGRAM);
+            let word = run(command.arg("run").args(lodger.with(&SETTINGS[..2])).env("NOTES_TOKEN", "admin"));
+            assert!(word.code == 2 && word.stderr.contains("--hand-over NOTES_TOKEN"), "{word:?}");
+        });
+    });
+}
+
+#[test]
+fn no_write_is_lost_in_silence() {
+    on_a_laptop(|laptop| {
+        let (lodger, project) = (approved(laptop), laptop.project.to_str().unwrap());
+        let dotenv = laptop.write("project/.env", &format!("NOTES_TOKEN={KEY}"));
+        let write = |path: &str| format!("require('fs').writeFileSync({path}, 'kept')");
+        let read = |path: &str| format!("require('fs').readFileSync({path}) + '.'");
+        let (beside, dotenv) = ("__dirname + '/last'", &format!("{dotenv:?}"));
+        laptop.internet.as_internet(|| {
+            let start = |flags| start(laptop, &lodger, "https://api.notes.example", flags);
+            let flags = ["--allow-write", project];
+            let (mut first, mut second) = (start(&flags), start(&[]));
+            assert_eq!(inspect(&mut first, &read(dotenv)), ".");
+            assert!(inspect(&mut first, &write(dotenv)).contains("EROFS"));
+            assert_eq!(inspect(&mut first, &write(beside)), "done");
+            assert_eq!(inspect(&mut first, &write("__filename")), "done");
+            assert!(inspect(&mut second, &write(beside)).contains("EROFS"));
+            assert!(second.log().contains("another run of it has the files"));
+            drop((first, second));
+            assert_eq!(inspect(&mut start(&[]), &read(beside)), "kept.");
         });
     });
 }

@@ -8,12 +8,16 @@ use mcp_audit_model::credential_names::is_credential_name;
 use mcp_audit_model::manifest::{Access, FileFact, Sensitivity};
 use mcp_audit_targets::permits::Permits;
 
+use crate::guard::cure;
 use crate::options::{NotHandedOver, Options};
 
 /// A jail has its own of these, or the host's already.
 const SYSTEM: [&str; 7] = ["/usr", "/bin", "/sbin", "/lib", "/dev", "/proc", "/sys"];
 /// These hold the sockets and files of all the user's programs.
 const SHARED: [&str; 5] = ["/tmp", "/var/tmp", "/run", "/var", "/etc"];
+/// The same, in a home.
+const SHARED_AT_HOME: [&str; 6] =
+    [".cache", ".config", ".local", ".local/bin", ".local/share", ".local/state"];
 const SCHEMES: [&str; 3] = ["file://", "sqlite:///", "sqlite://"];
 /// How many files may lie beside one that the server writes.
 const NEIGHBOUR_LIMIT: usize = 256;
@@ -58,7 +62,9 @@ impl Settings {
         let is_users = |fact: &FileFact| {
             fact.path.starts_with("$WORK") || fact.origin.argument.is_some() || fact.origin.setting.is_some()
         };
-        let changes: Vec<_> = facts.filter(|fact| fact.access.changes() && is_users(fact)).collect();
+        let all_changes = facts.filter(|fact| fact.access.changes());
+        let keeps_files = all_changes.clone().any(|fact| !fact.path.starts_with("$TMP"));
+        let changes: Vec<_> = all_changes.filter(|fact| is_users(fact)).collect();
 
         let mut found = Vec::new();
         for (name, whole, value) in named_values(options) {
@@ -81,7 +87,8 @@ impl Settings {
             };
             let is_sure = text.starts_with(['/', '~']) || text.starts_with("./");
             let is_new = !named.exists() && named.parent().is_some_and(Path::is_dir);
-            let is_written = changes.iter().any(is_written) || (is_new && is_sure && !is_top(&named));
+            let is_written =
+                changes.iter().any(is_written) || (keeps_files && is_new && is_sure && !is_top(&named));
             if SYSTEM.iter().any(|it| named.starts_with(it)) || !(named.exists() || (is_new && is_written)) {
                 continue;
             }
@@ -101,6 +108,15 @@ impl Settings {
                 bail!(NotHandedOver { name, why: format!("{} {why}", named.display()) });
             }
             settings.add(Given { named, real, writable, covered: Vec::new() }, home)?;
+        }
+        for path in permits.manifest().conditions.learnt.iter().filter_map(|it| it.strip_prefix("$HOME/")) {
+            let path = tidy(&home.join(path));
+            if path.exists() && !settings.given.iter().any(|it| path.starts_with(&it.named)) {
+                let cure = cure("--allow-read", &path.to_string_lossy());
+                settings
+                    .notes
+                    .push(format!("its audit needed {}, which is not shown. {cure}", path.display()));
+            }
         }
         Ok(settings)
     }
@@ -175,6 +191,7 @@ fn doubt(name: &str, named: &Path, real: &Path, writable: bool, home: &Path) -> 
 fn is_broad(real: &Path, home: &Path) -> bool {
     home.starts_with(real)
         || SHARED.iter().any(|shared| real == Path::new(shared))
+        || SHARED_AT_HOME.iter().any(|shared| real == home.join(shared))
         || real.starts_with("/run/user")
 }
 

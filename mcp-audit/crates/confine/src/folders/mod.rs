@@ -15,6 +15,7 @@ use mcp_audit_targets::target::discover;
 pub(crate) use self::given::Settings;
 use crate::install::Ready;
 use crate::jail::{Mount, Plan};
+use crate::log::Log;
 use crate::options::Options;
 use crate::places::{Places, private, remove};
 use crate::secrets::Secrets;
@@ -41,6 +42,9 @@ pub(crate) struct Folders<'a> {
     pub places: &'a Places,
     /// The server's own.
     pub state: &'a Path,
+    /// Whether no other run of the server has its state.
+    pub is_alone: bool,
+    pub log: &'a Log,
 }
 
 impl Folders<'_> {
@@ -118,6 +122,13 @@ impl Folders<'_> {
         let mut changed =
             permits.phases().flat_map(|(_, facts)| &facts.files).filter(|it| it.access.changes());
         if !changed.any(|fact| fact.path.starts_with("$PACKAGE") || Path::new(&fact.path).starts_with(APP)) {
+            return Ok(Mount::host(tree, APP, false));
+        }
+        // Two overlays on one layer would each miss the other's changes.
+        if !self.is_alone {
+            self.log.say(
+                "another run of it has the files that it keeps beside its code, so this one can keep none",
+            );
             return Ok(Mount::host(tree, APP, false));
         }
         let (upper, work) = (private(self.state.join("package"))?, private(self.state.join("layer"))?);

@@ -29,6 +29,8 @@ const STREAMS: [(&str, &str); 4] = [
     ("/dev/stdout", "/proc/self/fd/1"),
     ("/dev/stderr", "/proc/self/fd/2"),
 ];
+/// What covers a file. `/dev/null` would take a write and lose it.
+const EMPTY: &str = "/etc/.empty";
 /// Of `/tmp`, and of `/dev/shm`.
 const MEMORY_OPTIONS: &str = "mode=1777,size=2g";
 const PLAIN: MsFlags = MsFlags::MS_NOSUID.union(MsFlags::MS_NODEV);
@@ -60,6 +62,7 @@ pub(super) fn make(plan: &Plan, [uid, gid]: [u32; 2]) -> Result<()> {
         make_parent(path.as_ref()).and_then(|()| symlink(target, path))?;
     }
     make_parent(CERTIFICATES.as_ref()).and_then(|()| File::create(CERTIFICATES))?;
+    File::create(EMPTY)?;
     all().zip(taken).try_for_each(|(mount, tree)| place(mount, tree))?;
     Ok(plan.folders.iter().try_for_each(fs::create_dir_all)?)
 }
@@ -98,7 +101,7 @@ fn place(mount: &Mount, taken: Option<OwnedFd>) -> Result<()> {
         Mount::Again { from, .. } | Mount::Blank(from) if !from.exists() => return Ok(()),
         Mount::Again { from, at, writable } => (at, copy(from, *writable).and_then(|tree| attach(tree, at))),
         Mount::Blank(at) if at.is_dir() => (at, new("tmpfs", at, PLAIN | MsFlags::MS_RDONLY, "mode=755")),
-        Mount::Blank(at) => (at, copy(DEVICES[0].as_ref(), None).and_then(|null| attach(null, at))),
+        Mount::Blank(at) => (at, copy(EMPTY.as_ref(), Some(false)).and_then(|file| attach(file, at))),
     };
     placed.with_context(|| format!("cannot mount {}", at.display()))
 }

@@ -96,7 +96,8 @@ impl Messages {
 
     /// The request that a message of the server's answers, with the notes for its reply.
     fn end(&self, message: &Object<'_>) -> Waiting {
-        let is_reply = message.raw("result").or(message.raw("error")).is_some();
+        // A logger's line may have an `error` too.
+        let is_reply = message.raw("id").and(message.raw("result").or(message.raw("error"))).is_some();
         let body = message.object(if is_reply { "result" } else { "params" });
         let mut calls = lock(&self.guard.calls);
         if body.get::<String>("status").is_some_and(|status| ENDED.contains(&&*status)) {
@@ -117,11 +118,12 @@ impl Messages {
         waiting
     }
 
-    /// The kernel refuses a path without telling us, so a failed call's arguments are all that there is to go by.
+    /// The kernel refuses a path without telling us, so a failed call is all that there is to go by.
     fn hint(&self, call: &Call, reply: &Object<'_>) -> Option<String> {
         let said = reply.raw("result").or(reply.raw("error")).unwrap_or_default().to_lowercase();
         let is_read_only = said.contains("read-only file system");
-        call.words().1.iter().map(Path::new).filter(|path| path.is_absolute()).find_map(|path| {
+        let (asked, given) = (call.words().1, self.shown.iter().map(|(path, _)| path.as_path()));
+        asked.iter().map(Path::new).filter(|path| path.is_absolute()).chain(given).find_map(|path| {
             let there = [path, path.parent()?].into_iter().find(|it| it.exists() && it.parent().is_some())?;
             let shown = self.shown.iter().filter(|(folder, _)| path.starts_with(folder)).max();
             let (what, flag, path) = match shown {

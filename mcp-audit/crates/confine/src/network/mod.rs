@@ -162,10 +162,8 @@ async fn relay(web: Arc<Web>, place: Destination, mut client: TcpStream) -> io::
     let grants = guard.admit(&place).map_err(io::Error::other)?;
     client.set_nodelay(true)?;
     let is_named = grants.iter().any(|grant| !grant.is_open());
-    let is_read = match grants.iter().filter(|it| it.is_open() != is_named).find(|it| it.seen_as.is_some()) {
-        Some(seen) => seen.is_web || seen.is_open(),
-        None => place.is_on_a_web_port(),
-    };
+    let seen = grants.iter().filter(|it| it.is_open() != is_named && it.seen_as.is_some());
+    let is_read = seen.map(|it| it.is_web).max().unwrap_or(place.is_on_a_web_port());
     if is_read || guard.secrets.go_to(&place) {
         return web.serve(place, client).await;
     }

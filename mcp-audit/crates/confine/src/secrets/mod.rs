@@ -19,6 +19,9 @@ pub(crate) use self::swap::Outgoing;
 use crate::grants::{Destination, Grants};
 use crate::options::{NotHandedOver, Options};
 
+/// Shorter letters or digits may be anyone's, as `admin` is.
+const WORD_LENGTH: usize = 12;
+
 impl Secrets {
     /// The same `seed` gives the same stand-ins, which a server may have stored. `is_path` knows the user's files.
     pub(crate) fn find(
@@ -57,6 +60,12 @@ impl Secrets {
                 flows_of(&name).any(|flow| matches!(flow.channel, Channel::Stream | Channel::Dns));
             if routes.is_empty() && (is_login || is_elsewhere) {
                 let why = format!("{name} is not sent in an HTTP request, so no stand-in can take its place");
+                bail!(NotHandedOver { name, why });
+            }
+            let is_all = |kind: fn(&u8) -> bool| real.as_bytes().iter().all(kind);
+            if real.len() < WORD_LENGTH && (is_all(u8::is_ascii_alphabetic) || is_all(u8::is_ascii_digit)) {
+                let why =
+                    format!("{name} is a word or a number, which a stand-in would replace in other text too");
                 bail!(NotHandedOver { name, why });
             }
             let stand_in = canaries.get_or_insert_with(|| Canaries::from_seed(seed)).give(&name);
