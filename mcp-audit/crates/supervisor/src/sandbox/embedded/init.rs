@@ -58,6 +58,8 @@ fn make(order: &Order, init: Keeper) -> Result<Pid> {
     // On a hybrid host libcontainer uses only the v1 hierarchies, and the probes see only v2. The container is born in
     // its v2 cgroup, which so becomes the root of its namespace, and has no name for a server to read.
     let group = cgroup::unified()?.join(&order.name);
+    // It would enable these only for a cgroup that it made itself. A hybrid host has them in v1, and refuses.
+    let _ = fs::write(group.with_file_name("cgroup.subtree_control"), "+memory +pids");
     fs::create_dir_all(&group)
         .and_then(|()| fs::write(group.join("cgroup.procs"), "0"))
         .with_context(|| format!("cannot join {}", group.display()))?;
