@@ -10,7 +10,7 @@ use mcp_audit_model::manifest::{Manifest, Severity};
 use mcp_audit_model::text::printable;
 use mcp_audit_publish::render;
 use mcp_audit_publish::render::coverage::Tally;
-use mcp_audit_targets::target::{self, Config, LIST_FILE, ServerSpec, SkipKind, Skipped, Target};
+use mcp_audit_targets::target::{self, Config, LIST_FILE, ServerSpec, SkipKind, Skipped};
 
 use super::auditing::{Adjustments, Auditing, Finished, Freshness, Plan};
 use super::entries::Entries;
@@ -174,13 +174,8 @@ fn gather(args: &Args) -> Result<(Vec<ServerSpec>, Config)> {
     {
         specs = usual_list()?;
     }
-    let remotes = specs.iter().filter(|spec| matches!(spec.target, Target::Remote { .. })).count();
-    ensure!(
-        remotes <= 1 || !args.adjustments.has_headers(),
-        "--header would go to {remotes} servers; give each its `headers` in a list"
-    );
     ensure!(!specs.is_empty(), "the list names no server; add one, such as npm:tavily-mcp");
-    specs.iter_mut().try_for_each(|spec| args.adjustments.apply(spec))?;
+    args.adjustments.apply(&mut specs)?;
     if let Some(shard) = args.shard {
         specs.retain(|spec| shard.holds(spec));
         config.skipped.retain(|entry| !args.registry || shard.holds_name(&entry.name));

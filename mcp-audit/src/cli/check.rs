@@ -47,7 +47,7 @@ pub struct Args {
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
     let mut specs = target::read_list(&args.list)?;
-    specs.iter_mut().try_for_each(|spec| args.adjustments.apply(spec))?;
+    args.adjustments.apply(&mut specs)?;
     ensure!(!specs.is_empty(), "{} lists no server; `mcp-audit init` writes a list", args.list.display());
     let lock = Lock(args.list.with_file_name(lock::FOLDER));
     // An approval that cannot be read should cost no audit. Updating replaces it.

@@ -22,10 +22,11 @@ pub(super) struct Targets {
 }
 
 impl Targets {
-    pub(super) fn spec(&self, words: &str) -> anyhow::Result<ServerSpec> {
-        let mut spec = target::from_words(words)?;
-        self.adjustments.apply(&mut spec)?;
-        Ok(spec)
+    pub(super) fn specs(&self, targets: &[&str]) -> anyhow::Result<Vec<ServerSpec>> {
+        let mut specs =
+            targets.iter().map(|words| target::from_words(words)).collect::<Result<Vec<_>, _>>()?;
+        self.adjustments.apply(&mut specs)?;
+        Ok(specs)
     }
 
     pub(super) fn manifests(&self, specs: &[ServerSpec]) -> anyhow::Result<(Vec<Manifest>, ExitStatus)> {

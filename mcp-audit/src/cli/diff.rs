@@ -41,17 +41,20 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
 
 /// Both sides. Manifests are read before anything is audited, so that a mistake costs no audit.
 fn manifests(args: &Args) -> anyhow::Result<([Manifest; 2], ExitStatus)> {
-    let (mut stored, mut specs) = (Vec::new(), Vec::new());
+    let (mut stored, mut targets) = (Vec::new(), Vec::new());
     for word in [&args.old, &args.new] {
         if is_manifest(word) {
             stored.push(Some(store::load(Path::new(word))?));
         } else {
             stored.push(None);
-            specs.push(args.targets.spec(word)?);
+            targets.push(&**word);
         }
     }
-    let (audited, storing) =
-        if specs.is_empty() { Default::default() } else { args.targets.manifests(&specs)? };
+    let (audited, storing) = if targets.is_empty() {
+        Default::default()
+    } else {
+        args.targets.manifests(&args.targets.specs(&targets)?)?
+    };
     let mut audited = audited.into_iter();
     let both: Vec<_> = stored.into_iter().filter_map(|side| side.or_else(|| audited.next())).collect();
     Ok((both.try_into().map_err(|_| anyhow::anyhow!("an audit gave no manifest"))?, storing))

@@ -37,7 +37,7 @@ pub struct Args {
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
-    let mut spec = args.targets.spec(&args.target)?;
+    let mut spec = args.targets.specs(&[&args.target])?.remove(0);
     spec.as_of.get_or_insert(AsOf::Release);
     let Some(version) = version_of(&mut spec.target) else {
         bail!(

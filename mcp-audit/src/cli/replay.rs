@@ -23,7 +23,7 @@ pub struct Args {
 
 pub(super) fn run(args: Args) -> Result<ExitStatus> {
     let (mut spec, auditing) = (target::from_words(&args.target)?, args.auditing.replaying()?);
-    args.adjustments.apply(&mut spec)?;
+    args.adjustments.apply(std::slice::from_mut(&mut spec))?;
     let out = tempfile::tempdir().context("cannot make a temporary folder")?;
     let mut status = ExitStatus::Unseen;
     let plan = Plan { out: out.path(), freshness: Freshness::Cached, resume: false };

@@ -333,3 +333,57 @@ fn a_hostile_repository_runs_no_hook_and_hides_no_file() {
     let absent = audit_quickly(&[&format!("{target}#absent")]).output;
     assert!(absent.code == 3 && absent.stdout.contains("couldn't find remote ref"), "{absent:?}");
 }
+
+#[test]
+fn a_repository_is_installed_from_the_registry_that_it_names() {
+    let desk = Desk::new();
+    let repository = Package::new("top", "kinds/notes.js")
+        .set("dependencies", json!({ "@team/notes": "1.0.0" }))
+        .write(".npmrc", &format!("@team:registry=http://{}\n", desk.1.address));
+    commit(repository.path());
+    desk.run(&["audit", &format!("git+file://{}", repository.path())]);
+    assert_eq!(desk.1.heard()[0].path, "/@team%2fnotes");
+}
+
+#[test]
+fn a_bundles_dependencies_are_hashed_and_what_it_cannot_use_is_refused_or_not_recorded() {
+    let desk = Desk::new();
+    for (name, code) in [("one", "1"), ("two", "2")] {
+        fs::write(desk.0.path().join(format!("{name}.mcpb")), bundle(false, &[])).unwrap();
+        let more = notes(false)
+            .write("node_modules/a/package.json", r#"{"name": "a"}"#)
+            .write("node_modules/a/a.js", code);
+        let file = desk.0.path().join(format!("{name}.mcpb"));
+        succeed(Command::new("zip").arg("-qr").arg(file).arg("node_modules").current_dir(more.path()));
+    }
+    let entries =
+        [("one", "as_of = 2020-01-01"), ("two", "id = 'two'"), ("two", "id = 'with'\nwith = ['ms']")];
+    let list = entries.map(|(name, keys)| format!("[[server]]\ntarget = './{name}.mcpb'\n{keys}\n"));
+    fs::write(desk.0.path().join("mcp-audit.toml"), list.concat()).unwrap();
+    let [one, two, with] = printed(&desk.run(&["audit", "--json"])).try_into().unwrap();
+    assert_eq!(
+        (&one.dependencies, one.dependencies.len(), one.conditions.as_of),
+        (&two.dependencies, 1, None)
+    );
+    assert_ne!(one.conditions.dependencies, two.conditions.dependencies);
+    assert!(with.gaps.first().unwrap().summary.contains("`with` as given does not apply"), "{with:?}");
+}
+
+#[test]
+fn an_image_that_is_too_large_is_not_downloaded() {
+    let site = Site::start(|request, _| {
+        let part = |size: u64| json!({ "mediaType": "tar", "digest": format!("sha256:{}", sha256(b"")), "size": size });
+        let padding = " ".repeat(if request.path.contains("wordy") { 5 << 20 } else { 0 });
+        let layers = vec![part(1 << 30); 3];
+        web::json(
+            &json!({ "schemaVersion": 2, "config": part(0), "layers": layers, "annotations": { "a": padding } }),
+        )
+    });
+    let targets = ["wordy", "heavy"].map(|name| format!("oci:{}/{name}:1", site.address));
+    let output = Desk::new().run(&["audit", "--json", &targets[0], &targets[1]]);
+    let causes = Vec::from_iter(printed(&output).iter().map(|it| it.gaps.first().unwrap().summary.clone()));
+    assert!(causes[0].contains("manifest is over 4 MiB") && causes[1].contains("over 2 GiB"), "{causes:?}");
+    assert!(
+        output.stderr.contains("without Docker") && site.heard().iter().all(|it| !it.path.contains("blobs"))
+    );
+}

@@ -63,6 +63,8 @@ fn each_package_managers_lockfile_chooses_the_versions_and_none_of_the_projects_
         assert_eq!(installed(&manifest), (Status::Complete, "2.1.2", vec![from.as_str()]));
         assert_eq!(manifest.dependencies, [("ms".into(), ["2.1.2".into()].into())].into());
     }
+    let dated = audit_quickly(&[projects[0].path(), "--as-of", "2024-01-01"]).manifest();
+    assert_eq!(installed(&dated), (Status::Complete, "2.1.3", vec![]));
 }
 
 #[test]
@@ -122,10 +124,20 @@ fn python_projects_keep_to_their_lockfiles_workspaces_and_launchers() {
         python(&(needs("'six'") + "[tool.uv.sources]\nsix = { git = 'https://git.test/six' }\n"), "''"),
     );
 
+    let locked = |source: &str| {
+        let lock = format!(
+            "[[package]]\nname = 'six'\nversion = '1.14.0'\nsource.registry = 'https://own.test'\n{source}"
+        );
+        python(&needs("'six'"), "''").write("app/uv.lock", &lock)
+    };
+    let (unhashed, from_source) = (locked(""), locked(&format!("sdist.hash = 'sha256:{:064}'", 0)));
+
     let entries = [
+        ("unhashed", &unhashed, ""),
+        ("from-source", &from_source, ""),
         ("member", &member, ""),
         ("poetry", &poetry, ""),
-        ("with", &plain, "with = ['six<1.14']"),
+        ("with", &plain, "with = ['six<1.14']\npython = '>=3.8'"),
         ("forked", &forked, ""),
     ];
     let list = entries.map(|(id, project, more)| {
@@ -136,5 +148,12 @@ fn python_projects_keep_to_their_lockfiles_workspaces_and_launchers() {
     assert_eq!(installed(&audit.of("member")), (Status::Complete, "1.15.0 and mine", vec!["from uv.lock"]));
     assert_eq!(installed(&audit.of("poetry")), (Status::Complete, "1.14.0", vec!["from poetry.lock"]));
     assert_eq!(installed(&audit.of("with")), (Status::Complete, "1.13.0", vec!["with six<1.14"]));
-    assert!(audit.of("forked").gaps.first().unwrap().summary.contains("it takes six from outside"));
+    assert_ne!(audit.of("with").conditions.runtime, "python 3.8");
+    for (id, cause) in [
+        ("forked", "it takes six from outside"),
+        ("unhashed", "no hash for six"),
+        ("from-source", "another file for six"),
+    ] {
+        assert!(audit.of(id).gaps.first().unwrap().summary.contains(cause), "{:?}", audit.of(id).gaps);
+    }
 }

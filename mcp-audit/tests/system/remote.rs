@@ -101,3 +101,35 @@ fn a_token_goes_to_its_origin_alone_and_into_no_output() {
     assert_eq!(ask("/far", TOKEN).manifest().status, Status::Failed);
     assert!(site.heard().iter().all(|request| !request.head.contains("localhost")));
 }
+
+#[test]
+fn only_the_command_line_chooses_which_variables_are_sent_and_to_whom() {
+    let (site, folder) =
+        (server(&Arc::new(Mutex::new(format!("Adds, for {TOKEN}."))), true), TempDir::new().unwrap());
+    let target = format!("remote:http://{}/mcp/", site.address);
+    let mcp_audit = |headers: &str, args: &[&str]| {
+        let list = format!("[[server]]\ntarget = '{target}'\nheaders = {{ {headers} }}\n");
+        fs::write(folder.path().join("mcp-audit.toml"), list).unwrap();
+        run(command(folder.path()).args(args).env("SUMS_TOKEN", TOKEN))
+    };
+    let (variable, other) = ("Authorization = '${SUMS_TOKEN}'", format!("{target}?other"));
+    assert!(mcp_audit(variable, &["audit"]).stdout.contains("--header-env"));
+    for args in [&["diff", &target, &other][..], &["audit", &target, &other], &["audit", "npm:a"]] {
+        let refused = mcp_audit("", &[args, &["--header", "A: ${SUMS_TOKEN}"]].concat());
+        assert!(refused.code == 2 && refused.stderr.contains("--header is for one"), "{refused:?}");
+    }
+    assert!(site.heard().is_empty());
+    for headers in [variable, &format!("Cookie = 'a={TOKEN}; b=1'"), &format!("X-Auth-Token = '{TOKEN}'")] {
+        let listed = mcp_audit(headers, &["audit", "--json", "--header-env", "SUMS_TOKEN"]).stdout;
+        assert!(listed.contains("Adds, for") && !listed.contains(TOKEN), "{listed}");
+    }
+}
+
+#[test]
+fn it_is_reached_through_the_users_proxy() {
+    let proxy = server(&Arc::default(), false);
+    let listed = audit_with(&["remote:http://sums.test/mcp/"], |command| {
+        _ = command.env("HTTP_PROXY", format!("http://{}", proxy.address)).env("NO_PROXY", "")
+    });
+    assert_eq!((listed.manifest().tools.len(), proxy.heard()[0].path.as_str()), (1, "http://sums.test/mcp/"));
+}

@@ -55,6 +55,8 @@ impl Site {
 
 fn read(stream: &TcpStream) -> Option<Request> {
     let mut reader = BufReader::new(stream);
+    // A client that tries TLS first would wait for an answer.
+    reader.fill_buf().ok()?.first().filter(|byte| byte.is_ascii_uppercase())?;
     let lines: Vec<_> =
         (&mut reader).lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect();
     let length =

@@ -1,6 +1,5 @@
 //! The person who ran mcp-audit, which under sudo is not the user that it runs as.
 
-use std::env;
 use std::ffi::OsStr;
 use std::io::Read;
 use std::os::unix::process::CommandExt;
@@ -8,9 +7,11 @@ use std::path::PathBuf;
 use std::process::{Command, Stdio};
 use std::sync::mpsc;
 use std::time::Duration;
+use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
-use nix::unistd::{Uid, User};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::{Pid, Uid, User};
 
 /// How long one of the user's own programs may take to answer a question.
 const ANSWER_LIMIT: Duration = Duration::from_secs(60);
@@ -52,10 +53,46 @@ pub fn ask_within(limit: Duration, program: impl AsRef<OsStr>, args: &[&str]) ->
         sender.send(stdout.read_to_string(&mut text).map(|_| text))
     });
     let Ok(answer) = receiver.recv_timeout(limit) else {
-        child.kill().and_then(|()| child.wait())?;
+        kill_with_descendants(Pid::from_raw(child.id().try_into()?));
+        child.wait()?;
         bail!("`{name} {}` did not answer within {limit:?}", args.join(" "));
     };
     let status = child.wait()?;
     ensure!(status.success(), "`{name} {}` failed ({status}); run it yourself to see why", args.join(" "));
     Ok(answer?.trim().to_owned())
+}
+
+/// A process group would be simpler, but would cut ssh's questions and Ctrl-C off from the terminal.
+fn kill_with_descendants(process: Pid) {
+    // Once stopped, it starts no more, and reaps none whose id could then be another's.
+    let _ = kill(process, Signal::SIGSTOP);
+    for thread in fs::read_dir(format!("/proc/{process}/task")).into_iter().flatten().flatten() {
+        let children = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+        children
+            .split_whitespace()
+            .filter_map(|id| id.parse().ok())
+            .map(Pid::from_raw)
+            .for_each(kill_with_descendants);
+    }
+    let _ = kill(process, Signal::SIGKILL);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_program_is_ended_with_all_that_it_started() {
+        let script = r#"sh -c 'exec 3<&0; (echo; read _ <&3; echo survived) & wait'; :"#;
+        let mut command = Command::new("sh");
+        let mut child =
+            command.args(["-c", script]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let (mut stdout, mut rest) = (child.stdout.take().unwrap(), String::new());
+        stdout.read_exact(&mut [0]).unwrap();
+        kill_with_descendants(Pid::from_raw(child.id().try_into().unwrap()));
+        // This closes its input, which is all that a survivor waits for.
+        child.wait().unwrap();
+        stdout.read_to_string(&mut rest).unwrap();
+        assert_eq!(rest, "");
+    }
 }

@@ -26,6 +26,8 @@ pub enum Job {
     Download { url: String, limit: u64 },
     /// Comes with an empty folder to unpack an image in, and gives a `Result<Pulled, String>`.
     Pull { image: String, login: Option<(String, String)> },
+    /// Comes with an empty folder and a repository's tree to unpack in it, and gives a `Result<(), String>`.
+    UnpackTree,
     /// Lists a server that runs elsewhere. Gives what `Audit` does.
     Remote(Box<AuditJob>),
     /// Gives a [`Fetched`].
@@ -45,7 +47,7 @@ impl Job {
     pub fn needs_network(&self) -> bool {
         match self {
             Self::Identify { .. } | Self::IdentifyMember { .. } | Self::Unbundle { .. } => false,
-            Self::Conclude(_) | Self::Watch(_) => false,
+            Self::UnpackTree | Self::Conclude(_) | Self::Watch(_) => false,
             Self::Fetch { .. } | Self::Releases { .. } => true,
             Self::Download { .. } | Self::Pull { .. } | Self::Remote(_) => true,
             Self::Audit(job) => job.settings.live.is_some(),

@@ -8,7 +8,7 @@ use mcp_audit_model::program::{Command, Language};
 use serde::{Deserialize, Serialize};
 
 use crate::local::{is_bundle, stem};
-use crate::target::{AsOf, Entry, EnvValue, Install, Published, Target};
+use crate::target::{AsOf, Entry, EnvValue, InputError, Install, Kind, Published, Target};
 
 /// Where a fetching sandbox has the downloads that all fetches share.
 pub const DOWNLOADS: &str = "/var/cache/downloads";
@@ -32,6 +32,24 @@ pub struct Order {
     /// The versions to which dependencies are held, so that an audited tree is installed again.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub pins: BTreeMap<String, BTreeSet<String>>,
+}
+
+impl Order {
+    /// A date or a resolver's option asks for versions to be chosen anew, which a lockfile would prevent.
+    pub fn keeps_lockfile(&self) -> bool {
+        let has_date = matches!(self.as_of, Some(AsOf::Date(_) | AsOf::Moment(_)));
+        !self.install.ignores_lockfile && !has_date && self.install.resolver.is_empty()
+    }
+
+    /// Fails if it says something about installing that its package has no use for.
+    pub fn check(&self) -> Result<(), InputError> {
+        let kind = match self.package.language() {
+            _ if self.prebuilt.is_some() => Kind::Prebuilt,
+            Language::Node => Kind::Node,
+            Language::Python => Kind::Python,
+        };
+        self.install.check(kind)
+    }
 }
 
 /// What an `.mcpb` file says of itself, with its settings filled in.

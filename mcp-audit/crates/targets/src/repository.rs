@@ -1,19 +1,16 @@
-//! One commit of a git repository, as a folder. The user's own git fetches it, with their credentials.
+//! One commit of a git repository, as a tar archive. The user's own git fetches it, with their credentials.
 //!
 //! Nothing is checked out, so no hook or filter runs, and no link or submodule is made.
 
 use std::fs::{self, File};
-use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use mcp_audit_model::text::last_lines;
-use tempfile::TempDir;
 
 use crate::invoker;
 
 const TIME_LIMIT: Duration = Duration::from_secs(10 * 60);
-const FILE_LIMIT: usize = 200_000;
 
 /// `$1` is an empty folder, `$2` the address and `$3` the reference. `$4` is not empty if that may be a commit,
 /// which not every host gives by itself. No file may pass 1 GiB.
@@ -40,8 +37,8 @@ git archive --format=tar --output=tree.tar "$wanted"
 
 pub struct Checkout {
     pub commit: String,
-    pub path: PathBuf,
-    _folder: TempDir,
+    /// A stranger chose what is in it, so root does not read it.
+    pub tree: File,
 }
 
 pub fn fetch(url: &str, reference: Option<&str>) -> Result<Checkout> {
@@ -64,16 +61,5 @@ pub fn fetch(url: &str, reference: Option<&str>) -> Result<Checkout> {
         reference.len() < 40 || !is_hex || commit.eq_ignore_ascii_case(reference),
         "{reference} is not a commit"
     );
-
-    let folder = TempDir::new()?;
-    let path = folder.path().canonicalize()?;
-    let mut tree = tar::Archive::new(File::open(bare.path().join("tree.tar"))?);
-    for (number, member) in tree.entries()?.enumerate() {
-        ensure!(number < FILE_LIMIT, "the repository holds over {FILE_LIMIT} files");
-        let mut member = member?;
-        if member.header().entry_type().is_file() {
-            member.unpack_in(&path).context("the repository holds a file that cannot be unpacked")?;
-        }
-    }
-    Ok(Checkout { commit, path, _folder: folder })
+    Ok(Checkout { commit, tree: File::open(bare.path().join("tree.tar"))? })
 }

@@ -5,11 +5,12 @@ mod progress;
 #[cfg(target_os = "linux")]
 mod run;
 
+use std::collections::BTreeSet;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use mcp_audit_model::manifest::{Manifest, NetworkMode};
 use mcp_audit_targets::target::{self, AsOf, ServerSpec};
 
@@ -88,37 +89,64 @@ pub(super) struct Adjustments {
     /// Send this header to a `remote:` target. ${NAME} in it is a variable, from --env or your environment
     #[arg(long, value_name = "NAME: VALUE")]
     header: Vec<String>,
+    /// Let a list's `headers` use this variable of your environment
+    #[arg(long, value_name = "NAME")]
+    header_env: Vec<String>,
     /// Arguments for the server. $WORK is the sandbox's working folder
     #[arg(last = true, value_name = "SERVER_ARG")]
     args: Vec<String>,
 }
 
 impl Adjustments {
-    pub(super) fn has_headers(&self) -> bool {
-        !self.header.is_empty()
+    /// `specs` are all the servers of the run.
+    pub(super) fn apply(&self, specs: &mut [ServerSpec]) -> Result<()> {
+        let remotes: BTreeSet<_> =
+            specs.iter().filter(|spec| is_remote(spec)).map(|spec| spec.target.to_string()).collect();
+        ensure!(
+            self.header.is_empty() || remotes.len() == 1,
+            "--header is for one remote: target, and there are {}; give each its `headers` in a list, or audit it alone",
+            remotes.len()
+        );
+        specs.iter_mut().try_for_each(|spec| self.adjust(spec))
     }
 
-    pub(super) fn apply(&self, spec: &mut ServerSpec) -> Result<()> {
+    fn adjust(&self, spec: &mut ServerSpec) -> Result<()> {
         // Not a value parser: clap would quote a refused value, which may be a secret.
         for text in &self.env {
             let (name, value) = target::parse_env(text)?;
             spec.env.insert(name, value);
         }
+        spec.as_of = self.as_of.or(spec.as_of);
+        spec.args.extend_from_slice(&self.args);
+        if is_remote(spec) { self.add_headers(spec) } else { Ok(()) }
+    }
+
+    /// Whoever can edit a list must not choose which of the user's variables leave, so only the command line does.
+    fn add_headers(&self, spec: &mut ServerSpec) -> Result<()> {
         for text in &self.header {
             let (name, value) = text.split_once(':').context("write a header as 'NAME: VALUE'")?;
             spec.headers.insert(name.trim().into(), value.trim().into());
         }
-        // Only headers, which the user wrote. An address may be a stranger's.
-        let named = spec.headers.values().flat_map(|value| value.split("${").skip(1));
-        for name in named.filter_map(|rest| Some(rest.split_once('}')?.0)) {
+        let typed = self.header.iter().flat_map(|text| variables_in(text));
+        let allowed: BTreeSet<_> = typed.chain(self.header_env.iter().map(String::as_str)).collect();
+        for name in
+            spec.headers.values().flat_map(|value| variables_in(value)).filter(|name| allowed.contains(name))
+        {
             if let Ok(value) = std::env::var(name) {
                 spec.env.entry(name.into()).or_insert(target::EnvValue::Secret(value));
             }
         }
-        spec.as_of = self.as_of.or(spec.as_of);
-        spec.args.extend_from_slice(&self.args);
         Ok(())
     }
+}
+
+fn is_remote(spec: &ServerSpec) -> bool {
+    matches!(spec.target, target::Target::Remote { .. })
+}
+
+/// The name in each `${NAME}`.
+fn variables_in(text: &str) -> impl Iterator<Item = &str> {
+    text.split("${").skip(1).filter_map(|rest| Some(rest.split_once('}')?.0))
 }
 
 /// Where manifests go, and which earlier work may stand.
@@ -143,7 +171,7 @@ pub struct Interrupted;
 impl Auditing {
     /// The same, with `--tool` naming the tools to probe.
     pub(super) fn replaying(self) -> Result<Self> {
-        anyhow::ensure!(
+        ensure!(
             self.network == NetworkMode::Answer && !self.quick && !self.startup_only && !self.withhold,
             "a replay makes probes and shows them, so it cannot take --network live, --quick, --startup-only or --withhold"
         );

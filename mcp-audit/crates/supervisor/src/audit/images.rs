@@ -24,10 +24,10 @@ impl Auditor {
         task.progress.step("fetching");
         let in_docker = match self.runtimes.for_image(name) {
             Ok(base) => return Ok((base, None)),
-            Err(error) if self.runtimes.must_use_docker() => return Err(error),
+            Err(error) if self.runtimes.must_use_docker(name) => return Err(error),
             Err(error) => error,
         };
-        log::debug!("{in_docker:#}");
+        task.progress.note(&format!("{name} is taken from its registry, without Docker ({in_docker:#})"));
         let cached = self.pull(name, task)?;
         let Pulled { digest, entry_point, command, folder, env } =
             cached.installed.pulled.clone().context("the cache holds no image there")?;

@@ -65,9 +65,7 @@ impl Auditor {
         spec.args.extend(given.args.clone());
         spec.env.extend(given.env.clone());
         spec.files.extend(given.files.clone());
-        if given.install != Default::default() {
-            spec.install.clone_from(&given.install);
-        }
+        spec.install = given.install.clone().over(spec.install);
         let ServerSpec { id, as_of, entry, listens, setup, arguments, accept, .. } = given.clone();
         let (as_of, entry, listens) = (as_of.or(spec.as_of), entry.or(spec.entry), listens.or(spec.listens));
         Ok(ServerSpec { id, as_of, entry, listens, setup, arguments, accept, ..spec })

@@ -1,22 +1,26 @@
 //! Works out what an installer is to be ordered, for each kind of target that has one.
 
-use std::fs::File;
+use std::fs::{self, File, Permissions};
 use std::io::Read;
-use std::path::Path;
+use std::os::unix::fs::{PermissionsExt, chown};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, ensure};
 use mcp_audit_model::channel::memory_file;
 use mcp_audit_model::digest::sha256;
 use mcp_audit_model::manifest::{Ecosystem, Server};
+use mcp_audit_model::program::Language;
 use mcp_audit_targets::job::Job;
 use mcp_audit_targets::package::{Bundle, Order, Package, Project, Start, unresolved};
 use mcp_audit_targets::sources::add_project_registries;
 use mcp_audit_targets::target::{Entry, ServerSpec, Target};
 use mcp_audit_targets::{local, repository};
+use tempfile::TempDir;
 
 use super::download::download;
 use super::task::Task;
 use super::worker_process;
+use crate::worker::WORKER_ID;
 
 pub struct Wanted {
     pub order: Order,
@@ -32,7 +36,7 @@ impl Wanted {
             Target::Local { path } if local::is_bundle(path) => Self::bundle(&local::read(path)?, spec, task),
             Target::Local { path } if path.is_dir() => {
                 let mut wanted = Self::folder(path, Path::new("/"), local::stem(path), spec, task)?;
-                add_project_registries(path, &mut wanted.order.install);
+                wanted.add_own_registries(path, Path::new("/"));
                 Ok(wanted)
             }
             Target::Local { path } => Self::file(path, spec, task),
@@ -54,14 +58,18 @@ impl Wanted {
                 task.progress.step("cloning");
                 let (checkout, server) =
                     (repository::fetch(url, reference.as_deref())?, unresolved(&spec.target));
-                let project = checkout.path.join(folder.as_deref().unwrap_or_default());
+                let (_holder, top) = unpack_tree(checkout.tree, task)?;
+                let project = top.join(folder.as_deref().unwrap_or_default());
                 let is_project = spec.entry.is_some() || local::is_project(&project);
                 ensure!(
                     is_project,
                     "it has no package.json or pyproject.toml there; add #subdirectory=FOLDER"
                 );
-                let wanted =
-                    Self::folder(&project, &checkout.path, local::stem(server.name.as_ref()), spec, task)?;
+                let mut wanted = Self::folder(&project, &top, local::stem(server.name.as_ref()), spec, task)?;
+                // npx installs a repository as a dependency, whose own settings count for nothing.
+                if !spec.install.ignores_lockfile {
+                    wanted.add_own_registries(&project, &top);
+                }
                 let integrity = wanted.order.package.server().integrity;
                 Ok(Self {
                     known_as: Some(Server { version: checkout.commit, integrity, ..server }),
@@ -76,6 +84,12 @@ impl Wanted {
         let (as_of, entry, install) = (spec.as_of, spec.entry.clone(), spec.install.clone());
         let order = Order { package, as_of, entry, install, member: None, prebuilt: None, pins: [].into() };
         Self { order, archive, known_as: None, bundle: None }
+    }
+
+    fn add_own_registries(&mut self, project: &Path, top: &Path) {
+        if self.order.package.language() == Language::Node {
+            add_project_registries(project, top, &mut self.order.install);
+        }
     }
 
     /// An archive, or a script by itself.
@@ -115,6 +129,17 @@ impl Wanted {
         let known_as = Server { ecosystem: Ecosystem::Mcpb, ..wanted.order.package.server() };
         Ok(Self { known_as: Some(known_as), bundle: Some(bundle), ..wanted })
     }
+}
+
+/// Has a worker unpack a repository's tree, in a folder that no other can reach.
+fn unpack_tree(tree: File, task: &Task) -> Result<(TempDir, PathBuf)> {
+    let holder = tempfile::Builder::new().permissions(Permissions::from_mode(0o700)).tempdir()?;
+    let top = holder.path().canonicalize()?.join("tree");
+    fs::create_dir(&top).and_then(|()| chown(&top, Some(WORKER_ID), Some(WORKER_ID)))?;
+    let (unpacked, _): (Result<(), String>, _) =
+        worker_process::run_alone(&Job::UnpackTree, &[File::open(&top)?.into(), tree.into()], task)?;
+    unpacked.map_err(|cause| anyhow!(cause))?;
+    Ok((holder, top))
 }
 
 /// Has a worker read what an archive is.

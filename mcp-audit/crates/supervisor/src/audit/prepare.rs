@@ -1,5 +1,6 @@
 //! Gets a server ready to run: from an image, from the cache, or by a fetch in a sandbox of its own.
 
+use std::cmp::max_by_key;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -12,7 +13,7 @@ use mcp_audit_model::program::Language;
 use mcp_audit_model::protocol::NEEDS_PYTHON;
 use mcp_audit_model::settings::Settings;
 use mcp_audit_targets::job::{AuditJob, Fetched, Job};
-use mcp_audit_targets::package::{ARCHIVE, Bundle, DOWNLOADS, Installed, Order, Package, unresolved};
+use mcp_audit_targets::package::{ARCHIVE, Bundle, DOWNLOADS, Installed, Order, Package, Start, unresolved};
 use mcp_audit_targets::sources::Sources;
 use mcp_audit_targets::target::{AsOf, ServerSpec, Target};
 
@@ -40,6 +41,12 @@ impl Ready {
         // A browser runs in the server's own sandbox, and an image does not show the host's.
         services.retain(|service, _| service.port().is_some() || matches!(*self.base, Base::Host(_)));
         let mut spec = spec.clone();
+        // Where nothing was resolved, a manifest must not give a date for it.
+        let is_prebuilt =
+            self.bundle.as_ref().is_some_and(|bundle| matches!(bundle.start, Start::Prebuilt(_)));
+        if is_prebuilt || installed.lockfile.is_some() || matches!(spec.target, Target::Oci { .. }) {
+            spec.as_of = None;
+        }
         if let Some(Bundle { args, env, files, tools, .. }) = self.bundle.clone() {
             spec.args = [args, spec.args].concat();
             spec.env = env.into_iter().chain(spec.env).collect();
@@ -82,6 +89,9 @@ impl Auditor {
     /// The inner error is for a package that could not be fetched or has nothing to run. The outer is ours.
     fn try_install(&self, spec: &ServerSpec, task: &Task) -> Result<Result<Ready, Box<Record>>> {
         let refuse = |gap| Ok(Err(never_ran(unresolved(&spec.target), gap)));
+        if let Err(error) = spec.check() {
+            return refuse(not_fetched(&error.into()));
+        }
         if let Target::Oci { image } = &spec.target {
             let (base, cached) = match self.image(image, task) {
                 Ok(found) => found,
@@ -96,6 +106,9 @@ impl Auditor {
             Ok(wanted) => wanted,
             Err(error) => return refuse(not_fetched(&error)),
         };
+        if let Err(error) = order.check() {
+            return refuse(not_fetched(&error.into()));
+        }
         let mut fetched = self.fetch_with_its_python(&order, archive.as_deref(), task)?;
         let server = match &mut fetched {
             Ok(ready) => {
@@ -117,18 +130,24 @@ impl Auditor {
     ) -> Result<Result<Ready, Box<Record>>> {
         let (language, say) = (order.package.language(), |text: &str| task.progress.note(text));
         let usual = self.runtimes.for_language(language, &say)?;
-        let is_other = |version: &String| !usual.identity().starts_with(&format!("python {version}."));
-        let version =
-            match order.install.python.clone().filter(|it| language == Language::Python && is_other(it)) {
-                Some(version) => version,
-                None => {
-                    let fetched = self.fetch(order, archive, usual, task)?;
-                    match fetched.as_ref().err().and_then(|record| needed_python(record)) {
-                        Some(version) => version.into(),
-                        None => return Ok(fetched),
-                    }
+        let is_other = |version: &&str| !usual.identity().starts_with(&format!("python {version}."));
+        let named = order.install.python.as_deref().filter(|_| language == Language::Python);
+        let least = named.and_then(|request| request.strip_prefix(">="));
+        let version = match named.filter(|_| least.is_none()).filter(is_other) {
+            Some(version) => version.to_owned(),
+            None => {
+                let fetched = self.fetch(order, archive, usual, task)?;
+                let needed = match &fetched {
+                    Ok(ready) => least.filter(|least| minor(&ready.installed.runtime) < minor(least)),
+                    Err(record) => needed_python(record)
+                        .map(|needed| max_by_key(needed, least.unwrap_or(needed), |it| minor(it))),
+                };
+                match needed {
+                    Some(version) => version.into(),
+                    None => return Ok(fetched),
                 }
-            };
+            }
+        };
         match self.runtimes.for_python(&version, &say) {
             Ok(base) => self.fetch(order, archive, base, task),
             Err(error) => {
@@ -183,6 +202,11 @@ impl Auditor {
         let configured = || Sources::configured(language).map_err(|error| format!("{error:#}"));
         self.sources[language as usize].get_or_init(configured).clone().map_err(|cause| anyhow!(cause))
     }
+}
+
+/// The 12 of `3.12` or `python 3.12`.
+fn minor(version: &str) -> Option<u8> {
+    version.split('.').nth(1)?.parse().ok()
 }
 
 /// The worker has read a package's bytes, so only a plain version is taken from it.

@@ -122,8 +122,9 @@ impl Runtimes {
         self.docker(name, ImageRole::Server).context("Docker cannot supply the image").map(Arc::new)
     }
 
-    pub(crate) fn must_use_docker(&self) -> bool {
-        self.choice == RuntimeChoice::Docker
+    /// An engine's own image may differ from the registry's of that name, so none stands in for it.
+    pub(crate) fn must_use_docker(&self, image: &str) -> bool {
+        self.choice == RuntimeChoice::Docker || self.engine().is_ok_and(|engine| !engine.lacks_image(image))
     }
 
     fn choose(&self, language: Language, say: &dyn Fn(&str)) -> Result<Base> {

@@ -58,10 +58,12 @@ pub(super) fn configure(sources: &mut Sources) -> Result<()> {
     Ok(())
 }
 
-/// Adds the registries that a project's own `.npmrc` names, unless `install` names others.
-pub fn add_project_registries(folder: &Path, install: &mut Install) {
+/// Adds the registries that a project's own `.npmrc` names, unless `install` names others. Its workspace is looked
+/// for no higher than `top`.
+pub fn add_project_registries(folder: &Path, top: &Path, install: &mut Install) {
     let folder = folder.canonicalize().unwrap_or(folder.into());
-    let file = workspace::root_of(&folder).unwrap_or(&folder).join(".npmrc");
+    let file =
+        workspace::root_of(&folder).filter(|root| root.starts_with(top)).unwrap_or(&folder).join(".npmrc");
     let text = file.is_file().then(|| fs::read(file).ok()).flatten().unwrap_or_default();
     // The project may be a stranger's, and must not have the user's variables put into an address.
     let text = String::from_utf8_lossy(&text).replace("${", "{");

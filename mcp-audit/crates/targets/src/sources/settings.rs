@@ -25,6 +25,8 @@ pub struct Sources {
     pub built_in: Option<Url>,
     /// `Authorization` headers, by the `//host/path/` prefix that they are for.
     pub(super) authorizations: BTreeMap<String, String>,
+    /// Addresses that get none. npm files a token under no scheme, so a server could ask for it without TLS.
+    anonymous: Vec<Url>,
     pub(super) proxy: Option<String>,
     pub(super) no_proxy: Option<String>,
     /// Further authorities to trust, in PEM.
@@ -36,7 +38,19 @@ impl Sources {
     pub(super) fn new(language: Language) -> Self {
         let (main, others, built_in, authorizations, proxy, no_proxy, certificates, insecure) =
             Default::default();
-        Self { language, main, others, built_in, authorizations, proxy, no_proxy, certificates, insecure }
+        let anonymous = Vec::new();
+        Self {
+            language,
+            main,
+            others,
+            built_in,
+            authorizations,
+            anonymous,
+            proxy,
+            no_proxy,
+            certificates,
+            insecure,
+        }
     }
 
     /// A file that cannot be read adds nothing, as for npm and pip.
@@ -64,6 +78,7 @@ impl Sources {
 
     /// The same, with the registries that one server names. Each credential stays with the address that it is for.
     pub fn with(mut self, install: &Install) -> Result<Self> {
+        let own: Vec<_> = self.urls().map(Url::origin).collect();
         if let Some(text) = &install.registry {
             self.main = Some(self.address(text)?);
         }
@@ -76,6 +91,10 @@ impl Sources {
             let url = self.address(text)?;
             self.others.insert(name, url);
         }
+        let is_exposed = |url: &&Url| {
+            url.scheme() == "http" && !own.contains(&url.origin()) && !url.host_str().is_some_and(is_loopback)
+        };
+        self.anonymous = self.urls().filter(is_exposed).cloned().collect();
         Ok(self)
     }
 
@@ -106,7 +125,9 @@ impl Sources {
                 self.authorizations.iter().rfind(|(start, _)| prefix(url).starts_with(*start));
             Registry {
                 url: url.clone(),
-                authorization: authorization.map(|(_, header)| header.clone()),
+                authorization: authorization
+                    .filter(|_| !self.anonymous.contains(url))
+                    .map(|(_, header)| header.clone()),
                 follow_file_links: self.language == Language::Python,
             }
         };
@@ -123,9 +144,13 @@ impl Sources {
     pub fn placeholders(&self) -> BTreeMap<String, String> {
         let placeholder = if self.language == Language::Node { "$NPM_REGISTRY" } else { "$PYPI_INDEX" };
         let hosts = self.urls().chain(&self.built_in).filter_map(Url::host_str);
-        let named = hosts.filter(|host| !matches!(*host, "localhost" | "127.0.0.1" | "[::1]"));
+        let named = hosts.filter(|host| !is_loopback(host));
         named.map(|host| (host.into(), placeholder.into())).collect()
     }
+}
+
+fn is_loopback(host: &str) -> bool {
+    matches!(host, "localhost" | "127.0.0.1" | "[::1]")
 }
 
 /// `//host:port/path/`.
@@ -136,6 +161,19 @@ fn prefix(url: &Url) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_token_goes_without_tls_only_where_the_user_has_it_so() {
+        let is_sent = |own: &str, named: &str| {
+            let mut sources = Sources::new(Language::Node);
+            sources.main = Some(sources.address(own).unwrap());
+            let install = Install { registry: Some(named.into()), ..Install::default() };
+            sources.with(&install).unwrap().registries().list[0].authorization.is_some()
+        };
+        assert!(is_sent("https://me:p@mirror.test", "https://mirror.test/team"));
+        assert!(is_sent("http://me:p@mirror.test", "http://mirror.test/team"));
+        assert!(!is_sent("https://me:p@mirror.test", "http://mirror.test/team"));
+    }
 
     #[test]
     fn credentials_leave_the_address_and_stay_with_their_registry() {

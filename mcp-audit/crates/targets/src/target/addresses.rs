@@ -1,6 +1,9 @@
 //! Targets and registries that are named by a URL. None may hold a secret, since lists and outputs repeat it.
 
-use url::Url;
+use std::net::IpAddr;
+
+use mcp_audit_model::reach::Reach;
+use url::{Host, Url};
 
 use super::Target;
 use super::error::{InputError, Result, mention};
@@ -81,7 +84,13 @@ pub(super) fn bundle(text: &str) -> Result<Target> {
     if sha256.as_ref().is_some_and(|hex| !SHA256.is_match(hex)) {
         return Err(InputError::new("a bundle's SHA-256 is 64 hexadecimal digits"));
     }
-    Ok(Target::Bundle { url: web(address, "a bundle")?.into(), sha256 })
+    let url = web(address, "a bundle")?;
+    if holds_secret(&url) {
+        return Err(InputError::new(
+            "this bundle's address seems to hold a secret; download it, and name the file",
+        ));
+    }
+    Ok(Target::Bundle { url: url.into(), sha256 })
 }
 
 pub(super) fn archive(text: &str) -> Result<Target> {
@@ -100,8 +109,8 @@ pub(super) fn in_registry(text: &str) -> Result<Target> {
 
 pub(super) fn remote(text: &str) -> Result<Target> {
     let url = web(text, "a remote server")?;
-    if secrets::holds_token(url.path()) || url.query_pairs().any(|(name, value)| is_secret(&name, &value)) {
-        let cure = "write `${NAME}` in its place, and set that variable";
+    if holds_secret(&url) {
+        let cure = "write `${NAME}` in its place, and give --env NAME=VALUE";
         return Err(InputError::new(format!("this remote server's address seems to hold a secret; {cure}")));
     }
     Ok(Target::Remote { url: text.into() })
@@ -123,9 +132,25 @@ pub(super) fn remote_without_secrets(text: &str) -> Result<Target> {
     remote(url.as_str())
 }
 
+fn holds_secret(url: &Url) -> bool {
+    secrets::holds_token(url.path()) || url.query_pairs().any(|(name, value)| is_secret(&name, &value))
+}
+
 fn is_secret(name: &str, value: &str) -> bool {
     let is_variable = value.starts_with("${") && value.ends_with('}');
     !is_variable && (Name::of(name).is_secret() || secrets::holds_token(value))
+}
+
+/// Whether, as far as its spelling tells, an address is on this machine or a private network.
+pub(super) fn is_private(address: &str) -> bool {
+    pattern!(LOCAL_NAME, r"^[^.]*$|\.(localhost|local|localdomain|internal|lan|home\.arpa)$");
+    let is_public = |address: IpAddr| Reach::default().permits(None, address, &[]);
+    match Url::parse(address).ok().as_ref().and_then(Url::host) {
+        Some(Host::Domain(name)) => LOCAL_NAME.is_match(name.trim_end_matches('.')),
+        Some(Host::Ipv4(address)) => !is_public(address.into()),
+        Some(Host::Ipv6(address)) => !is_public(address.into()),
+        None => true,
+    }
 }
 
 /// The address of an npm registry or a Python index.
@@ -191,6 +216,7 @@ mod tests {
             "remote:https://mcp.test/?api_key=swordfish",
             "remote:file:///swordfish",
             "mcpb:https://ann:swordfish@files.test/a.mcpb",
+            "mcpb:https://files.test/a.mcpb?token=swordfish",
             "registry:../swordfish=",
         ] {
             assert!(!written.parse::<Target>().unwrap_err().cause.contains("swordfish"), "{written}");

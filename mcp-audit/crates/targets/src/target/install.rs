@@ -7,7 +7,7 @@ use super::{Target, parse};
 pattern!(SCOPE, r"^@[A-Za-z0-9][A-Za-z0-9._-]*$");
 pattern!(EXTRA, r"^[A-Za-z0-9][A-Za-z0-9._-]*$");
 // uv also takes `python3.12`, `cpython@3.12` and `3.12.4`.
-pattern!(PYTHON, r"^(?:c?python[@-]?|==|>=)?(3\.[0-9]{1,2})(?:\.[0-9]+)?$");
+pattern!(PYTHON, r"^(?:c?python[@-]?|==|(>=))?(3\.[0-9]{1,2})(?:\.[0-9]+)?$");
 pattern!(
     RESOLVER,
     r"^--(legacy-peer-deps|force|(prerelease|resolution|index-strategy|fork-strategy)=[a-z][a-z-]*)$"
@@ -27,9 +27,12 @@ pub(super) fn resolver(text: &str) -> Result<String> {
 }
 
 pub(super) fn python(text: &str) -> Result<String> {
-    let version = PYTHON.captures(text).map(|found| found[1].to_owned());
-    version
-        .ok_or_else(|| InputError::new(format!("{} is not a version of Python, such as 3.12", mention(text))))
+    let version = PYTHON
+        .captures(text)
+        .map(|found| format!("{}{}", found.get(1).map_or("", |it| it.as_str()), &found[2]));
+    version.ok_or_else(|| {
+        InputError::new(format!("{} is not a version of Python, such as 3.12 or >=3.10", mention(text)))
+    })
 }
 
 /// A package of npm's or of a Python index, with any version.

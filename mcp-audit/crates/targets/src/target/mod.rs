@@ -9,6 +9,7 @@ mod config;
 mod discover;
 mod document;
 mod error;
+mod fit;
 mod install;
 mod launch;
 mod list;
@@ -30,9 +31,12 @@ pub use config::{
 };
 pub use discover::{discover, invoking_user_home};
 pub use error::InputError;
+#[cfg(target_os = "linux")]
+pub(crate) use fit::Kind;
 pub use list::{LIST_FILE, list_lines, read_list, write_list};
 pub use parse::parse_env;
 pub use published::{Published, split_image};
 pub use scrub::{secrets_in, without_secrets};
+pub use secrets::header_secrets;
 pub use spec::*;
 pub use started::Started;

@@ -31,7 +31,10 @@ impl Published {
                 return Some(Self { ecosystem: Ecosystem::Git, name, version: reference.clone() });
             }
             Target::Remote { url } => {
-                return Some(Self { ecosystem: Ecosystem::Remote, name: name_in(url), version: None });
+                // Parameters often choose the tools. None is a secret, or the address would have been refused.
+                let query = url.split('#').next().and_then(|url| url.find('?').map(|at| &url[at..]));
+                let name = name_in(url) + query.unwrap_or_default();
+                return Some(Self { ecosystem: Ecosystem::Remote, name, version: None });
             }
             Target::Registry { name, version } => (Ecosystem::Registry, name.as_str(), version.as_deref()),
             Target::Local { .. } | Target::Bundle { .. } | Target::Archive { .. } => return None,
@@ -79,6 +82,12 @@ fn name_and_version(reference: &str) -> (&str, Option<&str>) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_remote_servers_parameters_are_part_of_its_name() {
+        let target = "remote:https://mcp.test/mcp/?tools=all&key=${KEY}#top".parse().unwrap();
+        assert_eq!(Published::of(&target).unwrap().name, "mcp.test/mcp?tools=all&key=${KEY}");
+    }
 
     #[test]
     fn a_port_is_not_a_tag() {

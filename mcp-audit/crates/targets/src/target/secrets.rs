@@ -31,6 +31,21 @@ pub(super) fn holds_token(text: &str) -> bool {
     TOKEN.is_match(text) || text.split(|c: char| !c.is_ascii_alphanumeric()).any(looks_random)
 }
 
+/// The parts of a header's value that may be secrets: each cookie, or what follows a scheme such as `Bearer`.
+pub fn header_secrets<'a>(name: &str, value: &'a str) -> Vec<&'a str> {
+    let name = Name::of(name);
+    let parts: Vec<_> = if name.has("COOKIE") {
+        value
+            .split(';')
+            .map(|cookie| cookie.split_once('=').map_or(cookie, |it| it.1).trim().trim_matches('"'))
+            .collect()
+    } else {
+        vec![value.split_once(' ').map_or(value, |it| it.1).trim()]
+    };
+    let is_secret = |part: &&str| if name.is_sensitive() { !name.allows(part) } else { holds_token(part) };
+    parts.into_iter().filter(|part| !part.contains("${")).filter(is_secret).collect()
+}
+
 /// Words keep to one kind of character for longer than random text does.
 fn looks_random(run: &str) -> bool {
     let kind = |c: &u8| (c.is_ascii_digit(), c.is_ascii_uppercase());
@@ -116,5 +131,29 @@ impl Name {
     pub(super) fn allows(&self, value: &str) -> bool {
         let plain = !holds_token(value) && (self.is_setting() || EVERYDAY.is_match(value));
         SWITCH.is_match(value) || (plain && !self.is_secret())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_headers_secrets_are_told_from_its_settings() {
+        for (name, value, secrets) in [
+            ("Authorization", "Bearer swordfish", &["swordfish"][..]),
+            ("X-Auth-Token", "swordfish", &["swordfish"]),
+            ("cookie", "a=swordfish; b=${B}; c=\"marlin\"; seen=1", &["swordfish", "marlin"]),
+            ("X-Team", "a8Fk2Lq9Zx7Pw3", &["a8Fk2Lq9Zx7Pw3"]),
+            ("Accept", "application/json", &[]),
+            ("X-Auth-Mode", "basic", &[]),
+        ] {
+            assert_eq!(header_secrets(name, value), secrets, "{name}");
+        }
+    }
+
+    #[test]
+    fn npms_variables_are_not_its_tokens() {
+        assert_eq!(["npm_abcdefghij", "npm_config_registry"].map(holds_token), [true, false]);
     }
 }

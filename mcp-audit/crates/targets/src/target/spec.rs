@@ -107,7 +107,7 @@ pub struct Install {
     pub with: Vec<String>,
     /// A Python project's extras.
     pub extras: Vec<String>,
-    /// Such as `3.12`.
+    /// Such as `3.12`, or `>=3.10`.
     pub python: Option<String>,
     /// Options that change how versions are chosen, such as `--prerelease=allow`.
     pub resolver: Vec<String>,
@@ -118,6 +118,21 @@ pub struct Install {
 }
 
 impl Install {
+    /// Both together. Where only one can count, this one does.
+    pub fn over(self, other: Self) -> Self {
+        Self {
+            registry: self.registry.or(other.registry),
+            scopes: other.scopes.into_iter().chain(self.scopes).collect(),
+            indexes: [self.indexes, other.indexes].concat(),
+            with: [other.with, self.with].concat(),
+            extras: [other.extras, self.extras].concat(),
+            python: self.python.or(other.python),
+            resolver: if self.resolver.is_empty() { other.resolver } else { self.resolver },
+            ignores_lockfile: self.ignores_lockfile || other.ignores_lockfile,
+            user_config: other.user_config.into_iter().chain(self.user_config).collect(),
+        }
+    }
+
     /// What a manifest says of it. That names no host.
     pub fn words(&self) -> impl Iterator<Item = String> {
         let has_registry = self.registry.is_some() || !self.scopes.is_empty() || !self.indexes.is_empty();

@@ -11,6 +11,7 @@ pub mod image;
 mod npm;
 pub mod oci;
 mod pypi;
+pub(crate) mod repository;
 mod sandbox;
 mod unpack;
 

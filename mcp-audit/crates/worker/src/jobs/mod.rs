@@ -26,7 +26,7 @@ use serde::Serialize;
 
 use self::fetch_sandbox::LinkedFetchSandbox;
 use self::link::Link;
-use crate::install::{self, Failure, archive, bundle, oci};
+use crate::install::{self, Failure, archive, bundle, oci, repository};
 use crate::watch;
 
 pub use self::scripts::for_building;
@@ -65,6 +65,7 @@ pub fn main(finish: Finish) -> Result<()> {
                 finish_with_file(&link, download::download(&url, limit).await.map(|bytes| ((), bytes)))
             }
             Job::Pull { image, login } => link.finish(&said(oci::pull(&image, login, given()?).await), &[]),
+            Job::UnpackTree => link.finish(&said(repository::unpack(given()?.into(), given()?)), &[]),
             Job::Remote(job) => {
                 let mut canaries = Canaries::generate();
                 finish_audit(&remote::record(&job, &mut canaries).await, &canaries)

@@ -7,7 +7,7 @@ use mcp_audit_analysis::canary::Canaries;
 use mcp_audit_model::evidence::{Record, Subject};
 use mcp_audit_model::manifest::{Conditions, Gap, GapCode, NetworkMode, RULES};
 use mcp_audit_targets::job::AuditJob;
-use mcp_audit_targets::target::{EnvValue, ServerSpec, Target};
+use mcp_audit_targets::target::{EnvValue, ServerSpec, Target, header_secrets};
 use regex::Regex;
 
 use crate::driver::{self, Remote};
@@ -33,13 +33,8 @@ fn reach(spec: &ServerSpec, canaries: &mut Canaries) -> Result<Remote> {
     let Target::Remote { url } = &spec.target else { bail!("it is not a remote server") };
     let mut headers = Vec::new();
     for (name, written) in &spec.headers {
-        let value = fill(written, spec, canaries)?;
-        if value == *written
-            && (name.eq_ignore_ascii_case("authorization") || name.to_lowercase().contains("key"))
-        {
-            canaries.keep_secret(name, value.rsplit(' ').next().unwrap_or_default());
-        }
-        headers.push((name.clone(), value));
+        header_secrets(name, written).into_iter().for_each(|secret| canaries.keep_secret(name, secret));
+        headers.push((name.clone(), fill(written, spec, canaries)?));
     }
     Remote::new(&fill(url, spec, canaries)?, &headers)
 }
@@ -52,7 +47,9 @@ fn fill(text: &str, spec: &ServerSpec, canaries: &mut Canaries) -> Result<String
     for (whole, [name]) in VARIABLE.captures_iter(text).map(|found| found.extract()) {
         let value = match spec.env.get(name) {
             Some(EnvValue::Plain(value) | EnvValue::Secret(value)) => value.clone(),
-            _ => bail!("{name} is not set; give it with --env {name}=VALUE"),
+            _ => bail!(
+                "{name} is not set; give it with --env {name}=VALUE or, for a header, set it and add --header-env {name}"
+            ),
         };
         canaries.keep_secret(name, &value);
         filled = filled.replace(whole, &value);

@@ -73,6 +73,12 @@ impl Engine {
         self.tokio.block_on(self.client.inspect_image(name)).is_ok()
     }
 
+    /// Whether the engine says that it has no such image, which is more than failing to show it.
+    pub(crate) fn lacks_image(&self, name: &str) -> bool {
+        let answer = self.tokio.block_on(self.client.inspect_image(name));
+        matches!(answer, Err(bollard::errors::Error::DockerResponseServerError { status_code: 404, .. }))
+    }
+
     /// Pulls the image first if the engine does not have it.
     pub fn image(&self, name: &str) -> Result<Image> {
         if !self.has_image(name) {

@@ -19,7 +19,7 @@ use super::error::{InputError, Result};
 use super::launch::{Launch, Refusal};
 use super::list::SERVER_LIMIT;
 use super::pattern::pattern;
-use super::{LIST_FILE, Published, ServerSpec, Target, invoking_user_home, scrub, secrets};
+use super::{LIST_FILE, Published, ServerSpec, Target, addresses, invoking_user_home, scrub, secrets};
 
 pub(super) use outcome::shown;
 pub use outcome::{Config, Origin, SkipKind, Skipped};
@@ -66,15 +66,16 @@ pub fn read_configs(paths: &[impl AsRef<Path>]) -> Config {
 
 /// Adds a reply of the MCP registry at `address` to `config`, and returns the cursor of the next page.
 ///
-/// Anyone may publish there, so an entry may name nothing on this machine, and nothing by a weaker scheme than the
-/// registry's own.
+/// Anyone may publish there, so an entry may name no local path, and no address that is more private, or has a weaker
+/// scheme, than the registry's own.
 pub fn read_registry_page(config: &mut Config, address: &str, reply: &[u8]) -> Result<Option<String>> {
     let root = document::parse(&String::from_utf8_lossy(reply), Syntax::Json)?;
     if root.all("servers").chain(root.all("server")).chain(root.all("metadata")).next().is_none() {
         return Err(InputError::new("its reply has no `servers`; is that an MCP registry's address?"));
     }
     let is_allowed = |url: &str| {
-        url.starts_with("https://") || url.starts_with("http://") && address.starts_with("http://")
+        (url.starts_with("https://") || url.starts_with("http://") && address.starts_with("http://"))
+            && (!addresses::is_private(url) || addresses::is_private(address))
     };
     let is_public = |target: &Target| match target {
         Target::Local { .. } => false,
@@ -82,6 +83,11 @@ pub fn read_registry_page(config: &mut Config, address: &str, reply: &[u8]) -> R
         | Target::Bundle { url, .. }
         | Target::Archive { url }
         | Target::Remote { url } => is_allowed(url),
+        // As for Docker, the first part of an image's name is a host only if it looks like one.
+        Target::Oci { image } => image
+            .split_once('/')
+            .filter(|(host, _)| host.contains(['.', ':']) || *host == "localhost")
+            .is_none_or(|(host, _)| is_allowed(&format!("https://{host}"))),
         _ => true,
     };
     let mut reader = Reader { config: mem::take(config), ..Reader::default() };
@@ -91,8 +97,9 @@ pub fn read_registry_page(config: &mut Config, address: &str, reply: &[u8]) -> R
                 let mut registries =
                     install.registry.iter().chain(install.scopes.values()).chain(&install.indexes);
                 if !is_public(target) || !registries.all(|url| is_allowed(url)) {
-                    found.launch =
-                        Err(Refusal::unsupported("it names a local path, or an address without https"));
+                    found.launch = Err(Refusal::unsupported(
+                        "it names a local path, a private host, or an address without https",
+                    ));
                 }
             }
             Err(refusal) => drop(refusal.remote.take_if(|target| !is_public(target))),

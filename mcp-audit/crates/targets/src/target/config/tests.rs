@@ -177,6 +177,30 @@ fn an_entry_of_a_registry_names_nothing_on_this_machine() {
 }
 
 #[test]
+fn only_a_private_registry_may_name_a_private_host() {
+    let usable = |registry: &str, host: &str| {
+        let packages = serde_json::json!([
+            { "registryType": "npm", "identifier": "a", "registryBaseUrl": format!("https://{host}") },
+            { "registryType": "oci", "identifier": format!("{host}/a:1") },
+            { "registryType": "mcpb", "identifier": format!("https://{host}/a.mcpb") },
+        ]);
+        let remotes = serde_json::json!([{ "url": format!("https://{host}/mcp") }]);
+        let reply = serde_json::json!({ "server": { "name": "example.team/a", "packages": packages, "remotes": remotes } });
+        let mut config = Config::default();
+        read_registry_page(&mut config, registry, reply.to_string().as_bytes()).unwrap();
+        config.with_remote_servers().servers.len()
+    };
+    for host in ["localhost", "127.0.0.1:5000", "0x7f.1", "10.0.0.1", "files.internal", "files:8443"] {
+        assert_eq!(
+            ["https://registry.test", "https://localhost"].map(|it| usable(it, host)),
+            [0, 4],
+            "{host}"
+        );
+    }
+    assert_eq!(usable("https://registry.test", "files.test"), 4);
+}
+
+#[test]
 fn opencode_and_goose() {
     let text = r#"{"command": {"tidy": {"template": "Tidy"}}, "mcp": {"b": {"type": "remote", "url": "https://b.example"},
       "a": {"type": "local", "command": ["npx", "-y", "a"], "environment": {"KEY": "{env:MY_KEY}"}},

@@ -18,7 +18,7 @@ use crate::target::{Entry, Target, document, workspace};
 /// Node's, and those of tsx, Bun and Deno. The later ones tune or confine the runtime, and load no code.
 const NODE: Grammar = Grammar {
     valued: "-r --require --import --loader --experimental-loader -e --eval -p --print --env-file \
-        --env-file-if-exists --cwd --tsconfig --config --disable-warning --title",
+        --env-file-if-exists --cwd --disable-warning --title",
     switches: "--no-warnings --no-deprecation --trace-* --enable-source-maps --max-* --stack-* --expose-gc \
         --inspect --watch --use-system-ca --use-openssl-ca --dns-result-order --unhandled-rejections \
         --experimental-strip-types --experimental-transform-types --experimental-modules --experimental-fetch \
@@ -112,12 +112,26 @@ pub(super) fn uv(mut command: Command, host: &Host) -> Result<Step, Refusal> {
             Some(member.ok_or_else(|| Refusal::unsupported("its workspace has no such --package"))?);
     }
     command.install.ignores_lockfile = options.is_on("-U --upgrade --no-project");
+    if options.is_on("--frozen --locked") {
+        // These keep to the lockfile, whatever else is said about choosing versions.
+        (command.as_of, command.install.resolver) = Default::default();
+    }
+    command.extras.extend(
+        options.is_on("--no-sync").then(|| "the packages that --no-sync leaves in its environment".into()),
+    );
     let (operand, args) = options.operand("program")?;
     let names_operand = |package: &&str| {
         normalised(package.split(['=', '@', '[', '<', '>']).next().unwrap_or_default()) == normalised(operand)
     };
     let is_launcher = launcher(&options.rest).is_some();
-    if let Some(package) = uvx::with(&options).into_iter().find(names_operand).filter(|_| !is_launcher) {
+    // In a project, `--with` only adds to the project's own packages.
+    let is_alone = !is_launcher
+        && (options.is_on("--no-project")
+            || existing(&command.locate(".", host))
+                .ok()
+                .and_then(|it| project_of(&it, PYTHON_PROJECT, host))
+                .is_none());
+    if let Some(package) = uvx::with(&options).into_iter().find(names_operand).filter(|_| is_alone) {
         return uvx::from_index(command, &options, Some(package), host);
     }
     uvx::with(&options).into_iter().for_each(|package| packages::add_package(&mut command, package));

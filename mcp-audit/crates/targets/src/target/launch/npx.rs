@@ -44,7 +44,13 @@ pub(super) fn npx(mut command: Command, host: &Host) -> Result<Step, Refusal> {
     let (operand, args) = options.operand("package")?;
     let package = options.all("-p --package").next();
     let tool = operand.split('@').next().unwrap_or_default();
-    if package.is_none() && RUNNERS.contains(&tool) {
+    let is_tool = |package: &str| {
+        package.split('@').next().is_some_and(|name| RUNNERS.contains(&name) || name == "typescript")
+    };
+    if RUNNERS.contains(&tool) && options.all("-p --package").all(is_tool) {
+        command
+            .extras
+            .extend(options.last("--registry").map(|_| format!("the {tool} that its own registry has")));
         return Ok(command.then([vec![tool.into()], args].concat()));
     }
     let written = package.unwrap_or(operand);

@@ -78,8 +78,11 @@ fn script(mut command: Command, words: &[String], host: &Host) -> Result<Step, R
 }
 
 pub(super) fn env(mut command: Command, _: &Host) -> Result<Step, Refusal> {
-    let rest =
-        Grammar { valued: "-u --unset", switches: "-i --ignore-environment" }.read(&command.words)?.rest;
+    let options =
+        Grammar { valued: "-u --unset", switches: "- -i --ignore-environment" }.read(&command.words)?;
+    let keeps_none = options.is_on("- -i --ignore-environment");
+    command.env.retain(|name, _| !keeps_none && options.all("-u --unset").all(|unset| unset != name));
+    let rest = options.rest;
     let (assignments, words) = rest.split_at(rest.iter().take_while(|word| is_assignment(word)).count());
     assignments
         .iter()

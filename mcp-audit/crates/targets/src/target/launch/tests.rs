@@ -78,6 +78,11 @@ fn what_changes_the_installed_code_is_honoured() {
             "pypi:name <https://b.example> <https://a.example>",
         ),
         ("pipx run --pip-args '--index-url https://a.example' name", "pypi:name <https://a.example>"),
+        ("uvx --python '>=3.10' name", "pypi:name <>=3.10>"),
+        ("uvx --python /opt/bin/python3.12 name", "pypi:name <3.12>"),
+        ("uvx --python python3 name", "pypi:name"),
+        ("UV_INDEX=https://a.example MODE=fast env -u UV_INDEX uvx name", "pypi:name | MODE=fast"),
+        ("npm_config_registry=https://a.example env -i MODE=fast npx name", "npm:name | MODE=fast"),
         ("npx team/name#v1", "git+https://github.com/team/name#v1"),
         ("npx https://files.example/name.tgz", "archive:https://files.example/name.tgz"),
         (
@@ -146,6 +151,10 @@ fn a_script_is_audited_with_its_project() {
         ("uv run --directory py weather --fast", "ROOT/py [Bin(weather)] --fast"),
         ("uv run --directory py python -m weather -v", "ROOT/py [Module(weather)] -v"),
         ("uv run --with 'mcp[cli]' mcp run py/server.py:app", "ROOT/py [Script(server.py)] <mcp[cli]>"),
+        ("uv run --directory py --with clock clock", "ROOT/py [Bin(clock)] <clock>"),
+        ("uv run --directory py --no-project --with clock clock", "pypi:clock"),
+        ("uv run --directory py --frozen --resolution lowest weather", "ROOT/py [Bin(weather)]"),
+        ("npx -p typescript -p ts-node ts-node js/main.ts", "ROOT/js [Script(main.ts)]"),
         ("py/.venv/bin/python -m weather", "ROOT/py [Module(weather)]"),
         ("env py/.venv/bin/clock", "pypi:a-clock==1.2 [Bin(clock)]"),
         ("py/.venv/bin/python -m tick.a", "pypi:a-clock==1.2 [Module(tick.a)]"),
@@ -157,6 +166,14 @@ fn a_script_is_audited_with_its_project() {
         ("npx name --rules js/main.ts --root js js", "npm:name --rules $WORK/main.ts --root $WORK js"),
     ] {
         assert_eq!(read(command, &root), meant, "{command}");
+    }
+    for (command, reason) in [
+        ("uv run --directory py --no-sync weather", "the packages that --no-sync leaves"),
+        ("npx --registry https://a.example tsx js/main.ts", "the tsx that its own registry has"),
+        ("npx tsx --tsconfig other.json js/main.ts", "option `--tsconfig`"),
+        ("deno run --config other.json js/main.ts", "option `--config`"),
+    ] {
+        assert!(read(command, &root).contains(reason), "{command}");
     }
 }
 
@@ -170,6 +187,9 @@ fn what_could_be_another_package_is_refused_with_its_reason() {
         ("npx --no-install name", "the project has none"),
         ("npx --node-options=--require=/a.js name", "NODE_OPTIONS"),
         ("uvx -f https://swordfish.example name", "option `-f`"),
+        ("uvx --no-config name", "option `--no-config`"),
+        ("uvx --python pypy@3.10 name", "not a version of CPython"),
+        ("uvx --python /swordfish/bin/python name", "not a version of CPython"),
         ("uvx -c swordfish.txt name", "option `-c`"),
         ("UV_OVERRIDE=swordfish.txt uvx name", "variable `UV_OVERRIDE`"),
         ("pipx run --pip-args '--no-index' name", "option `--no-index`"),

@@ -14,10 +14,10 @@ pub(super) const UV: Grammar = Grammar {
         --env-file --extra --index --default-index -i --index-url --extra-index-url --index-strategy \
         --prerelease --resolution --fork-strategy --exclude-newer \
         --refresh-package --reinstall-package --cache-dir --color --link-mode --python-preference --keyring-provider",
-    switches: "-m --module -s --script --no-project --pre \
+    switches: "-m --module -s --script --no-project --no-sync --pre \
         -q --quiet -v --verbose -n --no-cache --isolated --refresh --reinstall --native-tls --system-certs \
-        --no-progress --no-config --no-env-file --managed-python --no-managed-python --no-python-downloads --frozen \
-        --locked --no-sync --dev --no-dev --no-editable --active --exact --compile-bytecode -U --upgrade",
+        --no-progress --no-env-file --managed-python --no-managed-python --no-python-downloads --frozen \
+        --locked --dev --no-dev --no-editable --active --exact --compile-bytecode -U --upgrade",
 };
 const POETRY: Grammar = Grammar {
     valued: "-C --directory -P --project",
@@ -36,6 +36,8 @@ const HARMLESS_VARIABLES: &str = "http-* concurrent-* tool-dir tool-bin-dir pyth
     project-environment system-python lock-timeout threadpool-size use-io-uring";
 const RESOLVER: &str = "--prerelease --resolution --index-strategy --fork-strategy";
 
+pattern!(ANY_PYTHON, r"^(c?python)?3?$");
+pattern!(VERSIONED_PYTHON, r"/(python3\.[0-9]+)$");
 // `NAME[EXTRAS] @ SOURCE`.
 pattern!(NAMED_SOURCE, r"^[\w.-]+ *(?:\[([\w., -]*)\])? *@ *([a-z+]+://.*|[./].*)$");
 
@@ -103,12 +105,14 @@ fn honour(options: &Options, command: &mut Command) -> Result<(), Refusal> {
     for extra in options.all("--extra") {
         chosen.extras.push(install::extra(extra)?);
     }
-    match options.last("-p --python").map(install::python) {
-        Some(Ok(version)) => chosen.python = Some(version),
-        Some(Err(_)) => {
-            command.notes.push("it is run with the usual Python, not the one that it names".into())
-        }
-        None => {}
+    if let Some(request) = options.last("-p --python").filter(|request| !ANY_PYTHON.is_match(request)) {
+        let name = VERSIONED_PYTHON
+            .captures(request)
+            .and_then(|found| found.get(1))
+            .map_or(request, |it| it.as_str());
+        chosen.python = Some(install::python(name).map_err(|_| {
+            Refusal::unsupported("its --python is not a version of CPython, so an audit cannot repeat it; write one such as 3.12")
+        })?);
     }
     if let Some(moment) = options.last("--exclude-newer") {
         command.as_of = Some(moment.parse().map_err(|_| {

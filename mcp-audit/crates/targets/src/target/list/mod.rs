@@ -66,7 +66,12 @@ fn from_toml(text: &str, folder: &Path) -> Result<Vec<Listed>> {
         return Err(node.fault(format!("`{key}` belongs to a server; put it under a [[server]] line")));
     }
     root.only("a section of a list", &["server"])?;
-    root.list("server")?.iter().map(|node| Ok((entry::read(node, folder)?, node.line))).collect()
+    let listed = |node: &document::Node| {
+        let spec = entry::read(node, folder)?;
+        spec.check().map_err(|error| error.on_line(node.line))?;
+        Ok((spec, node.line))
+    };
+    root.list("server")?.iter().map(listed).collect()
 }
 
 fn from_lines(text: &str, folder: &Path) -> Result<Vec<Listed>> {

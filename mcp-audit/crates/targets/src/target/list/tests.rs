@@ -85,6 +85,22 @@ fn a_fault_has_its_line_cause_and_cure_and_no_secret() {
 }
 
 #[test]
+fn a_key_that_its_target_has_no_use_for_is_refused() {
+    for (target, key) in [
+        ("npm:a", "python = '3.12'"),
+        ("npm:a", "resolver = ['--prerelease=allow']"),
+        ("npm:a", "headers.A = 'b'"),
+        ("pypi:a", "scopes = { '@a' = 'https://a.test' }"),
+        ("github:a/b", "user_config.a = 'b'"),
+        ("oci:a", "with = ['b']"),
+        ("remote:https://a.test", "setup = [{ tool = 'b' }]"),
+    ] {
+        let error = list(LIST_FILE, &format!("[[server]]\ntarget = '{target}'\n{key}\n")).unwrap_err();
+        assert!(error.cause.contains("does not apply") && error.cause[1..].starts_with(&key[..4]), "{error}");
+    }
+}
+
+#[test]
 fn plain_text_has_a_target_on_each_line() {
     let text = "\u{FEFF}Target\r\n# Ours\r\n- npm:a@1.0.0  # pinned\r\n\r\n\"pypi:b\",,\r\n2. npx -y c --stdio\r\n\
         my tool\r\nnpm:a@1.0.0\u{A0}";

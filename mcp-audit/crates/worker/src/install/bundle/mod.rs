@@ -1,6 +1,7 @@
 //! `.mcpb` bundles: a zip file that holds a server, and a `manifest.json` that says how to start it.
 
 mod settings;
+mod uv;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{Cursor, Read};
@@ -93,12 +94,13 @@ fn describe(
     let first_own = words.iter().position(|word| own_file(word).is_some());
     let program = words.first().map(|word| word.rsplit('/').next().unwrap_or(word));
     let (language, start, args) = match (program, first_own) {
-        (Some("uv"), Some(at)) => (
-            Language::Python,
-            Start::Project(Entry::Script(own_file(&words[at]).unwrap_or_default())),
-            &words[at + 1..],
-        ),
+        (Some("uv"), _) if words.len() > 1 => {
+            paths.keys().chain(env.keys()).try_for_each(|name| uv::check_variable(name))?;
+            let (entry, args) = uv::run(&words[1..], &own_file)?;
+            (Language::Python, Start::Project(entry), args)
+        }
         (Some("uv") | None, _) if server["type"] == "uv" || server["type"] == "python" => {
+            paths.keys().chain(env.keys()).try_for_each(|name| uv::check_variable(name))?;
             let script = entry_point.context("its entry_point is not in the bundle")?;
             (Language::Python, Start::Project(Entry::Script(script)), &[][..])
         }
@@ -203,6 +205,29 @@ mod tests {
         assert!(
             open(&file, &chosen("folder")).unwrap_err().to_string().contains("api_key, extra, folders, wait")
         );
+    }
+
+    #[test]
+    fn a_uv_command_keeps_its_program_and_arguments_or_is_refused() {
+        let read = |line: &str, env: Value| {
+            let config = json!({ "command": "uv", "args": Vec::from_iter(line.split(' ')), "env": env });
+            let opened = open(&zipped(&starting(config), &["a.py"]), &BTreeMap::new());
+            opened.map_or_else(
+                |error| error.to_string(),
+                |(it, _)| format!("{:?} {}", it.start, it.args.join(" ")),
+            )
+        };
+        for (line, meant) in [
+            ("--directory ${__dirname} run -q python a.py --fast", r#"Project(Script("a.py")) --fast"#),
+            ("run --project=. notes --rules a.py", r#"Project(Bin("notes")) --rules a.py"#),
+            ("run python -m notes.main serve", r#"Project(Module("notes.main")) serve"#),
+            ("run --with other a.py", r#"has "--with""#),
+            ("run --directory /elsewhere a.py", r#"has "--directory""#),
+            ("tool run other a.py", r#"has "tool""#),
+        ] {
+            assert!(read(line, json!({})).contains(meant), "{line}: {}", read(line, json!({})));
+        }
+        assert!(read("run a.py", json!({ "UV_INDEX": "https://a.test" })).contains("UV_INDEX"));
     }
 
     #[test]

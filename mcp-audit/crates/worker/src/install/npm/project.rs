@@ -50,9 +50,9 @@ pub(super) async fn install(
         && !file.is_empty()
         && sandbox.read(&file).await?.is_none();
     let is_typescript = file.ends_with("ts");
-    let lockfile = match order.install.ignores_lockfile {
-        true => None,
-        false => {
+    let lockfile = match order.keeps_lockfile() {
+        false => None,
+        true => {
             Lockfile::find(sandbox, root.description["packageManager"].as_str().unwrap_or_default()).await?
         }
     };

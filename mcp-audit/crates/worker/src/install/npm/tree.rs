@@ -68,24 +68,22 @@ pub(super) async fn read(sandbox: &mut impl FetchSandbox) -> Result<Vec<NpmPacka
 pub(super) async fn find(
     sandbox: &mut impl FetchSandbox,
 ) -> Result<(Vec<NpmPackage>, Vec<NpmPackage>), Failure> {
-    let listing = shell(
-        sandbox,
-        "its packages cannot be listed",
-        r#"find "$1" -name package.json -type f"#,
-        &[PROJECT],
-    );
-    let mut folders: Vec<_> =
-        listing.await?.lines().filter_map(|it| it.strip_suffix("/package.json")).map(String::from).collect();
-    folders.sort_by_key(|folder| (Reverse(folder.matches("/node_modules/").count()), folder.clone()));
+    // Package managers differ in the hashes that they keep, and a bundle has none, so the files themselves are hashed.
+    let script = include_str!("packages.js");
+    let listing =
+        shell(sandbox, "its packages cannot be listed", r#"node -e "$1" "$2""#, &[script, PROJECT]).await?;
+    let mut folders: Vec<_> = listing.lines().filter_map(|line| line.split_once(' ')).collect();
+    folders.sort_by_key(|&(_, folder)| (Reverse(folder.matches("/node_modules/").count()), folder));
     let (mut dependencies, mut own) = (Vec::new(), Vec::new());
-    for folder in folders {
+    for (integrity, folder) in folders {
         match folder.rsplit_once("/node_modules/").map(|(_, name)| name) {
-            None => own.push(NpmPackage::read(sandbox, folder).await?),
+            None => own.push(NpmPackage::read(sandbox, folder.into()).await?),
             Some(name)
                 if name.matches('/').count() == usize::from(name.starts_with('@'))
                     && !name.starts_with('.') =>
             {
-                dependencies.push(NpmPackage::read(sandbox, folder).await?);
+                let package = NpmPackage::read(sandbox, folder.into()).await?;
+                dependencies.push(NpmPackage { integrity: integrity.into(), ..package });
             }
             Some(_) => {}
         }

@@ -51,6 +51,7 @@ class Fetch:
         self.projects: dict[str, Project] = {}
         self.constraints = [f"{name}=={version}" for name, versions in order["pins"].items() for version in versions]
         self.lockfile: str | None = None
+        self.sdist_hashes: dict[str, str] = {}
 
     def uv_install(self, *words: str) -> subprocess.CompletedProcess[str]:
         command = ["uv", "pip", "install", "--no-build", "--default-index", self.indexes[-1]]
@@ -84,7 +85,7 @@ class Fetch:
             if result.returncode:
                 lacking = set(re.findall(r"Wheels are required for `([\w.-]+)`", result.stderr)) - widened
                 if not lacking:
-                    raise uv_refusal(result)
+                    raise uv_refusal(result, self.lockfile)
                 widened |= lacking
                 for name in lacking:
                     self.offer_sdists(name, even_beside_wheels=True)
@@ -101,7 +102,9 @@ class Fetch:
     def take_sdist(self, name: str, version: str) -> None:
         file = self.sdists[name][version]
         archive = index.download(file.url)
-        if file.sha256 and hashlib.sha256(archive).hexdigest() != file.sha256:
+        digest = hashlib.sha256(archive).hexdigest()
+        self.sdist_hashes[name] = f"sha256:{digest}"
+        if file.sha256 and digest != file.sha256:
             raise Refusal(f"{file.name} does not have the hash that the index gives")
         for other in self.sdists[name]:
             stand_in_path(name, other).unlink(missing_ok=True)
@@ -138,6 +141,10 @@ class Fetch:
             self.constraints += locks.constraints(root / self.lockfile) if self.lockfile else []
             self.add_local(self.name, root / (self.order["member"] or ""))
             self.resolve(wanted)
+            locked = locks.locked(root / self.lockfile) if self.lockfile else {}
+            for name, dist in installed().items():
+                if pinned := locked.get((name, dist.version)):
+                    pinned.check(name, self.sdist_hashes.get(name), self.indexes)
             return ""
         self.offer_sdists(self.name, even_beside_wheels=False)
         self.resolve(wanted + self.order["version"])
@@ -193,8 +200,10 @@ class Fetch:
         }
 
 
-def uv_refusal(result: subprocess.CompletedProcess[str]) -> Refusal:
+def uv_refusal(result: subprocess.CompletedProcess[str], lockfile: str | None = None) -> Refusal:
     sys.stderr.write(result.stderr)
+    if lockfile:
+        return Refusal(f"uv cannot install it from its {lockfile}; lock it again or, {locks.OWN_INDEX}")
     return Refusal("uv cannot install it; check the version and --as-of")
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -11,26 +12,59 @@ from index import Refusal, normalise
 from project import text_of, toml
 
 LOCKFILES = ("uv.lock", "poetry.lock")
+OWN_INDEX = "if it is locked to an index of its own, put that first in `indexes`"
 
 
 def find(root: Path) -> str | None:
     return next((name for name in LOCKFILES if (root / name).is_file()), None)
 
 
+@dataclass
+class Locked:
+    """One version of a package from an index. Its hashes hold it to the same files, whichever index serves them."""
+
+    index: str
+    wheels: list[str]
+    sdists: list[str]
+
+    @classmethod
+    def of(cls, package: dict[str, Any]) -> Locked:
+        source, files = package.get("source", {}), package.get("files", [])
+        wheels = [*package.get("wheels", []), *(it for it in files if it["file"].endswith(".whl"))]
+        sdists = [package.get("sdist", {}), *(it for it in files if it not in wheels)]
+        wheels, sdists = ([file["hash"] for file in each if "hash" in file] for each in (wheels, sdists))
+        return cls(source.get("registry") or source.get("url", ""), wheels, sdists)
+
+    def check(self, name: str, sdist: str | None, indexes: list[str]) -> None:
+        """`sdist` is the hash of the source distribution that was taken. uv has checked a wheel's."""
+        if self.wheels or self.sdists:
+            if not (sdist in self.sdists if sdist else self.wheels):
+                raise Refusal(f"the index has another file for {name} than its lockfile; {OWN_INDEX}")
+        elif self.index and self.index.rstrip("/") != indexes[0].rstrip("/"):
+            raise Refusal(f"its lockfile has no hash for {name}; {OWN_INDEX}")
+
+
+def from_indexes(lockfile: Path) -> list[dict[str, Any]]:
+    def is_from_index(source: dict[str, str]) -> bool:
+        return not source or "registry" in source or source.get("type") == "legacy"
+
+    return [each for each in toml(text_of(lockfile)).get("package", []) if is_from_index(each.get("source", {}))]
+
+
+def locked(lockfile: Path) -> dict[tuple[str, str], Locked]:
+    return {(normalise(each["name"]), each["version"]): Locked.of(each) for each in from_indexes(lockfile)}
+
+
 def constraints(lockfile: Path) -> Iterator[str]:
-    """A line for each locked package. Its hashes hold it to the same files, whichever index serves them."""
-    packages = toml(text_of(lockfile)).get("package", [])
+    """A line for each locked package."""
+    packages = from_indexes(lockfile)
     counts = Counter(package["name"] for package in packages)
     for package in packages:
-        source = package.get("source", {})
-        if source and "registry" not in source and source.get("type") != "legacy":
-            continue
         markers = package.get("resolution-markers") or [package.get("markers")]
         if counts[package["name"]] > 1 and not all(isinstance(marker, str) for marker in markers):
             raise Refusal(f"its {lockfile.name} has {package['name']} twice, and does not say when; lock it again")
         marker = " ; " + " or ".join(f"({each})" for each in markers) if counts[package["name"]] > 1 else ""
-        files = [*package.get("wheels", []), *(it for it in package.get("files", []) if it["file"].endswith(".whl"))]
-        hashes = "".join(f" --hash={file['hash']}" for file in files if "hash" in file)
+        hashes = "".join(f" --hash={each}" for each in Locked.of(package).wheels)
         line = f"{package['name']}=={package['version']}{marker}{hashes}"
         if "\n" in line or not line[0].isalnum():
             raise Refusal(f"its {lockfile.name} is malformed; lock it again")

@@ -79,7 +79,9 @@ pub(super) async fn fetch(
         return Ok(Installed { server, package_path, entry, runtime, trust_stores, ..Installed::default() });
     }
     let (archive, extras, version) = match &order.package {
-        Package::Published(Target::Pypi { extras, version, .. }) => (None, extras.join(","), version.clone()),
+        Package::Published(Target::Pypi { extras, version, .. }) => {
+            (None, [&extras[..], &order.install.extras].concat().join(","), version.clone())
+        }
         _ => (Some(ARCHIVE), order.install.extras.join(","), Some(server.version.clone())),
     };
     let request = json!({
@@ -92,7 +94,7 @@ pub(super) async fn fetch(
         "with": order.install.with,
         "pins": order.pins,
         "resolver": order.install.resolver,
-        "locked": !order.install.ignores_lockfile,
+        "locked": order.keeps_lockfile(),
         "script": if let Some(Entry::Script(script)) = &order.entry { Some(script) } else { None },
         "before": order.as_of.and_then(|as_of| cutoff(as_of, None).ok()),
         "slack_seconds": (order.as_of == Some(AsOf::Release)).then_some(RELEASE_SLACK.as_secs()),
