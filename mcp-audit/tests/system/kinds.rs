@@ -387,3 +387,22 @@ fn an_image_that_is_too_large_is_not_downloaded() {
         output.stderr.contains("without Docker") && site.heard().iter().all(|it| !it.path.contains("blobs"))
     );
 }
+
+#[test]
+fn a_registrys_image_stands_in_only_for_one_that_the_engine_lacks() {
+    let desk = Desk::new();
+    let socket = desk.0.path().join("engine");
+    let kernel = fs::read_to_string("/proc/sys/kernel/osrelease").unwrap();
+    web::serve_at(&socket, move |request| match request.path.as_str() {
+        path if path.contains("broken") => web::status("500 Internal Server Error"),
+        path if path.contains("/images/") => web::status("404 Not Found"),
+        path if path.contains("/containers/") => web::json(&json!([])),
+        _ => web::json(&json!({ "ApiVersion": "1.41", "KernelVersion": kernel.trim() })),
+    });
+    for (name, is_pulled) in [("broken", false), ("absent", true)] {
+        let mut audit = desk.command(&["audit", &format!("oci:{}/{name}:1", desk.1.address)]);
+        let output = run(audit.env("DOCKER_HOST", format!("unix://{}", socket.display())));
+        let seen = (output.code, output.stderr.contains("without Docker"), !desk.1.heard().is_empty());
+        assert_eq!(seen, (3, is_pulled, is_pulled), "{output:?}");
+    }
+}

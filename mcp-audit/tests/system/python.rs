@@ -2,7 +2,7 @@
 
 use mcp_audit_model::manifest::{Manifest, Status};
 
-use crate::support::{audit_briefly, facts, fixtures};
+use crate::support::{audit_briefly, audit_quickly, facts, fixtures};
 
 fn hosts(manifest: &Manifest, phase: &str) -> Vec<String> {
     facts(manifest, phase).network.into_iter().map(|contact| contact.host).collect()
@@ -48,4 +48,13 @@ fn builds_and_pth_files_are_traced_as_package_code() {
     assert_eq!(hosts(&manifest, "install"), ["build.test"]);
     assert_eq!(facts(&manifest, "install").network.first().unwrap().origin.package.as_deref(), Some("lab"));
     assert_eq!(hosts(&manifest, "startup"), ["pth.test"]);
+}
+
+#[test]
+fn a_lists_extras_are_installed_for_a_published_package() {
+    let list = tempfile::Builder::new().suffix(".toml").tempfile().unwrap();
+    let entry = "[[server]]\ntarget = 'pypi:urllib3==2.2.3'\nmodule = 'urllib3'\nextras = ['socks']\n";
+    std::fs::write(&list, entry).unwrap();
+    let manifest = audit_quickly(&["--list", list.path().to_str().unwrap()]).manifest();
+    assert!(manifest.dependencies.contains_key("pysocks"), "{manifest:?}");
 }

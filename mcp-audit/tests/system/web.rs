@@ -1,7 +1,9 @@
 //! A web server of our own on loopback.
 
 use std::io::{BufRead, BufReader, Read, Write};
-use std::net::{SocketAddr, TcpListener, TcpStream};
+use std::net::{SocketAddr, TcpListener};
+use std::os::unix::net::UnixListener;
+use std::path::Path;
 use std::sync::{Arc, Mutex};
 use std::thread;
 
@@ -34,16 +36,10 @@ impl Site {
         let (listener, heard) = (TcpListener::bind("127.0.0.1:0").unwrap(), Arc::<Mutex<Vec<_>>>::default());
         let (address, log) = (listener.local_addr().unwrap(), Arc::clone(&heard));
         thread::spawn(move || {
-            for mut stream in listener.incoming().flatten() {
-                let Some(request) = read(&stream) else { continue };
-                let (status, body) = answer(&request, address);
-                log.lock().unwrap().push(request);
-                let head = format!(
-                    "HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n",
-                    body.len()
-                );
-                let _ = stream.write_all(&[head.as_bytes(), &body].concat());
-            }
+            serve(listener.incoming().flatten(), |request| {
+                log.lock().unwrap().push(request.clone());
+                answer(request, address)
+            })
         });
         Self { address, heard }
     }
@@ -53,7 +49,21 @@ impl Site {
     }
 }
 
-fn read(stream: &TcpStream) -> Option<Request> {
+pub(crate) fn serve_at(socket: &Path, answer: impl Fn(&Request) -> Reply + Send + 'static) {
+    let listener = UnixListener::bind(socket).unwrap();
+    thread::spawn(move || serve(listener.incoming().flatten(), answer));
+}
+
+fn serve(streams: impl Iterator<Item = impl Read + Write>, answer: impl Fn(&Request) -> Reply) {
+    for mut stream in streams {
+        let Some(request) = read(&mut stream) else { continue };
+        let (status, body) = answer(&request);
+        let head = format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.len());
+        let _ = stream.write_all(&[head.as_bytes(), &body].concat());
+    }
+}
+
+fn read(stream: impl Read) -> Option<Request> {
     let mut reader = BufReader::new(stream);
     // A client that tries TLS first would wait for an answer.
     reader.fill_buf().ok()?.first().filter(|byte| byte.is_ascii_uppercase())?;
