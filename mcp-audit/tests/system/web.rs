@@ -58,7 +58,8 @@ fn serve(streams: impl Iterator<Item = impl Read + Write>, answer: impl Fn(&Requ
     for mut stream in streams {
         let Some(request) = read(&mut stream) else { continue };
         let (status, body) = answer(&request);
-        let head = format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.len());
+        let head =
+            format!("HTTP/1.1 {status}\r\nconnection: close\r\ncontent-length: {}\r\n\r\n", body.len());
         let _ = stream.write_all(&[head.as_bytes(), &body].concat());
     }
 }
