@@ -12,7 +12,8 @@ use crate::target::scrub::{expand, placeholder};
 use crate::target::secrets::Name;
 
 /// The keys that hold servers.
-const SECTIONS: [&str; 5] = ["mcpServers", "servers", "context_servers", "mcp_servers", "mcp.servers"];
+const SECTIONS: [&str; 6] =
+    ["mcpServers", "servers", "context_servers", "mcp_servers", "mcp.servers", "amp.mcpServers"];
 /// The keys that VS Code's settings, workspaces and development containers put around those.
 const WRAPPERS: [&str; 4] = ["mcp", "settings", "customizations", "vscode"];
 const URLS: [&str; 4] = ["url", "serverUrl", "httpUrl", "uri"];

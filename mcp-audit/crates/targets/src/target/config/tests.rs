@@ -212,6 +212,11 @@ fn opencode_and_goose() {
 }
 
 #[test]
+fn amps_settings() {
+    assert_eq!(read("settings.json", r#"{"amp.mcpServers": {"a": {"command": "npx a"}}}"#), ["npm:a"]);
+}
+
+#[test]
 fn a_switch_counts_only_where_its_client_heeds_it() {
     let text = r#"{"mcpServers": {"a": {"command": "npx a", "disabled": true}}}"#;
     assert_eq!(
