@@ -5,6 +5,11 @@ const fs = require("node:fs");
 const DEPENDENCY = /\/node_modules\/(@[^/]+\/)?[^/]+$/;
 const sha256 = () => createHash("sha256");
 
+/**
+ * @param {string} folder
+ * @param {import("node:crypto").Hash | null} owner The hash of the dependency that the folder is in.
+ * @param {string} inside The folder's path in that dependency.
+ */
 function walk(folder, owner, inside) {
   const entries = fs.readdirSync(folder, { withFileTypes: true }).sort((a, b) => (a.name < b.name ? -1 : 1));
   const isPackage = entries.some((entry) => entry.name === "package.json" && entry.isFile());
