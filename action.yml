@@ -11,6 +11,9 @@ inputs:
   fail-on:
     description: The severity of change that fails the job, one of low, medium and high.
     default: medium
+  rules:
+    description: A rules file that every server must keep.
+    default: ""
   sarif:
     description: Where to write the results as SARIF.
     default: mcp-audit.sarif
@@ -20,7 +23,7 @@ inputs:
 
 outputs:
   status:
-    description: The exit status of check. 0 passed, 1 changed or unapproved, 2 bad input, 3 not seen.
+    description: The exit status of check. 0 passed, 1 changed, unapproved or against the rules, 2 bad input, 3 not seen.
     value: ${{ steps.check.outputs.status }}
   sarif:
     description: The SARIF file, if one was written.
@@ -63,6 +66,7 @@ runs:
         BINARY: ${{ inputs.binary }}
         LIST: ${{ inputs.list }}
         FAIL_ON: ${{ inputs.fail-on }}
+        RULES: ${{ inputs.rules }}
         SARIF: ${{ inputs.sarif }}
       run: |
         status=0
@@ -71,7 +75,7 @@ runs:
         token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' ')
         echo "::stop-commands::$token"
         sudo --preserve-env env "PATH=$PATH" "${BINARY:-$RUNNER_TEMP/mcp-audit/bin/mcp-audit}" check \
-          --list "$LIST" --fail-on "$FAIL_ON" --out "$RUNNER_TEMP/mcp-audit-manifests" \
+          --list "$LIST" ${RULES:+--rules "$RULES"} --fail-on "$FAIL_ON" --out "$RUNNER_TEMP/mcp-audit-manifests" \
           --sarif "$SARIF" --summary "$GITHUB_STEP_SUMMARY" || status=$?
         echo "::$token::"
         echo "status=$status" >> "$GITHUB_OUTPUT"

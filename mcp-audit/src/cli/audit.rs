@@ -9,12 +9,13 @@ use mcp_audit_model::digest::sha256;
 use mcp_audit_model::manifest::{Manifest, Severity};
 use mcp_audit_model::text::printable;
 use mcp_audit_publish::render;
-use mcp_audit_publish::render::coverage::Tally;
+use mcp_audit_publish::render::coverage::{self, Tally};
 use mcp_audit_targets::target::{self, Config, LIST_FILE, ServerSpec, SkipKind, Skipped};
 
 use super::auditing::{Adjustments, Auditing, Finished, Freshness, Plan};
 use super::entries::Entries;
 use super::outcome::{ExitStatus, note, print, verdict};
+use super::rules::{self, Judged, RuleFlags};
 
 /// How many of the functions that did not run are named under a summary.
 const FUNCTIONS_NAMED: usize = 3;
@@ -52,6 +53,8 @@ pub struct Args {
     /// Exit with 3 if a smaller share of a server's tools worked or reached their service
     #[arg(long, value_name = "PERCENT", value_parser = percent)]
     min_coverage: Option<u8>,
+    #[command(flatten)]
+    rules: RuleFlags,
     /// Print each manifest as a line of JSON, in place of its summary
     #[arg(long)]
     json: bool,
@@ -66,23 +69,31 @@ pub struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<ExitStatus> {
+    let mut gate = args.rules.gate()?;
     let (specs, config) = gather(&args)?;
     let mut status =
         if config.skipped.iter().any(Skipped::is_unseen) { ExitStatus::Unseen } else { ExitStatus::Clean };
     let plan = Plan { out: &args.out, freshness: Freshness::Cached, resume: args.resume };
-    let mut manifests = Vec::new();
+    let (mut manifests, mut rulings) = (Vec::new(), String::new());
     let (mut written, mut entries) = (HashMap::new(), Entries::of(&config));
     args.auditing.run_each(&specs, &plan, &mut |spec, Finished { manifest, path, code }| {
         status = status.max(judge(&args, spec, &manifest));
+        let compliance = gate.judge(&manifest, Some(&spec.target));
+        rules::warn_of_stale_acceptances(&manifest, &spec.accept);
         if args.json {
-            print(&(serde_json::to_string(&manifest)? + "\n"))?;
+            print(
+                &(serde_json::to_string(&Judged { manifest: &manifest, rules: compliance.as_ref() })? + "\n"),
+            )?;
+        } else if let Some(compliance) = compliance.as_ref().filter(|_| args.rules.markdown) {
+            print(&(compliance.for_markdown(&manifest.server) + "\n"))?;
         } else {
             let origins = entries.origin_of(spec).map(|origin| ("entry", origin.to_string())).into_iter();
             let lines = origins.chain(path.iter().map(|path| ("manifest", path.display().to_string())));
             let lines: String =
                 lines.map(|(label, text)| format!("  {label:<9} {}\n", printable(&text))).collect();
             let code = code.map(|code| render::code_run(&code, FUNCTIONS_NAMED)).unwrap_or_default();
-            print(&format!("{}{code}{lines}\n", render::summary(&manifest, &spec.accept)))?;
+            let ruling = compliance.as_ref().map(|it| it.for_terminal(&manifest.server)).unwrap_or_default();
+            print(&format!("{}{ruling}{code}{lines}\n", render::summary(&manifest, &spec.accept)))?;
         }
         entries.note(spec, &manifest, path.as_deref());
         match path.map(|path| written.insert(path, spec.clone())) {
@@ -95,17 +106,22 @@ pub(super) fn run(args: Args) -> Result<ExitStatus> {
             }
             Some(_) => {}
         }
+        let compliance = compliance.filter(|it| rules::status(it) != ExitStatus::Clean);
+        rulings.extend(
+            compliance.map(|it| format!("{} {}\n", printable(&manifest.server.to_string()), it.headline())),
+        );
         manifests.push(manifest);
         Ok(())
     })?;
-    if args.json {
+    let status = status.max(gate.finish()?);
+    if args.json || args.rules.markdown {
         tell_skipped(&config);
         return Ok(status);
     }
     if manifests.len() > 1 {
         // The entries' table has each one's verdict.
         let table = if entries.covers(&specs) { String::new() } else { render::table(&manifests) };
-        print(&(table + &render::together(&manifests)))?;
+        print(&(table + &render::together(&manifests) + &rulings))?;
     }
     print(&entries.table())?;
     Ok(status)
@@ -113,14 +129,9 @@ pub(super) fn run(args: Args) -> Result<ExitStatus> {
 
 fn judge(args: &Args, spec: &ServerSpec, manifest: &Manifest) -> ExitStatus {
     let status = verdict(manifest, &spec.accept, args.fail_on);
-    let tally = Tally::of(manifest);
-    let (seen, tools) = (tally.worked + tally.reached, tally.tools());
-    // A server that offers nothing at all has not been covered.
-    let wanted =
-        if manifest.resources.is_empty() && manifest.prompts.is_empty() { tools.max(1) } else { tools };
-    match args.min_coverage.filter(|&least| seen * 100 < wanted * usize::from(least)) {
+    match args.min_coverage.filter(|&least| coverage::is_under(manifest, least)) {
         Some(least) => {
-            note(&format!("{}: {tally}, under --min-coverage {least}", manifest.server));
+            note(&format!("{}: {}, under --min-coverage {least}", manifest.server, Tally::of(manifest)));
             status.max(ExitStatus::Unseen)
         }
         None => status,

@@ -67,7 +67,8 @@ Examples:
 pub(super) const CHECK: &str = "\
 Examples:
   sudo mcp-audit check --update
-  sudo mcp-audit check --sarif mcp-audit.sarif";
+  sudo mcp-audit check --update tavily-mcp --reason 'The new host is their EU endpoint.'
+  sudo mcp-audit check --rules rules.toml --sarif mcp-audit.sarif";
 
 pub(super) const POLICY: &str = "\
 Examples:
@@ -94,6 +95,11 @@ pub(super) const VERIFY: &str = "\
 Examples:
   mcp-audit verify site --key publisher.pub
   mcp-audit verify https://audits.example/ --key publisher.pub";
+
+pub(super) const SCHEMA: &str = "\
+Examples:
+  mcp-audit schema
+  mcp-audit schema rules > rules.schema.json";
 
 pub(super) const COMPLETIONS: &str = "\
 Examples:

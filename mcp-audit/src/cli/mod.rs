@@ -24,6 +24,7 @@ mod replay;
 mod report;
 #[cfg(target_os = "linux")]
 mod run;
+mod rules;
 mod schema;
 mod show;
 mod verify;
@@ -94,7 +95,8 @@ pub enum Command {
     /// Check a feed's signatures and digests
     #[command(after_help = examples::VERIFY)]
     Verify(verify::Args),
-    /// Print the manifest's JSON Schema
+    /// Print the JSON Schema of a manifest, a list or a rules file
+    #[command(after_help = examples::SCHEMA)]
     Schema(schema::Args),
     /// Print a shell's completion script
     #[command(after_help = examples::COMPLETIONS)]

@@ -5,6 +5,7 @@ mod earned;
 mod inputs;
 mod publish;
 mod rejudge;
+mod rules;
 mod show;
 #[path = "../system/support.rs"]
 mod support;

@@ -24,6 +24,7 @@ mod runs;
 mod sandbox;
 mod site;
 mod support;
+mod team;
 mod tracing;
 mod watch;
 mod web;

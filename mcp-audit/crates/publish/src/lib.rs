@@ -1,4 +1,4 @@
-//! What is made from manifests: diffs, policies, terminal output, the site and the feed.
+//! What is made from manifests: diffs, policies, a team's rules applied, terminal output, the site and the feed.
 
 #![forbid(unsafe_code)]
 
@@ -6,4 +6,5 @@ pub mod diff;
 pub mod policy;
 pub mod render;
 pub mod report;
+pub mod rules;
 pub mod watch;

@@ -6,6 +6,7 @@
 
 pub mod permits;
 pub mod target;
+pub mod watch;
 
 #[cfg(target_os = "linux")]
 pub mod invoker;
@@ -21,5 +22,3 @@ pub mod package;
 pub mod repository;
 #[cfg(target_os = "linux")]
 pub mod sources;
-#[cfg(target_os = "linux")]
-pub mod watch;

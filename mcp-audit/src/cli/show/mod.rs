@@ -13,11 +13,13 @@ use mcp_audit_findings::judge::Trail;
 use mcp_audit_findings::stored;
 use mcp_audit_model::acceptance::Acceptance;
 use mcp_audit_model::evidence::Record;
-use mcp_audit_model::manifest::{Ecosystem, Manifest, Server, Severity, store};
+use mcp_audit_model::manifest::{Manifest, Server, Severity, store};
 use mcp_audit_publish::render;
-use mcp_audit_targets::target::{self, Published, ServerSpec, Target};
+use mcp_audit_targets::target::{self, ServerSpec, Target};
 
+use super::comparing::json;
 use super::outcome::verdict;
+use super::rules::{self, Judged, RuleFlags};
 use super::{ExitStatus, print};
 
 #[derive(Debug, clap::Args)]
@@ -26,10 +28,10 @@ pub struct Args {
     #[arg(value_name = "MANIFEST")]
     what: String,
     /// Print only the summary that `audit` prints
-    #[arg(long, conflicts_with_all = ["json", "evidence"])]
+    #[arg(long, conflicts_with_all = ["json", "evidence", "markdown"])]
     summary: bool,
     /// Print the raw events and requests behind each finding, and how much each noise rule left out
-    #[arg(long, conflicts_with_all = ["json", "feed"])]
+    #[arg(long, conflicts_with_all = ["json", "feed", "markdown"])]
     evidence: bool,
     /// Print the manifest as JSON
     #[arg(long)]
@@ -37,34 +39,50 @@ pub struct Args {
     /// Take acceptances from this list [default: mcp-audit.toml, if it is here]
     #[arg(long, value_name = "FILE")]
     list: Option<PathBuf>,
-    /// Exit as `audit` would at this severity [default: high with --feed; without it, always exit 0]
+    /// Exit as `audit` would at this severity [default: high with --feed; without it, exit 0 unless --rules says otherwise]
     #[arg(long, value_name = "SEVERITY")]
     fail_on: Option<Severity>,
+    #[command(flatten)]
+    rules: RuleFlags,
     #[command(flatten)]
     published: feed::Args,
 }
 
 pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
-    let (manifest, preface, fail_on) = match args.published.look_up(&args.what)? {
-        None => (load(&args.what)?, String::new(), args.fail_on),
-        Some(Ok(found)) => (found.manifest, found.provenance, args.fail_on.or(Some(Severity::High))),
+    let mut gate = args.rules.gate()?;
+    let (manifest, preface, fail_on, asked) = match args.published.look_up(&args.what)? {
+        None => (load(&args.what)?, String::new(), args.fail_on, None),
+        Some(Ok(found)) => {
+            let asked = target::from_words(&args.what)?.target;
+            (found.manifest, found.provenance, args.fail_on.or(Some(Severity::High)), Some(asked))
+        }
         Some(Err(unknown)) => {
             anstream::eprintln!("not known: {unknown}");
             return Ok(ExitStatus::Unseen);
         }
     };
-    let accepted = acceptances(args.list.as_deref(), &manifest.server)?;
+    let entries = entries(args.list.as_deref(), &manifest.server)?;
+    let listed = entries.iter().map(|spec| &spec.target).min_by_key(|target| target.is_pinned());
+    let compliance = gate.judge(&manifest, asked.as_ref().or(listed));
+    let accepted: Vec<_> = entries.into_iter().flat_map(|spec| spec.accept).collect();
+    let ruling =
+        compliance.as_ref().map(|it| format!("\n{}", it.for_terminal(&manifest.server))).unwrap_or_default();
     if args.json {
         anstream::eprint!("{preface}");
-        print(&store::to_json(&manifest))?;
+        print(&json(&Judged { manifest: &manifest, rules: compliance.as_ref() })?)?;
+    } else if let Some(compliance) = compliance.filter(|_| args.rules.markdown) {
+        anstream::eprint!("{preface}");
+        print(&compliance.for_markdown(&manifest.server))?;
     } else if args.evidence {
-        print(&with_evidence(Path::new(&args.what), &manifest, &accepted)?)?;
+        print(&(with_evidence(Path::new(&args.what), &manifest, &accepted)? + &ruling))?;
     } else if args.summary {
-        print(&(preface + &render::summary(&manifest, &accepted)))?;
+        print(&(preface + &render::summary(&manifest, &accepted) + &ruling))?;
     } else {
-        print(&(preface + &render::detail(&manifest, &accepted, &|_| Vec::new())))?;
+        print(&(preface + &render::detail(&manifest, &accepted, &|_| Vec::new()) + &ruling))?;
     }
-    Ok(fail_on.map_or(ExitStatus::Clean, |severity| verdict(&manifest, &accepted, severity)))
+    rules::warn_of_stale_acceptances(&manifest, &accepted);
+    let status = fail_on.map_or(ExitStatus::Clean, |severity| verdict(&manifest, &accepted, severity));
+    Ok(status.max(gate.finish()?))
 }
 
 fn load(text: &str) -> anyhow::Result<Manifest> {
@@ -80,24 +98,11 @@ fn load(text: &str) -> anyhow::Result<Manifest> {
     Ok(store::load(path)?)
 }
 
-fn acceptances(list: Option<&Path>, server: &Server) -> anyhow::Result<Vec<Acceptance>> {
+/// The entries of the list that may be this server.
+fn entries(list: Option<&Path>, server: &Server) -> anyhow::Result<Vec<ServerSpec>> {
     let here = Some(Path::new(target::LIST_FILE)).filter(|path| path.exists());
     let specs = list.or(here).map(target::read_list).transpose()?.unwrap_or_default();
-    Ok(specs.into_iter().filter(|spec| describes(spec, server)).flat_map(|spec| spec.accept).collect())
-}
-
-fn describes(spec: &ServerSpec, server: &Server) -> bool {
-    let same_package = match &spec.target {
-        Target::Local { path } => {
-            let described =
-                fs::read(path.join("package.json")).ok().and_then(|json| serde_json::from_slice(&json).ok());
-            let name = described.and_then(|it: serde_json::Value| Some(it["name"].as_str()?.to_owned()));
-            let name = name.or_else(|| Some(path.file_stem()?.to_str()?.into()));
-            server.ecosystem == Ecosystem::Local && name.as_ref() == Some(&server.name)
-        }
-        published => Published::of(published).is_some_and(|wanted| wanted.may_be(server)),
-    };
-    same_package && spec.id == server.id
+    Ok(specs.into_iter().filter(|spec| spec.describes(server)).collect())
 }
 
 fn with_evidence(path: &Path, manifest: &Manifest, accepted: &[Acceptance]) -> anyhow::Result<String> {

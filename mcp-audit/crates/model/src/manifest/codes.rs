@@ -75,6 +75,7 @@ pub enum FindingCode {
     InstallNetwork,
     /// Outbound traffic at start, at idle, or at any other time that no call explains.
     StartupNetwork,
+    /// It listens for connections on a port.
     ListeningPort,
     /// A tool runs what it is given.
     RunsCommands,
@@ -170,7 +171,7 @@ impl GapCode {
 pub enum Power {
     /// It read a file or listed a folder that an argument chose.
     ReadFiles,
-    /// It changed one.
+    /// It changed a file or folder that an argument chose.
     WriteFiles,
     /// It ran a program, a command or code that an argument chose.
     RunCommands,

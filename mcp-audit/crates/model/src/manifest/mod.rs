@@ -11,6 +11,7 @@ mod coverage;
 mod definition;
 mod facts;
 mod flaw;
+pub mod glossary;
 mod phase;
 mod power;
 pub mod spelling;

@@ -1,13 +1,18 @@
 //! Judges a fresh audit against its approval.
 
+use std::collections::BTreeMap;
+
 use mcp_audit_model::acceptance::{Acceptance, acceptance_of, acceptance_of_gap};
 use mcp_audit_model::manifest::{
-    Gap, GapCode, Manifest, Phase, RULES_WITH_CAUSES, Server, Severity, Status, ToolOutcome,
+    FindingCode, Gap, GapCode, Manifest, Phase, RULES_WITH_CAUSES, Server, Severity, Status, ToolOutcome,
 };
 use serde::Serialize;
 
 use super::{Change, Diff, Direction, Kind, compare, first_sight};
 use crate::render::coverage;
+
+/// The accepted findings, by phase and subject.
+type Excused<'a> = BTreeMap<(&'a Phase, &'a str), Vec<(FindingCode, &'a Acceptance)>>;
 
 /// What `check` makes of one server.
 #[derive(Debug, Serialize)]
@@ -46,8 +51,13 @@ impl Checked {
         let mut diff = approval.map_or_else(|| first_sight(fresh), |approval| compare(approval, fresh));
         diff.changes.extend(approval.into_iter().flat_map(|approval| gone_unseen(approval, fresh)));
         diff.changes.sort_by(|a, b| a.rank().cmp(&b.rank()));
+        let mut excused = Excused::new();
+        for finding in &fresh.findings {
+            let entry = acceptance_of(finding, accepted).map(|acceptance| (finding.code, acceptance));
+            excused.entry((&finding.phase, &finding.subject)).or_default().extend(entry);
+        }
         for change in &mut diff.changes {
-            change.accepted = acceptance(change, fresh, accepted).map(|acceptance| acceptance.reason.clone());
+            change.accepted = acceptance(change, &excused).map(|acceptance| acceptance.reason.clone());
         }
         let failed = fresh.status == Status::Failed;
         let open = fresh.gaps.iter().filter(|gap| failed || acceptance_of_gap(gap, accepted).is_none());
@@ -71,6 +81,18 @@ impl Checked {
             deferred_gaps,
             diff,
         }
+    }
+
+    /// The medium and high findings and changes that approving the fresh audit lets pass from now on.
+    pub fn at_stake(&self) -> Vec<Change> {
+        let is_grave = |change: &&Change| {
+            change.severity >= Severity::Medium
+                && change.accepted.is_none()
+                && change.appears.unwrap_or(change.direction) != Direction::Lost
+                // At first sight a change is only as severe as the finding about it, which is enough to name.
+                && (self.approved || change.kind == Kind::Finding)
+        };
+        self.diff.changes.iter().filter(is_grave).cloned().collect()
     }
 }
 
@@ -96,20 +118,22 @@ fn gone_unseen(approval: &Manifest, fresh: &Manifest) -> Vec<Change> {
     }
     let is_left_out = |outcome| outcome == ToolOutcome::NotCalled && fresh.conditions.leaves_tools_out();
     let unseen = fresh.coverage.tools.iter().filter(|(_, now)| !now.is_exercised() && !is_left_out(**now));
+    let groups = fresh.coverage.unseen.iter().rev();
+    let causes: BTreeMap<_, _> =
+        groups.flat_map(|group| group.tools.iter().map(|it| (it, &group.cause))).collect();
     let changes = unseen.filter_map(|(tool, now)| {
         let before = approval.coverage.tools.get(tool).filter(|before| before.is_exercised())?;
         let summary =
             format!("the tool {tool} {} when it was approved, and is now unseen", coverage::word(*before));
-        let group = fresh.coverage.unseen.iter().find(|group| group.tools.contains(tool));
         let change = Change::new(Direction::Changed, Kind::Tool, Severity::Medium, tool, &summary);
-        let reason = group.map_or_else(|| now.to_string(), |group| group.cause.clone());
+        let reason = causes.get(tool).map_or_else(|| now.to_string(), |cause| (*cause).clone());
         Some(Change { phases: vec![Phase::Tool(tool.clone())], ..change }.unknown(reason))
     });
     changes.collect()
 }
 
 /// Accepting a finding accepts it, and the new host, path or program that is its subject, in its phase.
-fn acceptance<'a>(change: &Change, fresh: &Manifest, accepted: &'a [Acceptance]) -> Option<&'a Acceptance> {
+fn acceptance<'a>(change: &Change, excused: &Excused<'a>) -> Option<&'a Acceptance> {
     if change.direction == Direction::Lost || change.appears == Some(Direction::Lost) {
         return None;
     }
@@ -120,9 +144,8 @@ fn acceptance<'a>(change: &Change, fresh: &Manifest, accepted: &'a [Acceptance])
         _ => false,
     };
     let in_phase = |phase: &Phase| {
-        let findings = fresh.findings.iter().filter(|f| f.phase == *phase && f.subject == change.subject);
-        let mut findings = findings.filter(|finding| speaks_for(finding.code));
-        findings.find_map(|finding| acceptance_of(finding, accepted))
+        let findings = excused.get(&(phase, change.subject.as_str()))?;
+        findings.iter().find(|(code, _)| speaks_for(*code)).map(|(_, acceptance)| *acceptance)
     };
     change.phases.iter().map(in_phase).collect::<Option<Vec<_>>>()?.pop()
 }

@@ -6,7 +6,7 @@ use mcp_audit_model::manifest::Severity;
 use mcp_audit_model::text::{count, printable, shorten};
 
 use super::terminal::{DETAILS_SHOWN, LINE_LIMIT, WORDS_LIMIT};
-use super::{Change, Diff, Direction, Edit, Words};
+use super::{Change, Diff, Direction, Edit, Words, account};
 use crate::render::coverage::Shortfall;
 use crate::render::shortfalls::{CAUSES_SHOWN, rest};
 
@@ -17,6 +17,7 @@ const RUNS_SHOWN: usize = 100;
 
 pub fn render(diff: &Diff) -> String {
     let mut out = format!("### {}\n\n**{}** ({})\n", diff.title(code), diff.headline(), diff.coverage());
+    out += &gains(diff);
     out += &shortfalls(&diff.new.shortfalls);
     out += &changes(&diff.changes);
     let moved: Vec<_> = diff.dependencies.iter().map(ToString::to_string).collect();
@@ -28,6 +29,21 @@ pub fn render(diff: &Diff) -> String {
         }
     }
     out
+}
+
+/// Only what was gained, and the medium and high changes.
+pub(super) fn account(diff: &Diff) -> String {
+    gains(diff) + &major(&account::folded(&diff.changes))
+}
+
+fn gains(diff: &Diff) -> String {
+    let verb = if diff.is_first { "It has" } else { "Gained" };
+    account::gains(&diff.changes).map(|gains| format!("\n{verb} {gains}.\n")).unwrap_or_default()
+}
+
+fn major(changes: &[Change]) -> String {
+    let major: Vec<_> = changes.iter().filter(|change| change.is_major()).collect();
+    if major.is_empty() { String::new() } else { format!("\n{}", entries(&major)) }
 }
 
 fn shortfalls(groups: &[Shortfall]) -> String {
@@ -43,11 +59,11 @@ fn shortfalls(groups: &[Shortfall]) -> String {
 
 /// Medium and high changes in the open, and the rest folded away.
 pub(super) fn changes(changes: &[Change]) -> String {
+    let changes = account::folded(changes);
     let group = |wanted: &dyn Fn(&Change) -> bool| changes.iter().filter(|c| wanted(c)).collect::<Vec<_>>();
-    let major = group(&Change::is_major);
     let low = group(&|c| c.direction != Direction::Unknown && !c.is_major());
     let unknown = group(&|c| c.direction == Direction::Unknown);
-    let mut out = if major.is_empty() { String::new() } else { format!("\n{}", entries(&major)) };
+    let mut out = major(&changes);
     let minor_noun =
         if low.iter().all(|c| c.severity == Severity::Low) { "low change" } else { "minor change" };
     for (minor, noun) in [(low, minor_noun), (unknown, "unknown change")] {
@@ -108,7 +124,7 @@ pub fn code(text: &str) -> String {
     span(&shorten(text, LINE_LIMIT))
 }
 
-fn span(text: &str) -> String {
+pub(super) fn span(text: &str) -> String {
     let text = printable(text);
     let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
     let (fence, pad) = ("`".repeat(longest + 1), if longest > 0 || text.is_empty() { " " } else { "" });

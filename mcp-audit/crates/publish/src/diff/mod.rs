@@ -3,6 +3,7 @@
 //! [`compare`] lists each manifest's behaviours under names that ignore what is no change, asks of every
 //! behaviour on one side only whether the other side could have seen it, and compares the definitions.
 
+pub(crate) mod account;
 mod behaviour;
 mod bodies;
 mod change;
@@ -14,6 +15,7 @@ mod definitions;
 pub mod lock;
 pub mod markdown;
 mod normal;
+pub mod reasons;
 pub mod sarif;
 mod scale;
 pub mod terminal;
@@ -184,7 +186,9 @@ fn differences(old: &Version, new: &Version, is_first: bool) -> Diff {
     let mut changes = Vec::new();
     if !Inventory::is_same(old, new) {
         changes = after.lacking_in(&before, Direction::Gained);
-        changes.iter_mut().filter(|_| !is_first).for_each(|change| copies::raise(change, old, new));
+        if !is_first {
+            copies::raise(&mut changes, old, new);
+        }
         changes.extend(before.lacking_in(&after, Direction::Lost));
     }
     changes.extend(definitions::changes(old, new).into_iter().chain(bodies::changes(old, new)).map(
@@ -243,7 +247,7 @@ impl<'a> Audit<'a> {
         {
             return None;
         }
-        let is_new = |phase: &&Phase| !elsewhere.into_iter().flatten().any(|had| same_time(had, phase));
+        let is_new = |phase: &&Phase| !elsewhere.is_some_and(|had| has_time(had, phase));
         let (seen, unseen): (Vec<_>, Vec<_>) = (behaviour.phases.iter().filter(is_new).cloned())
             .partition(|phase| self.comparability.blind_to(behaviour, phase).is_none());
         let familiar = elsewhere.is_some() || self.inventory().implies(behaviour);
@@ -269,9 +273,15 @@ impl<'a> Audit<'a> {
     }
 }
 
-/// Whether only timing tells two phases of a running server apart.
-fn same_time(a: &Phase, b: &Phase) -> bool {
-    a == b || *a == Phase::Running || *b == Phase::Running || (!a.is_call() && !b.is_call())
+/// Whether `had` holds this phase, or one that only timing tells from it.
+fn has_time(had: &BTreeSet<Phase>, phase: &Phase) -> bool {
+    // Calls sort between the other phases, so if there is any other, one is at an end.
+    let has_other = || [had.first(), had.last()].into_iter().flatten().any(|end| !end.is_call());
+    match phase {
+        Phase::Running => !had.is_empty(),
+        _ if phase.is_call() => had.contains(phase) || had.contains(&Phase::Running),
+        _ => has_other(),
+    }
 }
 
 fn side(manifest: &Manifest) -> Side {

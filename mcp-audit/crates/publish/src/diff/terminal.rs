@@ -54,7 +54,7 @@ pub fn render(diff: &Diff, length: Length) -> String {
 }
 
 /// Every medium and high change, and the first of the rest.
-pub(super) fn changes(changes: &[Change], length: Length) -> String {
+pub fn changes(changes: &[Change], length: Length) -> String {
     let (unknown, known): (Vec<_>, Vec<_>) = changes.iter().partition(|c| c.direction == Direction::Unknown);
     let (major, low): (Vec<_>, Vec<_>) = known.into_iter().partition(|c| c.is_major());
     let minor_noun =

@@ -75,6 +75,15 @@ pub fn is_whole(manifest: &Manifest) -> bool {
     tally.worked == tally.tools() && left_out(manifest).is_none()
 }
 
+/// Whether a smaller share of its tools than this worked or reached their service.
+pub fn is_under(manifest: &Manifest, percent: u8) -> bool {
+    let tally = Tally::of(manifest);
+    // A server that offers nothing at all has not been covered.
+    let offers_more = !manifest.resources.is_empty() || !manifest.prompts.is_empty();
+    let wanted = if offers_more { tally.tools() } else { tally.tools().max(1) };
+    (tally.worked + tally.reached) * 100 < wanted * usize::from(percent)
+}
+
 /// The unseen tools by cause, then what else was left out, then the tools that only reached their service.
 pub fn shortfalls(manifest: &Manifest) -> Vec<Shortfall> {
     let explained: BTreeSet<_> = manifest.coverage.unseen.iter().flat_map(|group| &group.tools).collect();

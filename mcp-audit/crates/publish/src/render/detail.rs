@@ -49,8 +49,7 @@ fn conditions(page: &mut Page, manifest: &Manifest) {
 
 fn phases(page: &mut Page, manifest: &Manifest) {
     let (nothing, powers) = (Facts::default(), manifest.seen_powers());
-    for phase in &overview::phases(manifest) {
-        let (tool, outcome) = overview::tool_of(manifest, phase);
+    for (ref phase, tool, outcome) in overview::phases_with_tools(manifest) {
         page.heading(joined([plain(phase)].into_iter().chain(outcome.map(|it| coverage::word(it).into()))));
         if let Some(tool) = tool.filter(|tool| !tool.description.is_empty()) {
             page.labelled("says", paint(FAINT, clipped(tool.description.trim(), DESCRIPTION_WIDTH)));

@@ -6,6 +6,7 @@ pub mod coverage;
 mod detail;
 pub mod facts;
 pub(crate) mod flaw;
+pub(crate) mod hosts;
 pub mod overview;
 pub(crate) mod powers;
 pub(crate) mod shortfalls;

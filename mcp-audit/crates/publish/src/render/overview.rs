@@ -105,6 +105,19 @@ pub fn tool_of<'a>(manifest: &'a Manifest, phase: &Phase) -> (Option<&'a Definit
     (manifest.tools.iter().find(|tool| tool.name == *name), manifest.coverage.tools.get(name).copied())
 }
 
+/// Each of [`phases`] with its [`tool_of`], without a search for each.
+pub(crate) fn phases_with_tools(
+    manifest: &Manifest,
+) -> impl Iterator<Item = (Phase, Option<&Definition>, Option<ToolOutcome>)> {
+    // Of two tools with one name, the first stays.
+    let tools: BTreeMap<_, _> = manifest.tools.iter().rev().map(|tool| (&tool.name, tool)).collect();
+    phases(manifest).into_iter().map(move |phase| {
+        let Phase::Tool(name) = &phase else { return (phase, None, None) };
+        let (tool, outcome) = (tools.get(name).copied(), manifest.coverage.tools.get(name).copied());
+        (phase, tool, outcome)
+    })
+}
+
 /// Such as "startup, tool:search" or "idle, 60 tools".
 pub fn when<'a>(phases: impl IntoIterator<Item = &'a Phase>) -> String {
     let (calls, others): (Vec<_>, Vec<_>) = phases.into_iter().partition(|phase| phase.is_call());

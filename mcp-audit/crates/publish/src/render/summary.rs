@@ -81,8 +81,8 @@ fn tally(manifest: &Manifest) -> String {
             let number = reach.iter().filter(|thing| thing.verb == verb).count();
             (number > 0).then(|| count(number, noun))
         });
-    let worst =
-        manifest.findings.iter().filter(|it| Some(it.severity) == manifest.worst().max(Some(Severity::Low)));
+    let severity = manifest.worst().max(Some(Severity::Low));
+    let worst = manifest.findings.iter().filter(|it| Some(it.severity) == severity);
     let codes: BTreeSet<String> = worst
         .map(|it| it.code.to_string())
         .chain(manifest.earned_gaps().iter().map(|it| it.code.to_string()))

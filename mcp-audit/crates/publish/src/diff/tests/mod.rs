@@ -4,6 +4,7 @@ mod bodies;
 mod changes;
 mod output;
 mod properties;
+mod review;
 mod scale;
 mod unknown;
 mod workflow;

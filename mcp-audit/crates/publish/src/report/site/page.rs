@@ -1,6 +1,6 @@
 //! What the page of one manifest shows.
 
-use mcp_audit_model::manifest::{Manifest, Phase, Server, advice};
+use mcp_audit_model::manifest::{Definition, Manifest, Phase, Server, ToolOutcome, advice};
 use mcp_audit_model::text::shorten;
 use minijinja::{Value, context};
 
@@ -50,7 +50,7 @@ pub(super) fn context(
         map => Map::of(manifest, reach),
         timeline => timeline(releases, index),
         diff => release.diff.as_ref().map(diff),
-        phases => overview::phases(manifest).iter().map(|it| phase(manifest, it)).collect::<Value>(),
+        phases => overview::phases_with_tools(manifest).map(|(it, tool, outcome)| phase(manifest, &it, tool, outcome)).collect::<Value>(),
         conditions => facts::conditions(manifest),
     }
 }
@@ -114,8 +114,12 @@ fn change(change: &Change) -> Value {
     }
 }
 
-fn phase(manifest: &Manifest, phase: &Phase) -> Value {
-    let (tool, outcome) = overview::tool_of(manifest, phase);
+fn phase(
+    manifest: &Manifest,
+    phase: &Phase,
+    tool: Option<&Definition>,
+    outcome: Option<ToolOutcome>,
+) -> Value {
     let mut lines = manifest.phases.get(phase).map(facts::lines).unwrap_or_default();
     let more = lines.drain(LIST_LIMIT.min(lines.len())..).count();
     let description = shorten(tool.map_or("", |tool| tool.description.trim()), DESCRIPTION_LIMIT);

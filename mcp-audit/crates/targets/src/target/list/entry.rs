@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use mcp_audit_model::acceptance::Acceptance;
-use mcp_audit_model::manifest::{FindingCode, GapCode, Phase, Transport};
+use mcp_audit_model::manifest::{GapCode, Phase, Transport, glossary};
 use serde_json::json;
 
 use crate::target::document::{Node, Value};
@@ -268,13 +268,8 @@ fn acceptance(node: &Node) -> Result<Acceptance> {
 }
 
 fn code(text: &str) -> Result<String> {
-    // The schemas list every code, so that there is no second list to keep in step.
-    let schemas = json!([schemars::schema_for!(FindingCode), schemars::schema_for!(GapCode)]);
-    let variants = [&schemas[0], &schemas[1]]
-        .into_iter()
-        .flat_map(|schema| std::iter::once(schema).chain(schema["oneOf"].as_array().into_iter().flatten()));
-    let names = variants.flat_map(|one| one["enum"].as_array().into_iter().flatten().chain([&one["const"]]));
-    let codes: Vec<_> = names.filter_map(serde_json::Value::as_str).collect();
+    let codes: Vec<_> =
+        glossary::FINDINGS.iter().chain(glossary::GAPS.iter()).map(|term| term.name.as_str()).collect();
     if codes.contains(&text) {
         Ok(text.into())
     } else {

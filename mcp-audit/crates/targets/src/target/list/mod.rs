@@ -1,6 +1,7 @@
 //! Lists of servers: `mcp-audit.toml`, or plain text with a target a line.
 
 mod entry;
+mod schema;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -14,6 +15,7 @@ use super::pattern::pattern;
 use super::{ServerSpec, command_line};
 
 pub(super) use entry::transport;
+pub use schema::list_schema;
 pub use write::write_list;
 
 /// The list that `audit` and `check` read when they are given no other.
@@ -28,12 +30,18 @@ pattern!(DECORATION, r"^([-*•]|[0-9]+[.)])\s+|[\s,;]*((^|\s)(#|//\s).*)?$");
 
 /// Reads a list. Its local paths start from its own folder.
 pub fn read_list(path: &Path) -> Result<Vec<ServerSpec>> {
-    Ok(read(path).map_err(|error| error.in_file(path))?.into_iter().map(|(spec, _)| spec).collect())
+    Ok(read_list_with_lines(path)?.into_iter().map(|(spec, _)| spec).collect())
 }
 
 /// The line on which each of [`read_list`]'s servers starts.
 pub fn list_lines(path: &Path) -> Result<Vec<usize>> {
-    Ok(read(path).map_err(|error| error.in_file(path))?.iter().map(|(_, line)| line.unwrap_or(1)).collect())
+    Ok(read_list_with_lines(path)?.into_iter().map(|(_, line)| line).collect())
+}
+
+/// Both, from one reading.
+pub fn read_list_with_lines(path: &Path) -> Result<Vec<(ServerSpec, usize)>> {
+    let entries = read(path).map_err(|error| error.in_file(path))?;
+    Ok(entries.into_iter().map(|(spec, line)| (spec, line.unwrap_or(1))).collect())
 }
 
 fn read(path: &Path) -> Result<Vec<Listed>> {
