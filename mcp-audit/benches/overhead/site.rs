@@ -1,4 +1,4 @@
-//! `report` on many copies of the survey's manifests, beside copying the site that it writes.
+//! `report` and `query` on many copies of the survey's manifests, beside copying the site.
 
 use std::fs;
 use std::path::Path;
@@ -20,9 +20,9 @@ pub(crate) fn run(manifests: usize) -> Result<()> {
     let paths = paths.filter(|path| path.extension().is_some_and(|extension| extension == "json"));
     let survey = paths.map(|path| store::load(&path)).collect::<Result<Vec<_>, _>>()?;
     println!(
-        "\n| {manifests} manifests | MB | `report`, median | Fastest; slowest | ÷ `cp -R` of its site |"
+        "\n| {manifests} manifests | MB | `report`, median | Fastest; slowest | ÷ `cp -R` of its site | `query` of the folder ÷ `report` | Of the feed |"
     );
-    println!("|---|---|---|---|---|");
+    println!("|---|---|---|---|---|---|---|");
     for versions in [1, 5] {
         let folder = tempfile::tempdir()?;
         let megabytes = fill(&folder.path().join("manifests"), &survey, manifests, versions)? / 1_000_000;
@@ -32,16 +32,24 @@ pub(crate) fn run(manifests: usize) -> Result<()> {
             output(Command::new(program).args(args).current_dir(folder.path()));
             start.elapsed().as_secs_f64()
         };
-        let mut rounds = Vec::new();
+        let (mut rounds, mut queries) = (Vec::new(), [Vec::new(), Vec::new()]);
         for round in 0..ROUNDS {
             let (site, copy) = (format!("site{round}"), format!("copy{round}"));
             let report = timed(env!("CARGO_BIN_EXE_mcp-audit"), &["report", "manifests", "--out", &site]);
             rounds.push((report, report / timed("cp", &["-R", &site, &copy])));
+            for (ratios, place) in queries.iter_mut().zip(["manifests", &site]) {
+                let args = ["query", place, "--dependency", "zod"];
+                ratios.push(timed(env!("CARGO_BIN_EXE_mcp-audit"), &args) / report);
+            }
         }
         rounds.sort_by(|a, b| a.0.total_cmp(&b.0));
+        let [of_folder, of_feed] = queries.map(|mut ratios| {
+            ratios.sort_by(f64::total_cmp);
+            ratios[ROUNDS / 2]
+        });
         let ((median, ratio), fastest, slowest) = (rounds[ROUNDS / 2], rounds[0].0, rounds[ROUNDS - 1].0);
         println!(
-            "| {versions} of each server | {megabytes} | {median:.1} s | {fastest:.1}; {slowest:.1} | {ratio:.1} |"
+            "| {versions} of each server | {megabytes} | {median:.1} s | {fastest:.1}; {slowest:.1} | {ratio:.1} | {of_folder:.2} | {of_feed:.3} |"
         );
     }
     Ok(())

@@ -70,6 +70,14 @@ Examples:
   sudo mcp-audit check --update tavily-mcp --reason 'The new host is their EU endpoint.'
   sudo mcp-audit check --rules rules.toml --sarif mcp-audit.sarif";
 
+pub(super) const QUERY: &str = "\
+Examples:
+  mcp-audit query mcp-audit.lock --host '*.posthog.com'
+  mcp-audit query manifests --can read-files --can send-anywhere
+  mcp-audit query https://audits.example/ --key publisher.pub --dependency axios@1.14.1 --json
+
+Exit status: 0 answered, with or without a match; 2 bad usage or input; 3 the feed fails verification.";
+
 pub(super) const POLICY: &str = "\
 Examples:
   mcp-audit policy manifests/npm/tavily-mcp/0.2.22.json --format toolhive

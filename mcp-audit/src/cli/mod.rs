@@ -19,6 +19,7 @@ pub(crate) mod internal;
 mod man;
 mod outcome;
 mod policy;
+mod query;
 mod rejudge;
 mod replay;
 mod report;
@@ -79,6 +80,9 @@ pub enum Command {
     #[cfg(target_os = "linux")]
     #[command(after_help = examples::WRAP)]
     Wrap(wrap::Args),
+    /// Find the servers that contact a host, or have a finding, a power or a dependency
+    #[command(after_help = examples::QUERY)]
+    Query(query::Args),
     /// Write the least privilege that a server's behaviour needs
     #[command(after_help = examples::POLICY)]
     Policy(policy::Args),
@@ -131,6 +135,7 @@ impl Command {
             Self::Run(args) => run::run(*args),
             #[cfg(target_os = "linux")]
             Self::Wrap(args) => wrap::run(args),
+            Self::Query(args) => query::run(args),
             Self::Policy(args) => policy::run(args),
             #[cfg(target_os = "linux")]
             Self::Watch(args) => watch::run(args),

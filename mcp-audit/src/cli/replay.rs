@@ -1,5 +1,7 @@
 //! `mcp-audit replay`.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result, bail};
 use mcp_audit_findings::judge::Trail;
 use mcp_audit_model::manifest::{Manifest, Phase, Status};
@@ -15,6 +17,9 @@ use super::show::evidence_of;
 pub struct Args {
     /// What was audited. Name the tool with --tool; without one, only its ports are probed
     target: String,
+    /// Install and run it as this list says. TARGET is then a listed package's name, target or id
+    #[arg(long, value_name = "FILE")]
+    list: Option<PathBuf>,
     #[command(flatten)]
     adjustments: Adjustments,
     #[command(flatten)]
@@ -22,7 +27,15 @@ pub struct Args {
 }
 
 pub(super) fn run(args: Args) -> Result<ExitStatus> {
-    let (mut spec, auditing) = (target::from_words(&args.target)?, args.auditing.replaying()?);
+    let mut spec = match &args.list {
+        Some(list) => {
+            let mut specs = target::read_list(list)?;
+            let places = target::select(&specs, &[args.target])?;
+            specs.swap_remove(places[0])
+        }
+        None => target::from_words(&args.target)?,
+    };
+    let auditing = args.auditing.replaying()?;
     args.adjustments.apply(std::slice::from_mut(&mut spec))?;
     let out = tempfile::tempdir().context("cannot make a temporary folder")?;
     let mut status = ExitStatus::Unseen;

@@ -23,6 +23,9 @@ pub struct Args {
     /// Write the results as one Markdown page
     #[arg(long, value_name = "FILE")]
     results: Option<PathBuf>,
+    /// In the results, count only the newest version of each server
+    #[arg(long, requires = "results")]
+    newest: bool,
     /// Sign the feed with this Ed25519 private key; give two while you rotate keys
     #[arg(long, value_name = "FILE", requires = "out")]
     sign_key: Vec<PathBuf>,
@@ -60,7 +63,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
         print(&format!("{}: {manifests}, {signed}\n", out.join("index.html").display()))?;
     }
     if let Some(page) = &args.results {
-        let results = report::results_withholding(&args.folder, page, args.out.as_deref(), &args.withhold)?;
+        let render = if args.newest { report::results_of_newest } else { report::results_withholding };
+        let results = render(&args.folder, page, args.out.as_deref(), &args.withhold)?;
         disk::write_atomically(page, results.as_bytes(), 0o644)?;
         print(&format!("{}\n", page.display()))?;
     }

@@ -1,4 +1,4 @@
-//! `report`, `verify` and `show --feed`.
+//! `report`, `verify`, `query` and `show --feed`.
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
@@ -248,4 +248,73 @@ fn the_results_page_counts_and_keeps_server_text_in_its_cell() {
     assert!(page.contains("| high, partial | 1 |\n| partial | 2 |") && !page.contains("clean"), "{page}");
     let row = "| [`npm:@a/mailer@1.10.0`](npm/@a/mailer/1.10.0.json) | high | remote-shell | `` gave \\| `a` shell `` | `idle` |";
     assert!(page.contains(row), "{page}");
+}
+
+#[test]
+fn the_results_can_count_each_server_once() {
+    let publisher = Publisher::new();
+    publisher.expect("report manifests --results RESULTS.md --newest", 0, "RESULTS.md");
+    let page = publisher.read("RESULTS.md");
+    assert!(page.contains("| **all** | 1 of 1 ") && page.contains("@1.10.0") && !page.contains("@1.9.0"), "{page}");
+}
+
+#[test]
+fn the_pages_of_changes_hosts_and_findings_follow_the_manifests() {
+    let publisher = Publisher::new();
+    let has = |page: &str, words: &str| {
+        let page = publisher.read(&format!("site/{page}.html"));
+        assert!(page.contains(words), "{page}");
+    };
+    has("changes", "<time>1970-01-01</time> · since 1.9.0");
+    has("hosts/api.test", "2 audited versions");
+    has("findings/remote-shell", "A shell that takes its commands from a socket.");
+    has("servers/npm/@a/mailer/1.9.0", "a call did its job</summary>\n    <p class=\"mono\">send</p>");
+    for (version, words) in [("1.10.0", "no version was seen to behave"), ("1.9.0", "more than one audited version")] {
+        fs::remove_file(publisher.path(&format!("manifests/npm/@a/mailer/{version}.json"))).unwrap();
+        publisher.expect("report manifests --out site", 0, "unsigned");
+        has("changes", words);
+    }
+    assert!(!publisher.path("site/hosts/new.test.html").exists());
+    assert!(!publisher.path("site/findings/remote-shell.html").exists());
+    fs::remove_file(publisher.path("site/query.json")).unwrap();
+    publisher.expect("report manifests --out site", 2, "holds changes.html, which the site would overwrite");
+}
+
+#[test]
+fn a_folder_a_feed_and_a_feed_without_a_table_give_one_answer() {
+    let publisher = Publisher::new();
+    let ask = |place: &str| {
+        let output = publisher.run(&format!("query {place} --host *.test --finding remote-shell --json"));
+        let mut answer: Value = serde_json::from_str(&output.stdout).expect(&output.stderr);
+        (answer.as_object_mut().unwrap().remove("verified"), answer)
+    };
+    let (verified, answer) = ask("manifests");
+    assert_eq!((verified, &answer["searched"]), (None, &json!(3)));
+    assert_eq!(answer["matches"][0]["server"]["version"], "1.10.0");
+    assert_eq!(answer["matches"][0]["evidence"][0]["host"], json!({ "host": "new.test", "port": 443, "when": "tool:send" }));
+    assert_eq!(answer["undecided"][1]["doubt"], "partly-seen");
+    fs::rename(publisher.path("site/manifests"), publisher.path("aside")).unwrap();
+    assert_eq!(ask(&format!("{}/site --key ours.pub", publisher.serve())), (Some(json!(true)), answer.clone()));
+    fs::rename(publisher.path("aside"), publisher.path("site/manifests")).unwrap();
+    fs::remove_file(publisher.path("site/query.json")).unwrap();
+    assert_eq!(ask("site"), (Some(json!(false)), answer));
+}
+
+#[test]
+fn a_query_names_what_is_wrong_with_it_or_with_its_feed() {
+    let publisher = Publisher::new();
+    publisher.expect("query site --host api.test", 0, "2 of 3 manifests matched.\n1 more cannot be ruled out");
+    publisher.expect("query site", 0, "unverified");
+    publisher.expect("query site --can run-command", 2, "did you mean `run-commands`?");
+    publisher.expect("query site --finding shell-injecton", 2, "did you mean `shell-injection`?");
+    publisher.expect("query site --dependency ms@^2", 2, "no range");
+    publisher.expect("query nowhere", 2, "cannot read nowhere");
+    publisher.expect("query manifests --key ours.pub", 2, "has no index.json");
+    let table = publisher.read("site/query.json");
+    fs::write(publisher.path("site/query.json"), table.replace("new.test", "api.test")).unwrap();
+    publisher.expect("query site --key ours.pub", 3, "query.json has changed since it was signed");
+    fs::write(publisher.path("site/query.json"), table.replace("1.10.0", "1.11.0")).unwrap();
+    publisher.expect("query site", 3, "lists other servers than the index does");
+    fs::remove_file(publisher.path("site/query.json")).unwrap();
+    publisher.expect("query site --key ours.pub", 3, "query.json is missing");
 }

@@ -5,7 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use mcp_audit_model::digest::sha256;
-use mcp_audit_model::manifest::{Manifest, store};
+use mcp_audit_model::manifest::{Manifest, Phase, store};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -28,6 +28,8 @@ impl Site {
         };
         let (old, mut new) = (hostile(HOSTILE), hostile(HOSTILE));
         new.server.version = format!("2{HOSTILE}");
+        let phase = new.phases.values().next().unwrap().clone();
+        new.phases.insert(Phase::Startup, phase);
         new.tools[0].description += HOSTILE;
         new.install_scripts = hostile(&HOSTILE.repeat(2)).install_scripts;
         for manifest in [old, new].into_iter().chain((0..ordinary).map(harmless)) {
@@ -89,12 +91,68 @@ fn hostile_text_stays_text_even_without_the_content_policy() {
         document.body.innerText.includes('<script>alert(2)</script>]]>&amp;{{7*7}}\\\\u{202e}'),
         document.documentElement.scrollWidth <= innerWidth,
     ]";
+    let link = |selector: &str| format!("document.querySelector('{selector}').href");
+    let pages = [
+        site.url("index.html"),
+        link("#rows tr:last-child a"),
+        link(".timeline li:not([aria-current]) a"),
+        link(".inline a"),
+        link("nav a[href$=\"hosts.html\"]"),
+        site.url("changes.html"),
+        site.url("findings/credential-exfiltrated.html"),
+        site.url("findings/events-lost.html"),
+    ];
+    let steps = pages.iter().map(|page| json!({ "open": page, "unguarded": true, "width": 360, "evaluate": inspect }));
+    assert_eq!(site.browse(steps.collect()), json!(vec![json!([0, true, true]); pages.len()]));
+}
+
+#[test]
+fn axe_finds_no_fault_in_any_kind_of_page_on_a_dark_phone_or_a_light_desktop() {
+    let site = Site::new(1);
+    let axe = Path::new(&provided("MCP_AUDIT_TEST_NODE_MODULES")).join("axe-core/axe.min.js");
+    let unfold = "document.querySelectorAll('details').forEach((it) => (it.open = true)); \
+                  document.documentElement.scrollWidth <= innerWidth";
+    let files = ["changes.html", "hosts.html", "findings.html", "findings/credential-exfiltrated.html", "index.html"];
+    let pages = files.map(|page| site.url(page)).into_iter();
+    let pages = pages.chain(["document.querySelector('#rows tr:nth-child(2) a').href".into()]);
+    let steps = [(360, true), (1200, false)].into_iter().flat_map(|(width, dark)| {
+        let open = move |page| json!({ "open": page, "width": width, "dark": dark, "evaluate": unfold });
+        pages.clone().map(open).flat_map(|step| [step, json!({ "axe": axe })])
+    });
+    assert_eq!(site.browse(steps.collect()), json!(vec![true; 12]));
+}
+
+#[test]
+fn the_keyboard_alone_filters_and_goes_from_a_change_to_a_server_its_host_and_its_finding() {
+    let site = Site::new(3);
+    let text = |selector: &str| format!("document.querySelector('{selector}').innerText");
+    let view = format!("[{}, location.hash, {}]", text("#count"), text("#meaning"));
+    let follow = |link: &str, read: &str| json!({ "keys": [link, "Enter"], "follows": true, "evaluate": text(read) });
     let values = site.browse(json!([
-        { "open": site.url("index.html"), "unguarded": true, "width": 360, "evaluate": inspect },
-        { "open": "document.querySelector('#rows tr:last-child a').href", "unguarded": true, "width": 360, "evaluate": inspect },
-        { "open": "document.querySelector('.timeline li:not([aria-current]) a').href", "unguarded": true, "evaluate": inspect },
+        { "open": site.url("index.html"), "keys": ["#seen", "ArrowDown"], "evaluate": view },
+        { "keys": ["ArrowDown", "ArrowDown"], "evaluate": text("#count") },
+        { "open": site.url("hosts.html") },
+        { "open": site.url("index.html#seen=most"), "keys": ["#can", "ArrowDown", "ArrowDown"], "evaluate": view },
+        { "open": site.url("hosts.html") },
+        follow("[href=\"changes.html\"]", "h1"),
+        follow(".entry a", ".tools .badge"),
+        { "keys": [".tools details + details summary", "Enter"], "evaluate": "document.querySelector('.tools [open] .badge').innerText" },
+        follow(".advice a", "h1"),
+        follow(".members a", ".verdict .badge"),
+        follow(".inline a", "h2"),
     ]));
-    assert_eq!(values, json!([[0, true, true], [0, true, true], [0, true, true]]));
+    let expected = json!([
+        ["3 of 3", "#seen=all", ""],
+        "Nothing matches.",
+        ["2 of 2", "#seen=most&can=write-files", "write-files: It changed a file or folder that an argument chose."],
+        "Changes in behaviour",
+        "1 worked",
+        "1 unseen",
+        "credential-exfiltrated",
+        "high, incomplete",
+        "2 audited versions",
+    ]);
+    assert_eq!(values, expected);
 }
 
 #[test]

@@ -36,6 +36,7 @@ const NPM: [&str; 9] = [
     "@modelcontextprotocol/sdk@1",
     "@types/node@22",
     "ajv@6.15.0",
+    "axe-core@4.14.1",
     "eslint@9",
     "globals@16",
     "typescript@5",

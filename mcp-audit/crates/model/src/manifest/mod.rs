@@ -265,6 +265,11 @@ impl Conditions {
         self.named_tools || self.is_startup_only()
     }
 
+    /// Whether the user chose how it was installed. A lockfile, as in `from uv.lock`, is the package's choice.
+    pub fn has_install_options(&self) -> bool {
+        self.installed.iter().any(|words| words.strip_prefix("from ").is_none_or(|source| source.contains(' ')))
+    }
+
     /// Whether the server runs elsewhere, and was only asked for its definitions.
     pub fn is_remote(&self) -> bool {
         self.runtime == REMOTE_RUNTIME

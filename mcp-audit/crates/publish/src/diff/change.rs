@@ -70,7 +70,7 @@ pub enum Kind {
     Finding,
     Flow,
     InstallScript,
-    /// The package's hash.
+    /// The package's hash, or how it is installed.
     Package,
     Host,
     Lookup,

@@ -201,7 +201,7 @@ fn differences(old: &Version, new: &Version, is_first: bool) -> Diff {
             }
         },
     ));
-    changes.extend(republished(&old.server, &new.server));
+    changes.extend(republished(&old.server, &new.server).into_iter().chain(reinstalled(old, new)));
     changes.sort_by(|a, b| a.rank().cmp(&b.rank()));
     let mut caveats = [before.comparability.caveats(), after.comparability.caveats()].concat();
     caveats.extend(bodies::caveat(old, new));
@@ -318,6 +318,21 @@ fn republished(old: &Server, new: &Server) -> Option<Change> {
         details: vec![format!("was {}", old.integrity), format!("now {}", new.integrity)],
         ..change
     })
+}
+
+/// Another way to install it makes other code run. All of that code was seen, so no gain becomes unknown.
+fn reinstalled(old: &Manifest, new: &Manifest) -> Option<Change> {
+    let is_known = |manifest: &Manifest| manifest.status != Status::Failed && !manifest.is_watched();
+    if old.conditions.installed == new.conditions.installed || !is_known(old) || !is_known(new) {
+        return None;
+    }
+    let how = |manifest: &Manifest| match &manifest.conditions.installed {
+        words if words.is_empty() => "the usual way".into(),
+        words => Vec::from_iter(words.iter().map(String::as_str)).join(", "),
+    };
+    let summary = "is installed differently, which may explain other changes";
+    let change = Change::new(Direction::Changed, Kind::Package, Severity::Low, "installed", summary);
+    Some(Change { details: vec![format!("was {}", how(old)), format!("now {}", how(new))], notable: true, ..change })
 }
 
 fn moved_dependencies(old: &Manifest, new: &Manifest) -> Vec<MovedDependency> {

@@ -56,6 +56,7 @@ pub fn conditions(manifest: &Manifest) -> Vec<(&'static str, String)> {
     let rows = [
         ("hash", manifest.server.integrity.clone()),
         ("runtime", joined([conditions.runtime.clone()].into_iter().chain(as_of))),
+        ("installed", joined(&conditions.installed)),
         ("protocol", joined(protocol)),
         ("network", conditions.network.to_string()),
         ("phases", joined(&conditions.phases)),

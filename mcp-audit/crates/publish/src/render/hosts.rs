@@ -37,3 +37,13 @@ pub(crate) fn of(manifest: &Manifest) -> BTreeMap<&str, Use<'_>> {
 pub(crate) fn chosen_by(host: &str) -> Option<&str> {
     host.strip_prefix("{arg:")?.strip_suffix('}')
 }
+
+/// What a host stands for, if it is no real name.
+pub(crate) fn meaning(host: &str) -> Option<&'static str> {
+    match host {
+        "$NPM_REGISTRY" => Some("The npm registry that the machine is set to use."),
+        "$PYPI_INDEX" => Some("The Python index that the machine is set to use."),
+        _ if chosen_by(host).is_some() => Some("Whichever host a tool's argument of this name gives."),
+        _ => host.contains('{').then_some("The part in braces varies, or comes from a tool's argument."),
+    }
+}

@@ -10,9 +10,9 @@ mod publication;
 mod results;
 mod site;
 
-use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
+use mcp_audit_model::manifest::store;
 use mcp_audit_model::parallel;
 
 use self::catalogue::{Release, Stored, lineage};
@@ -20,12 +20,13 @@ use self::feed::news::News;
 use self::feed::{Entry, Publisher};
 use self::site::Pages;
 use self::site::row::Row;
+use crate::query::table::{self, Table};
 use crate::render::overview;
 
 pub use error::ReportError;
 pub use listed::Listed;
 pub use publication::Publication;
-pub use results::{results, results_withholding};
+pub use results::{results, results_of_newest, results_withholding};
 
 /// The first of these packages of which the folder has no manifest.
 pub fn first_absent<'n>(folder: &Path, names: &'n [String]) -> Result<Option<&'n String>, ReportError> {
@@ -34,6 +35,16 @@ pub fn first_absent<'n>(folder: &Path, names: &'n [String]) -> Result<Option<&'n
         Ok(Vec::from_iter(catalogue::load(paths, &[])?.into_iter().map(|it| it.manifest.server.name)))
     })?;
     Ok(names.iter().find(|name| !known.contains(name)))
+}
+
+/// What a query needs of the manifests in a folder.
+pub fn table(folder: &Path) -> Result<Table, ReportError> {
+    let builder = table::Builder::default();
+    let mut rows = in_parallel(&catalogue::find(folder, None)?, |paths| {
+        paths.iter().map(|path| Ok(builder.row(&store::load(path)?))).collect()
+    })?;
+    rows.sort_by(|a, b| catalogue::order(&a.audit.server, &b.audit.server));
+    Ok(builder.finish(rows))
 }
 
 /// Writes the site and the feed, and returns the number of manifests in them.
@@ -50,15 +61,19 @@ pub fn publish_withholding(
     let publisher = Publisher::open(folder, publication)?;
     let pages = Pages::new(publication.title)?;
     let groups = catalogue::find(folder, Some(publication.out))?;
+    let builder = table::Builder::default();
     let listed = in_parallel(&groups, |paths| {
         let stored = catalogue::load(paths, withheld)?;
         let releases = catalogue::releases(&stored);
-        (0..releases.len()).map(|index| publish_one(&releases, index, &pages, &publisher)).collect()
+        let one = |index| Ok((publish_one(&releases, index, &pages, &publisher)?, builder.row(&stored[index].manifest)));
+        (0..releases.len()).map(one).collect()
     })?;
-    let listed = catalogue::once_each(listed, |it| (&it.entry.server, &it.source))?;
-    let mut files: BTreeMap<&str, String> = pages.shared(&listed)?;
-    files.insert(feed::atom::FILE, feed::atom::render(&listed, publication));
-    publisher.finish(&listed, &files)?;
+    let (listed, rows): (Vec<_>, _) =
+        catalogue::once_each(listed, |(it, _)| (&it.entry.server, &it.source))?.into_iter().unzip();
+    let (table, news) = (builder.finish(rows), feed::atom::Dated::of(&listed, publication));
+    let mut files = pages.shared(&listed, &table, &news.entries)?;
+    files.insert(feed::atom::FILE.into(), news.render(publication));
+    publisher.finish(&listed, &table, &files)?;
     Ok(listed.len())
 }
 

@@ -2,7 +2,19 @@
 //!
 //! Paths are always worked out from the server, so that a hostile index cannot name one outside the feed.
 
-use mcp_audit_model::manifest::Server;
+use mcp_audit_model::manifest::{Server, store};
+
+/// The folders of the pages by host, and by the code of a finding or a gap.
+pub(super) const HOSTS: &str = "hosts";
+pub(super) const FINDINGS: &str = "findings";
+
+pub(super) fn host_path(host: &str) -> String {
+    format!("{HOSTS}/{}.html", store::component(host))
+}
+
+pub(super) fn code_path(code: &str) -> String {
+    format!("{FINDINGS}/{code}.html")
+}
 
 pub(super) fn manifest_path(server: &Server) -> String {
     site_path("manifests", server, "json")
@@ -18,7 +30,7 @@ pub(super) fn page_path(server: &Server) -> String {
 
 /// Where a server's file of one kind lives in a site, with `/` on every platform.
 fn site_path(folder: &str, server: &Server, suffix: &str) -> String {
-    let path = mcp_audit_model::manifest::store::relative_path(server, suffix);
+    let path = store::relative_path(server, suffix);
     path.iter().fold(folder.into(), |whole, part| whole + "/" + &part.to_string_lossy())
 }
 

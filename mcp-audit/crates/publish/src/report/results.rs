@@ -94,6 +94,24 @@ pub fn results_withholding(
     site: Option<&Path>,
     withheld: &[String],
 ) -> Result<String, ReportError> {
+    Ok(render(&survey(folder, site, withheld)?, page))
+}
+
+/// The same, of only the newest version of each server.
+pub fn results_of_newest(
+    folder: &Path,
+    page: &Path,
+    site: Option<&Path>,
+    withheld: &[String],
+) -> Result<String, ReportError> {
+    let mut surveyed = survey(folder, site, withheld)?;
+    surveyed.reverse();
+    surveyed.dedup_by(|a, b| catalogue::lineage(&a.server) == catalogue::lineage(&b.server));
+    surveyed.reverse();
+    Ok(render(&surveyed, page))
+}
+
+fn survey(folder: &Path, site: Option<&Path>, withheld: &[String]) -> Result<Vec<Surveyed>, ReportError> {
     let surveyed = in_parallel(&catalogue::find(folder, site)?, |paths| {
         let surveyed = catalogue::load(paths, withheld)?.into_iter().map(
             |catalogue::Stored { path, manifest, .. }| Surveyed {
@@ -109,12 +127,15 @@ pub fn results_withholding(
         );
         Ok(surveyed.collect())
     })?;
-    let surveyed = catalogue::once_each(surveyed, |it| (&it.server, &it.path))?;
+    catalogue::once_each(surveyed, |it| (&it.server, &it.path))
+}
+
+fn render(surveyed: &[Surveyed], page: &Path) -> String {
     let mut text = String::from(
         "# Results\n\n`mcp-audit report --results` writes this page from the manifests; do not edit it. \
          Verdicts and findings come from mcp-audit's rules.\n",
     );
-    text += &totals(&surveyed);
+    text += &totals(surveyed);
     for (index, section) in SECTIONS.iter().enumerate() {
         let servers: Vec<_> = surveyed.iter().filter(|it| !it.rows[index].is_empty()).collect();
         let rows = servers
@@ -128,7 +149,7 @@ pub fn results_withholding(
             section.lead
         );
     }
-    Ok(text)
+    text
 }
 
 fn totals(surveyed: &[Surveyed]) -> String {

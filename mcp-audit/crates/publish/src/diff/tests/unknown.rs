@@ -96,3 +96,13 @@ fn a_watched_server_compares_in_what_watching_shows() {
         "medium gained running: contacts b.test:443"
     );
 }
+
+#[test]
+fn another_way_to_install_is_named_and_hides_no_gain() {
+    let with = || json!({ "conditions": { "installed": ["with plug-in"] } });
+    let diff = between(json!({}), and(with(), during("startup", contacts("a.test"))));
+    let named = "low changed : is installed differently, which may explain other changes";
+    assert_eq!(lines(&diff), ["medium gained startup: contacts a.test:443", named]);
+    assert_eq!(diff.changes[1].details, ["was the usual way", "now with plug-in"]);
+    assert_eq!(lines(&between(with(), with())), [""; 0]);
+}

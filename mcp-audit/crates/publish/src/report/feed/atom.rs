@@ -15,21 +15,31 @@ use crate::report::{Listed, Publication};
 
 pub(crate) const FILE: &str = "feed.xml";
 
-pub(crate) fn render(listed: &[Listed], publication: &Publication) -> String {
-    let earlier = dates(&publication.out.join(FILE));
+/// The news of a site, with the date on which each first appeared.
+pub(crate) struct Dated<'a> {
+    /// Newest first.
+    pub entries: Vec<(Timestamp, &'a News, &'a Listed)>,
+    earlier: HashMap<String, Timestamp>,
+}
+
+impl<'a> Dated<'a> {
+    pub(crate) fn of(listed: &'a [Listed], publication: &Publication) -> Self {
+        let earlier = dates(&publication.out.join(FILE));
+        let dated = |it: &'a Listed| {
+            let news = it.news.as_ref()?;
+            Some((earlier.get(&news.id).copied().unwrap_or(publication.now), news, it))
+        };
+        let mut entries: Vec<_> = listed.iter().rev().filter_map(dated).collect();
+        entries.sort_by_key(|(date, ..)| Reverse(*date));
+        Self { entries, earlier }
+    }
+
+    pub(crate) fn render(&self, publication: &Publication) -> String {
+        let Self { entries, earlier } = self;
     let link = |path: &str| {
         let absolute = publication.url.and_then(|base| base.join(&href(path)).ok());
         escape(&absolute.map_or_else(|| href(path), String::from)).into_owned()
     };
-    let mut entries: Vec<_> = listed
-        .iter()
-        .rev()
-        .filter_map(|it| {
-            let news = it.news.as_ref()?;
-            Some((earlier.get(&news.id).copied().unwrap_or(publication.now), news, &it.entry.server))
-        })
-        .collect();
-    entries.sort_by_key(|(date, ..)| Reverse(*date));
     let identity = publication.url.map_or(publication.title, url::Url::as_str);
     let id = format!("urn:mcp-audit:feed:{}", sha256(identity.as_bytes()));
     let updated = entries.first().map(|(date, ..)| date).or(earlier.get(&id)).unwrap_or(&publication.now);
@@ -41,17 +51,19 @@ pub(crate) fn render(listed: &[Listed], publication: &Publication) -> String {
         link(crate::report::site::INDEX_PAGE),
         link(FILE),
     );
-    for (date, News { id, title, severity, lines }, server) in &entries {
+    for (date, News { id, title, severity, lines, .. }, listed) in entries {
         let lines: Vec<_> = lines.iter().map(|line| escape(line)).collect();
         xml += &format!(
             "<entry>\n<id>{id}</id><updated>{date}</updated>\n<title>{}</title>\n<link href=\"{}\"/>\n\
              <category term=\"{severity}\"/>\n<summary type=\"text\">{}</summary>\n</entry>\n",
             escape(title),
-            link(&page_path(server)),
+            link(&page_path(&listed.entry.server)),
             lines.join("\n"),
         );
     }
     xml + "</feed>\n"
+}
+
 }
 
 /// The dates in the feed that we wrote last time. Manifests hold none, and an entry must keep its own.

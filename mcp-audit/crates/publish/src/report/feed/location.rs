@@ -46,6 +46,14 @@ impl Location {
         Self::Folder(path.parent().filter(|_| path.ends_with(INDEX_FILE)).unwrap_or(path).into())
     }
 
+    /// The path of a folder that holds no feed.
+    pub fn plain_folder(&self) -> Option<&Path> {
+        match self {
+            Self::Folder(folder) if !folder.join(INDEX_FILE).exists() => Some(folder),
+            _ => None,
+        }
+    }
+
     /// A file of the feed, or nothing if it is not there.
     pub(super) fn read(&self, path: &str) -> io::Result<Option<Vec<u8>>> {
         let bytes = match self {

@@ -10,7 +10,8 @@ use mcp_audit_model::disk::{self, DiskError};
 use super::attestation::Statement;
 use super::keys::SigningKey;
 use super::{Entry, INDEX_ENVELOPE, INDEX_FILE, INDEX_SCHEMA, Index, atom, envelope};
-use crate::report::paths::{attestation_path, manifest_path, page_path};
+use crate::query::table::{self, Table};
+use crate::report::paths::{FINDINGS, HOSTS, attestation_path, manifest_path, page_path};
 use crate::report::{Listed, Publication, ReportError, site};
 
 pub(crate) struct Publisher<'a> {
@@ -30,13 +31,20 @@ impl<'a> Publisher<'a> {
         {
             return occupied(source);
         }
+        // A site of release 0.1.0 had none of these, so any that is there is the user's.
+        let later = [site::CHANGES_PAGE, site::HOSTS_PAGE, site::FINDINGS_PAGE, HOSTS, FINDINGS];
+        if !out.join(table::FILE).exists()
+            && let Some(name) = later.into_iter().find(|name| out.join(name).exists())
+        {
+            return occupied(Path::new(name));
+        }
         let index = fs::read(out.join(INDEX_FILE))
             .ok()
             .and_then(|bytes| serde_json::from_slice::<Index>(&bytes).ok());
         if let Some(index) = index {
             return Ok(Self { out, keys: publication.keys, earlier: index.servers });
         }
-        let ours = [INDEX_FILE, site::INDEX_PAGE, atom::FILE, "manifests", "servers", "attestations"];
+        let ours = [INDEX_FILE, table::FILE, site::INDEX_PAGE, atom::FILE, "manifests", "servers", "attestations"];
         if let Some(name) = ours.into_iter().find(|name| out.join(name).exists()) {
             return occupied(Path::new(name));
         }
@@ -66,14 +74,25 @@ impl<'a> Publisher<'a> {
     pub(crate) fn finish(
         &self,
         listed: &[Listed],
-        shared: &BTreeMap<&str, String>,
+        table: &Table,
+        shared: &BTreeMap<String, String>,
     ) -> Result<(), ReportError> {
         let index = index_text(listed);
         let page = |it: &Listed| Some((page_path(&it.entry.server), it.page_digest.clone()?));
         let mut digests: BTreeMap<_, _> = listed.iter().filter_map(page).collect();
-        for (name, text) in [(&INDEX_FILE, &index)].into_iter().chain(shared) {
-            disk::write_atomically(&self.out.join(name), text.as_bytes(), 0o644)?;
-            digests.insert((*name).into(), sha256(text.as_bytes()));
+        let table = table.to_json();
+        let shared_files = shared.iter().map(|(name, text)| (name.as_str(), text));
+        for (name, text) in [(INDEX_FILE, &index), (table::FILE, &table)].into_iter().chain(shared_files) {
+            match name.contains('/') {
+                true => self.write(name, text.as_bytes())?,
+                false => disk::write_atomically(&self.out.join(name), text.as_bytes(), 0o644)?,
+            }
+            digests.insert(name.into(), sha256(text.as_bytes()));
+        }
+        for folder in [HOSTS, FINDINGS] {
+            let files = fs::read_dir(self.out.join(folder)).into_iter().flatten().flatten();
+            let paths = files.map(|file| format!("{folder}/{}", file.file_name().to_string_lossy()));
+            paths.filter(|path| path.ends_with(".html") && !shared.contains_key(path)).try_for_each(|path| self.remove(&path))?;
         }
         self.attest(INDEX_ENVELOPE, || Some(Statement::about_files(digests)))?;
         let current: BTreeSet<&String> = listed.iter().map(|it| &it.entry.manifest).collect();

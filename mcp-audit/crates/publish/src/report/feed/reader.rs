@@ -11,6 +11,7 @@ use mcp_audit_model::text::printable;
 use super::attestation::Statement;
 use super::keys::PublicKey;
 use super::{Entry, INDEX_ENVELOPE, INDEX_FILE, INDEX_SCHEMA, Index, Location, envelope};
+use crate::query::table::{self, Table};
 use crate::report::catalogue;
 use crate::report::paths::{attestation_path, manifest_path};
 
@@ -91,6 +92,26 @@ impl Feed {
             }
         }
         Ok(manifest)
+    }
+
+    /// What a query needs. A feed from before there were queries has no table, so each of its manifests is read.
+    pub fn table(&self) -> Result<Table, FeedError> {
+        let bytes = match self.files.contains_key(table::FILE) {
+            true => Some(self.read(table::FILE)?),
+            false if self.is_verified() => None,
+            false => self.read_if_there(table::FILE)?,
+        };
+        let Some(bytes) = bytes else {
+            let builder = table::Builder::default();
+            let rows = self.entries.iter().map(|entry| Ok(builder.row(&self.manifest(entry)?)));
+            return rows.collect::<Result<_, _>>().map(|rows| builder.finish(rows));
+        };
+        if self.is_verified() {
+            self.check_file(table::FILE, &bytes)?;
+        }
+        let table = Table::parse(&bytes).map_err(|fault| invalid(table::FILE, fault))?;
+        let agrees = table.rows.iter().map(|row| &row.audit.server).eq(self.entries.iter().map(|it| &it.server));
+        agrees.then_some(table).ok_or_else(|| invalid(table::FILE, "lists other servers than the index does"))
     }
 
     /// Checks every manifest, statement and page, as the iterator is advanced.

@@ -4,23 +4,39 @@ mod map;
 mod page;
 mod pairs;
 pub(super) mod row;
+mod topics;
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use mcp_audit_model::manifest::Status;
-use minijinja::{Environment, UndefinedBehavior, context};
+use jiff::Timestamp;
+use mcp_audit_model::manifest::{Status, glossary};
+use minijinja::{Environment, UndefinedBehavior, Value, context};
 
 use self::row::Row;
 use super::catalogue::Release;
 use super::escape::escape;
 use super::feed::Entry;
+use super::feed::news::News;
 use super::{Listed, ReportError};
+use crate::query::table::Table;
 use crate::render::coverage::Tally;
+use crate::render::overview::Verdict::{Clean, Failed, High, Incomplete, Low, Medium, Partial};
 use crate::render::overview::{Reached, Verdict};
 
 pub(super) const INDEX_PAGE: &str = "index.html";
-const TEMPLATES: [(&str, &str); 4] = [
+pub(super) const CHANGES_PAGE: &str = "changes.html";
+pub(super) const HOSTS_PAGE: &str = "hosts.html";
+pub(super) const FINDINGS_PAGE: &str = "findings.html";
+/// The most versions on the page of changes.
+const NEWS_LIMIT: usize = 200;
+const TEMPLATES: [(&str, &str); 10] = [
+    ("changes", include_str!("assets/changes.html")),
+    ("findings", include_str!("assets/findings.html")),
+    ("hosts", include_str!("assets/hosts.html")),
+    ("parts", include_str!("assets/parts.html")),
+    ("tools", include_str!("assets/tools.html")),
+    ("topic", include_str!("assets/topic.html")),
     ("base", include_str!("assets/base.html")),
     ("index", include_str!("assets/index.html")),
     ("map", include_str!("assets/map.html")),
@@ -47,6 +63,8 @@ impl Pages {
             Ok(out.write_str(&escape(&text))?)
         });
         templates.add_global("site", title);
+        let verdicts = [High, Medium, Failed, Incomplete, Low, Partial, Clean].map(|it| (it, it.meaning()));
+        templates.add_global("verdict_meanings", Value::from_serialize(verdicts));
         TEMPLATES.into_iter().try_for_each(|(name, source)| templates.add_template(name, source))?;
         Ok(Self(templates))
     }
@@ -63,8 +81,22 @@ impl Pages {
         Ok(self.0.get_template("server")?.render(page::context(releases, index, entry, signed, reach))?)
     }
 
-    /// The index page and the assets, by name.
-    pub(super) fn shared(&self, listed: &[Listed]) -> Result<BTreeMap<&'static str, String>, ReportError> {
+    /// The assets, and every page that is not about one manifest, by path.
+    pub(super) fn shared(
+        &self,
+        listed: &[Listed],
+        table: &Table,
+        news: &[(Timestamp, &News, &Listed)],
+    ) -> Result<BTreeMap<String, String>, ReportError> {
+        let mut files: BTreeMap<_, _> = self.index(listed)?.map(|(name, text)| (name.to_owned(), text)).collect();
+        let changes = (CHANGES_PAGE.into(), "changes", changes(listed, news));
+        for (path, template, context) in topics::pages(listed, table).into_iter().chain([changes]) {
+            files.insert(path, self.0.get_template(template)?.render(context)?);
+        }
+        Ok(files)
+    }
+
+    fn index(&self, listed: &[Listed]) -> Result<impl Iterator<Item = (&'static str, String)>, ReportError> {
         let rows: Vec<&Row> = listed.iter().map(|it| &it.row).collect();
         let mut verdicts: BTreeMap<Verdict, usize> = BTreeMap::new();
         rows.iter().for_each(|row| *verdicts.entry(row.verdict).or_default() += 1);
@@ -76,14 +108,33 @@ impl Pages {
             started => listed.iter().filter(|it| it.entry.status != Status::Failed).count(),
             tools => tally.tools(),
             tally,
+            powers => &*glossary::POWERS,
             unprompted => rows.iter().filter(|row| unprompted(row)).count(),
             verdicts => verdicts.into_iter().rev().collect::<Vec<_>>(),
             links => rows.iter().map(|row| (&row.href, &row.name, &row.version, &row.phrase, &row.coverage)).collect::<Vec<_>>(),
         })?;
         let assets = ASSETS.into_iter().map(|(name, text)| (name, text.into()));
         // A page that was opened from a file cannot fetch, but it can load a script.
-        let rows =
-            format!("globalThis.rows = {};\n", serde_json::to_string(&rows).expect("a row is plain data"));
-        Ok(assets.chain([(INDEX_PAGE, page), ("rows.js", rows)]).collect())
+        let terms = [&glossary::FINDINGS, &glossary::GAPS, &glossary::POWERS].into_iter().flat_map(|terms| terms.iter());
+        let mut meanings: BTreeMap<_, _> = terms.map(|term| (term.name.as_str(), term.meaning.as_str())).collect();
+        meanings.extend(rows.iter().map(|row| (row.verdict.word(), row.verdict.meaning())));
+        let rows = format!(
+            "globalThis.rows = {};\nglobalThis.meanings = {};\n",
+            serde_json::to_string(&rows).expect("a row is plain data"),
+            serde_json::json!(meanings),
+        );
+        Ok(assets.chain([(INDEX_PAGE, page), ("rows.js", rows)]))
+    }
+}
+
+fn changes(listed: &[Listed], news: &[(Timestamp, &News, &Listed)]) -> Value {
+    let entries = news.iter().take(NEWS_LIMIT).map(|(date, news, it)| {
+        context! { date => date.strftime("%Y-%m-%d").to_string(), server => it.row.heading(), account => news.account }
+    });
+    context! {
+        root => "",
+        entries => entries.collect::<Value>(),
+        more => news.len().saturating_sub(NEWS_LIMIT),
+        compared => listed.iter().any(|it| it.row.superseded),
     }
 }

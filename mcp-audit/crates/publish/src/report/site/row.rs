@@ -2,13 +2,15 @@
 
 use std::collections::BTreeSet;
 
-use mcp_audit_model::manifest::{Manifest, Severity};
+use mcp_audit_model::manifest::{Manifest, Power, Severity};
 use mcp_audit_model::text::{printable, shorten};
+use minijinja::{Value, context};
 use serde::Serialize;
 
 use super::page;
 use crate::render::coverage::{self, Tally};
 use crate::render::overview::{Reached, Verb, Verdict};
+use crate::render::powers;
 use crate::report::feed::Entry;
 use crate::report::paths::{href, page_path};
 
@@ -22,7 +24,7 @@ pub(crate) struct Row {
     pub(super) name: String,
     pub(super) version: String,
     /// Whether a later version was audited too.
-    superseded: bool,
+    pub(super) superseded: bool,
     ecosystem: String,
     pub(super) href: String,
     pub(super) verdict: Verdict,
@@ -37,11 +39,18 @@ pub(crate) struct Row {
     pub(super) coverage: String,
     hosts: Vec<String>,
     programs: Vec<String>,
+    powers: Vec<Power>,
     /// The codes of its findings above `info`, worst first, and of its gaps.
     pub(super) codes: Vec<String>,
 }
 
 impl Row {
+    /// What another page says of the server where it lists it.
+    pub(super) fn heading(&self) -> Value {
+        let Self { name, version, superseded, ecosystem, href, verdict, phrase, coverage, .. } = self;
+        context! { name, version, superseded, ecosystem, href, verdict, phrase, coverage }
+    }
+
     pub(crate) fn of(manifest: &Manifest, entry: &Entry, superseded: bool, reach: &[Reached]) -> Self {
         let word = |text: &str| shorten(&printable(text), WORD_LIMIT).into_owned();
         let reached = |verb| {
@@ -67,6 +76,7 @@ impl Row {
             coverage: coverage::sentence(manifest),
             hosts: reached(Verb::Contacts),
             programs: reached(Verb::Runs),
+            powers: powers::by_power(manifest).into_keys().collect(),
             codes: codes.filter(|code| seen.insert(code.clone())).collect(),
         }
     }

@@ -20,6 +20,7 @@
    * @property {string} coverage The three counts in words.
    * @property {string[]} hosts
    * @property {string[]} programs
+   * @property {string[]} powers
    * @property {string[]} codes
    */
 
@@ -30,6 +31,8 @@
 
   /** @type {Row[]} */
   const rows = Reflect.get(globalThis, "rows");
+  /** What each verdict, code and power means. */
+  const meanings = new Map(Object.entries(Reflect.get(globalThis, "meanings")));
   const entries = rows.map((row) => {
     const title = `${row.ecosystem}:${row.name}@${row.version}`;
     return { row, words: [title, row.phrase, ...row.hosts, ...row.programs, ...row.codes].join(" ").toLowerCase() };
@@ -48,11 +51,22 @@
     ["codes", (a, b) => b.codes.length - a.codes.length],
   ]);
 
+  /** @param {Row} row */
+  const isMostlySeen = (row) => row.tools > 0 && row.exercised * 2 >= row.tools;
+  /** @type {Map<string, (row: Row) => boolean>} */
+  const COVERAGES = new Map([
+    ["all", (row) => row.tools > 0 && row.worked === row.tools],
+    ["most", isMostlySeen],
+    ["little", (row) => !isMostlySeen(row)],
+  ]);
+
   /** @param {string} id */
   const byId = (id) => /** @type {HTMLElement} */ (document.getElementById(id));
   /** @param {string} selector */
   const all = (selector) => /** @type {HTMLElement[]} */ ([...document.querySelectorAll(selector)]);
   const search = /** @type {HTMLInputElement} */ (byId("search"));
+  /** Each one's id is the name of its setting. */
+  const menus = [...document.querySelectorAll("select")];
 
   /** The view lives in the address, so that it can be shared and survives the back button. */
   let view = new URLSearchParams();
@@ -74,13 +88,14 @@
   /**
    * The first few of a list, beginning with any that the search matched.
    * @param {string[]} list
+   * @param {(word: string) => Node | string} shown
    */
-  function some(list) {
+  function some(list, shown = (word) => word) {
     const wanted = terms();
     /** @param {string} word */
     const missed = (word) => Number(!wanted.some((term) => word.toLowerCase().includes(term)));
     const named = [...list].sort((a, b) => missed(a) - missed(b)).slice(0, NAMED);
-    const lines = named.map((word) => element("div", {}, word));
+    const lines = named.map((word) => element("div", {}, shown(word)));
     if (list.length > NAMED) lines[NAMED - 1].append(" ", element("small", {}, `+${list.length - NAMED}`));
     return lines;
   }
@@ -93,10 +108,10 @@
     const release = `${row.ecosystem} · ${row.version}${row.superseded ? " · superseded" : ""}`;
     const cells = [
       [element("a", { href: row.href }, row.name), element("small", {}, release)],
-      [element("span", { className: `badge ${row.verdict}` }, row.phrase)],
+      [element("span", { className: `badge ${row.verdict}`, title: meanings.get(row.verdict) }, row.phrase)],
       row.tools ? [bar, element("div", {}, counts)] : [element("small", {}, row.coverage)],
       some(row.hosts),
-      some(row.codes),
+      some(row.codes, (code) => element("a", { href: `findings/${code}.html`, title: meanings.get(code) }, code)),
     ];
     return element("tr", {}, ...cells.map((cell) => element("td", {}, ...cell)));
   }
@@ -114,9 +129,18 @@
 
   function show() {
     const [wanted, verdict, column] = [terms(), view.get("verdict"), view.get("sort") ?? "verdict"];
+    // A menu holds only what it offers, so an address cannot set a filter that the page does not show.
+    for (const menu of menus) {
+      menu.value = view.get(menu.id) ?? "";
+      menu.selectedIndex = Math.max(menu.selectedIndex, 0);
+    }
+    const [power, coverage] = menus.map((menu) => menu.value);
+    const explained = [verdict ?? "", power].filter((name) => meanings.has(name));
+    byId("meaning").textContent = explained.map((name) => `${name}: ${meanings.get(name)}`).join(" ");
     matches = entries
       .filter(({ row, words }) => (!verdict || row.verdict === verdict) && wanted.every((term) => words.includes(term)))
       .map(({ row }) => row)
+      .filter((row) => (!power || row.powers.includes(power)) && (COVERAGES.get(coverage)?.(row) ?? true))
       .sort(ORDERS.get(column) ?? (() => 0));
     if (view.has("reverse")) matches.reverse();
     for (const button of all("[data-verdict]")) {
@@ -146,6 +170,7 @@
   }
 
   search.addEventListener("input", () => change({ q: search.value }));
+  menus.forEach((menu) => menu.addEventListener("change", () => change({ [menu.id]: menu.value })));
   byId("more").addEventListener("click", showMore);
   for (const button of all("[data-verdict]")) {
     const { verdict } = button.dataset;
