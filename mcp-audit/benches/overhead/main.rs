@@ -5,6 +5,7 @@ mod agent;
 #[path = "../../tests/tracer/cgroup.rs"]
 #[expect(dead_code, reason = "the tests use the rest")]
 mod cgroup;
+mod changes;
 mod churn;
 mod contenders;
 #[path = "../../tests/system/watch/engine.rs"]
@@ -87,6 +88,7 @@ fn main() -> Result<()> {
             Work::Flood => flood::run(&mut field, args.flood_seconds)?,
             Work::Fleet => engine::apart(|| fleet::run(args.containers.into(), args.fleet_rounds.into()))?,
             Work::Churn => engine::apart(|| churn::run(args.churn))?,
+            Work::Changes => changes::run()?,
             Work::Site => site::run(args.manifests)?,
             _ => report::table(work, &rounds(&mut field, work, args.rounds as usize)?),
         }

@@ -34,6 +34,7 @@ pub(crate) enum Work {
     Fleet,
     Churn,
     Site,
+    Changes,
 }
 
 impl Work {
@@ -48,7 +49,8 @@ impl Work {
             Self::Flood => "one core opening new files",
             Self::Fleet => "many containers under `watch`",
             Self::Churn => "containers coming and going under `watch`",
-            Self::Site => "`report` on many manifests",
+            Self::Site => "`report` and `query` on many manifests",
+            Self::Changes => "`diff` and `report` on many changed tools",
         }
     }
 
@@ -58,7 +60,7 @@ impl Work {
             Self::RepeatedOpen | Self::NewOpen | Self::NeighbourOpen => OPENS,
             Self::NeighbourCall => SYSTEM_CALLS,
             Self::ServerCall => CALLS,
-            Self::ServerStart | Self::Flood | Self::Fleet | Self::Churn | Self::Site => 1,
+            Self::ServerStart | Self::Flood | Self::Fleet | Self::Churn | Self::Site | Self::Changes => 1,
         }
     }
 

@@ -85,7 +85,7 @@ pub(super) fn run(args: Args) -> Result<ExitStatus> {
                 &(serde_json::to_string(&Judged { manifest: &manifest, rules: compliance.as_ref() })? + "\n"),
             )?;
         } else if let Some(compliance) = compliance.as_ref().filter(|_| args.rules.markdown) {
-            print(&(compliance.for_markdown(&manifest.server) + "\n"))?;
+            print(&(compliance.for_markdown_with_coverage(&manifest) + "\n"))?;
         } else {
             let origins = entries.origin_of(spec).map(|origin| ("entry", origin.to_string())).into_iter();
             let lines = origins.chain(path.iter().map(|path| ("manifest", path.display().to_string())));

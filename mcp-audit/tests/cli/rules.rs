@@ -87,6 +87,23 @@ fn a_pin_is_judged_by_the_list_and_is_undecided_without_one() {
 }
 
 #[test]
+fn what_was_not_seen_or_is_withheld_does_not_pass() {
+    let folder = project("deny = ['run-commands']");
+    let path = folder.path().join("m.json");
+    let whole: Value = serde_json::from_slice(&fs::read(&path).unwrap()).unwrap();
+    expect(&folder, "show m.json --rules rules.toml", 0, "breaks no rule in what was seen");
+    let (mut lossy, mut withheld) = (whole.clone(), whole);
+    lossy["status"] = "incomplete".into();
+    lossy["gaps"] = json!([{ "code": "events-lost", "summary": "events were lost" }]);
+    withheld["findings"][0]["code"] = "withheld".into();
+    for (manifest, words) in [(lossy, "events-lost"), (withheld, "audit it without --withhold")] {
+        fs::write(&path, manifest.to_string()).unwrap();
+        expect(&folder, "show m.json --rules rules.toml", 3, words);
+        expect(&folder, "show m.json --rules rules.toml --markdown", 3, words);
+    }
+}
+
+#[test]
 fn an_acceptance_that_matches_nothing_is_reported() {
     let output = expect(&project(RULES), "show m.json", 0, "for \"gone.test\" in startup matches nothing");
     assert_eq!(output.stderr.lines().count(), 1, "{output:?}");

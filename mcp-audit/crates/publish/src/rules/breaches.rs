@@ -137,8 +137,11 @@ fn of_hosts(manifest: &Manifest, rules: &Rules) -> Vec<Breach> {
 }
 
 pub(super) fn undecided(manifest: &Manifest, target: Option<&Target>, rules: &Rules) -> Vec<String> {
-    let denies_a_flaw =
-        rules.denied.iter().any(|it| matches!(it.value, Denied::Finding(code) if Flaw::of(code).is_some()));
+    let denies_a_flaw = rules.denied.iter().any(|it| match it.value {
+        Denied::Finding(code) => Flaw::of(code).is_some(),
+        // An injection is one way to have this power.
+        Denied::Power(power) => power == Power::RunCommands,
+    });
     let withholds = manifest.findings.iter().any(|finding| finding.code == FindingCode::Withheld);
     let reasons = [
         (manifest.status == Status::Failed, "the audit failed, so it may break rules unseen"),

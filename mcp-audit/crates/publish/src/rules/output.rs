@@ -1,12 +1,15 @@
 //! What the rules make of a server, for a terminal, for Markdown and for SARIF.
 
+use std::collections::BTreeSet;
+
 use mcp_audit_model::acceptance::Acceptance;
-use mcp_audit_model::manifest::{Server, Severity};
+use mcp_audit_model::manifest::{Manifest, Server, Severity};
 use mcp_audit_model::text::count;
 
 use super::{Breach, Compliance};
 use crate::diff::markdown::code;
 use crate::diff::sarif::{Alert, Log};
+use crate::render::coverage;
 use crate::render::overview::when;
 use crate::render::style::{self, FAINT, Page, WARNING, clipped, paint};
 
@@ -91,6 +94,13 @@ impl Compliance {
             page.line(2, format_args!("{} {sentence}", paint(style, format_args!("{label:<9}"))));
         }
         page.0
+    }
+
+    /// With how much was seen, for where no summary of the audit stands beside it.
+    pub fn for_markdown_with_coverage(&self, manifest: &Manifest) -> String {
+        let gaps = BTreeSet::from_iter(manifest.earned_gaps().iter().map(|gap| gap.code));
+        let gaps = String::from_iter(gaps.iter().map(|gap| format!(" It has the gap `{gap}`.")));
+        format!("{}\nCoverage: {}.{gaps}\n", self.for_markdown(&manifest.server), coverage::sentence(manifest))
     }
 
     pub fn for_markdown(&self, server: &Server) -> String {

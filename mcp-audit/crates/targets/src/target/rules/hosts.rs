@@ -3,8 +3,8 @@
 use std::net::IpAddr;
 use std::str::FromStr;
 
+use crate::permits::HostRule;
 use crate::target::error::{InputError, Result, mention};
-use crate::watch::HostRule;
 
 /// What a manifest writes in place of the host of the user's own registry.
 const REGISTRIES: [&str; 2] = ["$NPM_REGISTRY", "$PYPI_INDEX"];
