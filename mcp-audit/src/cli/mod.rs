@@ -23,9 +23,9 @@ mod query;
 mod rejudge;
 mod replay;
 mod report;
+mod rules;
 #[cfg(target_os = "linux")]
 mod run;
-mod rules;
 mod schema;
 mod show;
 mod verify;

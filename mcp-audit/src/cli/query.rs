@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use mcp_audit_model::manifest::{FindingCode, Power};
 use mcp_audit_publish::query::{Answer, Condition, Package};
+use mcp_audit_publish::report;
 use mcp_audit_publish::report::feed::keys::PublicKey;
 use mcp_audit_publish::report::feed::{Feed, FeedError, Location};
-use mcp_audit_publish::report;
 use mcp_audit_targets::target::rules::{self, HostPattern};
 use serde::Serialize;
 
@@ -53,13 +53,15 @@ pub(super) fn run(args: Args) -> Result<ExitStatus> {
     let location = Location::new(&args.location)?;
     let (table, verified) = match location.plain_folder().filter(|_| keys.is_empty()) {
         Some(folder) => (report::table(folder)?, None),
-        None => match Feed::open(location, keys).and_then(|feed| Ok((feed.table()?, Some(feed.is_verified())))) {
-            Err(fault @ FeedError::Invalid { .. }) => {
-                note(&format!("the feed fails verification: {fault}"));
-                return Ok(ExitStatus::Unseen);
+        None => {
+            match Feed::open(location, keys).and_then(|feed| Ok((feed.table()?, Some(feed.is_verified())))) {
+                Err(fault @ FeedError::Invalid { .. }) => {
+                    note(&format!("the feed fails verification: {fault}"));
+                    return Ok(ExitStatus::Unseen);
+                }
+                read => read?,
             }
-            read => read?,
-        },
+        }
     };
     if verified == Some(false) {
         note("unverified: without --key, anyone could have written this");

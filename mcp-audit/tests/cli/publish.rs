@@ -255,7 +255,10 @@ fn the_results_can_count_each_server_once() {
     let publisher = Publisher::new();
     publisher.expect("report manifests --results RESULTS.md --newest", 0, "RESULTS.md");
     let page = publisher.read("RESULTS.md");
-    assert!(page.contains("| **all** | 1 of 1 ") && page.contains("@1.10.0") && !page.contains("@1.9.0"), "{page}");
+    assert!(
+        page.contains("| **all** | 1 of 1 ") && page.contains("@1.10.0") && !page.contains("@1.9.0"),
+        "{page}"
+    );
 }
 
 #[test]
@@ -269,7 +272,9 @@ fn the_pages_of_changes_hosts_and_findings_follow_the_manifests() {
     has("hosts/api.test", "2 audited versions");
     has("findings/remote-shell", "A shell that takes its commands from a socket.");
     has("servers/npm/@a/mailer/1.9.0", "a call did its job</summary>\n    <p class=\"mono\">send</p>");
-    for (version, words) in [("1.10.0", "no version was seen to behave"), ("1.9.0", "more than one audited version")] {
+    for (version, words) in
+        [("1.10.0", "no version was seen to behave"), ("1.9.0", "more than one audited version")]
+    {
         fs::remove_file(publisher.path(&format!("manifests/npm/@a/mailer/{version}.json"))).unwrap();
         publisher.expect("report manifests --out site", 0, "unsigned");
         has("changes", words);
@@ -291,10 +296,16 @@ fn a_folder_a_feed_and_a_feed_without_a_table_give_one_answer() {
     let (verified, answer) = ask("manifests");
     assert_eq!((verified, &answer["searched"]), (None, &json!(3)));
     assert_eq!(answer["matches"][0]["server"]["version"], "1.10.0");
-    assert_eq!(answer["matches"][0]["evidence"][0]["host"], json!({ "host": "new.test", "port": 443, "when": "tool:send" }));
+    assert_eq!(
+        answer["matches"][0]["evidence"][0]["host"],
+        json!({ "host": "new.test", "port": 443, "when": "tool:send" })
+    );
     assert_eq!(answer["undecided"][1]["doubt"], "partly-seen");
     fs::rename(publisher.path("site/manifests"), publisher.path("aside")).unwrap();
-    assert_eq!(ask(&format!("{}/site --key ours.pub", publisher.serve())), (Some(json!(true)), answer.clone()));
+    assert_eq!(
+        ask(&format!("{}/site --key ours.pub", publisher.serve())),
+        (Some(json!(true)), answer.clone())
+    );
     fs::rename(publisher.path("aside"), publisher.path("site/manifests")).unwrap();
     fs::remove_file(publisher.path("site/query.json")).unwrap();
     assert_eq!(ask("site"), (Some(json!(false)), answer));
@@ -303,7 +314,11 @@ fn a_folder_a_feed_and_a_feed_without_a_table_give_one_answer() {
 #[test]
 fn a_query_names_what_is_wrong_with_it_or_with_its_feed() {
     let publisher = Publisher::new();
-    publisher.expect("query site --host api.test", 0, "2 of 3 manifests matched.\n1 more cannot be ruled out");
+    publisher.expect(
+        "query site --host api.test",
+        0,
+        "2 of 3 manifests matched.\n1 more cannot be ruled out",
+    );
     publisher.expect("query site", 0, "unverified");
     publisher.expect("query site --can run-command", 2, "did you mean `run-commands`?");
     publisher.expect("query site --finding shell-injecton", 2, "did you mean `shell-injection`?");

@@ -102,7 +102,9 @@ fn hostile_text_stays_text_even_without_the_content_policy() {
         site.url("findings/credential-exfiltrated.html"),
         site.url("findings/events-lost.html"),
     ];
-    let steps = pages.iter().map(|page| json!({ "open": page, "unguarded": true, "width": 360, "evaluate": inspect }));
+    let steps = pages
+        .iter()
+        .map(|page| json!({ "open": page, "unguarded": true, "width": 360, "evaluate": inspect }));
     assert_eq!(site.browse(steps.collect()), json!(vec![json!([0, true, true]); pages.len()]));
 }
 
@@ -112,7 +114,8 @@ fn axe_finds_no_fault_in_any_kind_of_page_on_a_dark_phone_or_a_light_desktop() {
     let axe = Path::new(&provided("MCP_AUDIT_TEST_NODE_MODULES")).join("axe-core/axe.min.js");
     let unfold = "document.querySelectorAll('details').forEach((it) => (it.open = true)); \
                   document.documentElement.scrollWidth <= innerWidth";
-    let files = ["changes.html", "hosts.html", "findings.html", "findings/credential-exfiltrated.html", "index.html"];
+    let files =
+        ["changes.html", "hosts.html", "findings.html", "findings/credential-exfiltrated.html", "index.html"];
     let pages = files.map(|page| site.url(page)).into_iter();
     let pages = pages.chain(["document.querySelector('#rows tr:nth-child(2) a').href".into()]);
     let steps = [(360, true), (1200, false)].into_iter().flat_map(|(width, dark)| {
@@ -127,7 +130,8 @@ fn the_keyboard_alone_filters_and_goes_from_a_change_to_a_server_its_host_and_it
     let site = Site::new(3);
     let text = |selector: &str| format!("document.querySelector('{selector}').innerText");
     let view = format!("[{}, location.hash, {}]", text("#count"), text("#meaning"));
-    let follow = |link: &str, read: &str| json!({ "keys": [link, "Enter"], "follows": true, "evaluate": text(read) });
+    let follow =
+        |link: &str, read: &str| json!({ "keys": [link, "Enter"], "follows": true, "evaluate": text(read) });
     let values = site.browse(json!([
         { "open": site.url("index.html"), "keys": ["#seen", "ArrowDown"], "evaluate": view },
         { "keys": ["ArrowDown", "ArrowDown"], "evaluate": text("#count") },
@@ -144,7 +148,11 @@ fn the_keyboard_alone_filters_and_goes_from_a_change_to_a_server_its_host_and_it
     let expected = json!([
         ["3 of 3", "#seen=all", ""],
         "Nothing matches.",
-        ["2 of 2", "#seen=most&can=write-files", "write-files: It changed a file or folder that an argument chose."],
+        [
+            "2 of 2",
+            "#seen=most&can=write-files",
+            "write-files: It changed a file or folder that an argument chose."
+        ],
         "Changes in behaviour",
         "1 worked",
         "1 unseen",

@@ -267,7 +267,9 @@ impl Conditions {
 
     /// Whether the user chose how it was installed. A lockfile, as in `from uv.lock`, is the package's choice.
     pub fn has_install_options(&self) -> bool {
-        self.installed.iter().any(|words| words.strip_prefix("from ").is_none_or(|source| source.contains(' ')))
+        self.installed
+            .iter()
+            .any(|words| words.strip_prefix("from ").is_none_or(|source| source.contains(' ')))
     }
 
     /// Whether the server runs elsewhere, and was only asked for its definitions.

@@ -332,7 +332,11 @@ fn reinstalled(old: &Manifest, new: &Manifest) -> Option<Change> {
     };
     let summary = "is installed differently, which may explain other changes";
     let change = Change::new(Direction::Changed, Kind::Package, Severity::Low, "installed", summary);
-    Some(Change { details: vec![format!("was {}", how(old)), format!("now {}", how(new))], notable: true, ..change })
+    Some(Change {
+        details: vec![format!("was {}", how(old)), format!("now {}", how(new))],
+        notable: true,
+        ..change
+    })
 }
 
 fn moved_dependencies(old: &Manifest, new: &Manifest) -> Vec<MovedDependency> {

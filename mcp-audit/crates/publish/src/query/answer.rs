@@ -66,13 +66,19 @@ impl Answer<'_> {
             let name = paint(STRONG, clipped(&audit.server, LINE_WIDTH));
             let verdict = paint(of_verdict(audit.verdict), clipped(&audit.phrase, LINE_WIDTH));
             page.line(0, format_args!("{name}  {verdict}  {}", paint(FAINT, audit.coverage)));
-            evidence.iter().take(EVIDENCE_SHOWN).for_each(|it| page.line(2, clipped(it.sentence(), LINE_WIDTH)));
+            evidence
+                .iter()
+                .take(EVIDENCE_SHOWN)
+                .for_each(|it| page.line(2, clipped(it.sentence(), LINE_WIDTH)));
             if evidence.len() > EVIDENCE_SHOWN {
                 page.line(2, paint(FAINT, format_args!("and {} more", evidence.len() - EVIDENCE_SHOWN)));
             }
         }
         let gap = if self.matches.is_empty() { "" } else { "\n" };
-        page.line(0, format_args!("{gap}{} of {} matched.", self.matches.len(), count(self.searched, "manifest")));
+        page.line(
+            0,
+            format_args!("{gap}{} of {} matched.", self.matches.len(), count(self.searched, "manifest")),
+        );
         if !self.undecided.is_empty() {
             let label = paint(WARNING, format_args!("{} more cannot be ruled out", self.undecided.len()));
             page.line(0, format_args!("{label} (--json names each):"));

@@ -26,7 +26,9 @@ pub enum Condition {
 impl Condition {
     fn is_met_by(&self, feature: &Feature) -> bool {
         match (self, feature) {
-            (Self::Host(wanted), Feature::Host { host, port, .. }) => wanted.has_port(*port) && wanted.has_host(host),
+            (Self::Host(wanted), Feature::Host { host, port, .. }) => {
+                wanted.has_port(*port) && wanted.has_host(host)
+            }
             (Self::Finding(wanted), Feature::Finding { code, .. }) => wanted == code,
             (Self::Can(wanted), Feature::Power { power, .. }) => wanted == power,
             (Self::Dependency(wanted), Feature::Package { ecosystem, name, version }) => {
@@ -53,14 +55,17 @@ impl Condition {
 impl Table {
     /// The audits that meet every condition.
     pub fn ask(&self, conditions: &[Condition]) -> Answer<'_> {
-        let meeting = |condition: &Condition| Vec::from_iter(self.features.iter().map(|it| condition.is_met_by(it)));
+        let meeting =
+            |condition: &Condition| Vec::from_iter(self.features.iter().map(|it| condition.is_met_by(it)));
         let meeting: Vec<_> = conditions.iter().map(meeting).collect();
         let mut answer = Answer { searched: self.rows.len(), matches: Vec::new(), undecided: Vec::new() };
         for row in &self.rows {
             let (mut evidence, mut doubts) = (Vec::new(), Vec::new());
             for (condition, meets) in conditions.iter().zip(&meeting) {
                 let before = evidence.len();
-                evidence.extend(row.has.iter().filter(|place| meets[**place]).map(|place| &self.features[*place]));
+                evidence.extend(
+                    row.has.iter().filter(|place| meets[**place]).map(|place| &self.features[*place]),
+                );
                 if evidence.len() == before {
                     doubts.push(condition.doubt(&row.audit));
                 }

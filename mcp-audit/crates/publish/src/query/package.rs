@@ -45,17 +45,25 @@ impl FromStr for Package {
             Some(("pypi", rest)) => (Some(Ecosystem::Pypi), rest),
             _ => (None, text.trim()),
         };
-        let parts = text.split_once("==").or_else(|| text.rsplit_once('@').filter(|(name, _)| !name.is_empty()));
-        let (name, version) = parts.map_or((text, None), |(name, version)| (name, Some(version.trim_start_matches('v'))));
-        let only = |text: &str, marks: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c));
+        let parts =
+            text.split_once("==").or_else(|| text.rsplit_once('@').filter(|(name, _)| !name.is_empty()));
+        let (name, version) =
+            parts.map_or((text, None), |(name, version)| (name, Some(version.trim_start_matches('v'))));
+        let only =
+            |text: &str, marks: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || marks.contains(c));
         let is_exact = |version: &str| {
             version.starts_with(|c: char| c.is_ascii_digit())
                 && only(version, ".-+_!")
                 && !version.split('.').any(|part| matches!(part, "" | "x" | "X"))
         };
         let bare = name.strip_prefix('@').map_or(Some(name), |scoped| Some(scoped.split_once('/')?.1));
-        if bare.is_none_or(str::is_empty) || !only(name.trim_start_matches('@'), "/.-_") || !version.is_none_or(is_exact) {
-            return Err("write NAME or NAME@VERSION, with a version such as 4.17.21 or 4.17, and no range or tag");
+        if bare.is_none_or(str::is_empty)
+            || !only(name.trim_start_matches('@'), "/.-_")
+            || !version.is_none_or(is_exact)
+        {
+            return Err(
+                "write NAME or NAME@VERSION, with a version such as 4.17.21 or 4.17, and no range or tag",
+            );
         }
         Ok(Self { ecosystem, name: name.into(), version: version.map(String::from) })
     }

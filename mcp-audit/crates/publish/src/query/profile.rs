@@ -40,21 +40,44 @@ pub struct Audit {
 #[serde(rename_all = "kebab-case")]
 pub enum Feature {
     /// Port 0 stands for a look-up.
-    Host { host: String, port: u16, when: String },
+    Host {
+        host: String,
+        port: u16,
+        when: String,
+    },
     /// The first of those with this code and severity.
-    Finding { code: FindingCode, severity: Severity, summary: String, when: String },
-    Gap { code: GapCode, summary: String },
-    Power { power: Power, when: String },
+    Finding {
+        code: FindingCode,
+        severity: Severity,
+        summary: String,
+        when: String,
+    },
+    Gap {
+        code: GapCode,
+        summary: String,
+    },
+    Power {
+        power: Power,
+        when: String,
+    },
     /// A dependency, or the server's own package.
-    Package { ecosystem: Ecosystem, name: String, version: String },
+    Package {
+        ecosystem: Ecosystem,
+        name: String,
+        version: String,
+    },
 }
 
 impl Feature {
     pub fn sentence(&self) -> String {
         match self {
             Self::Host { host, port: 0, when } => format!("looks up {host}, in {when}"),
-            Self::Host { host, port, when } => format!("contacts {}, in {when}", spelling::address(host, *port)),
-            Self::Finding { code, severity, summary, when } => format!("{severity} {code}: {summary}, in {when}"),
+            Self::Host { host, port, when } => {
+                format!("contacts {}, in {when}", spelling::address(host, *port))
+            }
+            Self::Finding { code, severity, summary, when } => {
+                format!("{severity} {code}: {summary}, in {when}")
+            }
             Self::Gap { code, summary } => format!("{code}: {summary}"),
             Self::Power { power, when } => format!("can {power}, in {when}"),
             Self::Package { ecosystem, name, version } => format!("has {ecosystem}:{name} {version}"),
@@ -92,9 +115,14 @@ pub(crate) fn features(manifest: &Manifest) -> Vec<Feature> {
         all.extend(used.ports.iter().map(on));
     }
     all.extend(findings(manifest));
-    let gaps: BTreeMap<_, _> = manifest.earned_gaps().into_iter().rev().map(|gap| (gap.code, gap.summary)).collect();
+    let gaps: BTreeMap<_, _> =
+        manifest.earned_gaps().into_iter().rev().map(|gap| (gap.code, gap.summary)).collect();
     all.extend(gaps.into_iter().map(|(code, summary)| Feature::Gap { code, summary: short(&summary) }));
-    all.extend(powers::by_power(manifest).into_iter().map(|(power, tools)| Feature::Power { power, when: when(&tools) }));
+    all.extend(
+        powers::by_power(manifest)
+            .into_iter()
+            .map(|(power, tools)| Feature::Power { power, when: when(&tools) }),
+    );
     all.extend(packages(manifest));
     all.sort();
     all.dedup();
@@ -119,11 +147,15 @@ fn packages(manifest: &Manifest) -> impl Iterator<Item = Feature> {
     let is_python = server.ecosystem == Ecosystem::Pypi || manifest.conditions.runtime.starts_with("python");
     let registry = if is_python { Ecosystem::Pypi } else { Ecosystem::Npm };
     let dependencies = manifest.dependencies.iter();
-    let dependencies =
-        dependencies.flat_map(move |(name, versions)| versions.iter().map(move |version| (registry, name, version)));
-    dependencies
-        .chain([(server.ecosystem, &server.name, &server.version)])
-        .map(|(ecosystem, name, version)| Feature::Package { ecosystem, name: name.clone(), version: version.clone() })
+    let dependencies = dependencies
+        .flat_map(move |(name, versions)| versions.iter().map(move |version| (registry, name, version)));
+    dependencies.chain([(server.ecosystem, &server.name, &server.version)]).map(
+        |(ecosystem, name, version)| Feature::Package {
+            ecosystem,
+            name: name.clone(),
+            version: version.clone(),
+        },
+    )
 }
 
 fn when<'a>(phases: impl IntoIterator<Item = &'a Phase>) -> String {

@@ -61,7 +61,10 @@ impl Table {
         let table: Self = serde_json::from_slice(bytes)
             .map_err(|cause| format!("cannot be read ({cause}); if a newer mcp-audit wrote it, upgrade"))?;
         if table.schema != SCHEMA {
-            return Err(format!("has schema {}, and this mcp-audit reads {SCHEMA}; upgrade mcp-audit", table.schema));
+            return Err(format!(
+                "has schema {}, and this mcp-audit reads {SCHEMA}; upgrade mcp-audit",
+                table.schema
+            ));
         }
         match table.rows.iter().flat_map(|row| &row.has).all(|place| *place < table.features.len()) {
             true => Ok(table),

@@ -64,14 +64,17 @@ fn a_package_is_named_as_its_registry_would_and_a_range_is_refused() {
     ] {
         assert_eq!(text.parse::<Package>().unwrap().is(ecosystem, name, version), expected, "{text}");
     }
-    for text in ["", "@a", "@a/*", "b@", "b@^4", "b@4.x", "b@latest", "b>=1", "b@1.0, 2.0", "b 1.0", "cargo:b"] {
+    for text in
+        ["", "@a", "@a/*", "b@", "b@^4", "b@4.x", "b@latest", "b>=1", "b@1.0, 2.0", "b 1.0", "cargo:b"]
+    {
         assert!(text.parse::<Package>().is_err(), "{text}");
     }
 }
 
 #[test]
 fn a_servers_text_stays_on_its_line() {
-    let finding = json!({ "code": "remote-shell", "severity": "high", "phase": "tool:\u{7}", "summary": "a\nb" });
+    let finding =
+        json!({ "code": "remote-shell", "severity": "high", "phase": "tool:\u{7}", "summary": "a\nb" });
     let table = table(&[json!({ "findings": [finding] })]);
     let text = table.ask(&[Condition::Finding(FindingCode::RemoteShell)]).for_terminal();
     assert!(text.contains("\n  high remote-shell: a\\nb, in tool:\\u{7}\n"), "{text}");

@@ -29,9 +29,10 @@ fn replay(manifest: &Manifest, tool: Option<&str>) -> String {
     // No flag says how to install it, so the list's entry has to, and that gives the rest as well.
     let is_listed = conditions.has_install_options();
     let target = match server.ecosystem {
-        Ecosystem::Npm | Ecosystem::Pypi | Ecosystem::Local if is_listed => {
-            server.id.iter().fold(format!("{}:{}", server.ecosystem, server.name), |name, id| format!("{name}~{id}"))
-        }
+        Ecosystem::Npm | Ecosystem::Pypi | Ecosystem::Local if is_listed => server
+            .id
+            .iter()
+            .fold(format!("{}:{}", server.ecosystem, server.name), |name, id| format!("{name}~{id}")),
         _ if is_listed => "ENTRY".into(),
         Ecosystem::Local => "FOLDER".into(),
         Ecosystem::Mcpb => "BUNDLE".into(),

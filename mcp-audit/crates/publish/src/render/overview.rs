@@ -70,11 +70,17 @@ impl Verdict {
     /// What it says, for a reader who has not seen the manual.
     pub(crate) fn meaning(self) -> &'static str {
         match self {
-            Self::Clean => "Every tool worked, all that it did was seen, and none of that calls for a second look.",
+            Self::Clean => {
+                "Every tool worked, all that it did was seen, and none of that calls for a second look."
+            }
             Self::Accepted => "You have accepted each of its findings.",
-            Self::Partial => "Nothing that was seen calls for a second look, but not all of it was seen at work.",
+            Self::Partial => {
+                "Nothing that was seen calls for a second look, but not all of it was seen at work."
+            }
             Self::Low => "Its worst finding is minor: worth knowing, and common in honest servers.",
-            Self::Incomplete => "Something could not be seen, so the lack of a serious finding proves little.",
+            Self::Incomplete => {
+                "Something could not be seen, so the lack of a serious finding proves little."
+            }
             Self::Failed => "It never served, or could not be observed, so what its tools do is unknown.",
             Self::Medium => "Its worst finding may be harmless or not. Read it before you run the server.",
             Self::High => "Its worst finding could do serious harm. Do not run it until you understand why.",

@@ -65,7 +65,9 @@ pub fn publish_withholding(
     let listed = in_parallel(&groups, |paths| {
         let stored = catalogue::load(paths, withheld)?;
         let releases = catalogue::releases(&stored);
-        let one = |index| Ok((publish_one(&releases, index, &pages, &publisher)?, builder.row(&stored[index].manifest)));
+        let one = |index| {
+            Ok((publish_one(&releases, index, &pages, &publisher)?, builder.row(&stored[index].manifest)))
+        };
         (0..releases.len()).map(one).collect()
     })?;
     let (listed, rows): (Vec<_>, _) =

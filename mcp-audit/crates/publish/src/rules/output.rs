@@ -100,7 +100,11 @@ impl Compliance {
     pub fn for_markdown_with_coverage(&self, manifest: &Manifest) -> String {
         let gaps = BTreeSet::from_iter(manifest.earned_gaps().iter().map(|gap| gap.code));
         let gaps = String::from_iter(gaps.iter().map(|gap| format!(" It has the gap `{gap}`.")));
-        format!("{}\nCoverage: {}.{gaps}\n", self.for_markdown(&manifest.server), coverage::sentence(manifest))
+        format!(
+            "{}\nCoverage: {}.{gaps}\n",
+            self.for_markdown(&manifest.server),
+            coverage::sentence(manifest)
+        )
     }
 
     pub fn for_markdown(&self, server: &Server) -> String {

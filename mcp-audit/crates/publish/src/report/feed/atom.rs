@@ -36,34 +36,33 @@ impl<'a> Dated<'a> {
 
     pub(crate) fn render(&self, publication: &Publication) -> String {
         let Self { entries, earlier } = self;
-    let link = |path: &str| {
-        let absolute = publication.url.and_then(|base| base.join(&href(path)).ok());
-        escape(&absolute.map_or_else(|| href(path), String::from)).into_owned()
-    };
-    let identity = publication.url.map_or(publication.title, url::Url::as_str);
-    let id = format!("urn:mcp-audit:feed:{}", sha256(identity.as_bytes()));
-    let updated = entries.first().map(|(date, ..)| date).or(earlier.get(&id)).unwrap_or(&publication.now);
-    let title = escape(publication.title);
-    let mut xml = format!(
-        "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<feed xmlns=\"http://www.w3.org/2005/Atom\">\n\
+        let link = |path: &str| {
+            let absolute = publication.url.and_then(|base| base.join(&href(path)).ok());
+            escape(&absolute.map_or_else(|| href(path), String::from)).into_owned()
+        };
+        let identity = publication.url.map_or(publication.title, url::Url::as_str);
+        let id = format!("urn:mcp-audit:feed:{}", sha256(identity.as_bytes()));
+        let updated = entries.first().map(|(date, ..)| date).or(earlier.get(&id)).unwrap_or(&publication.now);
+        let title = escape(publication.title);
+        let mut xml = format!(
+            "<?xml version=\"1.0\" encoding=\"utf-8\"?>\n<feed xmlns=\"http://www.w3.org/2005/Atom\">\n\
          <id>{id}</id><updated>{updated}</updated>\n<title>{title}: behaviour changes</title>\n\
          <author><name>{title}</name></author>\n<link href=\"{}\"/>\n<link rel=\"self\" href=\"{}\"/>\n",
-        link(crate::report::site::INDEX_PAGE),
-        link(FILE),
-    );
-    for (date, News { id, title, severity, lines, .. }, listed) in entries {
-        let lines: Vec<_> = lines.iter().map(|line| escape(line)).collect();
-        xml += &format!(
-            "<entry>\n<id>{id}</id><updated>{date}</updated>\n<title>{}</title>\n<link href=\"{}\"/>\n\
-             <category term=\"{severity}\"/>\n<summary type=\"text\">{}</summary>\n</entry>\n",
-            escape(title),
-            link(&page_path(&listed.entry.server)),
-            lines.join("\n"),
+            link(crate::report::site::INDEX_PAGE),
+            link(FILE),
         );
+        for (date, News { id, title, severity, lines, .. }, listed) in entries {
+            let lines: Vec<_> = lines.iter().map(|line| escape(line)).collect();
+            xml += &format!(
+                "<entry>\n<id>{id}</id><updated>{date}</updated>\n<title>{}</title>\n<link href=\"{}\"/>\n\
+             <category term=\"{severity}\"/>\n<summary type=\"text\">{}</summary>\n</entry>\n",
+                escape(title),
+                link(&page_path(&listed.entry.server)),
+                lines.join("\n"),
+            );
+        }
+        xml + "</feed>\n"
     }
-    xml + "</feed>\n"
-}
-
 }
 
 /// The dates in the feed that we wrote last time. Manifests hold none, and an entry must keep its own.

@@ -44,7 +44,8 @@ impl<'a> Publisher<'a> {
         if let Some(index) = index {
             return Ok(Self { out, keys: publication.keys, earlier: index.servers });
         }
-        let ours = [INDEX_FILE, table::FILE, site::INDEX_PAGE, atom::FILE, "manifests", "servers", "attestations"];
+        let ours =
+            [INDEX_FILE, table::FILE, site::INDEX_PAGE, atom::FILE, "manifests", "servers", "attestations"];
         if let Some(name) = ours.into_iter().find(|name| out.join(name).exists()) {
             return occupied(Path::new(name));
         }
@@ -92,7 +93,9 @@ impl<'a> Publisher<'a> {
         for folder in [HOSTS, FINDINGS] {
             let files = fs::read_dir(self.out.join(folder)).into_iter().flatten().flatten();
             let paths = files.map(|file| format!("{folder}/{}", file.file_name().to_string_lossy()));
-            paths.filter(|path| path.ends_with(".html") && !shared.contains_key(path)).try_for_each(|path| self.remove(&path))?;
+            paths
+                .filter(|path| path.ends_with(".html") && !shared.contains_key(path))
+                .try_for_each(|path| self.remove(&path))?;
         }
         self.attest(INDEX_ENVELOPE, || Some(Statement::about_files(digests)))?;
         let current: BTreeSet<&String> = listed.iter().map(|it| &it.entry.manifest).collect();

@@ -110,7 +110,8 @@ impl Feed {
             self.check_file(table::FILE, &bytes)?;
         }
         let table = Table::parse(&bytes).map_err(|fault| invalid(table::FILE, fault))?;
-        let agrees = table.rows.iter().map(|row| &row.audit.server).eq(self.entries.iter().map(|it| &it.server));
+        let agrees =
+            table.rows.iter().map(|row| &row.audit.server).eq(self.entries.iter().map(|it| &it.server));
         agrees.then_some(table).ok_or_else(|| invalid(table::FILE, "lists other servers than the index does"))
     }
 

@@ -88,7 +88,8 @@ impl Pages {
         table: &Table,
         news: &[(Timestamp, &News, &Listed)],
     ) -> Result<BTreeMap<String, String>, ReportError> {
-        let mut files: BTreeMap<_, _> = self.index(listed)?.map(|(name, text)| (name.to_owned(), text)).collect();
+        let mut files: BTreeMap<_, _> =
+            self.index(listed)?.map(|(name, text)| (name.to_owned(), text)).collect();
         let changes = (CHANGES_PAGE.into(), "changes", changes(listed, news));
         for (path, template, context) in topics::pages(listed, table).into_iter().chain([changes]) {
             files.insert(path, self.0.get_template(template)?.render(context)?);
@@ -115,8 +116,11 @@ impl Pages {
         })?;
         let assets = ASSETS.into_iter().map(|(name, text)| (name, text.into()));
         // A page that was opened from a file cannot fetch, but it can load a script.
-        let terms = [&glossary::FINDINGS, &glossary::GAPS, &glossary::POWERS].into_iter().flat_map(|terms| terms.iter());
-        let mut meanings: BTreeMap<_, _> = terms.map(|term| (term.name.as_str(), term.meaning.as_str())).collect();
+        let terms = [&glossary::FINDINGS, &glossary::GAPS, &glossary::POWERS]
+            .into_iter()
+            .flat_map(|terms| terms.iter());
+        let mut meanings: BTreeMap<_, _> =
+            terms.map(|term| (term.name.as_str(), term.meaning.as_str())).collect();
         meanings.extend(rows.iter().map(|row| (row.verdict.word(), row.verdict.meaning())));
         let rows = format!(
             "globalThis.rows = {};\nglobalThis.meanings = {};\n",

@@ -53,7 +53,11 @@ pub(super) fn pages(listed: &[Listed], table: &Table) -> Vec<Page> {
     });
     let codes = by_code.iter().map(|(code, members)| {
         let kind = if finding_code(members).is_some() { "finding" } else { "gap" };
-        (code_path(code), "topic", topic(kind, code, glossary::meaning(code).unwrap_or_default(), members, listed))
+        (
+            code_path(code),
+            "topic",
+            topic(kind, code, glossary::meaning(code).unwrap_or_default(), members, listed),
+        )
     });
     let lists = [
         (HOSTS_PAGE.into(), "hosts", host_list(&by_host, unlisted)),
@@ -70,7 +74,8 @@ fn finding_code(members: &Members) -> Option<FindingCode> {
 }
 
 fn topic(kind: &str, name: &str, meaning: &str, members: &Members, listed: &[Listed]) -> Value {
-    let mut worst_first = Vec::from_iter(members.iter().map(|(place, features)| (&listed[*place].row, features)));
+    let mut worst_first =
+        Vec::from_iter(members.iter().map(|(place, features)| (&listed[*place].row, features)));
     worst_first.sort_by_key(|(row, _)| (row.superseded, Reverse(row.verdict)));
     let rows = worst_first.into_iter().take(ROW_LIMIT).map(|(row, features)| {
         let lines = features.iter().take(LINE_LIMIT).map(|feature| match feature {
@@ -95,14 +100,18 @@ fn topic(kind: &str, name: &str, meaning: &str, members: &Members, listed: &[Lis
 fn host_list(by_host: &BTreeMap<&str, Members>, unlisted: usize) -> Value {
     let mut hosts = Vec::from_iter(by_host);
     hosts.sort_by_key(|(_, members)| Reverse(members.len()));
-    let line = |(host, members): (&&str, &Members)| (host.to_string(), href(&host_path(host)), members.len(), hosts::meaning(host));
+    let line = |(host, members): (&&str, &Members)| {
+        (host.to_string(), href(&host_path(host)), members.len(), hosts::meaning(host))
+    };
     context! { root => "", hosts => Vec::from_iter(hosts.into_iter().map(line)), unlisted }
 }
 
 fn code_list(by_code: &BTreeMap<String, Members>) -> Value {
     let lines = |terms: &'static [glossary::Term]| {
         let seen = terms.iter().filter_map(|term| Some((term, by_code.get(&term.name)?.len())));
-        let mut lines = Vec::from_iter(seen.map(|(term, number)| (&term.name, code_path(&term.name), number, &term.meaning)));
+        let mut lines = Vec::from_iter(
+            seen.map(|(term, number)| (&term.name, code_path(&term.name), number, &term.meaning)),
+        );
         lines.sort_by_key(|(_, _, number, _)| Reverse(*number));
         lines
     };
