@@ -45,7 +45,7 @@ impl<'a> Publisher<'a> {
             return Ok(Self { out, keys: publication.keys, earlier: index.servers });
         }
         let ours =
-            [INDEX_FILE, table::FILE, site::INDEX_PAGE, atom::FILE, "manifests", "servers", "attestations"];
+            [INDEX_FILE, site::INDEX_PAGE, atom::FILE, table::FILE, "manifests", "servers", "attestations"];
         if let Some(name) = ours.into_iter().find(|name| out.join(name).exists()) {
             return occupied(Path::new(name));
         }
