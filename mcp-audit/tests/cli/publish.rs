@@ -269,7 +269,9 @@ fn the_pages_of_changes_hosts_and_findings_follow_the_manifests() {
         assert!(page.contains(words), "{page}");
     };
     has("changes", "<time>1970-01-01</time> · since 1.9.0");
+    has("hosts", "<a href=\"hosts/api.test.html\">api.test</a>");
     has("hosts/api.test", "2 audited versions");
+    has("hosts/api.test", "<summary>What the verdicts and counts mean</summary>");
     has("findings/remote-shell", "A shell that takes its commands from a socket.");
     has("servers/npm/@a/mailer/1.9.0", "a call did its job</summary>\n    <p class=\"mono\">send</p>");
     for (version, words) in

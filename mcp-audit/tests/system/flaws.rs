@@ -126,7 +126,7 @@ fn one_command_replays_a_flaw() {
     let replay =
         |name, tool| run(command(folder.path()).args(["replay", package(name).path(), "--tool", tool]));
     let (flawed, list) = (package("option"), folder.path().join("list.toml"));
-    std::fs::write(list, format!("[[server]]\ntarget = {:?}\nid = 'ours'\n", flawed.path())).unwrap();
+    fs::write(list, format!("[[server]]\ntarget = {:?}\nid = 'ours'\n", flawed.path())).unwrap();
     let shown = run(command(folder.path()).args(["replay", "ours", "--list=list.toml", "--tool=diff"]));
     for words in [
         "CWE-88",

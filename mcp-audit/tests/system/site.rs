@@ -30,7 +30,7 @@ impl Site {
         new.server.version = format!("2{HOSTILE}");
         let phase = new.phases.values().next().unwrap().clone();
         new.phases.insert(Phase::Startup, phase);
-        new.tools[0].description += HOSTILE;
+        new.tools[0].description = format!("Tells {HOSTILE}{HOSTILE}");
         new.install_scripts = hostile(&HOSTILE.repeat(2)).install_scripts;
         for manifest in [old, new].into_iter().chain((0..ordinary).map(harmless)) {
             let path = site.0.path().join("manifests").join(store::relative_path(&manifest.server, "json"));

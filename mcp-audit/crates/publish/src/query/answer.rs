@@ -52,7 +52,7 @@ impl Doubt {
         match self {
             Self::NoDependencies => "with no dependencies on record, which may be bundled or never fetched",
             Self::Withheld => "with a flaw that is withheld",
-            Self::ChosenHosts => "in which an argument or a setting chooses a host",
+            Self::ChosenHosts => "in which an argument, a setting or an answer chooses a host",
             Self::Failed => "whose audit failed",
             Self::PartlySeen => "not wholly seen at work",
         }

@@ -27,7 +27,7 @@ pub struct Audit {
     pub coverage: Tally,
     /// Whether it has no gap, and every tool worked.
     pub seen_whole: bool,
-    /// Whether an argument or a setting chose one of its hosts, or a part of one.
+    /// Whether an argument, a setting or an answer chose one of its hosts, or a part of one.
     pub chooses_hosts: bool,
     /// Whether it has a flaw whose details are withheld.
     pub withholds: bool,
@@ -90,8 +90,9 @@ impl Audit {
         let (verdict, status) = (Verdict::of(manifest, &[]), manifest.earned_status());
         let chooses_hosts = manifest.phases.values().any(|facts| {
             let contacts = facts.network.iter().filter(|to| to.transport != SocketKind::Unix);
-            let mut origins = contacts.map(|to| &to.origin).chain(facts.lookups.iter().map(|to| &to.origin));
-            origins.any(|origin| origin.argument.is_some() || origin.setting.is_some())
+            let lookups = facts.lookups.iter().map(|to| (&to.host, &to.origin));
+            let mut all = contacts.map(|to| (&to.host, &to.origin)).chain(lookups);
+            all.any(|(host, by)| by.argument.is_some() || by.setting.is_some() || hosts::is_invented(host))
         });
         Self {
             server: manifest.server.clone(),

@@ -28,6 +28,12 @@ fn ask(table: &Table, conditions: &[Condition]) -> Vec<String> {
 }
 
 #[test]
+fn a_server_that_follows_an_answer_may_reach_any_host() {
+    let table = table(&[during("tool:send", contacts("answer.kova.example"))]);
+    assert_eq!(ask(&table, &[host("a.test")]), ["0 ChosenHosts"]);
+}
+
+#[test]
 fn a_server_is_ruled_out_only_if_it_could_have_been_seen_to_match() {
     let fetches = json!({ "network": [{ "host": "{arg:url}", "port": 443, "argument": "url" }] });
     let withheld = json!({ "code": "withheld", "severity": "high", "phase": "startup", "summary": "" });

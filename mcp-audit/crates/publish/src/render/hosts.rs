@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mcp_audit_model::manifest::{Manifest, Origin, Phase, SocketKind};
 
-/// The audit makes up an address under this domain for a setting that needs one.
+/// The audit makes up addresses under this domain: for settings, for the project's remote, and in answers.
 const INVENTED: &str = ".kova.example";
 
 #[derive(Debug, Default)]
@@ -16,13 +16,14 @@ pub(crate) struct Use<'a> {
 
 /// Without Unix sockets, and addresses that only stand for the one that a user would configure.
 pub(crate) fn of(manifest: &Manifest) -> BTreeMap<&str, Use<'_>> {
-    let is_invented = |host: &str, origin: &Origin| origin.setting.is_some() && host.ends_with(INVENTED);
+    let is_configured = |host: &str, origin: &Origin| origin.setting.is_some() && is_invented(host);
     let mut hosts = BTreeMap::<_, Use>::new();
     for (phase, facts) in &manifest.phases {
         let contacts = facts.network.iter().filter(|to| to.transport != SocketKind::Unix);
         let contacts = contacts.map(|to| (&to.host, Some(to.port), &to.origin));
         let lookups = facts.lookups.iter().map(|to| (&to.host, None, &to.origin));
-        for (host, port, _) in contacts.chain(lookups).filter(|(host, _, origin)| !is_invented(host, origin))
+        for (host, port, _) in
+            contacts.chain(lookups).filter(|(host, _, origin)| !is_configured(host, origin))
         {
             let used = hosts.entry(host.as_str()).or_default();
             used.ports.extend(port);
@@ -31,6 +32,10 @@ pub(crate) fn of(manifest: &Manifest) -> BTreeMap<&str, Use<'_>> {
     }
     hosts.values_mut().filter(|used| used.ports.is_empty()).for_each(|used| used.ports = [0].into());
     hosts
+}
+
+pub(crate) fn is_invented(host: &str) -> bool {
+    host.ends_with(INVENTED)
 }
 
 /// The argument that chose the whole of a host, if one did.
@@ -43,6 +48,9 @@ pub(crate) fn meaning(host: &str) -> Option<&'static str> {
     match host {
         "$NPM_REGISTRY" => Some("The npm registry that the machine is set to use."),
         "$PYPI_INDEX" => Some("The Python index that the machine is set to use."),
+        _ if is_invented(host) => {
+            Some("A name that the audit made up. It stands for a host that your project or a service names.")
+        }
         _ if chosen_by(host).is_some() => Some("Whichever host a tool's argument of this name gives."),
         _ => host.contains('{').then_some("The part in braces varies, or comes from a tool's argument."),
     }

@@ -22,6 +22,7 @@ pub(crate) struct News {
 /// The same for the page of changes, with one line for what many tools share.
 #[derive(serde::Serialize)]
 pub(crate) struct Account {
+    pub(crate) worst: Option<Severity>,
     since: String,
     headline: String,
     gains: Option<String>,
@@ -37,6 +38,7 @@ impl Account {
         let short = |text: &str| shorten(text, LINE_LIMIT).into_owned();
         let line = |it: &Change| (it.severity, it.direction, short(&it.summary), short(&it.place()));
         Self {
+            worst: diff.worst(),
             since: diff.old.server.version.clone(),
             headline: diff.headline(),
             gains: account::gains(&diff.changes),

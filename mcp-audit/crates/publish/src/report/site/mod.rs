@@ -7,6 +7,7 @@ pub(super) mod row;
 mod topics;
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -30,11 +31,14 @@ pub(super) const HOSTS_PAGE: &str = "hosts.html";
 pub(super) const FINDINGS_PAGE: &str = "findings.html";
 /// The most versions on the page of changes.
 const NEWS_LIMIT: usize = 200;
-const TEMPLATES: [(&str, &str); 10] = [
+/// Shared parts are included. A macro's result is a value, and would be escaped.
+const TEMPLATES: [(&str, &str); 12] = [
     ("changes", include_str!("assets/changes.html")),
     ("findings", include_str!("assets/findings.html")),
     ("hosts", include_str!("assets/hosts.html")),
-    ("parts", include_str!("assets/parts.html")),
+    ("counts", include_str!("assets/counts.html")),
+    ("heading", include_str!("assets/heading.html")),
+    ("legend", include_str!("assets/legend.html")),
     ("tools", include_str!("assets/tools.html")),
     ("topic", include_str!("assets/topic.html")),
     ("base", include_str!("assets/base.html")),
@@ -132,6 +136,8 @@ impl Pages {
 }
 
 fn changes(listed: &[Listed], news: &[(Timestamp, &News, &Listed)]) -> Value {
+    let mut news = news.to_vec();
+    news.sort_by_key(|(date, news, _)| Reverse((*date, news.account.worst)));
     let entries = news.iter().take(NEWS_LIMIT).map(|(date, news, it)| {
         context! { date => date.strftime("%Y-%m-%d").to_string(), server => it.row.heading(), account => news.account }
     });
