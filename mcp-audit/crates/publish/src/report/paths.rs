@@ -4,6 +4,11 @@
 
 use mcp_audit_model::manifest::{Server, store};
 
+pub(super) const CHANGES_PAGE: &str = "changes.html";
+pub(super) const HOSTS_PAGE: &str = "hosts.html";
+pub(super) const FINDINGS_PAGE: &str = "findings.html";
+/// The most hosts for which one server earns a page.
+pub(super) const HOST_LIMIT: usize = 200;
 /// The folders of the pages by host, and by the code of a finding or a gap.
 pub(super) const HOSTS: &str = "hosts";
 pub(super) const FINDINGS: &str = "findings";

@@ -11,7 +11,9 @@ use super::attestation::Statement;
 use super::keys::SigningKey;
 use super::{Entry, INDEX_ENVELOPE, INDEX_FILE, INDEX_SCHEMA, Index, atom, envelope};
 use crate::query::table::{self, Table};
-use crate::report::paths::{FINDINGS, HOSTS, attestation_path, manifest_path, page_path};
+use crate::report::paths::{
+    CHANGES_PAGE, FINDINGS, FINDINGS_PAGE, HOSTS, HOSTS_PAGE, attestation_path, manifest_path, page_path,
+};
 use crate::report::{Listed, Publication, ReportError, site};
 
 pub(crate) struct Publisher<'a> {
@@ -32,7 +34,7 @@ impl<'a> Publisher<'a> {
             return occupied(source);
         }
         // A site of release 0.1.0 had none of these, so any that is there is the user's.
-        let later = [site::CHANGES_PAGE, site::HOSTS_PAGE, site::FINDINGS_PAGE, HOSTS, FINDINGS];
+        let later = [CHANGES_PAGE, HOSTS_PAGE, FINDINGS_PAGE, HOSTS, FINDINGS];
         if !out.join(table::FILE).exists()
             && let Some(name) = later.into_iter().find(|name| out.join(name).exists())
         {

@@ -19,6 +19,7 @@ use super::catalogue::Release;
 use super::escape::escape;
 use super::feed::Entry;
 use super::feed::news::News;
+use super::paths::CHANGES_PAGE;
 use super::{Listed, ReportError};
 use crate::query::table::Table;
 use crate::render::coverage::Tally;
@@ -26,9 +27,6 @@ use crate::render::overview::Verdict::{Clean, Failed, High, Incomplete, Low, Med
 use crate::render::overview::{Reached, Verdict};
 
 pub(super) const INDEX_PAGE: &str = "index.html";
-pub(super) const CHANGES_PAGE: &str = "changes.html";
-pub(super) const HOSTS_PAGE: &str = "hosts.html";
-pub(super) const FINDINGS_PAGE: &str = "findings.html";
 /// The most versions on the page of changes.
 const NEWS_LIMIT: usize = 200;
 /// Shared parts are included. A macro's result is a value, and would be escaped.

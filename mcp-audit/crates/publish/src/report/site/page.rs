@@ -8,13 +8,12 @@ use minijinja::{Value, context};
 
 use super::map::Map;
 use super::pairs::Pairs;
-use super::topics::HOST_LIMIT;
 use crate::diff::{Change, Diff, account};
 use crate::render::overview::{self, Reached, Verdict};
 use crate::render::{coverage, facts, flaw, hosts, powers};
 use crate::report::catalogue::{Release, lineage};
 use crate::report::feed::{Entry, hash_digests};
-use crate::report::paths::{attestation_path, code_path, host_path, href, page_path};
+use crate::report::paths::{HOST_LIMIT, attestation_path, code_path, host_path, href, page_path};
 
 /// The most versions on each side of its own that a page's timeline shows.
 const NEIGHBOURS: usize = 12;

@@ -7,15 +7,12 @@ use mcp_audit_model::manifest::{FindingCode, advice, glossary};
 use mcp_audit_model::text::count;
 use minijinja::{Value, context};
 
-use super::{FINDINGS_PAGE, HOSTS_PAGE};
 use crate::query::profile::Feature;
 use crate::query::table::Table;
 use crate::render::hosts;
 use crate::report::Listed;
-use crate::report::paths::{code_path, host_path, href};
+use crate::report::paths::{FINDINGS_PAGE, HOST_LIMIT, HOSTS_PAGE, code_path, host_path, href};
 
-/// The most hosts for which one server earns a page.
-pub(super) const HOST_LIMIT: usize = 200;
 /// The most versions that one page lists, and the most lines for each.
 const ROW_LIMIT: usize = 500;
 const LINE_LIMIT: usize = 8;
