@@ -1,6 +1,6 @@
 //! What one audit could not have seen of another's behaviour.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mcp_audit_model::manifest::{Conditions, Gap, GapCode, Manifest, Phase, Status};
 use mcp_audit_model::text::count;
@@ -33,13 +33,18 @@ pub(super) struct Comparability<'a> {
     /// How the user ran the two differently.
     settings: Option<String>,
     tools: BTreeSet<&'a str>,
+    /// Its gaps, under the one tool's phase that each can hide, or else under none.
+    gaps: BTreeMap<Option<&'a Phase>, Vec<&'a Gap>>,
 }
 
 impl<'a> Comparability<'a> {
     pub(super) fn new(manifest: &'a Manifest, other: &'a Manifest) -> Self {
         let comparable = [manifest, other].iter().all(|m| !m.is_watched() && m.status != Status::Failed);
         let settings = different_settings(&manifest.conditions, &other.conditions).filter(|_| comparable);
+        let mut gaps = BTreeMap::<_, Vec<_>>::new();
+        manifest.gaps.iter().for_each(|gap| gaps.entry(confined_to(gap)).or_default().push(gap));
         Self {
+            gaps,
             manifest,
             other,
             settings,
@@ -69,7 +74,8 @@ impl<'a> Comparability<'a> {
         if self.settings.is_some() && *phase != Phase::Install {
             return self.settings.clone();
         }
-        if let Some(gap) = self.manifest.gaps.iter().find(|gap| hides(gap, behaviour, phase)) {
+        let mut gaps = [None, Some(phase)].into_iter().filter_map(|place| self.gaps.get(&place)).flatten();
+        if let Some(gap) = gaps.find(|gap| hides(gap, behaviour, phase)) {
             return Some(format!("the audit of {} has the gap {}", self.name(), gap.code));
         }
         if LISTED.contains(&kind) || is_about_definition(behaviour) { None } else { self.never_ran(phase) }
@@ -221,6 +227,13 @@ fn is_about_definition(behaviour: &Behaviour) -> bool {
     use mcp_audit_model::manifest::FindingCode::{HiddenCharacters, PoisonedDescription, ToolShadowing};
     matches!(behaviour.code, Some(HiddenCharacters | PoisonedDescription))
         || behaviour.code == Some(ToolShadowing) && behaviour.subject != "reply"
+}
+
+/// These may come once for each tool, and hide nothing of another.
+fn confined_to(gap: &Gap) -> Option<&Phase> {
+    use GapCode::{EventsCut, EventsLost, LimitReached, UndecodedCalls};
+    let is_of_its_phase = matches!(gap.code, EventsLost | EventsCut | UndecodedCalls | LimitReached);
+    gap.phase.as_ref().filter(|phase| is_of_its_phase && matches!(phase, Phase::Tool(_)))
 }
 
 fn hides(gap: &Gap, behaviour: &Behaviour, phase: &Phase) -> bool {
