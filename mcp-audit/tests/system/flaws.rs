@@ -125,9 +125,10 @@ fn one_command_replays_a_flaw() {
     let folder = tempfile::tempdir().unwrap();
     let replay =
         |name, tool| run(command(folder.path()).args(["replay", package(name).path(), "--tool", tool]));
-    let (flawed, list) = (package("option"), folder.path().join("list.toml"));
-    fs::write(list, format!("[[server]]\ntarget = {:?}\nid = 'ours'\n", flawed.path())).unwrap();
-    let shown = run(command(folder.path()).args(["replay", "ours", "--list=list.toml", "--tool=diff"]));
+    let (flawed, list) = (package("option"), tempfile::NamedTempFile::new().unwrap());
+    fs::write(&list, format!("[[server]]\ntarget = {:?}\nid = 'ours'\n", flawed.path())).unwrap();
+    let shown =
+        run(command(folder.path()).args(["replay", "ours", "--tool=diff", "--list"]).arg(list.path()));
     for words in [
         "CWE-88",
         r#"call   diff {"revision":"--output=/tmp/kova-marker"}"#,
