@@ -29,7 +29,7 @@ const DEBIAN: [&str; 18] = [
     "strace",
     "zip",
 ];
-const NPM: [&str; 9] = [
+const NPM: [&str; 10] = [
     "@anthropic-ai/sandbox-runtime@0.0.78",
     "@eslint/js@9",
     "@microsoft/jest-sarif@1.0.0-beta.0",

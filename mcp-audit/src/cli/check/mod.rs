@@ -101,7 +101,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
 /// The entries to audit, and their lines in the list.
 fn chosen(args: &Args) -> anyhow::Result<(Vec<ServerSpec>, Vec<usize>)> {
     let (mut specs, lines): (Vec<_>, Vec<_>) = target::read_list_with_lines(&args.list)?.into_iter().unzip();
-    specs.iter_mut().try_for_each(|spec| args.adjustments.apply(spec))?;
+    args.adjustments.apply(&mut specs)?;
     ensure!(!specs.is_empty(), "{} lists no server; `mcp-audit init` writes a list", args.list.display());
     if args.servers.is_empty() {
         return Ok((specs, lines));
