@@ -17,6 +17,8 @@ pub struct Config {
     pub holds_containers: u32,
     /// How long the connections of a held cgroup may wait for its rules.
     pub pending_seconds: u32,
+    /// The inode of the pid namespace whose numbers are reported, or 0 for the kernel's own.
+    pub pid_namespace: u64,
     /// Indexed by [`Field`].
     pub offsets: [u32; FIELDS.len().next_multiple_of(2)],
     /// Indexed by system call number.
@@ -148,6 +150,8 @@ fields! {
     IdsNumbers = "pid.numbers",
     NumberSize = "upid",
     NumberValue = "upid.nr",
+    NumberNamespace = "upid.ns",
+    NamespaceInode = "pid_namespace.ns.inum",
     SignalLive = "signal_struct.live",
     MemoryArgumentsStart = "mm_struct.arg_start",
     MemoryArgumentsEnd = "mm_struct.arg_end",

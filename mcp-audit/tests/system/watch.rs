@@ -5,6 +5,7 @@ mod enforcing;
 pub(crate) mod engine;
 mod lifetimes;
 mod output;
+mod silence;
 mod worker;
 mod world;
 

@@ -2,11 +2,11 @@
 
 use aya_ebpf::helpers::generated as helpers;
 use aya_ebpf::macros::{map, raw_tracepoint};
-use aya_ebpf::maps::{HashMap, Queue};
+use aya_ebpf::maps::{Array, HashMap, Queue};
 use aya_ebpf::programs::RawTracePointContext;
 use mcp_audit_common::{CGROUP_PATH_BYTES, Field, kind};
 
-use crate::event::{CGROUP_LEVELS, CGROUPS};
+use crate::event::{CGROUP_LEVELS, CGROUPS, add};
 use crate::kernel::{Kernel, config, opaque};
 use crate::{guard, ring};
 
@@ -22,6 +22,10 @@ static AWAITED: HashMap<[u8; CGROUP_PATH_BYTES], u8> = HashMap::with_max_entries
 #[map]
 static PARENTS: HashMap<u64, u8> = HashMap::with_max_entries(1, 0);
 
+/// How many wanted cgroups could not be held.
+#[map]
+static UNHELD: Array<u64> = Array::with_max_entries(1, 0);
+
 /// The kernel's limit on the path that it gives the tracepoint.
 const PATH_BYTES: usize = 1024;
 const ID_DIGITS: u64 = 64;
@@ -31,8 +35,13 @@ const ID_DIGITS: u64 = 64;
 fn cgroup_made(context: RawTracePointContext) -> i32 {
     let (cgroup, path) = (Kernel(context.arg(0)), Kernel(context.arg(1)));
     let is_unified = cgroup.follow(Field::CgroupRoot).get::<u32>(Field::RootHierarchy) == 0;
-    if is_unified && is_wanted(cgroup, path) && !is_inside_a_server(cgroup) {
-        hold(id(cgroup), path);
+    if is_unified
+        && is_wanted(cgroup, path)
+        && !is_inside_a_server(cgroup)
+        && !hold(id(cgroup), path)
+        && let Some(unheld) = UNHELD.get_ptr_mut(0)
+    {
+        add(unheld, 1);
     }
     0
 }
@@ -90,8 +99,8 @@ fn is_inside_a_server(mut cgroup: Kernel) -> bool {
 
 /// No process can be in the cgroup yet, so this record comes before all others of its account.
 #[inline(always)]
-fn hold(cgroup: u64, path: Kernel) {
-    let Ok(Some(server)) = SPARE.pop() else { return };
+fn hold(cgroup: u64, path: Kernel) -> bool {
+    let Ok(Some(server)) = SPARE.pop() else { return false };
     guard::make_pending(server);
     let announced = CGROUPS.insert(cgroup, server, 0).is_ok()
         && ring::send_in_place::<[u8; PATH_BYTES]>(server, kind::HELD, |header, text| {
@@ -105,4 +114,5 @@ fn hold(cgroup: u64, path: Kernel) {
         let _ = CGROUPS.remove(cgroup);
         let _ = SPARE.push(server, 0);
     }
+    announced
 }

@@ -8,6 +8,7 @@ use aya_log_ebpf::debug;
 use mcp_audit_common::{Account, Argument, Field, Header, Rule, SERVERS, TEXT_BYTES};
 
 use crate::kernel::{self, Kernel, Task, User, errno, opaque};
+use crate::pids;
 
 /// From a followed cgroup's id to its server's account.
 #[map]
@@ -118,7 +119,7 @@ pub(crate) fn server_of(cgroup: u64, ancestor_at: impl Fn(i32) -> u64) -> Option
 #[inline(always)]
 pub(crate) fn add(counter: *mut u64, amount: u64) {
     use core::intrinsics::{AtomicOrdering, atomic_xadd};
-    // SAFETY: every caller passes a member of an account, which lives as long as its map.
+    // SAFETY: every caller passes a part of an array map, which lives as long as the program.
     unsafe { atomic_xadd::<u64, u64, { AtomicOrdering::Relaxed }>(counter, amount) };
 }
 
@@ -153,7 +154,7 @@ impl Event {
             let epoch = (&raw const (*ACCOUNTS.get_ptr(server)?).epoch).read_volatile();
             (&mut *EVENTS.get_ptr_mut(program as u32)?, epoch as u32)
         };
-        let pid = task.0.get(Field::TaskTgid);
+        let pid = pids::ours(Kernel::task, task.0.get(Field::TaskTgid));
         let header = &mut event.header;
         (header.server, header.epoch, header.pid, header.kind) = (server, epoch, pid, kind);
         (header.length, header.marks, header.call, header.flags) = (0, 0, 0, 0);

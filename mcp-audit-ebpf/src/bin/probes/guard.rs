@@ -7,11 +7,11 @@ use aya_ebpf::maps::lpm_trie::Key;
 use aya_ebpf::maps::{Array, HashMap, LpmTrie, LruHashMap};
 use aya_ebpf::programs::SockAddrContext;
 use mcp_audit_common::{
-    ANY_PORT, Destination, Field, Guard, NO_PORT, Ports, Sighting, Words, kind, mode, range,
+    ANY_PORT, Destination, Guard, NO_PORT, Ports, Sighting, Words, kind, mode, range,
 };
 
 use crate::kernel::{Kernel, config, opaque};
-use crate::{event, ring};
+use crate::{event, pids, ring};
 
 /// Indexed as the accounts are. The loader sets the sizes of these maps.
 #[map]
@@ -152,7 +152,7 @@ fn judge(context: &SockAddrContext, is_connect: bool, address: impl Fn(&bpf_sock
         return 1;
     }
     let port = u16::from_be(opaque(&call.user_port) as u16);
-    rules.let_through(address(call), port.into(), Kernel::task().get(Field::TaskTgid)).into()
+    rules.let_through(address(call), port.into(), pids::of(Kernel::task())).into()
 }
 
 #[cgroup_sock_addr(connect4)]

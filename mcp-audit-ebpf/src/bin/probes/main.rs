@@ -19,6 +19,7 @@ mod names;
 mod network;
 mod packets;
 mod paths;
+mod pids;
 mod privileges;
 mod processes;
 mod ring;

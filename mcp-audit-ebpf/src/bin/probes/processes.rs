@@ -3,19 +3,19 @@
 use mcp_audit_common::{Argument, Field, kind, mark};
 
 use crate::event::{AT_FDCWD, Event, PATH_MAX, Place, verified_once};
-use crate::kernel::{Kernel, User, offset, opaque};
+use crate::kernel::{Kernel, User, opaque};
 use crate::network::is_inet;
 use crate::paths::{Empty, push_folder, push_name, push_walk};
-use crate::{files, ring};
+use crate::{files, pids, ring};
 
 /// How many arguments of a failed exec are read.
 const TRIED_ARGUMENTS: u64 = 128;
 
 #[inline(always)]
 pub(crate) fn fork(event: &mut Event, child: Kernel) {
-    event.header.first = child.get(Field::TaskTgid);
-    let is_thread = child.get::<u32>(Field::TaskPid) != event.header.first;
+    let is_thread = child.get::<u32>(Field::TaskPid) != child.get::<u32>(Field::TaskTgid);
     if !is_thread {
+        event.header.first = pids::of(child);
         ring::send(event);
     }
 }
@@ -94,10 +94,8 @@ verified_once! {
 verified_once! {
     fn describe_process(event) {
         let task = Kernel::task();
-        event.header.first = task.follow(Field::TaskParent).get(Field::TaskTgid);
-        let ids = task.follow(Field::TaskLeader).follow(Field::TaskIds);
-        let innermost = u64::from(ids.get::<u32>(Field::IdsLevel)) * offset(Field::NumberSize);
-        event.header.second = ids.at(offset(Field::IdsNumbers) + innermost).get::<u32>(Field::NumberValue).into();
+        event.header.first = pids::of(task.follow(Field::TaskParent));
+        event.header.second = pids::innermost(task).into();
         for descriptor in 0..3 {
             if files::socket(event, descriptor).is_some_and(|socket| is_inet(socket.get(Field::SockFamily))) {
                 event.header.marks |= mark::NETWORK_STDIN << descriptor;

@@ -52,6 +52,9 @@ pub struct Args {
     /// How often learnt manifests are written
     #[arg(long, value_name = "SECONDS", default_value_t = 30, requires = "out", value_parser = clap::value_parser!(u64).range(1..=86_400))]
     flush: u64,
+    /// How often to prove that the probes still see
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    self_test: u64,
     /// Print JSON lines even on a terminal
     #[arg(long)]
     json: bool,
@@ -92,6 +95,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
         manifest: args.manifest,
         out: args.out,
         flush: Duration::from_secs(args.flush),
+        self_test: Duration::from_secs(args.self_test),
         json: args.json,
         metrics: args.metrics,
     })?;

@@ -94,11 +94,11 @@ impl Agent {
         samples.map(|(name, value)| (name.into(), value.parse().unwrap())).collect()
     }
 
-    /// The process that judges, which is its only child.
+    /// The process that judges, which is its only child that is not root.
     pub(crate) fn worker(&self) -> Pid {
-        let all = procfs::process::all_processes().unwrap().filter_map(|process| process.ok()?.stat().ok());
+        let all = procfs::process::all_processes().unwrap().filter_map(|process| process.ok()?.status().ok());
         let children: Vec<_> =
-            all.filter(|it| it.ppid == self.process.id() as i32).map(|it| it.pid).collect();
+            all.filter(|it| it.ppid == self.process.id() as i32 && it.ruid != 0).map(|it| it.pid).collect();
         assert_eq!(children.len(), 1);
         Pid::from_raw(children[0])
     }

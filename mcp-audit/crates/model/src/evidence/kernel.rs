@@ -34,7 +34,7 @@ impl Time {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Event {
     pub time: Time,
-    /// The process (not the thread), as the host numbers it.
+    /// The process (not the thread), as mcp-audit's own pid namespace numbers it.
     pub pid: u32,
     pub action: Action,
     pub outcome: Outcome,

@@ -1,7 +1,7 @@
 //! Root's view of a traced sandbox: the kernel's events without the runtime's own, and proof that they arrive.
 
 use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, mem, thread};
 
@@ -24,8 +24,6 @@ const EXEC_LIMIT: Duration = Duration::from_secs(60);
 const EXEC_POLL: Duration = Duration::from_millis(2);
 /// For a whole audit. Later events count as lost.
 const EVENT_LIMIT: usize = 500_000;
-/// Tests name another cgroup here, to show that an audit notices when it is blind.
-const WRONG_CGROUP: &str = "MCP_AUDIT_TEST_TRACE_CGROUP";
 
 pub(super) struct Recorder {
     trace: Trace,
@@ -47,7 +45,7 @@ impl Recorder {
         installed: Option<&Path>,
         tokio: &Handle,
     ) -> Result<Self> {
-        let cgroup = std::env::var_os(WRONG_CGROUP).map_or(sandbox.cgroup.folder.clone(), PathBuf::from);
+        let cgroup = sentinel::cgroup_to_follow(&sandbox.cgroup.folder);
         let (pending, delivered, furnished, missed) = Default::default();
         Ok(Self {
             trace: tracer.follow(&cgroup)?,

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::net::{Ipv4Addr, SocketAddr, SocketAddrV4, TcpStream};
 use std::os::fd::AsFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -15,9 +15,16 @@ use crate::own_program::own_program;
 use crate::sandbox::Sandbox;
 
 pub const ROLE: &str = "__sentinel";
-const FILE: &str = "/proc/version";
+pub(crate) const FILE: &str = "/proc/version";
 /// In the sandbox's own network, where nothing listens while the sentinel runs.
-const ADDRESS: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 1));
+pub(crate) const ADDRESS: SocketAddr = SocketAddr::V4(SocketAddrV4::new(Ipv4Addr::LOCALHOST, 1));
+
+/// Tests name another cgroup here, to show that blindness is noticed. It counts while it exists.
+const WRONG_CGROUP: &str = "MCP_AUDIT_TEST_TRACE_CGROUP";
+
+pub(crate) fn cgroup_to_follow(right: &Path) -> PathBuf {
+    std::env::var_os(WRONG_CGROUP).map(PathBuf::from).filter(|wrong| wrong.exists()).unwrap_or(right.into())
+}
 
 pub fn run(sandbox: &Sandbox) -> Result<()> {
     let status =

@@ -12,7 +12,10 @@ pub(super) type Cause = Box<dyn std::error::Error + Send + Sync>;
 pub enum TracerError {
     #[error("the tracer does not support {0} yet; run mcp-audit on an x86_64 Linux machine")]
     Architecture(&'static str),
-    #[error("Linux {0} is too old for the tracer; run mcp-audit on Linux 5.15 or later")]
+    #[error(
+        "Linux {0} does not offer the tracer `bpf_task_pt_regs`; run mcp-audit on Linux 5.15 or later, or on a \
+         vendor's kernel that has its eBPF features"
+    )]
     OldKernel(String),
     #[error(
         "cannot read the kernel's type information in {path}: {0}; use a kernel built with \

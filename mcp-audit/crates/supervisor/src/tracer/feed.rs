@@ -10,7 +10,7 @@ use std::os::fd::OwnedFd;
 use std::path::Path;
 use std::sync::atomic::Ordering::SeqCst;
 
-use aya::maps::{self, MapData, Queue};
+use aya::maps::{self, Array, MapData, Queue};
 use mcp_audit_common::{CGROUP_PATH_BYTES, SERVERS, kind};
 use mcp_audit_model::evidence::{Losses, Time};
 use mcp_audit_model::watch::Signal;
@@ -85,6 +85,8 @@ pub struct Feed {
     probes: Probes,
     spare: Queue<MapData, u32>,
     spares: u32,
+    parents: maps::HashMap<MapData, u64, u8>,
+    unheld: Array<MapData, u64>,
     /// Unused accounts, the longest unused first.
     free: VecDeque<u32>,
     inboxes: HashMap<u32, Inbox>,
@@ -109,23 +111,38 @@ impl Feed {
             key[..CGROUP_PATH_BYTES - 1].iter_mut().zip(path.bytes()).for_each(|(to, byte)| *to = byte);
             paths.insert(key, 1, 0).map_err(failure("await a cgroup"))?;
         }
-        let mut parents: maps::HashMap<_, u64, u8> = probes.take_map("PARENTS")?;
-        for parent in &holding.parents {
-            parents.insert(parent, 1, 0).map_err(failure("await a cgroup's children"))?;
-        }
         let mut feed = Self {
             taps,
             guards: Guards::open(&mut probes, holding.guards)?,
             spare: probes.take_map("SPARE")?,
             spares: 0,
+            parents: probes.take_map("PARENTS")?,
+            unheld: probes.take_map("UNHELD")?,
             free: (0..SERVERS).collect(),
             inboxes: HashMap::new(),
             waiting: 0,
             probes,
         };
+        holding.parents.iter().try_for_each(|parent| feed.hold_children(*parent, None))?;
         feed.restock();
         feed.probes.attach()?;
         Ok(feed)
+    }
+
+    /// Holds every new child of a cgroup, which may have taken the place of another.
+    pub(crate) fn hold_children(&mut self, parent: u64, replaced: Option<u64>) -> Result<(), TracerError> {
+        replaced.inspect(|gone| drop(self.parents.remove(gone)));
+        self.parents.insert(parent, 1, 0).map_err(failure("await a cgroup's children"))
+    }
+
+    /// How many wanted cgroups were made while there was no account, or no room in the ring, to hold them with.
+    pub(crate) fn unheld(&self) -> u64 {
+        self.unheld.get(&0, 0).unwrap_or_default()
+    }
+
+    /// Whether the kernel still sends a cgroup's events to this slot.
+    pub(crate) fn is_routed(&self, cgroup: u64, slot: Slot) -> bool {
+        self.probes.server_of(cgroup) == Some(slot.0)
     }
 
     /// Readable when a cgroup has been held, or the ring starts to fill. It needs a tokio runtime.

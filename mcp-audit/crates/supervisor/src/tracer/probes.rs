@@ -1,6 +1,7 @@
 //! Loads the probes for the running kernel, and attaches them while there is something to watch.
 
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
 use std::{fs, io, iter};
 
 use aya::maps::{HashMap, Map, MapData, MapError, RingBuf};
@@ -139,6 +140,10 @@ impl Probes {
         self.cgroups.insert(cgroup, server, 0).map_err(failure("add a cgroup to the probes' map"))
     }
 
+    pub(super) fn server_of(&self, cgroup: u64) -> Option<u32> {
+        self.cgroups.get(&cgroup, 0).ok()
+    }
+
     pub(super) fn unfollow(&mut self, cgroup: u64) {
         if let Err(error) = self.cgroups.remove(&cgroup) {
             log::debug!("cannot remove cgroup {cgroup} from the probes' map: {error}");
@@ -202,6 +207,7 @@ fn configure(ring_bytes: u32) -> Result<(ConfigBytes, Vec<Hook>), TracerError> {
         ring_bytes,
         holds_containers: 0,
         pending_seconds: 0,
+        pid_namespace: pid_namespace()?,
         offsets: [0; _],
         rules: architecture::by_number().map(|call| call.map_or(Rule::IGNORE, |call| call.rule)),
     };
@@ -209,6 +215,13 @@ fn configure(ring_bytes: u32) -> Result<(ConfigBytes, Vec<Hook>), TracerError> {
     fill(&mut config.offsets, FIELDS)?;
     let hooks = HOOKS.into_iter().chain(uring.map(|(tracepoint, _)| ("uring_submit", tracepoint)));
     Ok((ConfigBytes(config), hooks.collect()))
+}
+
+/// The inode of our pid namespace, or 0 if it is the first.
+fn pid_namespace() -> Result<u64, TracerError> {
+    const PROC_PID_INIT_INO: u64 = 0xefff_fffc;
+    let inode = fs::metadata("/proc/self/ns/pid").map_err(failure("read /proc/self/ns/pid"))?.ino();
+    Ok(if inode == PROC_PID_INIT_INO { 0 } else { inode })
 }
 
 /// Turns an error of aya's into ours. They nest their causes, and a verifier's log can be megabytes long.

@@ -51,6 +51,8 @@ pub(super) struct Agent {
     /// Where cgroup v2 is mounted.
     mount: PathBuf,
     cgroups: Vec<CgroupChoice>,
+    /// The cgroups whose every child is chosen, each with its id.
+    parents: Vec<(PathBuf, u64)>,
     waiting: HashMap<Slot, Waiting>,
     known: HashMap<String, Known>,
 }
@@ -70,7 +72,7 @@ impl Agent {
             delays: options.enforcement == Enforcement::On,
             ..Holding::default()
         };
-        let mut parents = Vec::new();
+        let (mut parents, mut tapped) = (Vec::new(), Vec::new());
         for choice in &cgroups {
             let folder = mount.join(&choice.path[1..]);
             let parent = if choice.children { &folder } else { folder.parent().unwrap_or(&mount) };
@@ -81,23 +83,25 @@ impl Agent {
                 )
             })?;
             if choice.children {
-                holding.parents.push(id)
+                holding.parents.push(id);
+                parents.push((folder.clone(), id));
             } else {
-                holding.paths.push(choice.path.clone())
+                holding.paths.push(choice.path.clone());
             }
-            parents.push(parent.to_owned());
+            tapped.push(parent.to_owned());
         }
         if let Some(engine) = local {
             let parent = mount.join(&engine.usual_parent[1..]);
             // The engine would make it for its first container, which would then start uncovered.
-            parents.extend(fs::create_dir_all(&parent).map(|()| parent));
+            tapped.extend(fs::create_dir_all(&parent).map(|()| parent));
         }
         let mut roster = Roster::start(&holding, options, metrics, reporter)?;
-        for parent in parents.iter().filter(|parent| **parent != mount) {
+        for parent in tapped.iter().filter(|parent| **parent != mount) {
             roster.feed.tap(parent)?;
         }
+        roster.self_test();
         let mut agent =
-            Self { roster, engine, mount, cgroups, waiting: HashMap::new(), known: HashMap::new() };
+            Self { roster, engine, mount, cgroups, parents, waiting: HashMap::new(), known: HashMap::new() };
         agent.look_for_cgroups();
         match &agent.engine {
             Some(engine) => engine.listen(),
@@ -133,6 +137,7 @@ impl Agent {
         {
             self.roster.forget(&id);
         }
+        self.look_for_new_parents();
         self.look_for_cgroups();
         self.roster.keep_up(self.waiting.len());
     }
@@ -322,6 +327,17 @@ impl Agent {
             self.roster.begin(slot, place, container);
         }
         Ok(())
+    }
+
+    /// The kernel knows a parent by its id, and one that has been made again has another.
+    fn look_for_new_parents(&mut self) {
+        for (folder, known) in &mut self.parents {
+            if let Some(id) = cgroup_id(folder).ok().filter(|id| id != known) {
+                let held = self.roster.feed.hold_children(id, Some(std::mem::replace(known, id)));
+                let cause = held.err().map_or("its first children may have gone unseen".into(), |it| it.to_string());
+                self.roster.notices.gap(format!("{} was made again: {cause}", folder.display()));
+            }
+        }
     }
 
     /// Finds the chosen cgroups that were there before us, or that the kernel had no account to hold with.

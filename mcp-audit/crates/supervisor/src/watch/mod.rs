@@ -20,6 +20,8 @@ mod reporter;
 mod roster;
 mod run;
 mod select;
+mod self_test;
+mod sentinel;
 mod worker_link;
 
 use std::time::Duration;
@@ -65,9 +67,11 @@ async fn watch(options: Options, reporter: Box<dyn Reporter>) -> Result<Summary>
         true => Some(Engine::connect(options.selection.clone(), updates).await?),
         false => None,
     };
-    let mut timers = [ROUND, UPKEEP, options.flush].map(interval);
+    let mut timers = [ROUND, UPKEEP, options.flush, options.self_test].map(interval);
     timers.iter_mut().for_each(|timer| timer.set_missed_tick_behavior(MissedTickBehavior::Delay));
-    let [mut round, mut upkeep, mut flush] = timers;
+    let [mut round, mut upkeep, mut flush, mut self_test] = timers;
+    // The agent makes the first test itself, before it says that it is ready.
+    self_test.reset();
     let mut agent = Agent::start(options, engine, metrics, reporter)?;
     // Reading the kernel's types took tens of megabytes, which glibc would keep for good.
     #[cfg(target_env = "gnu")]
@@ -84,6 +88,7 @@ async fn watch(options: Options, reporter: Box<dyn Reporter>) -> Result<Summary>
             Some(answer) = scrapes.recv() => drop(answer.send(metrics::page(&agent.roster))),
             _ = upkeep.tick() => agent.keep_up(),
             _ = flush.tick() => agent.roster.flush(),
+            _ = self_test.tick() => agent.roster.self_test(),
             _ = interrupt.recv() => break,
             _ = terminate.recv() => break,
             _ = hang_up.recv() => if !is_under_nohup { break },

@@ -19,6 +19,8 @@ pub struct Options {
     /// Where manifests are learnt, and how often they are written.
     pub out: Option<PathBuf>,
     pub flush: Duration,
+    /// How often the probes are shown to see.
+    pub self_test: Duration,
     pub json: bool,
     pub metrics: Option<SocketAddr>,
 }

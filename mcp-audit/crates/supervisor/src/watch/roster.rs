@@ -6,6 +6,8 @@ use std::net::SocketAddr;
 
 use anyhow::Result;
 use mcp_audit_model::evidence::{Losses, Time};
+use mcp_audit_model::manifest::Gap;
+use mcp_audit_model::text::count;
 use mcp_audit_model::watch::{Counts, Enforcement, Happening, Notice, Overview, Permits, Signal};
 use mcp_audit_targets::watch::messages::{RunId, RunUpdate, WatchJob};
 use mcp_audit_targets::watch::{Baselines, Container};
@@ -15,7 +17,7 @@ use super::options::Options;
 use super::reporter::{Notices, Reporter, Summary};
 use super::run::{Place, Run};
 use super::worker_link::WorkerLink;
-use crate::tracer::{Feed, Held, Holding, Slot, cgroup_id};
+use crate::tracer::{Feed, Held, Holding, Slot};
 
 /// How many batches are taken from the ring before anything else gets a turn.
 pub(super) const BATCHES: usize = 64;
@@ -43,6 +45,11 @@ pub(super) struct Roster {
     pub begun: u64,
     pub held: usize,
     pub skipped_runs: u64,
+    /// How many wanted cgroups the kernel is known not to have held.
+    unheld: u64,
+    pub self_tests: u64,
+    /// Why the last of them failed.
+    pub blindness: Option<Gap>,
     /// Absent until the engine's first answer.
     pub engine_is_up: Option<bool>,
 }
@@ -78,6 +85,9 @@ impl Roster {
             begun: 0,
             held: 0,
             skipped_runs: 0,
+            unheld: 0,
+            self_tests: 0,
+            blindness: None,
             engine_is_up: None,
         })
     }
@@ -131,6 +141,14 @@ impl Roster {
         collected.more
     }
 
+    pub(super) fn collect_all(&mut self) {
+        for _ in 0..BATCHES {
+            if !self.collect() {
+                break;
+            }
+        }
+    }
+
     pub(super) fn take_held(&mut self) -> Vec<Held> {
         mem::take(&mut self.newly_held)
     }
@@ -149,7 +167,11 @@ impl Roster {
         container.manifest = container.manifest.or_else(|| self.manifest.clone());
         self.begun += 1;
         let mut run = Run::new(RunId(self.begun), container, place);
-        let Some(rules) = self.worker.begin(run.id, run.start()) else { return self.feed.release(slot) };
+        let (start, gaps) = run.start();
+        let Some(rules) = self.worker.begin(run.id, start) else { return self.feed.release(slot) };
+        for gap in gaps.into_iter().chain(self.blindness.clone()) {
+            self.worker.queue(run.id, RunUpdate::Gap(gap));
+        }
         run.baseline = rules.baseline.clone().and_then(Result::ok);
 
         let mut say = |notice| self.notices.say_of(&run.container, notice);
@@ -191,11 +213,7 @@ impl Roster {
         if !run.place.late {
             self.delay(slot);
         }
-        for _ in 0..BATCHES {
-            if !self.collect() {
-                break;
-            }
-        }
+        self.collect_all();
     }
 
     /// Queues a cgroup's records for the worker, if it is watched. Those of one that is only held stay unread.
@@ -241,8 +259,7 @@ impl Roster {
 
     /// The slots whose cgroups have been removed.
     pub(super) fn gone(&self) -> Vec<Slot> {
-        let is_gone = |place: &Place| !cgroup_id(&place.folder).is_ok_and(|id| id == place.id);
-        self.watched.iter().filter(|(_, run)| is_gone(&run.place)).map(|(slot, _)| *slot).collect()
+        self.watched.iter().filter(|(_, run)| run.place.is_gone()).map(|(slot, _)| *slot).collect()
     }
 
     pub(super) fn end(&mut self, slot: Slot) {
@@ -285,7 +302,8 @@ impl Roster {
         let losses = Losses { lost: losses.lost + run.skipped_probe_runs, ..losses };
         let before = mem::replace(&mut run.counts.losses, losses);
         if losses.lost > before.lost {
-            self.worker.queue(run.id, RunUpdate::Processes(run.place.processes()));
+            // The loss is a gap already.
+            self.worker.queue(run.id, RunUpdate::Processes(run.place.processes().unwrap_or_default()));
         }
         if losses != before {
             self.worker.queue(run.id, RunUpdate::Lost(losses));
@@ -297,6 +315,11 @@ impl Roster {
         (self.held, self.skipped_runs) = (held, self.skipped_runs + skipped);
         for slot in self.watched.keys().copied().collect::<Vec<_>>() {
             self.count_losses(slot, skipped);
+        }
+        let unheld = self.feed.unheld();
+        if let new @ 1.. = unheld.saturating_sub(mem::replace(&mut self.unheld, unheld)) {
+            let cgroups = count(new as usize, "new cgroup");
+            self.notices.gap(format!("{cgroups} came too fast to be followed from the start; a brief one went unseen"));
         }
         // Even with nothing to judge, this shows that the worker still answers.
         self.judge(None);

@@ -1,16 +1,15 @@
 //! One run of a container, and what only root can read of it.
 
-use std::fs::File;
-use std::io::Read;
-use std::os::unix::fs::OpenOptionsExt;
+use std::fs::{self, File};
+use std::io::{self, ErrorKind, Read};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
 use mcp_audit_model::evidence::Time;
+use mcp_audit_model::manifest::{Gap, GapCode};
 use mcp_audit_model::watch::{ContainerState, Counts, Enforcement};
 use mcp_audit_targets::watch::Container;
 use mcp_audit_targets::watch::messages::{RunId, RunStart};
-
-use crate::sandbox::cgroup;
 
 /// How much of `resolv.conf` and `hosts` is read.
 const FILE_BYTES: u64 = 64 << 10;
@@ -26,12 +25,28 @@ pub(super) struct Place {
 }
 
 impl Place {
-    /// Those of its nested cgroups too.
-    pub(super) fn processes(&self) -> Vec<u32> {
-        let entries = walkdir::WalkDir::new(&self.folder).into_iter().flatten();
-        let folders = entries.filter(|entry| entry.file_type().is_dir());
-        let pids = folders.flat_map(|entry| cgroup::numbers(&entry.path().join("cgroup.procs")));
-        pids.map(i32::unsigned_abs).collect()
+    /// Those of its nested cgroups too. One that our pid namespace has no number for is 0.
+    pub(super) fn processes(&self) -> io::Result<Vec<u32>> {
+        let mut pids = Vec::new();
+        for entry in walkdir::WalkDir::new(&self.folder) {
+            let listed = entry.map_err(io::Error::from).and_then(|entry| match entry.file_type().is_dir() {
+                true => fs::read_to_string(entry.path().join("cgroup.procs")),
+                false => Ok(String::new()),
+            });
+            // A cgroup that has been removed has no processes, and a threaded one's are listed above it.
+            let is_empty = |error: &io::Error| {
+                error.kind() == ErrorKind::NotFound || matches!(error.raw_os_error(), Some(libc::ENODEV | libc::EOPNOTSUPP))
+            };
+            match listed {
+                Err(error) if is_empty(&error) => {}
+                listed => pids.extend(listed?.lines().filter_map(|line| line.parse::<u32>().ok())),
+            }
+        }
+        Ok(pids)
+    }
+
+    pub(super) fn is_gone(&self) -> bool {
+        !self.folder.metadata().is_ok_and(|folder| folder.ino() == self.id)
     }
 }
 
@@ -53,15 +68,38 @@ impl Run {
         Self { id, container, place, baseline: None, enforcement, counts, skipped_probe_runs: 0 }
     }
 
-    /// The container may have written the two files, so they are only copied.
-    pub(super) fn start(&self) -> RunStart {
-        RunStart {
-            container: self.container.clone(),
-            late: self.place.late,
-            processes: if self.place.late { self.place.processes() } else { Vec::new() },
-            tapped: self.place.tapped.as_ref().ok().copied(),
-            resolv_conf: read(&self.container.resolv_conf),
-            hosts: read(&self.container.hosts),
+    /// The container may have written the two files, so they are only copied. What cannot be read is a gap.
+    pub(super) fn start(&self) -> (RunStart, Vec<Gap>) {
+        let mut gaps = Vec::new();
+        let processes = if self.place.late { self.place.processes() } else { Ok(Vec::new()) };
+        let processes = processes.unwrap_or_else(|error| {
+            gaps.push(Gap::new(GapCode::EventsLost, format!("cannot list its processes: {error}")));
+            vec![0]
+        });
+        let [resolv_conf, hosts] = [&self.container.resolv_conf, &self.container.hosts].map(|path| {
+            let (text, gap) = self.read_names(path);
+            gaps.extend(gap.map(|gap| gap.about(path.display().to_string())));
+            text
+        });
+        let (container, late, tapped) = (self.container.clone(), self.place.late, self.place.tapped.as_ref().ok().copied());
+        (RunStart { container, late, processes, tapped, resolv_conf, hosts }, gaps)
+    }
+
+    fn read_names(&self, path: &Path) -> (String, Option<Gap>) {
+        let unknown = |cause: String| format!("{} {cause}, so some addresses may lack their names", path.display());
+        match read(path) {
+            Ok(bytes) => {
+                let cut = (bytes.len() as u64 > FILE_BYTES).then(|| format!("is over {} KiB", FILE_BYTES >> 10));
+                (String::from_utf8_lossy(&bytes).into(), cut.map(|cut| Gap::new(GapCode::LimitReached, unknown(cut))))
+            }
+            // An engine removes a container's files after its cgroup, and a host need not have them.
+            Err(error)
+                if error.kind() == ErrorKind::NotFound
+                    && (!path.is_absolute() || self.container.is_cgroup() || self.place.is_gone()) =>
+            {
+                (String::new(), None)
+            }
+            Err(error) => (String::new(), Some(Gap::new(GapCode::EventsLost, unknown(format!("cannot be read ({error})"))))),
         }
     }
 
@@ -76,12 +114,9 @@ impl Run {
     }
 }
 
-/// The start of a file, or nothing. A pipe in its place does not make us wait.
-fn read(path: &Path) -> String {
+/// Up to a byte more than the limit. A pipe in the file's place does not make us wait.
+fn read(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path);
-    if let Err(error) = file.and_then(|file| file.take(FILE_BYTES).read_to_end(&mut bytes)) {
-        log::debug!("cannot read {}: {error}", path.display());
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
+    let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)?;
+    file.take(FILE_BYTES + 1).read_to_end(&mut bytes).map(|_| bytes)
 }

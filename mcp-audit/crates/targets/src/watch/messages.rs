@@ -6,7 +6,7 @@
 use std::net::IpAddr;
 
 use mcp_audit_model::evidence::{Losses, Time};
-use mcp_audit_model::manifest::{Manifest, Server};
+use mcp_audit_model::manifest::{Gap, Manifest, Server};
 use mcp_audit_model::watch::{Enforcement, Notice, Permits, Signal};
 use serde::{Deserialize, Serialize};
 
@@ -42,7 +42,7 @@ pub enum Question {
 #[derive(Default, Serialize, Deserialize)]
 pub struct RunStart {
     pub container: Container,
-    /// Whether it was there before it was followed, and if so its processes.
+    /// Whether it was there before it was followed, and if so its processes. A 0 stands for any that cannot be told.
     pub late: bool,
     pub processes: Vec<u32>,
     /// Since when the cgroup programs have covered it.
@@ -67,6 +67,8 @@ pub enum RunUpdate {
     Lost(Losses),
     /// All that are in its cgroup now, since a fork may have been lost.
     Processes(Vec<u32>),
+    /// Something else about it went unseen.
+    Gap(Gap),
     /// No signal will come to explain what was put off.
     Closed,
 }

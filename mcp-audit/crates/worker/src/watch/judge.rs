@@ -67,6 +67,7 @@ impl Judge {
                 RunUpdate::Signals(signals) => signals.into_iter().for_each(|signal| watched.absorb(signal)),
                 RunUpdate::Lost(losses) => watched.lose(&losses),
                 RunUpdate::Processes(processes) => watched.members.recount(&processes),
+                RunUpdate::Gap(gap) => watched.gap(gap),
                 RunUpdate::Closed => watched.settle(Time(u64::MAX)),
             }
             changed.insert(run);

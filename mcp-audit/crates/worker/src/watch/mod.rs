@@ -8,6 +8,7 @@
 mod approval;
 mod baseline;
 mod configuration;
+mod homes;
 mod judge;
 mod learn;
 mod members;

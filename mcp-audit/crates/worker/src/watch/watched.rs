@@ -6,13 +6,14 @@ use std::net::{IpAddr, SocketAddr};
 use mcp_audit_analysis::observe::{self, Fact, KernelFacts, Normalizer, sensitivity};
 use mcp_audit_model::evidence::{Action, Address, Event, Losses, SocketOperation, Time};
 use mcp_audit_model::manifest::spelling::{command, endpoint};
-use mcp_audit_model::manifest::{Contact, Gap, GapCode, Lookup, Origin, Outcome, Phase, SocketKind};
+use mcp_audit_model::manifest::{Contact, FileFact, Gap, GapCode, Lookup, Origin, Outcome, Phase, SocketKind};
 use mcp_audit_model::watch::{AlertKind, Enforcement, Happening, Notice, Permits, Signal};
 use mcp_audit_targets::watch::messages::{RunReport, RunStart};
 use mcp_audit_targets::watch::{Container, is_local};
 
 use super::approval::Approval;
 use super::configuration::Configuration;
+use super::homes;
 use super::learn::Lesson;
 use super::members::{Members, ProcessRole};
 use super::names::{DNS_PORT, Names};
@@ -62,7 +63,7 @@ pub(super) struct Watched {
     normalizer: Normalizer<'static>,
     facts: KernelFacts,
     waiting: VecDeque<(Time, ProcessRole, Deferred)>,
-    gaps: BTreeSet<GapCode>,
+    gaps: BTreeSet<(GapCode, String)>,
 }
 
 impl Watched {
@@ -126,19 +127,20 @@ impl Watched {
     }
 
     fn event(&mut self, mut event: Event) {
-        let role = self.members.role_in(&event);
-        match (role, &mut event.action) {
-            // No runtime uses the network from inside, so this is judged whoever does it.
-            (ProcessRole::Runtime, Action::Socket { address: Address::Inet(_), .. }) => {}
-            (ProcessRole::Runtime, _) => return,
+        let role = match self.members.role_in(&event) {
+            ProcessRole::Runtime => self.members.beyond_set_up(&event, &self.normalizer),
+            role => Some(role),
+        };
+        let Some(role) = role else { return };
+        let is_routine = |path: &str, access| {
+            let rooted = self.normalizer.rooted(path);
+            sensitivity(&rooted, access).is_none() && homes::spelling(&rooted, access, event.outcome).is_none()
+        };
+        match &mut event.action {
             // Folding a path costs several times as much as all else that is done with its event.
-            (_, Action::File { path, access, to: None, .. })
-                if !self.learns && sensitivity(&self.normalizer.rooted(path), *access).is_none() =>
-            {
-                return;
-            }
-            (_, Action::Exec(exec)) => self.secrets.hide_in_exec(exec),
-            (_, Action::File { path, to, .. }) => {
+            Action::File { path, access, to: None, .. } if !self.learns && is_routine(path, *access) => return,
+            Action::Exec(exec) => self.secrets.hide_in_exec(exec),
+            Action::File { path, to, .. } => {
                 [path].into_iter().chain(to).for_each(|path| self.secrets.hide_in(path))
             }
             _ => {}
@@ -161,8 +163,13 @@ impl Watched {
         }) {
             self.names.distrust_loopback();
         }
+        let respelt = homes::respell(&mut event, &self.normalizer);
         for fact in self.facts.fold(&event, &self.normalizer) {
             match (fact, inet) {
+                (Fact::File(file), _) => {
+                    let real = respelt.iter().find(|(path, _)| *path == file.path).map(|(_, real)| real.clone());
+                    self.file(event.time, role, file, real);
+                }
                 (Fact::Contact(contact), Some((operation, to))) => {
                     self.contact(event.time, role, operation, to, contact)
                 }
@@ -301,18 +308,24 @@ impl Watched {
         self.learn(role, Fact::Contact(contact));
     }
 
+    /// `real` is its path, if the fact takes one of its folders for a home.
+    fn file(&mut self, time: Time, role: ProcessRole, file: FileFact, real: Option<String>) {
+        let allows = |path: &String| self.approval.allows_file(&FileFact { path: path.clone(), ..file.clone() });
+        if !self.approval.allows_file(&file) && !real.as_ref().is_some_and(allows) {
+            let notice = Notice {
+                access: Some(file.access),
+                outcome: Some(file.outcome),
+                sensitive: file.sensitive,
+                detail: real.as_ref().map(|real| format!("at {real}")),
+                ..self.finding(time, role, AlertKind::File, file.path.clone(), &file.origin)
+            };
+            self.alert(notice, &format!("{:?}{}", Use::from(file.access), real.unwrap_or_default()));
+        }
+        self.learn(role, Fact::File(file));
+    }
+
     fn judge(&mut self, time: Time, role: ProcessRole, fact: Fact) {
         match &fact {
-            Fact::File(file) if !self.approval.allows_file(file) => {
-                let notice = self.finding(time, role, AlertKind::File, file.path.clone(), &file.origin);
-                let notice = Notice {
-                    access: Some(file.access),
-                    outcome: Some(file.outcome),
-                    sensitive: file.sensitive,
-                    ..notice
-                };
-                self.alert(notice, &format!("{:?}", Use::from(file.access)));
-            }
             Fact::Program(run) if !self.approval.allows_program(&run.program) => {
                 let notice = self.finding(time, role, AlertKind::Program, run.program.clone(), &run.origin);
                 self.alert(Notice { outcome: Some(run.outcome), ..notice.detail(command(run)) }, "");
@@ -382,8 +395,8 @@ impl Watched {
         observe::losses(losses, &Phase::Running).into_iter().for_each(|gap| self.gap(gap));
     }
 
-    fn gap(&mut self, gap: Gap) {
-        if self.gaps.insert(gap.code) {
+    pub(super) fn gap(&mut self, gap: Gap) {
+        if self.gaps.insert((gap.code, gap.subject.clone())) {
             let notice = Notice { subject: Some(gap.code.to_string()), ..Notice::new(Happening::Gap) };
             self.report.notices.push(notice.detail(&gap.summary));
             self.lesson.get_or_insert_default().gaps.insert(gap.during(Phase::Running));
