@@ -17,6 +17,8 @@ pub struct Guard {
     pub policy: u32,
     /// When [`mode::PENDING`] lapses, on the monotonic clock.
     pub until: u64,
+    /// A digest of its approved names, for an agent that takes over. The programs do not read it.
+    pub names: u64,
 }
 
 pub mod mode {

@@ -5,6 +5,8 @@ mod enforcing;
 pub(crate) mod engine;
 mod lifetimes;
 mod output;
+mod pinning;
+mod reloading;
 mod silence;
 mod worker;
 mod world;

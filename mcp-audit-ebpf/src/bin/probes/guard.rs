@@ -57,7 +57,7 @@ pub(crate) fn make_pending(server: u32) {
         // Every account has a guard.
         let _ = GUARDS.set(
             server,
-            Guard { mode: mode::PENDING, policy: 0, until: now() + seconds * 1_000_000_000 },
+            Guard { mode: mode::PENDING, policy: 0, until: now() + seconds * 1_000_000_000, names: 0 },
             0,
         );
     }

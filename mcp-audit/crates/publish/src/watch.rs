@@ -23,7 +23,7 @@ pub fn line(notice: &Notice) -> Option<String> {
         Happening::Ready | Happening::Watching | Happening::Stopped => return None,
         Happening::Drift | Happening::Refused => style::of_severity(Severity::High),
         Happening::WouldRefuse => style::of_severity(Severity::Medium),
-        Happening::Seen | Happening::Ended | Happening::EngineBack => FAINT,
+        Happening::Seen | Happening::Ended | Happening::EngineBack | Happening::TakenOver | Happening::Reloaded => FAINT,
         _ => WARNING,
     };
     let verb = notice.access.map(word).or(notice.kind.map(word));

@@ -1,6 +1,7 @@
 //! `mcp-audit watch`.
 
 mod printer;
+mod sources;
 
 use std::net::SocketAddr;
 use std::path::PathBuf;
@@ -10,11 +11,14 @@ use anyhow::Context;
 use clap::ArgGroup;
 use clap::builder::NonEmptyStringValueParser;
 use mcp_audit_model::watch::Enforcement;
-use mcp_audit_supervisor::watch::{self, CgroupChoice, LabelChoice, Options, Selection, Summary};
-use mcp_audit_targets::watch::{AllowList, Baselines};
+use mcp_audit_supervisor::tracer;
+use mcp_audit_supervisor::watch::{self, Approvals, CgroupChoice, LabelChoice, Options, Reload, Selection, Summary};
 
 use self::printer::Printer;
-use super::outcome::ExitStatus;
+use self::sources::Sources;
+use super::outcome::{ExitStatus, note};
+
+const PINS: &str = "/sys/fs/bpf/mcp-audit";
 
 #[derive(Debug, clap::Args)]
 #[command(group(ArgGroup::new("selection").required(true).multiple(true)))]
@@ -31,21 +35,26 @@ pub struct Args {
     /// Watch this cgroup, or with a final /* each of its children
     #[arg(long, group = "selection", value_name = "PATH")]
     cgroup: Vec<CgroupChoice>,
-    /// Alert on what a container does that its manifest in this folder does not
-    #[arg(long, value_name = "DIR")]
-    baseline: Option<PathBuf>,
+    #[command(flatten)]
+    sources: Sources,
+    /// How often to look for changed baselines and a changed allow-list; 0 for never
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u64).range(..=86_400))]
+    reload: u64,
     /// The manifest of every cgroup, and of a container without the label mcp-audit.manifest
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     manifest: Option<String>,
-    /// A TOML file of further hosts, paths and programs to approve
-    #[arg(long, value_name = "FILE")]
-    allow: Option<PathBuf>,
     /// Refuse connections outside the baseline
-    #[arg(long, requires = "baseline")]
+    #[arg(long, requires = "baselines")]
     enforce: bool,
     /// Show what --enforce would refuse, and refuse nothing
-    #[arg(long, requires = "baseline")]
+    #[arg(long, requires = "baselines")]
     dry_run: bool,
+    /// Keep --enforce's rules in force when the agent ends, and take over those that an earlier one left
+    #[arg(long, value_name = "DIR", num_args = 0..=1, default_missing_value = PINS)]
+    pin: Option<PathBuf>,
+    /// End the rules that an agent with --pin left, and do nothing else
+    #[arg(long, group = "selection", exclusive = true, value_name = "DIR", num_args = 0..=1, default_missing_value = PINS)]
+    lift: Option<PathBuf>,
     /// Learn manifests into this folder
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -63,12 +72,15 @@ pub struct Args {
     metrics: Option<SocketAddr>,
 }
 
-pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
-    let (baselines, allowed) =
-        (args.baseline.as_deref().map(Baselines::read), args.allow.as_deref().map(AllowList::read));
-    let (baselines, allowed) = (baselines.transpose()?, allowed.transpose()?.unwrap_or_default());
+pub(super) fn run(mut args: Args) -> anyhow::Result<ExitStatus> {
+    if let Some(folder) = &args.lift {
+        let said = if tracer::lift(folder)? { "lifted the rules" } else { "no rules are" };
+        note(format!("{said} pinned in {}", folder.display()));
+        return Ok(ExitStatus::Clean);
+    }
+    let Approvals { baselines, allowed } = args.sources.read()?.unwrap_or_default();
     if let Some(out) = &args.out {
-        let is_baseline = args.baseline.iter().filter_map(|it| it.canonicalize().ok()).any(|baseline| {
+        let is_baseline = args.sources.baseline.iter().filter_map(|it| it.canonicalize().ok()).any(|baseline| {
             let absolute = std::path::absolute(out).unwrap_or_default();
             absolute
                 .ancestors()
@@ -92,6 +104,11 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
         },
         baselines,
         allowed,
+        pin: args.pin,
+        reload: (args.reload > 0).then(|| Reload {
+            every: Duration::from_secs(args.reload),
+            read: Box::new(move || args.sources.read()),
+        }),
         manifest: args.manifest,
         out: args.out,
         flush: Duration::from_secs(args.flush),

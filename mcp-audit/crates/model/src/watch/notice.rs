@@ -27,6 +27,10 @@ pub enum Happening {
     WouldRefuse,
     Gap,
     Ended,
+    /// The rules that an earlier agent pinned have been replaced.
+    TakenOver,
+    /// New baselines are in force.
+    Reloaded,
     EngineLost,
     EngineBack,
     /// Lines that the reader was too slow for.

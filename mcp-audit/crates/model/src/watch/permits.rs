@@ -13,7 +13,7 @@ pub enum Enforcement {
 }
 
 /// Where a cgroup may connect. A port of 0 is any port.
-#[derive(Debug, Default, Serialize, Deserialize)]
+#[derive(Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Permits {
     #[serde(with = "ranges_as_text")]
     pub ranges: Vec<(IpNet, u16)>,

@@ -34,6 +34,8 @@ pub enum TracerError {
     Kernel { action: String, cause: Cause },
     #[error("cannot follow {}: {cause}; give a folder of the cgroup2 file system", path.display())]
     Cgroup { path: PathBuf, cause: io::Error },
+    #[error("cannot use {} for pinned rules: {cause}", path.display())]
+    Pins { path: PathBuf, cause: io::Error },
     #[error("cannot follow more than {} cgroups at once", mcp_audit_common::SERVERS)]
     TooManyServers,
 }

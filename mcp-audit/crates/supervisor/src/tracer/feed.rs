@@ -7,18 +7,19 @@ use std::collections::{HashMap, VecDeque};
 use std::mem;
 use std::net::{Ipv6Addr, SocketAddr};
 use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
 
 use aya::maps::{self, Array, MapData, Queue};
 use mcp_audit_common::{CGROUP_PATH_BYTES, SERVERS, kind};
 use mcp_audit_model::evidence::{Losses, Time};
-use mcp_audit_model::watch::Signal;
+use mcp_audit_model::watch::{Permits, Signal};
 use tokio::io::unix::AsyncFd;
 
 use super::collector::precedes;
 use super::decode::Record;
 use super::guards::{self, Guards};
+use super::pins::{self, Pins};
 use super::probes::{Extras, Probes, failure};
 use super::slot::Slot;
 use super::taps::Taps;
@@ -50,6 +51,8 @@ pub struct Holding {
     pub guards: bool,
     /// Whether a held cgroup's connections wait until it is released or has its rules.
     pub delays: bool,
+    /// A folder in a BPF file system, from which rules are taken over. With `delays`, ours are left there too.
+    pub pins: Option<PathBuf>,
 }
 
 /// A cgroup that has been followed since it was made.
@@ -93,6 +96,7 @@ pub struct Feed {
     waiting: usize,
     taps: Taps,
     pub guards: Guards,
+    pub(crate) pins: Option<Pins>,
 }
 
 impl Feed {
@@ -101,10 +105,13 @@ impl Feed {
         let mut sizes = vec![("SPARE", SPARE_ACCOUNTS), ("AWAITED", AWAITED), ("PARENTS", AWAITED)];
         sizes.extend(guards::SIZES.iter().filter(|_| holding.guards));
         let pending_seconds = if holding.delays { PENDING_SECONDS } else { 0 };
-        let extras = Extras { sizes, holds_containers: holding.containers, pending_seconds };
+        let pins = holding.pins.as_ref().map(|folder| Pins::open(folder, holding.delays)).transpose()?.flatten();
+        let own = pins.as_ref().filter(|_| holding.delays).map(Pins::make_own).transpose()?;
+        let pinned = own.iter().flat_map(|own| pins::MAPS.map(|map| (map, own.join(map)))).collect();
+        let extras = Extras { sizes, holds_containers: holding.containers, pending_seconds, pinned };
         let mut probes = Probes::load(Limits::default().ring_bytes, Some(extras))?;
         // A program can be loaded only while the object still has its maps.
-        let taps = Taps::load(&mut probes.object, holding.guards)?;
+        let taps = Taps::load(&mut probes.object, holding.guards, own)?;
         let mut paths: maps::HashMap<_, [u8; CGROUP_PATH_BYTES], u8> = probes.take_map("AWAITED")?;
         for path in &holding.paths {
             let mut key = [0; CGROUP_PATH_BYTES];
@@ -113,6 +120,7 @@ impl Feed {
         }
         let mut feed = Self {
             taps,
+            pins,
             guards: Guards::open(&mut probes, holding.guards)?,
             spare: probes.take_map("SPARE")?,
             spares: 0,
@@ -138,6 +146,16 @@ impl Feed {
     /// How many wanted cgroups were made while there was no account, or no room in the ring, to hold them with.
     pub(crate) fn unheld(&self) -> u64 {
         self.unheld.get(&0, 0).unwrap_or_default()
+    }
+
+    /// The addresses that a cgroup looked up under an earlier agent, and that these rules still allow.
+    pub(crate) fn inherited(&self, cgroup: u64, permits: &Permits) -> Vec<SocketAddr> {
+        self.pins.iter().flat_map(|pins| pins.admitted(cgroup, guards::digest_of_names(permits))).collect()
+    }
+
+    /// What a cgroup did before is reported again if it does it again.
+    pub(crate) fn forget_repeats(&self, slot: Slot) {
+        self.probes.accounts[slot.0 as usize].epoch.fetch_add(1, SeqCst);
     }
 
     /// Whether the kernel still sends a cgroup's events to this slot.

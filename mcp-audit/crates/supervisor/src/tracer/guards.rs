@@ -1,31 +1,23 @@
 //! Gives the cgroup programs each cgroup's rules.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::net::IpAddr;
 
-use aya::Pod;
 use aya::maps::lpm_trie::Key;
 use aya::maps::{self, Array, LpmTrie, MapData};
 use mcp_audit_common::{ANY_PORT, Destination, Guard, NO_PORT, NameHash, Ports, SERVERS, mode, range};
+use mcp_audit_model::digest::sha256;
 use mcp_audit_model::watch::Permits;
 
 use super::TracerError;
+use super::layouts::{ADMITTED_LIMIT, Bytes};
 use super::probes::{Probes, failure};
 use super::slot::Slot;
 
 /// How many entries each map has, for all cgroups together.
 pub(super) const SIZES: [(&str, u32); 4] =
-    [("GUARDS", SERVERS), ("RANGES", 1 << 17), ("NAMES", 1 << 17), ("ADMITTED", 1 << 16)];
+    [("GUARDS", SERVERS), ("RANGES", 1 << 17), ("NAMES", 1 << 17), ("ADMITTED", ADMITTED_LIMIT)];
 const DNS_PORT: u16 = 53;
-
-#[repr(transparent)]
-#[derive(Clone, Copy)]
-struct Bytes<T>(T);
-
-// SAFETY: both are `repr(C)`, and hold only integers with no padding.
-unsafe impl Pod for Bytes<Guard> {}
-// SAFETY: as above.
-unsafe impl Pod for Bytes<Destination> {}
 
 /// The keys that one cgroup's rules were put under.
 #[derive(Default)]
@@ -33,6 +25,9 @@ struct Installed {
     policy: u32,
     ranges: Vec<Key<Bytes<Destination>>>,
     names: Vec<u64>,
+    names_digest: u64,
+    /// The rules that hold until these are applied.
+    replaced: Option<Box<Installed>>,
 }
 
 pub struct Guards {
@@ -68,17 +63,26 @@ impl Guards {
         self.set(slot, mode::PENDING);
     }
 
-    /// Puts rules in place, without applying them yet.
+    /// Puts rules in place, without applying them yet. If that fails, those that it has stay as they are.
     pub fn install(&mut self, slot: Slot, permits: &Permits) -> Result<(), TracerError> {
         self.last_policy += 1;
-        let policy = self.last_policy;
-        let installed =
-            self.installed.entry(slot).insert_entry(Installed { policy, ..Installed::default() }).into_mut();
+        let mut new = Installed { policy: self.last_policy, names_digest: digest_of_names(permits), ..Installed::default() };
+        if let Err(error) = self.write(&mut new, permits) {
+            self.erase(new);
+            return Err(error);
+        }
+        new.replaced = self.installed.remove(&slot).map(Box::new);
+        self.installed.insert(slot, new);
+        Ok(())
+    }
+
+    fn write(&mut self, installed: &mut Installed, permits: &Permits) -> Result<(), TracerError> {
+        let policy = installed.policy;
         let ranges = permits.ranges.iter().map(|&(network, port)| (network, port, range::APPROVED));
         let resolvers = permits.resolvers.iter().map(|&address| (address.into(), DNS_PORT, range::RESOLVER));
         for (network, port, why) in ranges.chain(resolvers) {
             let bits = u32::from(128 - network.max_prefix_len() + network.prefix_len());
-            let key = Key::new(Destination::HEAD_BITS + bits, destination(policy, network.network(), port));
+            let key = Key::new(Destination::HEAD_BITS + bits, Bytes::new(policy, network.network(), port));
             installed.ranges.push(key);
             self.ranges.insert(&key, why, 0).map_err(failure("allow a range of addresses"))?;
         }
@@ -101,12 +105,15 @@ impl Guards {
     /// Applies the installed rules. In a dry run, refusals are only reported.
     pub fn apply(&mut self, slot: Slot, dry_run: bool) {
         self.set(slot, if dry_run { mode::DRY_RUN } else { mode::ENFORCE });
+        if let Some(replaced) = self.installed.get_mut(&slot).and_then(|installed| installed.replaced.take()) {
+            self.erase(*replaced);
+        }
     }
 
     /// Allows an address, as the kernel does by itself for an answer that comes after the rules.
     pub fn admit(&mut self, slot: Slot, address: IpAddr, port: u16) {
         if let Some(installed) = self.installed.get(&slot) {
-            note(self.admitted.insert(destination(installed.policy, address, port), 1, 0));
+            note(self.admitted.insert(Bytes::new(installed.policy, address, port), 1, 0));
         }
     }
 
@@ -114,17 +121,21 @@ impl Guards {
     pub fn lift(&mut self, slot: Slot) {
         let installed = self.installed.remove(&slot);
         self.set(slot, mode::OPEN);
-        let Some(Installed { ranges, names, .. }) = installed else { return };
-        // A range that was listed twice is gone the second time.
+        installed.into_iter().for_each(|installed| self.erase(installed));
+    }
+
+    fn erase(&mut self, Installed { ranges, names, replaced, .. }: Installed) {
+        // A range that was listed twice is gone the second time, and the last key may not have fitted.
         ranges.iter().for_each(|key| drop(self.ranges.remove(key)));
-        names.iter().for_each(|key| note(self.names.remove(key)));
+        names.iter().for_each(|key| drop(self.names.remove(key)));
+        replaced.into_iter().for_each(|replaced| self.erase(*replaced));
         self.has_leftovers = true;
     }
 
     pub(super) fn tidy(&mut self) {
         if std::mem::take(&mut self.has_leftovers) {
             let live: HashSet<u32> = self.installed.values().map(|installed| installed.policy).collect();
-            let keys = self.admitted.keys().take(SIZES[3].1 as usize).flatten();
+            let keys = self.admitted.keys().take(ADMITTED_LIMIT as usize).flatten();
             let dead: Vec<_> = keys.filter(|key| !live.contains(&key.0.policy)).collect();
             dead.iter().for_each(|key| note(self.admitted.remove(key)));
         }
@@ -132,8 +143,8 @@ impl Guards {
 
     fn set(&mut self, slot: Slot, mode: u32) {
         if self.is_on {
-            let policy = self.installed.get(&slot).map_or(0, |installed| installed.policy);
-            note(self.guards.set(slot.0, Bytes(Guard { mode, policy, until: u64::MAX }), 0));
+            let (policy, names) = self.installed.get(&slot).map_or((0, 0), |it| (it.policy, it.names_digest));
+            note(self.guards.set(slot.0, Bytes(Guard { mode, policy, until: u64::MAX, names }), 0));
         }
     }
 }
@@ -145,13 +156,10 @@ fn note(result: Result<(), maps::MapError>) {
     }
 }
 
-fn destination(policy: u32, address: IpAddr, port: u16) -> Bytes<Destination> {
-    let octets = match address {
-        IpAddr::V4(address) => address.to_ipv6_mapped().octets(),
-        IpAddr::V6(address) => address.octets(),
-    };
-    let address = std::array::from_fn(|index| u32::from_ne_bytes(octets.as_chunks().0[index]));
-    Bytes(Destination { policy, port: port.into(), address })
+/// It is the same in every run, unlike the keys of the names.
+pub(super) fn digest_of_names(permits: &Permits) -> u64 {
+    let names: BTreeSet<String> = permits.names.iter().map(|(name, port)| format!("{name} {port}\n")).collect();
+    u64::from_str_radix(&sha256(String::from_iter(names).as_bytes())[..16], 16).expect("a digest is in hex")
 }
 
 fn hash(seeds: [u64; 2], policy: u32, name: &str) -> u64 {

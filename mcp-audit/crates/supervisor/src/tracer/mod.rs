@@ -13,7 +13,9 @@ mod decode;
 mod error;
 mod feed;
 mod guards;
+mod layouts;
 mod limits;
+mod pins;
 mod preflight;
 mod probes;
 mod slot;
@@ -41,6 +43,7 @@ pub use self::decode::events as decode_records;
 pub use self::error::TracerError;
 pub use self::feed::{Feed, Held, Holding};
 pub use self::limits::Limits;
+pub use self::pins::lift;
 pub use self::preflight::preflight;
 pub use self::slot::Slot;
 

@@ -2,6 +2,7 @@
 
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 use std::{fs, io, iter};
 
 use aya::maps::{HashMap, Map, MapData, MapError, RingBuf};
@@ -42,6 +43,8 @@ pub(super) struct Extras {
     pub sizes: Vec<(&'static str, u32)>,
     pub holds_containers: bool,
     pub pending_seconds: u32,
+    /// Maps to pin, and where.
+    pub pinned: Vec<(&'static str, PathBuf)>,
 }
 
 pub(super) struct Probes {
@@ -68,13 +71,16 @@ impl Probes {
             (loader.join().unwrap_or_default(), configured)
         });
         let (mut config, mut hooks) = configured?;
-        if let Some(Extras { sizes, holds_containers, pending_seconds }) = extras {
+        if let Some(Extras { sizes, holds_containers, pending_seconds, pinned }) = extras {
             (config.0.holds_containers, config.0.pending_seconds) =
                 (holds_containers.into(), pending_seconds);
             // Attached last, so that nothing is held before it can be seen.
             hooks.push(HOLDING);
             for (map, entries) in sizes {
                 loader.map_max_entries(map, entries);
+            }
+            for (map, path) in pinned {
+                loader.map_pin_path(map, path);
             }
         }
         let verbose = log::log_enabled!(log::Level::Debug);

@@ -3,16 +3,17 @@
 //! They go on a folder above the followed cgroups, so that a new one is covered from the start. There they
 //! let the traffic of every cgroup that is not followed pass unread.
 
-use std::any::Any;
-use std::fs::File;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use aya::Ebpf;
+use aya::programs::links::FdLink;
 use aya::programs::{
-    CgroupAttachMode, CgroupSkb, CgroupSkbAttachType, CgroupSockAddr, Program, ProgramError,
+    CgroupAttachMode, CgroupSkb, CgroupSkbAttachType, CgroupSockAddr, Program,
 };
 use mcp_audit_model::evidence::Time;
 
+use super::error::Cause;
 use super::probes::failure;
 use super::{TracerError, cgroup_id};
 
@@ -24,17 +25,19 @@ const AS_LINK: CgroupAttachMode = CgroupAttachMode::Single;
 pub(super) struct Taps {
     programs: Vec<&'static str>,
     attached: Vec<Tap>,
+    /// Where links are pinned, if they are to outlive us.
+    pins: Option<PathBuf>,
 }
 
 struct Tap {
     folder: PathBuf,
     id: u64,
     since: Time,
-    _links: Vec<Box<dyn Any>>,
+    _links: Vec<FdLink>,
 }
 
 impl Taps {
-    pub(super) fn load(object: &mut Ebpf, guards: bool) -> Result<Self, TracerError> {
+    pub(super) fn load(object: &mut Ebpf, guards: bool, pins: Option<PathBuf>) -> Result<Self, TracerError> {
         let programs: Vec<_> = PACKETS.into_iter().chain(CALLS.into_iter().filter(|_| guards)).collect();
         for name in &programs {
             let loaded = match program(object, name) {
@@ -43,7 +46,7 @@ impl Taps {
             };
             loaded.map_err(failure(format!("load the cgroup program {name}")))?;
         }
-        Ok(Self { programs, attached: Vec::new() })
+        Ok(Self { programs, attached: Vec::new(), pins })
     }
 
     /// Since when a folder has been covered, which is now if it was not.
@@ -55,7 +58,7 @@ impl Taps {
         let opened = cgroup_id(folder).and_then(|id| Ok((id, File::open(folder)?)));
         let (id, cgroup) = opened.map_err(|cause| TracerError::Cgroup { path: folder.into(), cause })?;
         let links = self.programs.iter().map(|name| {
-            attach(program(object, name), &cgroup)
+            attach(program(object, name), &cgroup, self.pin(id, name))
                 .map_err(failure(format!("attach {name} to {}", folder.display())))
         });
         let tap =
@@ -66,7 +69,14 @@ impl Taps {
     }
 
     pub(super) fn tidy(&mut self) {
-        self.attached.retain(Tap::is_there);
+        for gone in self.attached.extract_if(.., |tap| !tap.is_there()).collect::<Vec<_>>() {
+            // The kernel has detached it already, and what stays is removed with its folder.
+            self.programs.iter().filter_map(|name| self.pin(gone.id, name)).for_each(|pin| drop(fs::remove_file(pin)));
+        }
+    }
+
+    fn pin(&self, cgroup: u64, program: &str) -> Option<PathBuf> {
+        self.pins.as_ref().map(|folder| folder.join(format!("{cgroup}-{program}")))
     }
 }
 
@@ -80,13 +90,18 @@ fn program<'a>(object: &'a mut Ebpf, name: &str) -> &'a mut Program {
     object.program_mut(name).expect("the object has this program")
 }
 
-fn attach(program: &mut Program, cgroup: &File) -> Result<Box<dyn Any>, ProgramError> {
-    if let Ok(program) = <&mut CgroupSkb>::try_from(&mut *program) {
+fn attach(program: &mut Program, cgroup: &File, pin: Option<PathBuf>) -> Result<FdLink, Cause> {
+    let link: FdLink = if let Ok(program) = <&mut CgroupSkb>::try_from(&mut *program) {
         let side = program.expected_attach_type().unwrap_or(CgroupSkbAttachType::Egress);
         let link = program.attach(cgroup, side, AS_LINK)?;
-        return Ok(Box::new(program.take_link(link)?));
-    }
-    let program = <&mut CgroupSockAddr>::try_from(program)?;
-    let link = program.attach(cgroup, AS_LINK)?;
-    Ok(Box::new(program.take_link(link)?))
+        program.take_link(link)?.try_into()?
+    } else {
+        let program = <&mut CgroupSockAddr>::try_from(program)?;
+        let link = program.attach(cgroup, AS_LINK)?;
+        program.take_link(link)?.try_into()?
+    };
+    Ok(match pin {
+        Some(path) => link.pin(path)?.into(),
+        None => link,
+    })
 }

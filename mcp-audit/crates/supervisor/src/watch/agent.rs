@@ -3,7 +3,7 @@
 //! The kernel holds a cgroup before the engine can say what it is, and the engine may speak of a container
 //! before or after that, or when it is already gone. This file puts the two together in any order.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
@@ -55,6 +55,8 @@ pub(super) struct Agent {
     parents: Vec<(PathBuf, u64)>,
     waiting: HashMap<Slot, Waiting>,
     known: HashMap<String, Known>,
+    /// The containers that the engine has listed, and not described yet.
+    undescribed: HashSet<String>,
 }
 
 impl Agent {
@@ -70,6 +72,7 @@ impl Agent {
             containers: local.is_some(),
             guards: options.enforcement != Enforcement::Off,
             delays: options.enforcement == Enforcement::On,
+            pins: options.pin.clone(),
             ..Holding::default()
         };
         let (mut parents, mut tapped) = (Vec::new(), Vec::new());
@@ -101,7 +104,7 @@ impl Agent {
         }
         roster.self_test();
         let mut agent =
-            Self { roster, engine, mount, cgroups, parents, waiting: HashMap::new(), known: HashMap::new() };
+            Self { roster, engine, mount, cgroups, parents, waiting: HashMap::new(), known: HashMap::new(), undescribed: HashSet::new() };
         agent.look_for_cgroups();
         match &agent.engine {
             Some(engine) => engine.listen(),
@@ -139,6 +142,9 @@ impl Agent {
         }
         self.look_for_new_parents();
         self.look_for_cgroups();
+        if self.engine.is_none() || (self.roster.engine_is_up == Some(true) && self.undescribed.is_empty()) {
+            self.roster.finish_takeover();
+        }
         self.roster.keep_up(self.waiting.len());
     }
 
@@ -166,8 +172,12 @@ impl Agent {
     pub(super) fn hear(&mut self, update: Update) {
         // The kernel has always spoken of a start before the engine does.
         self.collect();
+        if let Update::Inspected(Container { id, .. }) | Update::Passed(id) | Update::Unknown(id) = &update {
+            self.undescribed.remove(id);
+        }
         match update {
             Update::Up(containers) => {
+                self.undescribed = containers.iter().map(|container| container.id.clone()).collect();
                 self.known
                     .values_mut()
                     .for_each(|known| _ = known.destroyed.get_or_insert_with(Instant::now));

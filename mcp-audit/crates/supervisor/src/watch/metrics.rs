@@ -114,6 +114,7 @@ pub(super) fn page(roster: &Roster) -> String {
         ),
         ("self_tests_total", "Tests that the probes still see", roster.self_tests),
         ("tracer_blind", "1 if the last of them failed", roster.blindness.is_some().into()),
+        ("reload_failed", "1 while the baselines cannot be read again", roster.reload_failure.is_some().into()),
         ("runs_total", "Runs of containers that have been watched", roster.begun),
         ("skipped_probe_runs_total", "Runs of a probe that the kernel skipped", roster.skipped_runs),
         (

@@ -8,7 +8,7 @@
 //!                    └─► reporter, metrics  what it says
 //! ```
 //!
-//! It all runs on one thread. Only writing, to stdout or to disk, has others, and nothing waits for them.
+//! It all runs on one thread. Only writing and reloading have others, and nothing waits for them.
 
 mod agent;
 mod engine;
@@ -16,6 +16,7 @@ mod inspection;
 mod learnt;
 mod metrics;
 mod options;
+mod reload;
 mod reporter;
 mod roster;
 mod run;
@@ -34,7 +35,7 @@ use tokio::time::{MissedTickBehavior, interval};
 use self::agent::Agent;
 use self::engine::Engine;
 
-pub use self::options::Options;
+pub use self::options::{Approvals, Options, Reload};
 pub use self::reporter::{Reporter, Summary};
 pub use self::select::{CgroupChoice, LabelChoice, Selection};
 
@@ -53,7 +54,7 @@ pub fn run(options: Options, reporter: Box<dyn Reporter>) -> Result<Summary> {
     summary
 }
 
-async fn watch(options: Options, reporter: Box<dyn Reporter>) -> Result<Summary> {
+async fn watch(mut options: Options, reporter: Box<dyn Reporter>) -> Result<Summary> {
     let ignored = procfs::process::Process::myself()?.status()?.sigign;
     let is_under_nohup = ignored >> (libc::SIGHUP - 1) & 1 == 1;
     let [mut interrupt, mut terminate, mut hang_up] =
@@ -72,6 +73,7 @@ async fn watch(options: Options, reporter: Box<dyn Reporter>) -> Result<Summary>
     let [mut round, mut upkeep, mut flush, mut self_test] = timers;
     // The agent makes the first test itself, before it says that it is ready.
     self_test.reset();
+    let mut reloads = reload::start(options.reload.take());
     let mut agent = Agent::start(options, engine, metrics, reporter)?;
     // Reading the kernel's types took tens of megabytes, which glibc would keep for good.
     #[cfg(target_env = "gnu")]
@@ -86,6 +88,7 @@ async fn watch(options: Options, reporter: Box<dyn Reporter>) -> Result<Summary>
             Ok(mut rung) = bell.readable() => rung.clear_ready(),
             Some(update) = news.recv() => agent.hear(update),
             Some(answer) = scrapes.recv() => drop(answer.send(metrics::page(&agent.roster))),
+            Some(read) = reloads.recv() => agent.roster.reload(read),
             _ = upkeep.tick() => agent.keep_up(),
             _ = flush.tick() => agent.roster.flush(),
             _ = self_test.tick() => agent.roster.self_test(),

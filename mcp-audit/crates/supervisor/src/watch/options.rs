@@ -16,6 +16,9 @@ pub struct Options {
     /// The manifest of a container that has no label to name one.
     pub manifest: Option<String>,
     pub enforcement: Enforcement,
+    /// A folder in a BPF file system, in which rules outlive the agent and from which the next takes them over.
+    pub pin: Option<PathBuf>,
+    pub reload: Option<Reload>,
     /// Where manifests are learnt, and how often they are written.
     pub out: Option<PathBuf>,
     pub flush: Duration,
@@ -23,4 +26,17 @@ pub struct Options {
     pub self_test: Duration,
     pub json: bool,
     pub metrics: Option<SocketAddr>,
+}
+
+/// How to find newer baselines, and a newer allow-list.
+pub struct Reload {
+    pub every: Duration,
+    /// Gives nothing if neither has changed. It runs on a thread of its own, and may be slow.
+    pub read: Box<dyn FnMut() -> anyhow::Result<Option<Approvals>> + Send>,
+}
+
+#[derive(Default)]
+pub struct Approvals {
+    pub baselines: Option<Baselines>,
+    pub allowed: AllowList,
 }

@@ -27,7 +27,7 @@ pub(super) struct Roster {
     pub worker: WorkerLink,
     pub notices: Notices,
     learnt: Option<LearntManifests>,
-    enforcement: Enforcement,
+    pub enforcement: Enforcement,
     /// The manifest of a container that has no label to name one.
     manifest: Option<String>,
     metrics: Option<SocketAddr>,
@@ -50,6 +50,7 @@ pub(super) struct Roster {
     pub self_tests: u64,
     /// Why the last of them failed.
     pub blindness: Option<Gap>,
+    pub reload_failure: Option<String>,
     /// Absent until the engine's first answer.
     pub engine_is_up: Option<bool>,
 }
@@ -88,6 +89,7 @@ impl Roster {
             unheld: 0,
             self_tests: 0,
             blindness: None,
+            reload_failure: None,
             engine_is_up: None,
         })
     }
@@ -189,7 +191,7 @@ impl Roster {
         }
         // Even a container that does nothing has a manifest to learn.
         self.worker.queue(run.id, RunUpdate::Signals(Vec::new()));
-        let enforcement = run.enforcement;
+        let (enforcement, cgroup) = (run.enforcement, run.place.id);
         self.slots.insert(run.id, slot);
         self.watched.insert(slot, run);
 
@@ -199,6 +201,16 @@ impl Roster {
         match enforcement {
             Enforcement::Off => self.feed.guards.lift(slot),
             _ => self.feed.guards.apply(slot, enforcement == Enforcement::DryRun),
+        }
+        self.feed.pins.iter_mut().for_each(|pins| pins.let_go(cgroup));
+    }
+
+    /// To be called once every container that was running has our rules, if it is to have any.
+    pub(super) fn finish_takeover(&mut self) {
+        match self.feed.pins.as_mut().filter(|_| self.worker.failure().is_none()).map(|pins| pins.remove_earlier()) {
+            Some(Ok(true)) => self.notices.say(Notice::new(Happening::TakenOver).detail("an earlier agent's rules have ended")),
+            Some(Err(error)) => self.notices.gap(error.to_string()),
+            _ => {}
         }
     }
 
@@ -210,8 +222,9 @@ impl Roster {
         }
         run.enforcement = self.enforcement;
         // With its policy named, the kernel admits new answers by itself.
-        if !run.place.late {
-            self.delay(slot);
+        match run.place.late {
+            true => self.worker.queue(run.id, RunUpdate::Inherited(self.feed.inherited(run.place.id, permits))),
+            false => self.delay(slot),
         }
         self.collect_all();
     }
@@ -239,7 +252,7 @@ impl Roster {
         }
     }
 
-    fn judge(&mut self, now: Option<Time>) {
+    pub(super) fn judge(&mut self, now: Option<Time>) {
         for (id, report) in self.worker.judge(now) {
             let Some(&slot) = self.slots.get(&id) else { continue };
             let Some(run) = self.watched.get_mut(&slot) else { continue };
@@ -359,6 +372,7 @@ impl Roster {
         self.keep_up(self.held);
         let totals = self.totals();
         let Self { feed, mut worker, mut notices, learnt, .. } = self;
+        let is_pinned = feed.pins.is_some() && self.enforcement == Enforcement::On;
         // No container should wait for us while we wait for the disk, or for a reader.
         drop(feed);
         if let Some(mut learnt) = learnt {
@@ -370,8 +384,8 @@ impl Roster {
             }
         }
         if let Some(cause) = worker.failure() {
-            notices
-                .gap(format!("{cause}, so nothing more is judged, learnt or enforced; start `watch` again"));
+            let ended = if is_pinned { "judged or learnt, and only pinned rules hold" } else { "judged, learnt or enforced" };
+            notices.gap(format!("{cause}, so nothing more is {ended}; start `watch` again"));
         }
         notices.finish(totals)
     }

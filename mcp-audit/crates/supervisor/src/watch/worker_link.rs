@@ -13,6 +13,7 @@ use mcp_audit_model::channel::Channel;
 use mcp_audit_model::evidence::Time;
 use mcp_audit_model::manifest::Manifest;
 use mcp_audit_targets::job::Job;
+use mcp_audit_targets::watch::AllowList;
 use mcp_audit_targets::watch::messages::{
     Judgement, Question, RunId, RunReport, RunRules, RunStart, RunUpdate, WatchJob,
 };
@@ -41,14 +42,28 @@ impl WorkerLink {
         let (questions, theirs) = Channel::pair_with_limit(ANSWER_LIMIT)?;
         let worker = Worker::start(&Job::Watch(job), &Vec::from_iter([theirs].into_iter().chain(merges)))?;
         let mut link = Self { worker: Ok(worker), questions, batch: Vec::new(), signals: 0, due: None };
-        for manifest in approved {
-            link.ask::<()>(&Question::Approve(Box::new(manifest)));
-        }
+        link.approve(approved);
         link.judge(None);
         if let Some(cause) = link.failure() {
             bail!("{cause} as it started; run with --verbose to see why");
         }
         Ok(link)
+    }
+
+    fn approve(&mut self, manifests: Vec<Manifest>) {
+        for manifest in manifests {
+            self.ask::<()>(&Question::Approve(Box::new(manifest)));
+        }
+    }
+
+    /// A run that has begun keeps what it had until it is renewed.
+    pub(super) fn replace_approvals(&mut self, allowed: AllowList, manifests: Vec<Manifest>) {
+        self.ask::<()>(&Question::StartOver(allowed));
+        self.approve(manifests);
+    }
+
+    pub(super) fn renew(&mut self, run: RunId) -> Option<RunRules> {
+        self.ask(&Question::Renew(run))
     }
 
     /// Once there is one, no question has an answer.

@@ -3,7 +3,7 @@
 //! Root asks and the worker answers, so the worker can ask nothing of root. It names only runs that root has
 //! begun, and never a file.
 
-use std::net::IpAddr;
+use std::net::{IpAddr, SocketAddr};
 
 use mcp_audit_model::evidence::{Losses, Time};
 use mcp_audit_model::manifest::{Gap, Manifest, Server};
@@ -30,6 +30,10 @@ pub enum Question {
     Approve(Box<Manifest>),
     /// Gives a [`RunRules`].
     Begin(RunId, Box<RunStart>),
+    /// No manifest is approved any more, and this is the allow-list. Gives `()`.
+    StartOver(AllowList),
+    /// Holds a run to what is approved now. Gives a [`RunRules`], whose permits are absent if they are the same.
+    Renew(RunId),
     /// Gives a [`Judgement`]. With a time, what was put off and is due by then is judged too.
     Judge(Vec<(RunId, RunUpdate)>, Option<Time>),
     /// Gives `()`.
@@ -52,7 +56,7 @@ pub struct RunStart {
     pub hosts: String,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct RunRules {
     /// The name of its manifest, or why it has none. Absent if no manifest at all is approved.
     pub baseline: Option<Result<String, String>>,
@@ -67,6 +71,8 @@ pub enum RunUpdate {
     Lost(Losses),
     /// All that are in its cgroup now, since a fork may have been lost.
     Processes(Vec<u32>),
+    /// Addresses of approved names, which it looked up under an earlier agent. A port of 0 is any.
+    Inherited(Vec<SocketAddr>),
     /// Something else about it went unseen.
     Gap(Gap),
     /// No signal will come to explain what was put off.

@@ -7,6 +7,7 @@ use anyhow::Result;
 use mcp_audit_model::evidence::Time;
 use mcp_audit_model::manifest::Manifest;
 use mcp_audit_model::watch::Enforcement;
+use mcp_audit_targets::watch::AllowList;
 use mcp_audit_targets::watch::messages::{
     Judgement, RunId, RunReport, RunRules, RunStart, RunUpdate, WatchJob,
 };
@@ -59,6 +60,24 @@ impl Judge {
         RunRules { baseline: found.map(|found| found.map(|it| it.server.to_string())), permits }
     }
 
+    pub(super) fn start_over(&mut self, allowed: &AllowList) -> Result<()> {
+        self.approved.0.clear();
+        self.allowed = AllowRules::new(allowed)?;
+        Ok(())
+    }
+
+    /// One whose manifest has gone keeps it, so that a folder that is half copied sets nothing free.
+    pub(super) fn renew(&mut self, run: RunId) -> RunRules {
+        let Some(watched) = self.watched.get_mut(&run) else { return RunRules::default() };
+        let found = (!self.approved.0.is_empty()).then(|| self.approved.find(&watched.container));
+        let (baseline, mut permits) = (found.clone().and_then(Result::ok), None);
+        if baseline.is_some() || watched.approval.baseline.is_none() {
+            let approval = Approval::new(baseline, &self.allowed, &watched.container);
+            permits = watched.renew(approval, baseline.map_or(Enforcement::Off, |_| self.enforcement));
+        }
+        RunRules { baseline: found.map(|found| found.map(|it| it.server.to_string())), permits }
+    }
+
     pub(super) fn judge(&mut self, updates: Vec<(RunId, RunUpdate)>, now: Option<Time>) -> Judgement {
         let mut changed = BTreeSet::new();
         for (run, update) in updates {
@@ -67,6 +86,7 @@ impl Judge {
                 RunUpdate::Signals(signals) => signals.into_iter().for_each(|signal| watched.absorb(signal)),
                 RunUpdate::Lost(losses) => watched.lose(&losses),
                 RunUpdate::Processes(processes) => watched.members.recount(&processes),
+                RunUpdate::Inherited(addresses) => watched.inherit(addresses),
                 RunUpdate::Gap(gap) => watched.gap(gap),
                 RunUpdate::Closed => watched.settle(Time(u64::MAX)),
             }

@@ -52,6 +52,11 @@ pub(crate) fn serve(job: &WatchJob, descriptors: Vec<OwnedFd>) -> Result<()> {
                 judge.approve(&manifest);
                 done()?;
             }
+            Question::StartOver(allowed) => {
+                judge.start_over(&allowed)?;
+                done()?;
+            }
+            Question::Renew(run) => questions.send(&judge.renew(run), &[])?,
             Question::End(run) => {
                 judge.end(run);
                 done()?;

@@ -1,7 +1,7 @@
 //! Which names a container's addresses stand for, and whose word is taken for it.
 
-use std::collections::HashMap;
-use std::net::{IpAddr, Ipv4Addr};
+use std::collections::{HashMap, HashSet};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 
 use mcp_audit_model::watch::Permits;
 use mcp_audit_targets::watch::messages::RunStart;
@@ -21,7 +21,11 @@ const RESOLVER_LIMIT: usize = 8;
 
 #[derive(Default)]
 pub(super) struct Names {
-    pub resolvers: Vec<IpAddr>,
+    /// Those that it was given.
+    resolvers: Vec<IpAddr>,
+    distrusts_loopback: bool,
+    /// What an earlier agent saw approved names stand for. A port of 0 is any.
+    pub inherited: HashSet<SocketAddr>,
     search: Vec<String>,
     /// The entries of its `hosts` file.
     fixed: Vec<(IpAddr, String)>,
@@ -31,17 +35,21 @@ pub(super) struct Names {
 }
 
 impl Names {
-    pub(super) fn new(start: &RunStart, approval: &Approval) -> Self {
+    pub(super) fn new(start: &RunStart) -> Self {
         let mut names = Self::parse(&start.resolv_conf, &start.hosts);
         names.resolvers.extend((!start.container.is_cgroup()).then_some(EMBEDDED_RESOLVER));
-        // A server may bring a name server of its own, if that is approved.
-        names.resolvers.extend(approval.hosts().filter_map(|rule| match rule.hosts {
+        names
+    }
+
+    /// A server may bring a name server of its own, if that is approved.
+    fn resolvers(&self, approval: &Approval) -> impl Iterator<Item = IpAddr> {
+        let approved = approval.hosts().filter_map(|rule| match rule.hosts {
             Hosts::Range(range) if rule.port == DNS_PORT && range.prefix_len() == range.max_prefix_len() => {
                 Some(range.addr())
             }
             _ => None,
-        }));
-        names
+        });
+        self.resolvers.iter().copied().chain(approved)
     }
 
     fn parse(resolv_conf: &str, hosts: &str) -> Self {
@@ -72,13 +80,26 @@ impl Names {
         names
     }
 
-    pub(super) fn believes(&self, resolver: IpAddr) -> bool {
-        self.resolvers.contains(&resolver)
+    pub(super) fn believes(&self, resolver: IpAddr, approval: &Approval) -> bool {
+        !(self.distrusts_loopback && resolver.is_loopback()) && self.resolvers(approval).any(|it| it == resolver)
     }
 
     /// For a container that has opened the DNS port, and so could answer itself.
     pub(super) fn distrust_loopback(&mut self) {
-        self.resolvers.retain(|resolver| !resolver.is_loopback());
+        self.distrusts_loopback = true;
+    }
+
+    pub(super) fn is_inherited(&self, to: SocketAddr) -> bool {
+        [to.port(), 0].iter().any(|port| self.inherited.contains(&SocketAddr::new(to.ip(), *port)))
+    }
+
+    /// Every address that it has been given for an approved name, with each port.
+    pub(super) fn admitted(&self, approval: &Approval) -> Vec<(IpAddr, u16)> {
+        let mut admitted: Vec<_> = self.inherited.iter().map(|to| (to.ip(), to.port())).collect();
+        for (address, names) in self.older.iter().chain(&self.recent) {
+            admitted.extend(names.iter().flat_map(|name| self.approved_ports(name, approval)).map(|port| (*address, port)));
+        }
+        admitted
     }
 
     pub(super) fn learn(&mut self, address: IpAddr, name: &str) {
@@ -119,7 +140,7 @@ impl Names {
 
     /// The same rules, as the kernel takes them.
     pub(super) fn permits(&self, approval: &Approval) -> Permits {
-        let mut permits = Permits { resolvers: self.resolvers.clone(), ..Permits::default() };
+        let mut permits = Permits { resolvers: self.resolvers(approval).collect(), ..Permits::default() };
         for rule @ HostRule { hosts, port } in approval.hosts() {
             let (ranges, name): (&[&str], _) = match hosts {
                 Hosts::Any => (&["::/0"], None),

@@ -51,7 +51,7 @@ pub(super) struct Watched {
     pub report: RunReport,
     pub lesson: Option<Lesson>,
     pub members: Members,
-    approval: Approval,
+    pub approval: Approval,
     names: Names,
     /// Whether its start went unseen.
     late: bool,
@@ -71,7 +71,7 @@ impl Watched {
         Self {
             lesson: start.late.then(Lesson::default),
             members: Members::new(&start.container, &start.processes),
-            names: Names::new(&start, &approval),
+            names: Names::new(&start),
             secrets: Secrets::of(&start.container),
             normalizer: start.container.normalizer(),
             container: start.container,
@@ -94,12 +94,30 @@ impl Watched {
         (self.enforcement != Enforcement::Off).then(|| self.names.permits(&self.approval))
     }
 
+    /// Returns the kernel's rules if they have changed, and then reports the addresses that they allow.
+    pub(super) fn renew(&mut self, approval: Approval, enforcement: Enforcement) -> Option<Permits> {
+        let before = self.permits();
+        (self.approval, self.enforcement) = (approval, enforcement);
+        let now = self.permits().filter(|now| Some(now) != before.as_ref())?;
+        // Which name each of these stood for is unknown.
+        if before.is_some_and(|before| before.names.iter().any(|name| !now.names.contains(name))) {
+            self.names.inherited.clear();
+        }
+        self.report.admitted = self.names.admitted(&self.approval);
+        Some(now)
+    }
+
+    pub(super) fn inherit(&mut self, addresses: Vec<SocketAddr>) {
+        self.report.admitted.extend(addresses.iter().map(|address| (address.ip(), address.port())));
+        self.names.inherited.extend(addresses);
+    }
+
     pub(super) fn absorb(&mut self, signal: Signal) {
         match signal {
             Signal::Event(event) => self.event(event),
             Signal::Answer { time, name, address: None, .. } => self.lookup(time, name),
             Signal::Answer { name, address: Some(address), resolver, .. }
-                if self.names.believes(resolver) =>
+                if self.names.believes(resolver, &self.approval) =>
             {
                 if self.enforcement != Enforcement::Off {
                     let ports = self.names.approved_ports(&name, &self.approval);
@@ -242,7 +260,10 @@ impl Watched {
         let sorts = operation == SocketOperation::Connect
             && contact.transport == SocketKind::Udp
             && SORTING_PORTS.contains(&to.port());
-        if (sorts && name.is_some()) || (to.port() == DNS_PORT && self.names.believes(to.ip())) {
+        if (sorts && name.is_some()) || (to.port() == DNS_PORT && self.names.believes(to.ip(), &self.approval)) {
+            return;
+        }
+        if name.is_none() && self.names.is_inherited(to) {
             return;
         }
         if name.is_none() && self.late && contact.transport == SocketKind::Tcp && !is_local(to.ip()) {
