@@ -19,6 +19,8 @@ pub struct Config {
     pub pending_seconds: u32,
     /// The inode of the pid namespace whose numbers are reported, or 0 for the kernel's own.
     pub pid_namespace: u64,
+    /// Not 0 if any rule has a [`Rule::stream`].
+    pub reads_streams: u64,
     /// Indexed by [`Field`].
     pub offsets: [u32; FIELDS.len().next_multiple_of(2)],
     /// Indexed by system call number.
@@ -52,14 +54,16 @@ pub struct Rule {
     pub subject: Name,
     /// The new name in a rename or link.
     pub target: Name,
-    pub unused: [u8; 2],
+    /// Any of [`stream`], or 0 if its bytes are not looked at.
+    pub stream: u8,
+    pub unused: u8,
 }
 
 impl Rule {
     pub const IGNORE: Self = Self::new(probe::IGNORE);
 
     pub const fn new(probe: u8) -> Self {
-        Self { probe, flags: Argument::NONE, subject: Name::NONE, target: Name::NONE, unused: [0; 2] }
+        Self { probe, flags: Argument::NONE, subject: Name::NONE, target: Name::NONE, stream: 0, unused: 0 }
     }
 }
 
@@ -119,6 +123,19 @@ pub mod probe {
     pub const URING_SETUP: u8 = 17;
     /// Changes the working folder, to which its name was relative.
     pub const CHDIR: u8 = 18;
+}
+
+/// How a call moves the bytes of the descriptor that is its first argument.
+pub mod stream {
+    /// Its second argument is a buffer.
+    pub const BUFFER: u8 = 1;
+    /// It is a list of `iovec`.
+    pub const VECTOR: u8 = 2;
+    /// It is a `msghdr`.
+    pub const MESSAGE: u8 = 4;
+    pub const OUTGOING: u8 = 8;
+    /// Its flags, which may ask only for a look, are its fourth argument, or with [`MESSAGE`] its third.
+    pub const MAY_PEEK: u8 = 16;
 }
 
 macro_rules! fields {

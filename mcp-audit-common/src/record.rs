@@ -15,6 +15,8 @@ pub const WALK_STEPS: usize = 128;
 pub const TEXT_BYTES: usize = 16 << 10;
 /// The longest argument list that is delivered whole.
 pub const ARGUMENT_BYTES: usize = 256 << 10;
+/// Streams are left out while a server has this many bytes waiting, so that they cost it no event.
+pub const STREAM_BACKLOG_BYTES: usize = 2 << 20;
 /// No file has this name.
 pub const CUT: &[u8; 1] = b"/";
 
@@ -63,6 +65,9 @@ pub mod kind {
     pub const HELLO: u8 = 7;
     /// A connection outside the rules. The port is in `first`.
     pub const REFUSED: u8 = 8;
+    /// Bytes to or from a client. The descriptor is in `first`, where 0 stands for stdout too; their position in
+    /// `second`; and any of [`crate::stream`] in `flags`.
+    pub const STREAM: u8 = 9;
 }
 
 pub mod mark {
@@ -96,5 +101,6 @@ pub struct Account<T> {
     pub lost: T,
     pub unreadable: T,
     pub undecoded: T,
-    pub unused: T,
+    /// Reads from a client. A connect is a repeat only within one turn.
+    pub turn: T,
 }

@@ -19,6 +19,7 @@ use mcp_audit_worker::install;
 pub use self::record::record;
 pub use mcp_audit_confine::fuzz::confine;
 pub use mcp_audit_worker::driver::fuzz::driver;
+pub use mcp_audit_worker::fuzz_calls as calls;
 pub use mcp_audit_worker::gateway::fuzz::gateway;
 
 const SECRET: &str = "kq7Xz2mW9vRt4LpB8nYc3HdJ";
@@ -125,6 +126,7 @@ fn every_seed_passes() {
     type Target = (&'static str, fn(&[u8]));
     let targets: [Target; 9] = [
         ("archive", archive),
+        ("calls", calls),
         ("canaries", canaries),
         ("confine", confine),
         ("driver", driver),

@@ -1,6 +1,7 @@
 //! `mcp-audit watch` against real containers. Each test has an engine and a network of its own.
 
 pub(crate) mod agent;
+mod calls;
 mod enforcing;
 pub(crate) mod engine;
 mod lifetimes;

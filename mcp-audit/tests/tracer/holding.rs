@@ -32,7 +32,7 @@ fn hold() -> (Feed, Slot, Cgroup, Cgroup) {
 fn sightings(feed: &mut Feed, slot: Slot) -> Vec<String> {
     feed.collect();
     let describe = |signal| match signal {
-        Signal::Event(_) => None,
+        Signal::Event(_) | Signal::Stream(_) => None,
         Signal::Answer { name, address: None, resolver, .. } => Some(format!("{resolver} answers {name}")),
         Signal::Answer { name, address: Some(address), .. } => Some(format!("{name} is {address}")),
         Signal::Hello { name, to, .. } => Some(format!("hello {name} at {to}")),

@@ -9,9 +9,10 @@ use crate::ring::send_once;
 
 /// `O_CREAT | O_EXCL | O_TRUNC`, which an open file does not remember.
 const PASSING_FLAGS: u32 = 0o1300;
-const TYPE_MASK: u16 = 0o170000;
+pub(crate) const TYPE_PIPE: u16 = 0o010000;
+pub(crate) const TYPE_MASK: u16 = 0o170000;
 const TYPE_FOLDER: u16 = 0o040000;
-const TYPE_SOCKET: u16 = 0o140000;
+pub(crate) const TYPE_SOCKET: u16 = 0o140000;
 
 verified_once! {
     /// A successful open is named by the file that it opened, and a failed one by the caller's string.

@@ -24,13 +24,14 @@ mod privileges;
 mod processes;
 mod ring;
 mod socket_buffer;
+mod streams;
 
 use aya_ebpf::macros::raw_tracepoint;
 use aya_ebpf::programs::RawTracePointContext;
 use mcp_audit_common::{kind, probe};
 
 use crate::event::{Event, Program};
-use crate::kernel::{Kernel, Task, errno};
+use crate::kernel::{Kernel, Task, config, errno, opaque};
 
 /// `sys_exit(struct pt_regs *regs, long ret)`
 ///
@@ -44,12 +45,19 @@ fn sys_exit(context: RawTracePointContext) -> i32 {
             event.set_result(task, context.arg(1));
             privileges::foreign(event);
         }
-    } else if kernel::rule(call).is_some_and(|rule| rule.probe != probe::IGNORE)
+    } else if kernel::rule(call).is_some_and(|rule| rule.probe != probe::IGNORE || rule.stream != 0)
         && let Some(event) = Event::begin(task, Program::Calls, kind::CALL)
     {
         event.set_call(task, call);
         event.set_result(task, context.arg(1));
+        let reads_streams = || opaque(&config().reads_streams) != 0;
+        if reads_streams() {
+            streams::note_turn(event);
+        }
         dispatch(event);
+        if reads_streams() && event.rule.stream != 0 {
+            streams::copy_stream(event);
+        }
     }
     0
 }

@@ -6,7 +6,7 @@ use aya_ebpf::bindings::{BPF_RB_AVAIL_DATA, BPF_RB_FORCE_WAKEUP, BPF_RB_NO_WAKEU
 use aya_ebpf::helpers::generated as helpers;
 use aya_ebpf::macros::map;
 use aya_ebpf::maps::{Array, RingBuf};
-use mcp_audit_common::{ARGUMENT_BYTES, Account, Header, TEXT_BYTES, mark};
+use mcp_audit_common::{ARGUMENT_BYTES, Account, Header, STREAM_BACKLOG_BYTES, TEXT_BYTES, mark};
 
 use crate::event::{ACCOUNTS, Event, WRITE_BYTES, add, count, unreadable, verified_once};
 use crate::kernel::{User, config, opaque};
@@ -52,6 +52,27 @@ verified_once! {
     }
 }
 
+/// For what must never take the room of an event. Whoever reads such records notices one that is missing.
+#[inline(always)]
+pub(crate) fn send_if_idle(event: &mut Event) {
+    let Some(account) = event.account() else { return };
+    let is_ring_quiet = RING.query(BPF_RB_AVAIL_DATA.into()) < u64::from(opaque(&config().ring_bytes)) / 4;
+    if is_ring_quiet && held(account) < STREAM_BACKLOG_BYTES as i64 {
+        send(event);
+    }
+}
+
+/// How much of the ring a server has. It is negative for a moment, if the collector takes a record before its
+/// sender has counted it.
+#[inline(always)]
+fn held(account: *mut Account<u64>) -> i64 {
+    // SAFETY: both are aligned words of a map.
+    let (received, sent) = unsafe {
+        ((&raw const (*account).received).read_volatile(), (&raw const (*account).sent).read_volatile())
+    };
+    sent.wrapping_sub(received) as i64
+}
+
 #[inline(always)]
 fn fingerprint(event: &mut Event) -> u64 {
     let (mut hash, multiplier) = (opaque(&config().seeds[0]), opaque(&config().seeds[1]));
@@ -89,13 +110,7 @@ impl Grant {
         let size = size as u64;
         let (capacity, used) =
             (u64::from(opaque(&config().ring_bytes)), RING.query(BPF_RB_AVAIL_DATA.into()));
-        // SAFETY: both are aligned words of a map.
-        let (received, sent) = unsafe {
-            ((&raw const (*account).received).read_volatile(), (&raw const (*account).sent).read_volatile())
-        };
-        // Negative for a moment, if the collector takes a record before its sender has counted it.
-        let held = sent.wrapping_sub(received) as i64;
-        if held + (size + used) as i64 > capacity as i64 {
+        if held(account) + (size + used) as i64 > capacity as i64 {
             return None;
         }
         // Waking costs more than all the rest of an event. The ring adds up to 15 bytes to a record.

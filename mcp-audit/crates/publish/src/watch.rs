@@ -30,6 +30,8 @@ pub fn line(notice: &Notice) -> Option<String> {
     let remarks = [
         notice.outcome.filter(|outcome| *outcome != Outcome::Allowed).map(word),
         notice.by.as_ref().map(|program| format!("by {program}")),
+        notice.tool.as_ref().or(notice.method.as_ref()).map(|call| format!("during {call}")),
+        (!notice.overlapping.is_empty()).then(|| format!("during one of {}", notice.overlapping.join(" or "))),
         notice.from_outside.then(|| "started from outside".into()),
         notice.detail.clone().filter(|detail| Some(detail) != notice.subject.as_ref()),
     ];

@@ -13,3 +13,7 @@ pub mod install;
 pub mod jobs;
 #[cfg(target_os = "linux")]
 mod watch;
+
+#[cfg(target_os = "linux")]
+#[doc(hidden)]
+pub use self::watch::fuzz_calls;

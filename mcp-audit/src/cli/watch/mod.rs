@@ -43,6 +43,9 @@ pub struct Args {
     /// The manifest of every cgroup, and of a container without the label mcp-audit.manifest
     #[arg(long, value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     manifest: Option<String>,
+    /// Name the tool call behind each alert, and hold each tool to its own hosts
+    #[arg(long)]
+    calls: bool,
     /// Refuse connections outside the baseline
     #[arg(long, requires = "baselines")]
     enforce: bool,
@@ -104,6 +107,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitStatus> {
         },
         baselines,
         allowed,
+        calls: args.calls,
         pin: args.pin,
         reload: (args.reload > 0).then(|| Reload {
             every: Duration::from_secs(args.reload),

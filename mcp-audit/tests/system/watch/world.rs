@@ -130,6 +130,12 @@ impl Server {
         result["content"][0]["text"].as_str().unwrap().into()
     }
 
+    /// Makes a call that is never answered.
+    pub(super) fn leave_waiting(&mut self, tool: &str) {
+        let request = json!({ "jsonrpc": "2.0", "id": "waiting", "method": "tools/call", "params": { "name": tool } });
+        writeln!(self.client.stdin.as_mut().unwrap(), "{request}").unwrap();
+    }
+
     pub(super) fn connect(&mut self, host: &str, port: u16) -> String {
         self.call("connect", json!({ "host": host, "port": port }))
     }

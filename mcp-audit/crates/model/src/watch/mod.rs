@@ -8,4 +8,4 @@ mod signal;
 pub use self::notice::{AlertKind, Happening, Notice};
 pub use self::overview::{ContainerState, Counts, Overview};
 pub use self::permits::{Enforcement, Permits};
-pub use self::signal::Signal;
+pub use self::signal::{Signal, StreamPiece};

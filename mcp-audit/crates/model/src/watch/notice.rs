@@ -81,6 +81,14 @@ pub struct Notice {
     pub outcome: Option<Outcome>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub by: Option<String>,
+    /// The client's call that was under way, and for `tools/call` its tool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub method: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool: Option<String>,
+    /// In place of those, the tool or else the method of each of several calls.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overlapping: Vec<String>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub from_outside: bool,
     #[serde(skip_serializing_if = "Option::is_none")]

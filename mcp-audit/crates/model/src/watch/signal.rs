@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use serde::{Deserialize, Serialize};
 
-use crate::evidence::{Event, Time};
+use crate::evidence::{Blob, Event, Time};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Signal {
@@ -28,4 +28,18 @@ pub enum Signal {
         pid: u32,
         to: SocketAddr,
     },
+    Stream(StreamPiece),
+}
+
+/// Bytes between a server and its client.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StreamPiece {
+    pub time: Time,
+    pub pid: u32,
+    /// A socket that speaks HTTP, or 0 for stdin and stdout.
+    pub descriptor: u32,
+    pub is_outgoing: bool,
+    /// How many bytes went this way before. A stream starts with an incoming piece at 0.
+    pub position: u64,
+    pub bytes: Blob,
 }

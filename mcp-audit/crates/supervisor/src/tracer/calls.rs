@@ -15,6 +15,8 @@ pub(super) struct Architecture {
     pub compat_mask: u32,
     pub foreign_mask: u32,
     pub calls: &'static [(i64, Call)],
+    /// The calls that move a client's bytes, each with any of [`mcp_audit_common::stream`].
+    pub streams: &'static [(i64, u8)],
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

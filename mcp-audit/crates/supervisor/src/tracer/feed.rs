@@ -11,9 +11,9 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::SeqCst;
 
 use aya::maps::{self, Array, MapData, Queue};
-use mcp_audit_common::{CGROUP_PATH_BYTES, SERVERS, kind};
+use mcp_audit_common::{CGROUP_PATH_BYTES, SERVERS, STREAM_BACKLOG_BYTES, kind, stream};
 use mcp_audit_model::evidence::{Losses, Time};
-use mcp_audit_model::watch::{Permits, Signal};
+use mcp_audit_model::watch::{Permits, Signal, StreamPiece};
 use tokio::io::unix::AsyncFd;
 
 use super::collector::precedes;
@@ -30,6 +30,8 @@ use super::{Limits, TracerError, cgroup_id};
 const SPARE_ACCOUNTS: u32 = 256;
 /// The most paths, and the most parents, that can be awaited.
 const AWAITED: u32 = 1024;
+/// How many clients' streams are followed at once. The least recently used waits for its next request.
+const STREAMS: u32 = 1 << 14;
 /// How many records one collection takes.
 const BATCH: usize = 4096;
 /// How many bytes may wait for one cgroup, and for all together.
@@ -51,6 +53,8 @@ pub struct Holding {
     pub guards: bool,
     /// Whether a held cgroup's connections wait until it is released or has its rules.
     pub delays: bool,
+    /// Whether what passes between servers and their clients is delivered too.
+    pub streams: bool,
     /// A folder in a BPF file system, from which rules are taken over. With `delays`, ours are left there too.
     pub pins: Option<PathBuf>,
 }
@@ -104,11 +108,12 @@ impl Feed {
     pub fn start(holding: &Holding) -> Result<Self, TracerError> {
         let mut sizes = vec![("SPARE", SPARE_ACCOUNTS), ("AWAITED", AWAITED), ("PARENTS", AWAITED)];
         sizes.extend(guards::SIZES.iter().filter(|_| holding.guards));
+        sizes.extend(holding.streams.then_some(("STREAMS", STREAMS)));
         let pending_seconds = if holding.delays { PENDING_SECONDS } else { 0 };
         let pins = holding.pins.as_ref().map(|folder| Pins::open(folder, holding.delays)).transpose()?.flatten();
         let own = pins.as_ref().filter(|_| holding.delays).map(Pins::make_own).transpose()?;
         let pinned = own.iter().flat_map(|own| pins::MAPS.map(|map| (map, own.join(map)))).collect();
-        let extras = Extras { sizes, holds_containers: holding.containers, pending_seconds, pinned };
+        let extras = Extras { sizes, holds_containers: holding.containers, pending_seconds, reads_streams: holding.streams, pinned };
         let mut probes = Probes::load(Limits::default().ring_bytes, Some(extras))?;
         // A program can be loaded only while the object still has its maps.
         let taps = Taps::load(&mut probes.object, holding.guards, own)?;
@@ -221,6 +226,10 @@ impl Feed {
             if header.kind == kind::HELD {
                 (inbox.cgroup, self.spares) = (Some(header.second), self.spares - 1);
                 collected.held.push(Held { slot, id: header.second, path: record.text().string().into() });
+            } else if header.kind == kind::STREAM
+                && (inbox.records.len() > STREAM_BACKLOG_BYTES || self.waiting > WAITING_BYTES / 4)
+            {
+                // The position of the next shows that this is missing.
             } else if inbox.records.len() + size > INBOX_BYTES || self.waiting + size > WAITING_BYTES {
                 inbox.overflowed += 1;
             } else {
@@ -289,7 +298,7 @@ impl Feed {
     }
 }
 
-/// What a cgroup program's record says.
+/// What a record says, unless it is an event.
 fn sighting(record: &Record) -> Option<Signal> {
     let (header, mut text) = (record.header, record.text());
     let address = |text: &mut Text| Some(Ipv6Addr::from(*text.bytes(16).first_chunk()?).to_canonical());
@@ -313,6 +322,14 @@ fn sighting(record: &Record) -> Option<Signal> {
         kind::REFUSED => {
             Some(Signal::Refused { time, pid: header.pid, to: SocketAddr::new(address(&mut text)?, port) })
         }
+        kind::STREAM => Some(Signal::Stream(StreamPiece {
+            time,
+            pid: header.pid,
+            descriptor: header.first,
+            is_outgoing: header.flags & u32::from(stream::OUTGOING) != 0,
+            position: header.second,
+            bytes: text.bytes(usize::MAX).to_vec().into(),
+        })),
         _ => None,
     }
 }

@@ -43,6 +43,7 @@ pub(super) struct Extras {
     pub sizes: Vec<(&'static str, u32)>,
     pub holds_containers: bool,
     pub pending_seconds: u32,
+    pub reads_streams: bool,
     /// Maps to pin, and where.
     pub pinned: Vec<(&'static str, PathBuf)>,
 }
@@ -71,7 +72,11 @@ impl Probes {
             (loader.join().unwrap_or_default(), configured)
         });
         let (mut config, mut hooks) = configured?;
-        if let Some(Extras { sizes, holds_containers, pending_seconds, pinned }) = extras {
+        if let Some(Extras { sizes, holds_containers, pending_seconds, reads_streams, pinned }) = extras {
+            config.0.reads_streams = reads_streams.into();
+            for &(call, how) in preflight::architecture()?.streams.iter().filter(|_| reads_streams) {
+                config.0.rules[call as usize].stream = how;
+            }
             (config.0.holds_containers, config.0.pending_seconds) =
                 (holds_containers.into(), pending_seconds);
             // Attached last, so that nothing is held before it can be seen.
@@ -214,6 +219,7 @@ fn configure(ring_bytes: u32) -> Result<(ConfigBytes, Vec<Hook>), TracerError> {
         holds_containers: 0,
         pending_seconds: 0,
         pid_namespace: pid_namespace()?,
+        reads_streams: 0,
         offsets: [0; _],
         rules: architecture::by_number().map(|call| call.map_or(Rule::IGNORE, |call| call.rule)),
     };

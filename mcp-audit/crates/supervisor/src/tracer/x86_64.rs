@@ -2,6 +2,7 @@
 
 use libc::*;
 use mcp_audit_common::probe;
+use mcp_audit_common::stream::{BUFFER, MAY_PEEK, MESSAGE, OUTGOING, VECTOR};
 use mcp_audit_model::evidence::SocketOperation as Socket;
 use mcp_audit_model::manifest::{Access, Privilege};
 
@@ -16,6 +17,16 @@ pub(super) const X86_64: Architecture = Architecture {
     // __X32_SYSCALL_BIT
     foreign_mask: 0x4000_0000,
     calls: CALLS,
+    streams: &[
+        (SYS_read, BUFFER),
+        (SYS_readv, VECTOR),
+        (SYS_recvfrom, BUFFER | MAY_PEEK),
+        (SYS_recvmsg, MESSAGE | MAY_PEEK),
+        (SYS_write, BUFFER | OUTGOING),
+        (SYS_writev, VECTOR | OUTGOING),
+        (SYS_sendto, BUFFER | OUTGOING),
+        (SYS_sendmsg, MESSAGE | OUTGOING),
+    ],
 };
 
 /// Calls that the libc crate does not name yet.

@@ -72,6 +72,7 @@ impl Agent {
             containers: local.is_some(),
             guards: options.enforcement != Enforcement::Off,
             delays: options.enforcement == Enforcement::On,
+            streams: options.calls,
             pins: options.pin.clone(),
             ..Holding::default()
         };

@@ -19,6 +19,8 @@ pub struct Options {
     /// A folder in a BPF file system, in which rules outlive the agent and from which the next takes them over.
     pub pin: Option<PathBuf>,
     pub reload: Option<Reload>,
+    /// Whether clients' requests are read, to name the call behind an alert.
+    pub calls: bool,
     /// Where manifests are learnt, and how often they are written.
     pub out: Option<PathBuf>,
     pub flush: Duration,

@@ -233,7 +233,7 @@ impl Roster {
     fn read(&mut self, slot: Slot) {
         let Some(run) = self.watched.get_mut(&slot) else { return };
         let (id, signals) = (run.id, self.feed.take(slot));
-        run.counts.events += signals.len() as u64;
+        run.counts.events += signals.iter().filter(|it| !matches!(it, Signal::Stream(_))).count() as u64;
         run.counts.refused += signals.iter().filter(|it| matches!(it, Signal::Refused { .. })).count() as u64;
         let mut signals = signals.into_iter();
         while signals.len() > 0 {

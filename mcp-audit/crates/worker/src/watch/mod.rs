@@ -7,6 +7,7 @@
 
 mod approval;
 mod baseline;
+mod calls;
 mod configuration;
 mod homes;
 mod judge;
@@ -17,6 +18,7 @@ mod redact;
 mod rules;
 #[cfg(test)]
 mod tests;
+mod tool_hosts;
 mod watched;
 
 use std::os::fd::OwnedFd;
@@ -26,6 +28,7 @@ use mcp_audit_model::channel::Channel;
 use mcp_audit_targets::watch::messages::{Question, WatchJob};
 use nix::sys::signal::{SigSet, Signal};
 
+pub use self::calls::fuzz as fuzz_calls;
 use self::judge::Judge;
 use self::learn::Learner;
 

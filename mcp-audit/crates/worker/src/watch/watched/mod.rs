@@ -1,17 +1,20 @@
 //! One running container: its signals become facts, and facts that nothing approves become alerts.
 
+mod hosts;
+
 use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
-use std::net::{IpAddr, SocketAddr};
+use std::net::SocketAddr;
 
 use mcp_audit_analysis::observe::{self, Fact, KernelFacts, Normalizer, sensitivity};
 use mcp_audit_model::evidence::{Action, Address, Event, Losses, SocketOperation, Time};
 use mcp_audit_model::manifest::spelling::{command, endpoint};
-use mcp_audit_model::manifest::{Contact, FileFact, Gap, GapCode, Lookup, Origin, Outcome, Phase, SocketKind};
+use mcp_audit_model::manifest::{Contact, FileFact, Gap, GapCode, Lookup, Origin, Outcome, Phase};
 use mcp_audit_model::watch::{AlertKind, Enforcement, Happening, Notice, Permits, Signal};
 use mcp_audit_targets::watch::messages::{RunReport, RunStart};
-use mcp_audit_targets::watch::{Container, is_local};
+use mcp_audit_targets::watch::Container;
 
 use super::approval::Approval;
+use super::calls::Calls;
 use super::configuration::Configuration;
 use super::homes;
 use super::learn::Lesson;
@@ -26,10 +29,10 @@ const ALERT_LIMIT: usize = 1000;
 const WAIT_NANOSECONDS: u64 = 1_000_000_000;
 /// How many of those may wait.
 const WAITING_LIMIT: usize = 1024;
+/// How many calls that overlap an alert names.
+const CALLS_SHOWN: usize = 16;
 /// What `docker run --init` puts before the entry point.
 const DOCKER_INIT: &str = "/sbin/docker-init";
-/// Go connects a UDP socket to one of these, and sends nothing, to sort a name's addresses.
-const SORTING_PORTS: [u16; 2] = [9, DNS_PORT];
 
 /// What has been said of a container.
 pub(super) type Alerted = HashMap<(Happening, AlertKind), HashSet<String>>;
@@ -59,6 +62,7 @@ pub(super) struct Watched {
     tapped: Option<Time>,
     /// Whether the next exec is the real entry point.
     is_under_init: bool,
+    calls: Calls,
     secrets: Secrets,
     normalizer: Normalizer<'static>,
     facts: KernelFacts,
@@ -72,6 +76,7 @@ impl Watched {
             lesson: start.late.then(Lesson::default),
             members: Members::new(&start.container, &start.processes),
             names: Names::new(&start),
+            calls: Calls::default(),
             secrets: Secrets::of(&start.container),
             normalizer: start.container.normalizer(),
             container: start.container,
@@ -126,6 +131,12 @@ impl Watched {
                 self.names.learn(address, &name);
             }
             Signal::Answer { .. } => {}
+            Signal::Stream(piece) => {
+                if !self.calls.absorb(&piece) {
+                    let summary = "some requests went unread, so for a minute no tool is named or held to its own hosts";
+                    self.gap(Gap::new(GapCode::LimitReached, summary).about("calls"));
+                }
+            }
             Signal::Hello { time, name, to } => self.hello(time, &name, to),
             Signal::Refused { time, pid, to } => {
                 let host = self.host(self.name_of(to).as_deref(), to.ip());
@@ -139,12 +150,15 @@ impl Watched {
                     by: self.facts.program_of(pid),
                     ..self.notice(time, event, AlertKind::Host, subject)
                 };
-                self.alert(notice.detail(format!("at {}", to.ip())), "");
+                self.alert(self.with_calls(time, notice).detail(format!("at {}", to.ip())), "");
             }
         }
     }
 
     fn event(&mut self, mut event: Event) {
+        if event.action == Action::Exit {
+            self.calls.exit(event.pid, event.time);
+        }
         let role = match self.members.role_in(&event) {
             ProcessRole::Runtime => self.members.beyond_set_up(&event, &self.normalizer),
             role => Some(role),
@@ -213,120 +227,6 @@ impl Watched {
         }
         (self.late, self.report.late) = (!is_covered, Some(!is_covered));
         self.lesson.get_or_insert_default().from_start |= is_covered && self.tapped.is_some();
-    }
-
-    fn lookup(&mut self, time: Time, name: String) {
-        // Reverse lookups and its own host name lead to no one new.
-        let is_noise = name.ends_with(".in-addr.arpa")
-            || name.ends_with(".ip6.arpa")
-            || name.is_empty()
-            || self.container.id.get(..12) == Some(self.names.as_asked(&name));
-        if !is_noise
-            && !self.waiting.iter().any(|(.., it)| matches!(it, Deferred::Lookup(other) if *other == name))
-        {
-            self.put_off(time, ProcessRole::Server, Deferred::Lookup(name));
-        }
-    }
-
-    /// An address can have several names. The latest counts, unless it is approved on other ports only.
-    fn name_of(&self, to: SocketAddr) -> Option<String> {
-        let latest = self.names.of(to.ip()).next().filter(|_| !is_local(to.ip()))?;
-        let is_familiar = self.names.approved_ports(latest, &self.approval).next().is_some();
-        let fitting = self.names.of(to.ip()).find(|name| is_familiar && self.allows_name(name, to.port()));
-        Some(fitting.unwrap_or(latest).into())
-    }
-
-    fn allows_name(&self, name: &str, port: u16) -> bool {
-        self.names.approved_ports(name, &self.approval).any(|approved| approved == 0 || approved == port)
-    }
-
-    fn host(&self, name: Option<&str>, address: IpAddr) -> String {
-        match name {
-            Some(name) => self.normalizer.host(&self.secrets.hide_in_name(name)),
-            None if is_local(address) => "localhost".into(),
-            None => address.to_string(),
-        }
-    }
-
-    fn contact(
-        &mut self,
-        time: Time,
-        role: ProcessRole,
-        operation: SocketOperation,
-        to: SocketAddr,
-        contact: Contact,
-    ) {
-        let name = self.name_of(to);
-        let sorts = operation == SocketOperation::Connect
-            && contact.transport == SocketKind::Udp
-            && SORTING_PORTS.contains(&to.port());
-        if (sorts && name.is_some()) || (to.port() == DNS_PORT && self.names.believes(to.ip(), &self.approval)) {
-            return;
-        }
-        if name.is_none() && self.names.is_inherited(to) {
-            return;
-        }
-        if name.is_none() && self.late && contact.transport == SocketKind::Tcp && !is_local(to.ip()) {
-            return self.put_off(time, role, Deferred::Unnamed(to, contact));
-        }
-        self.reach(time, role, name.as_deref(), to, contact);
-    }
-
-    /// A client chooses what it says in its hello. So that can accuse, but excuses only where we came late.
-    fn hello(&mut self, time: Time, name: &str, to: SocketAddr) {
-        if name.is_empty()
-            || name.parse::<IpAddr>().is_ok()
-            || (is_local(to.ip()) && self.container.has_own_network)
-        {
-            return;
-        }
-        let is_it =
-            |(.., it): &(_, _, Deferred)| matches!(it, Deferred::Unnamed(address, _) if *address == to);
-        let (mut role, mut contact) =
-            (ProcessRole::Server, Contact { port: to.port(), ..Contact::default() });
-        if let Some((_, its_role, Deferred::Unnamed(_, unnamed))) =
-            self.waiting.iter().position(is_it).and_then(|at| self.waiting.remove(at))
-        {
-            (role, contact) = (its_role, unnamed);
-            self.waiting.retain(|entry| !is_it(entry));
-            self.names.learn(to.ip(), name);
-        } else if self.name_of(to).is_some_and(|known| known == name || self.names.as_asked(&known) == name) {
-            return;
-        }
-        self.reach(time, role, Some(name), to, contact);
-    }
-
-    fn reach(
-        &mut self,
-        time: Time,
-        role: ProcessRole,
-        name: Option<&str>,
-        to: SocketAddr,
-        mut contact: Contact,
-    ) {
-        if let Some(asked) = name.map(|name| self.names.as_asked(name)) {
-            self.waiting.retain(
-                |(.., it)| !matches!(it, Deferred::Lookup(other) if self.names.as_asked(other) == asked),
-            );
-        }
-        let is_allowed = name.is_some_and(|name| self.allows_name(name, to.port()))
-            || self.approval.hosts().any(|rule| rule.has_address(to.ip()) && rule.has_port(to.port()));
-        if is_allowed && !self.learns {
-            return;
-        }
-        contact.host = self.host(name, to.ip());
-        if !is_allowed {
-            let notice = self.finding(time, role, AlertKind::Host, endpoint(&contact), &contact.origin);
-            self.alert(if name.is_some() { notice.detail(format!("at {}", to.ip())) } else { notice }, "");
-            // Its next lookup may find no new connection to explain it, as the kernel drops repeats.
-            let lookups = self.alerted.entry((self.verdict(), AlertKind::Lookup)).or_default();
-            lookups.extend((lookups.len() < ALERT_LIMIT).then(|| contact.host.clone()));
-        }
-        let asked = name.map_or(&*contact.host, |name| self.names.as_asked(name));
-        let variable =
-            [&*contact.host, asked].into_iter().find_map(|host| self.container.variable_naming(host));
-        contact.origin.setting = variable.filter(|_| !is_local(to.ip())).map(String::from);
-        self.learn(role, Fact::Contact(contact));
     }
 
     /// `real` is its path, if the fact takes one of its folders for a home.
@@ -441,10 +341,18 @@ impl Watched {
         subject: String,
         origin: &Origin,
     ) -> Notice {
-        Notice {
+        let notice = Notice {
             by: origin.by.clone(),
             from_outside: role == ProcessRole::Visitor,
             ..self.notice(time, self.verdict(), kind, subject)
+        };
+        if matches!(role, ProcessRole::Visitor | ProcessRole::HealthCheck) { notice } else { self.with_calls(time, notice) }
+    }
+
+    fn with_calls(&self, time: Time, notice: Notice) -> Notice {
+        match Vec::from_iter(self.calls.during(time))[..] {
+            [only] => Notice { method: Some(only.method.into()), tool: only.tool.clone(), ..notice },
+            ref calls => Notice { overlapping: calls.iter().take(CALLS_SHOWN).map(|call| call.name().into()).collect(), ..notice },
         }
     }
 
