@@ -13,7 +13,7 @@ pub struct Config {
     /// Which argument of the io_uring submission tracepoint is the request; [`ABSENT`] without one.
     pub uring_request: u32,
     pub ring_bytes: u32,
-    /// Not 0 if a new cgroup that is named as Docker names a container's is held.
+    /// Not 0 if a new cgroup that is named as engines name a container's is held.
     pub holds_containers: u32,
     /// How long the connections of a held cgroup may wait for its rules.
     pub pending_seconds: u32,

@@ -151,7 +151,9 @@ fn a_cgroup_inside_a_followed_one_is_not_held_away_from_it() {
     let names = [
         id.clone(),
         format!("docker-{id}.scope"),
-        format!("libpod-{id}.scope"),
+        format!("cri-containerd-{id}.scope"),
+        format!("libpod-{id}"),
+        format!("libpod-conmon-{id}.scope"),
         id.replace('0', "g"),
         format!("x{id}"),
     ];
@@ -161,7 +163,7 @@ fn a_cgroup_inside_a_followed_one_is_not_held_away_from_it() {
     let held: Vec<_> = feed.collect().held.into_iter().filter(|held| held.path.contains(ours)).collect();
     let ids =
         |cgroups: &[Cgroup]| cgroups.iter().map(|it| it.path().metadata().unwrap().ino()).collect::<Vec<_>>();
-    assert_eq!(held.iter().map(|held| held.id).collect::<Vec<_>>(), ids(&cgroups[..2]));
+    assert_eq!(held.iter().map(|held| held.id).collect::<Vec<_>>(), ids(&cgroups[..4]));
 
     assert_eq!(wait_for(start(&inner, || (), |()| _ = sys!(SYS_open, c"/inner", O_RDONLY))), 0);
     feed.collect();

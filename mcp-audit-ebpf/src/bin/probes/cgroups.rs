@@ -68,7 +68,8 @@ fn is_wanted(cgroup: Kernel, path: Kernel) -> bool {
         || (opaque(&config().holds_containers) != 0 && names_a_container(path, length as u64))
 }
 
-/// Docker's cgroupfs driver ends a path with `/ID`, and its systemd driver with `/docker-ID.scope`.
+/// Engines end a path with `/ID`, `/ENGINE-ID` or `/ENGINE-ID.scope`. Podman and CRI-O name the cgroup of a
+/// container's monitor `ENGINE-conmon-ID`.
 #[inline(always)]
 fn names_a_container(path: Kernel, length: u64) -> bool {
     let word = |text: &[u8; 8]| u64::from_ne_bytes(*text);
@@ -78,7 +79,7 @@ fn names_a_container(path: Kernel, length: u64) -> bool {
     let is_scope = path.at(length - 8).read::<u64>() >> 8 == word(b"?.scope\0") >> 8;
     let digits = path.at(length - 1 - ID_DIGITS - if is_scope { 6 } else { 0 });
     let before = Kernel(digits.0 - 8).read::<u64>();
-    let starts_right = if is_scope { before == word(b"/docker-") } else { before >> 56 == u64::from(b'/') };
+    let starts_right = matches!((before >> 56) as u8, b'/' | b'-') && before != word(b"-conmon-");
     starts_right && (0..ID_DIGITS).all(|index| digits.at(index).read::<u8>().is_ascii_hexdigit())
 }
 

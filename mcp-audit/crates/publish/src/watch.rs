@@ -36,10 +36,11 @@ pub fn line(notice: &Notice) -> Option<String> {
         notice.detail.clone().filter(|detail| Some(detail) != notice.subject.as_ref()),
     ];
     let remarks = clipped(remarks.into_iter().flatten().collect::<Vec<_>>().join(", "), DETAIL_WIDTH);
+    let names = [&*notice.pod.namespace, &notice.pod.name, &notice.container];
     let words = [
         paint(FAINT, notice.time.strftime("%TZ")),
         paint(style, word(notice.event).replace('-', " ")),
-        plain(&notice.container),
+        plain(names.into_iter().filter(|name| !name.is_empty()).collect::<Vec<_>>().join("/")),
         verb.unwrap_or_default(),
         plain(notice.subject.as_deref().unwrap_or_default()),
         if remarks.is_empty() { remarks } else { paint(FAINT, format_args!("({remarks})")) },

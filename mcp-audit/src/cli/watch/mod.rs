@@ -12,7 +12,7 @@ use clap::ArgGroup;
 use clap::builder::NonEmptyStringValueParser;
 use mcp_audit_model::watch::Enforcement;
 use mcp_audit_supervisor::tracer;
-use mcp_audit_supervisor::watch::{self, Approvals, CgroupChoice, LabelChoice, Options, Reload, Selection, Summary};
+use mcp_audit_supervisor::watch::{self, Approvals, CgroupChoice, EngineChoice, LabelChoice, Options, Reload, Selection, Summary};
 
 use self::printer::Printer;
 use self::sources::Sources;
@@ -23,18 +23,30 @@ const PINS: &str = "/sys/fs/bpf/mcp-audit";
 #[derive(Debug, clap::Args)]
 #[command(group(ArgGroup::new("selection").required(true).multiple(true)))]
 pub struct Args {
-    /// Watch the Docker container with this name or id; `*` stands for anything
+    /// Watch the container with this name or id; `*` stands for anything
     #[arg(long, group = "selection", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     container: Vec<String>,
-    /// Watch the Docker containers with this label
+    /// Watch the containers with this label, or whose pod has it
     #[arg(long, group = "selection", value_name = "KEY[=VALUE]")]
     label: Vec<LabelChoice>,
-    /// Watch the Docker containers of this image, under any tag unless one is given
+    /// Watch the containers of this image, under any tag unless one is given
     #[arg(long, group = "selection", value_parser = NonEmptyStringValueParser::new())]
     image: Vec<String>,
+    /// Watch the containers of this pod; `*` stands for anything
+    #[arg(long, group = "selection", requires = "engine", value_name = "[NAMESPACE/]NAME", value_parser = NonEmptyStringValueParser::new())]
+    pod: Vec<String>,
+    /// Watch the pods in this Kubernetes namespace; `*` stands for anything
+    #[arg(long, group = "selection", requires = "cri", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    namespace: Vec<String>,
     /// Watch this cgroup, or with a final /* each of its children
     #[arg(long, group = "selection", value_name = "PATH")]
     cgroup: Vec<CgroupChoice>,
+    /// Ask the kubelet's runtime about containers, and not Docker
+    #[arg(long, group = "engine", value_name = "SOCKET", num_args = 0..=1, default_missing_value = "/run/containerd/containerd.sock")]
+    cri: Option<PathBuf>,
+    /// Ask Podman about containers, and not Docker
+    #[arg(long, group = "engine", value_name = "SOCKET", num_args = 0..=1, default_missing_value = "/run/podman/podman.sock")]
+    podman: Option<PathBuf>,
     #[command(flatten)]
     sources: Sources,
     /// How often to look for changed baselines and a changed allow-list; 0 for never
@@ -99,7 +111,8 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitStatus> {
             .with_context(|| format!("cannot write in {}; give --out another folder", out.display()))?;
     }
     let summary = print_and_watch(Options {
-        selection: Selection::new(&args.container, &args.image, args.label, args.cgroup),
+        selection: Selection::new(&args.container, &args.image, args.label, args.cgroup).with_pods(&args.pod, &args.namespace),
+        engine: args.cri.map(EngineChoice::Cri).or(args.podman.map(EngineChoice::Podman)).unwrap_or(EngineChoice::Docker),
         enforcement: match (args.dry_run, args.enforce) {
             (true, _) => Enforcement::DryRun,
             (_, true) => Enforcement::On,

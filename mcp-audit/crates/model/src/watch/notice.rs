@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::overview::Counts;
+use super::pod::Pod;
 use crate::evidence::Time;
 use crate::manifest::{Access, Outcome, Sensitivity};
 
@@ -67,6 +68,8 @@ pub struct Notice {
     pub id: String,
     #[serde(skip_serializing_if = "String::is_empty")]
     pub image: String,
+    #[serde(flatten)]
+    pub pod: Pod,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub baseline: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -43,7 +43,7 @@ const PENDING_SECONDS: u32 = 5;
 /// Which new cgroups to hold, and what to load for them.
 #[derive(Debug, Default)]
 pub struct Holding {
-    /// Those that are named as Docker names a container's.
+    /// Those that are named as engines name a container's.
     pub containers: bool,
     /// Paths from the root of the hierarchy, which start with a slash.
     pub paths: Vec<String>,

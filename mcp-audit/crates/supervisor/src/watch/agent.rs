@@ -15,12 +15,13 @@ use mcp_audit_model::watch::Enforcement;
 use mcp_audit_targets::watch::Container;
 use procfs::process::Process;
 
-use super::engine::{ENGINE_WAIT_LIMIT, Engine, Update};
+use super::engine::{ENGINE_WAIT_LIMIT, Engine};
 use super::options::Options;
 use super::reporter::{Reporter, Summary};
 use super::roster::{BATCHES, Roster};
 use super::run::Place;
 use super::select::CgroupChoice;
+use super::updates::Update;
 use crate::sandbox::{cgroup, docker};
 use crate::tracer::{Held, Holding, Slot, cgroup_id};
 
@@ -67,7 +68,7 @@ impl Agent {
         reporter: Box<dyn Reporter>,
     ) -> Result<Self> {
         let (mount, cgroups) = (cgroup::unified()?, options.selection.cgroups.clone());
-        let local = engine.as_ref().filter(|engine| engine.other_kernel.is_none());
+        let local = engine.as_ref().filter(|engine| engine.other_kernel().is_none());
         let mut holding = Holding {
             containers: local.is_some(),
             guards: options.enforcement != Enforcement::Off,
@@ -94,10 +95,10 @@ impl Agent {
             }
             tapped.push(parent.to_owned());
         }
-        if let Some(engine) = local {
-            let parent = mount.join(&engine.usual_parent[1..]);
+        if let Some((usual, makes_them)) = local.map(Engine::usual_parents) {
+            let usual = usual.iter().map(|parent| mount.join(&parent[1..]));
             // The engine would make it for its first container, which would then start uncovered.
-            tapped.extend(fs::create_dir_all(&parent).map(|()| parent));
+            tapped.extend(usual.filter(|it| it.exists() || (makes_them && fs::create_dir_all(it).is_ok())));
         }
         let mut roster = Roster::start(&holding, options, metrics, reporter)?;
         for parent in tapped.iter().filter(|parent| **parent != mount) {
@@ -247,8 +248,7 @@ impl Agent {
         if self.cgroups.iter().any(|choice| choice.selects(&path)) {
             return self.roster.begin(slot, place, Container::of_cgroup(&path));
         }
-        let name = path.rsplit('/').next().unwrap_or_default();
-        let container = name.trim_start_matches("docker-").trim_end_matches(".scope").to_owned();
+        let container = path.trim_end_matches(".scope").rsplit(['/', '-']).next().unwrap_or_default().to_owned();
         // One that has run before is known well enough, which matters while the engine itself restarts.
         let has_run =
             self.known.get(&container).is_some_and(|known| known.container.resolv_conf.is_absolute());
@@ -302,7 +302,7 @@ impl Agent {
     fn catch_up(&mut self, id: &str) {
         let Some(Known { container, starts, runs, .. }) = self.known.get(id) else { return };
         let (container, is_owed) = (container.clone(), starts > runs);
-        let other_kernel = self.engine.as_ref().and_then(|engine| engine.other_kernel.as_ref());
+        let other_kernel = self.engine.as_ref().and_then(Engine::other_kernel);
         let result = match container.pid {
             None if !is_owed => return,
             _ if let Some(release) = other_kernel => {

@@ -109,7 +109,7 @@ pub(super) fn page(roster: &Roster) -> String {
         ("cgroups_held", "New cgroups that wait to be identified", roster.held as u64),
         (
             "engine_down",
-            "1 while the Docker engine does not answer",
+            "1 while the engine does not answer",
             (roster.engine_is_up == Some(false)).into(),
         ),
         ("self_tests_total", "Tests that the probes still see", roster.self_tests),

@@ -11,11 +11,14 @@
 //! It all runs on one thread. Only writing and reloading have others, and nothing waits for them.
 
 mod agent;
+mod cri;
+mod docker;
 mod engine;
 mod inspection;
 mod learnt;
 mod metrics;
 mod options;
+mod podman;
 mod reload;
 mod reporter;
 mod roster;
@@ -23,6 +26,8 @@ mod run;
 mod select;
 mod self_test;
 mod sentinel;
+mod socket_http;
+mod updates;
 mod worker_link;
 
 use std::time::Duration;
@@ -34,8 +39,9 @@ use tokio::time::{MissedTickBehavior, interval};
 
 use self::agent::Agent;
 use self::engine::Engine;
+use self::updates::Updates;
 
-pub use self::options::{Approvals, Options, Reload};
+pub use self::options::{Approvals, EngineChoice, Options, Reload};
 pub use self::reporter::{Reporter, Summary};
 pub use self::select::{CgroupChoice, LabelChoice, Selection};
 
@@ -65,7 +71,7 @@ async fn watch(mut options: Options, reporter: Box<dyn Reporter>) -> Result<Summ
         None => None,
     };
     let engine = match options.selection.needs_engine() {
-        true => Some(Engine::connect(options.selection.clone(), updates).await?),
+        true => Some(Engine::connect(&options.engine, options.selection.clone(), Updates(updates)).await?),
         false => None,
     };
     let mut timers = [ROUND, UPKEEP, options.flush, options.self_test].map(interval);

@@ -11,6 +11,7 @@ use super::select::Selection;
 
 pub struct Options {
     pub selection: Selection,
+    pub engine: EngineChoice,
     pub baselines: Option<Baselines>,
     pub allowed: AllowList,
     /// The manifest of a container that has no label to name one.
@@ -41,4 +42,11 @@ pub struct Reload {
 pub struct Approvals {
     pub baselines: Option<Baselines>,
     pub allowed: AllowList,
+}
+
+/// Who is asked about containers, and at which socket.
+pub enum EngineChoice {
+    Docker,
+    Podman(PathBuf),
+    Cri(PathBuf),
 }

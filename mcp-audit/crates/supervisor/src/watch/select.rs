@@ -5,7 +5,7 @@ use std::path::{Component, Path};
 use std::str::FromStr;
 
 use mcp_audit_common::CGROUP_PATH_BYTES;
-use mcp_audit_targets::watch::ContainerFilter;
+use mcp_audit_targets::watch::{Container, ContainerFilter, Glob};
 
 use crate::sandbox::cgroup;
 
@@ -14,6 +14,8 @@ use crate::sandbox::cgroup;
 pub struct Selection {
     filter: ContainerFilter,
     labels: Vec<LabelChoice>,
+    pods: Vec<Glob>,
+    namespaces: Vec<Glob>,
     pub(super) cgroups: Vec<CgroupChoice>,
 }
 
@@ -24,28 +26,36 @@ impl Selection {
         labels: Vec<LabelChoice>,
         cgroups: Vec<CgroupChoice>,
     ) -> Self {
-        Self { filter: ContainerFilter::new(containers, images), labels, cgroups }
+        Self { filter: ContainerFilter::new(containers, images), labels, cgroups, ..Self::default() }
+    }
+
+    /// Also the containers of these pods, each `NAME` or `NAMESPACE/NAME`, and of these namespaces.
+    pub fn with_pods(self, pods: &[String], namespaces: &[String]) -> Self {
+        let [pods, namespaces] = [pods, namespaces].map(|names| names.iter().map(|name| Glob::new(name)).collect());
+        Self { pods, namespaces, ..self }
     }
 
     pub(super) fn needs_engine(&self) -> bool {
-        !(self.filter.is_empty() && self.labels.is_empty())
+        !(self.filter.is_empty() && self.labels.is_empty() && self.pods.is_empty() && self.namespaces.is_empty())
     }
 
     pub(super) fn has_images(&self) -> bool {
         self.filter.has_images()
     }
 
-    pub(super) fn selects(
-        &self,
-        id: &str,
-        name: &str,
-        image: &str,
-        labels: &HashMap<String, String>,
-    ) -> bool {
+    /// A pod's labels count as each of its containers'.
+    pub(super) fn selects(&self, container: &Container, labels: &HashMap<String, String>) -> bool {
+        let Container { id, name, image, pod, .. } = container;
         let has = |LabelChoice { key, value }: &LabelChoice| {
-            labels.get(key).is_some_and(|found| value.as_ref().is_none_or(|value| value == found))
+            let mut found = labels.get(key).into_iter().chain(pod.labels.get(key));
+            found.any(|found| value.as_ref().is_none_or(|value| value == found))
         };
-        self.filter.matches(id, name, image) || self.labels.iter().any(has)
+        let any = |globs: &[Glob], name: &str| !name.is_empty() && globs.iter().any(|glob| glob.matches(name));
+        self.filter.matches(id, name, image)
+            || self.labels.iter().any(has)
+            || any(&self.namespaces, &pod.namespace)
+            || any(&self.pods, &pod.name)
+            || (!pod.namespace.is_empty() && any(&self.pods, &format!("{}/{}", pod.namespace, pod.name)))
     }
 }
 
@@ -122,7 +132,8 @@ mod tests {
             Vec::new(),
         );
         let selects = |id, name, image, tier: &str| {
-            selection.selects(id, name, image, &[("tier".into(), tier.into())].into())
+            let labels = [("tier".into(), tier.into())].into();
+            selection.selects(&Container::listed(id, name, image, &labels), &labels)
         };
         assert!(
             selects("", "mcp-a", "", "")

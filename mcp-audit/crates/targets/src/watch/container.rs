@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use mcp_audit_model::manifest::{Ecosystem, Server};
+use mcp_audit_model::watch::Pod;
 use serde::{Deserialize, Serialize};
 
 use crate::target::split_image;
@@ -20,6 +21,7 @@ pub struct Container {
     /// Empty for a cgroup.
     pub image: String,
     pub image_id: String,
+    pub pod: Pod,
     /// The manifest that it is said to have.
     pub manifest: Option<String>,
     /// Whether the rest is known. It is not for a container that was removed before we could ask.
@@ -44,6 +46,10 @@ impl Container {
     pub fn listed(id: &str, name: &str, image: &str, labels: &HashMap<String, String>) -> Self {
         let (name, image) = (name.trim_start_matches('/').into(), short_image(image).into());
         Self { id: id.into(), name, image, manifest: labels.get(MANIFEST_LABEL).cloned(), ..Self::default() }
+    }
+
+    pub fn in_pod(self, pod: Pod) -> Self {
+        Self { manifest: self.manifest.or_else(|| pod.labels.get(MANIFEST_LABEL).cloned()), pod, ..self }
     }
 
     /// No engine describes it, so it is taken to share the host's network and name servers.
