@@ -2,11 +2,13 @@
 
 pub(crate) mod agent;
 mod calls;
+mod containerd;
 mod enforcing;
 pub(crate) mod engine;
 mod lifetimes;
 mod output;
 mod pinning;
+mod pods;
 mod reloading;
 mod silence;
 mod worker;

@@ -9,7 +9,7 @@ use anyhow::Result;
 
 use crate::shell;
 
-const DEBIAN: [&str; 18] = [
+const DEBIAN: [&str; 19] = [
     "bubblewrap",
     "chromium",
     "curl",
@@ -21,6 +21,7 @@ const DEBIAN: [&str; 18] = [
     "mariadb-client-core",
     "mariadb-server-core",
     "openssl",
+    "podman",
     "postgresql",
     "redis-server",
     "ripgrep",

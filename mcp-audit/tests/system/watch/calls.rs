@@ -1,5 +1,6 @@
 //! `--calls`: the tool behind an alert, and hosts that are approved for one tool only.
 
+use std::path::Path;
 use std::process::Command;
 
 use mcp_audit_model::manifest::store;
@@ -10,20 +11,32 @@ use super::agent::Agent;
 use super::engine::{Engine, apart, output};
 use super::world::{Server, World};
 
+/// Of the tools that were seen at work, only `forecast` contacted `api.weather.test`.
+pub(super) fn baseline_by_tool(folder: &Path) -> String {
+    let has = |host: &str| json!({ "network": [{ "host": host, "port": 443 }] });
+    let manifest = json!({
+        "schema": 1, "status": "complete", "server": { "ecosystem": "oci", "name": "watched", "version": "1" },
+        "phases": { "tool:forecast": has("api.weather.test"), "idle": has("eu.tiles.test") },
+        "coverage": { "tools": { "forecast": "succeeded", "notes": "succeeded", "untried": "rejected" } },
+    });
+    store::save(folder, &serde_json::from_value(manifest).unwrap()).unwrap();
+    folder.display().to_string()
+}
+
+pub(super) fn call_over_http(port: u16, tool: &str, host: &str) {
+    let params = json!({ "arguments": { "host": host, "secret": "hunter2" }, "name": tool });
+    let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params }).to_string();
+    let options = ["--silent", "--fail", "--noproxy", "*", "--data", &request];
+    output(Command::new("curl").args(options).arg(format!("http://127.0.0.1:{port}/mcp")));
+}
+
 #[test]
 fn an_alert_names_its_call_and_one_tools_host_is_drift_for_another() {
     apart(|| {
         let engine = Engine::start();
         let _world = World::new(&engine, &ZONE);
-        let has = |host: &str| json!({ "network": [{ "host": host, "port": 443 }] });
-        let manifest = json!({
-            "schema": 1, "status": "complete", "server": { "ecosystem": "oci", "name": "watched", "version": "1" },
-            "phases": { "tool:forecast": has("api.weather.test"), "idle": has("eu.tiles.test") },
-            "coverage": { "tools": { "forecast": "succeeded", "notes": "succeeded", "untried": "rejected" } },
-        });
-        let baseline = engine.file("baseline");
-        store::save(&baseline, &serde_json::from_value(manifest).unwrap()).unwrap();
-        let mut agent = Agent::start(Some(&engine), &["--container=mcp-*", "--calls", "--baseline", baseline.to_str().unwrap()]);
+        let baseline = baseline_by_tool(&engine.file("baseline"));
+        let mut agent = Agent::start(Some(&engine), &["--container=mcp-*", "--calls", "--baseline", &baseline]);
         let arguments = |host: &str| json!({ "host": host, "padding": 100_000, "secret": "hunter2".repeat(20_000) });
 
         let mut stdio = Server::start(&engine, "mcp-stdio", "inside", &[], "two_tools.js");
@@ -37,10 +50,7 @@ fn an_alert_names_its_call_and_one_tools_host_is_drift_for_another() {
         let mut http = Server::start(&engine, "mcp-http", "host", &[], "two_tools.js");
         assert_eq!(http.call("listen", json!({})), "listening");
         for tool in ["forecast", "untried", "notes"] {
-            let params = json!({ "arguments": { "host": "api.weather.test", "secret": "hunter2" }, "name": tool });
-            let request = json!({ "jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params });
-            let mut curl = Command::new("curl");
-            output(curl.args(["--silent", "--fail", "--noproxy", "*", "--data", &request.to_string(), "http://127.0.0.1:8080/mcp"]));
+            call_over_http(8080, tool, "api.weather.test");
         }
         agent.wait_for("drift", "mcp-http");
         assert_eq!(agent.stop(), 1);

@@ -16,7 +16,7 @@ use super::engine::{Engine, IMAGE, output};
 use crate::support::fixtures;
 
 /// The name server's address. Like every address of the two documentation ranges, it is local here.
-const RESOLVER: &str = "198.51.100.53";
+pub(super) const RESOLVER: &str = "198.51.100.53";
 const PORTS: [u16; 3] = [443, 5432, 6543];
 
 #[derive(Clone, Default)]
@@ -28,10 +28,14 @@ pub(super) struct World {
 
 impl World {
     pub(super) fn new(engine: &Engine, zone: &[(&str, &str)]) -> Self {
+        output(engine.docker().args(["network", "create", "--subnet=192.0.2.0/24", "inside"]));
+        Self::without_docker(zone)
+    }
+
+    pub(super) fn without_docker(zone: &[(&str, &str)]) -> Self {
         output(Command::new("ip").args(["route", "add", "local", "198.51.100.0/24", "dev", "lo"]));
         output(Command::new("ip").args(["address", "add", "2001:db8::1", "dev", "lo", "nodad"]));
         output(Command::new("ip").args(["route", "add", "local", "2001:db8::/64", "dev", "lo"]));
-        output(engine.docker().args(["network", "create", "--subnet=192.0.2.0/24", "inside"]));
         let world = Self::default();
         zone.iter().for_each(|(name, address)| world.point(name, address));
         let (socket, own) = (UdpSocket::bind((RESOLVER, 53)).unwrap(), world.clone());

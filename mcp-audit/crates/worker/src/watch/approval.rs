@@ -13,11 +13,14 @@ use regex::Regex;
 use super::baseline::Baseline;
 use super::configuration::Configuration;
 use super::rules::{AllowRules, Rules, Use};
+use super::tool_hosts::ToolHosts;
 
 pub(super) struct Approval {
     /// The manifest's name. Without one, whatever is not allowed is new, and is not drift.
     pub baseline: Option<String>,
+    /// The manifest's come first.
     rules: Vec<Rc<Rules>>,
+    tool_hosts: Option<Rc<ToolHosts>>,
     home: String,
     work: String,
     /// Folders among its arguments, which stand where the audit's working folder did.
@@ -61,6 +64,7 @@ impl Approval {
         Self {
             baseline: baseline.map(|baseline| baseline.server.to_string()),
             rules: shared.chain([Rc::new(own)]).collect(),
+            tool_hosts: baseline.map(|baseline| baseline.tool_hosts.clone()),
             home: container.home.trim_end_matches('/').into(),
             work: container.work.trim_end_matches('/').into(),
             given_folders: folders.map(String::from).collect(),
@@ -69,6 +73,13 @@ impl Approval {
 
     pub(super) fn hosts(&self) -> impl Iterator<Item = &HostRule> {
         self.rules.iter().flat_map(|rules| &rules.hosts)
+    }
+
+    /// Whether a rule that holds for this tool fits. Those of the container and the operator hold for all.
+    pub(super) fn tool_may(&self, tool: &str, fits: impl Fn(&HostRule) -> bool) -> bool {
+        self.tool_hosts.as_ref().is_none_or(|hosts| {
+            hosts.allows(tool, &fits) || self.rules[1..].iter().flat_map(|rules| &rules.hosts).any(&fits)
+        })
     }
 
     pub(super) fn allows_lookup(&self, name: &str) -> bool {

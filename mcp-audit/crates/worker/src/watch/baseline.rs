@@ -8,11 +8,13 @@ use mcp_audit_targets::permits::{Permit, Permits};
 use mcp_audit_targets::watch::{Container, Glob, MANIFEST_LABEL, short_image};
 
 use super::rules::{Rules, Use};
+use super::tool_hosts::ToolHosts;
 
 /// What one manifest approves.
 pub(super) struct Baseline {
     pub server: Server,
     pub rules: Rc<Rules>,
+    pub tool_hosts: Rc<ToolHosts>,
     /// Settings that choose a host, each with the port that was seen.
     pub host_settings: Vec<(String, u16)>,
     /// Settings that choose a file, a folder or a socket.
@@ -62,6 +64,7 @@ impl Baseline {
         Self {
             server: manifest.server.clone(),
             rules: Rc::new(rules),
+            tool_hosts: Rc::new(ToolHosts::of(manifest)),
             host_settings,
             path_settings,
             was_given_a_folder,
