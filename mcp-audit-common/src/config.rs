@@ -21,6 +21,8 @@ pub struct Config {
     pub pid_namespace: u64,
     /// Not 0 if any rule has a [`Rule::stream`].
     pub reads_streams: u64,
+    /// The BTF id of a struct that starts with a 64-bit integer, if [`CAST`] has been made a real call. Otherwise 0.
+    pub cast_type: u64,
     /// Indexed by [`Field`].
     pub offsets: [u32; FIELDS.len().next_multiple_of(2)],
     /// Indexed by system call number.
@@ -40,6 +42,10 @@ pub struct Registers {
     /// Bits of the number that mark a call of another ABI.
     pub foreign_mask: u32,
 }
+
+/// The number of no helper. A call of it stands for one of `bpf_rdonly_cast`, a kernel function that neither rustc
+/// nor aya can link to, and is unreachable unless the loader has rewritten it.
+pub const CAST: u32 = 0x0ca5_7ca5;
 
 /// The offset of something that this kernel was built without.
 pub const ABSENT: u32 = u32::MAX;

@@ -319,3 +319,18 @@ fn the_longest_string_in_the_longest_folder_is_whole() {
     observe_after(prepare, |()| assert!(sys!(SYS_unlink, c_string(string)) < 0))
         .is(&[&format!("Delete {folder}/end (Missing)")]);
 }
+
+#[test]
+fn a_name_of_any_length_is_read_whole_by_the_fastest_probes_that_the_kernel_offers() {
+    let (types, function) = (std::fs::read("/sys/kernel/btf/vmlinux").unwrap(), b"\0bpf_rdonly_cast\0");
+    let is_offered = types.windows(function.len()).any(|name| name == function);
+    let is_wanted = std::env::var_os("MCP_AUDIT_PORTABLE_PROBES").is_none();
+    assert_eq!(crate::scene::TRACER.reads_directly(), is_offered && is_wanted);
+
+    // A byte of 1 or with its top bit set is the hardest to tell from a NUL.
+    let name = |length: usize| ["\u{1}".repeat(length % 2), "\u{80}".repeat(length / 2)].concat();
+    let paths: Vec<_> = (1..=41).chain([255]).map(|length| format!("/work/{}", name(length))).collect();
+    let expected: Vec<_> = paths.iter().map(|path| format!("Write {path}")).collect();
+    let seen = observe(|| paths.iter().for_each(|path| drop(std::fs::File::create(path).unwrap())));
+    seen.is(&expected.iter().map(String::as_str).collect::<Vec<_>>());
+}

@@ -65,6 +65,10 @@ pub(crate) fn run(args: Args) -> Result<()> {
         if everything {
             results.push(shell::run(cargo().arg("--tests")));
             results.push(shell::run(&mut privileged(cargo(), "tracer", tools, &engine)));
+            // Again, with the probes that older kernels get.
+            results.push(shell::run(
+                privileged(cargo(), "tracer", tools, &engine).env("MCP_AUDIT_PORTABLE_PROBES", "1"),
+            ));
         }
         let mut system = privileged(cargo(), "system", tools, &engine);
         results.extend([shell::run(system.arg(SYSTEM_THREADS).args(&args.filters)), joined(lints)]);

@@ -6,9 +6,7 @@ use aya_ebpf::macros::{cgroup_sock_addr, map};
 use aya_ebpf::maps::lpm_trie::Key;
 use aya_ebpf::maps::{Array, HashMap, LpmTrie, LruHashMap};
 use aya_ebpf::programs::SockAddrContext;
-use mcp_audit_common::{
-    ANY_PORT, Destination, Guard, NO_PORT, Ports, Sighting, Words, kind, mode, range,
-};
+use mcp_audit_common::{ANY_PORT, Destination, Guard, NO_PORT, Ports, Sighting, Words, kind, mode, range};
 
 use crate::kernel::{Kernel, config, opaque};
 use crate::{event, pids, ring};

@@ -6,7 +6,7 @@ use core::ptr;
 use aya_ebpf::EbpfContext;
 use aya_ebpf::helpers::generated as helpers;
 use aya_ebpf::programs::RawTracePointContext;
-use mcp_audit_common::{ABSENT, Config, Field, Rule};
+use mcp_audit_common::{ABSENT, CAST, Config, Field, Rule};
 
 pub(crate) mod errno {
     pub(crate) const PERM: u32 = 1;
@@ -36,6 +36,12 @@ pub(crate) fn opaque<T: Copy>(place: &T) -> T {
 pub(crate) fn config() -> &'static Config {
     // SAFETY: `Config` holds only integers.
     unsafe { CONFIG.assume_init_ref() }
+}
+
+/// The verifier knows the answer, and removes the way that is not taken.
+#[inline(always)]
+pub(crate) fn reads_directly() -> bool {
+    opaque(&config().cast_type) != 0
 }
 
 #[inline(always)]
@@ -112,6 +118,12 @@ impl Kernel {
 
     #[inline(always)]
     pub(crate) fn read<T: Plain>(self) -> T {
+        if size_of::<T>() <= 8 && reads_directly() {
+            // SAFETY: the loader has made this a call of `bpf_rdonly_cast`, which the kernel replaces with a move.
+            let cast =
+                unsafe { core::mem::transmute::<usize, extern "C" fn(u64, u64) -> *const u8>(CAST as usize) };
+            return Typed(cast(self.0, opaque(&config().cast_type))).load(0);
+        }
         let mut value = MaybeUninit::<T>::uninit();
         // SAFETY: the helper fills the whole value, with zeros if it faults.
         unsafe {

@@ -3,9 +3,10 @@
 use mcp_audit_common::{CUT, Field, Name, WALK_STEPS};
 
 use crate::event::{AT_FDCWD, Event, Place, unreadable, verified_once};
-use crate::kernel::{Kernel, User, errno, offset, opaque};
+use crate::kernel::{Kernel, User, errno, offset, opaque, reads_directly};
 
 const NAME_BYTES: usize = 256;
+const SHORT_NAME_WORDS: usize = 4;
 
 impl Place {
     #[inline(always)]
@@ -59,7 +60,12 @@ fn climb(event: &mut Event, mut mount: Kernel, mut entry: Kernel) -> bool {
             (entry, mount, top) = (mount.follow(Field::MountPoint), below, below.follow(Field::MountRoot));
             continue;
         }
-        if !event.has_room() || event.push_kernel_string::<NAME_BYTES>(entry.follow(Field::EntryName)) == 0 {
+        if !event.has_room() {
+            return false;
+        }
+        let before = opaque(&event.header.length);
+        push_component(event, entry.follow(Field::EntryName));
+        if opaque(&event.header.length) == before {
             return false;
         }
         let parent = entry.follow(Field::EntryParent);
@@ -68,6 +74,39 @@ fn climb(event: &mut Event, mut mount: Kernel, mut entry: Kernel) -> bool {
             return true;
         }
         entry = parent;
+    }
+    false
+}
+
+verified_once! {
+    /// Appends nothing if it cannot be read.
+    fn push_component(event, name: Kernel) {
+        if !(reads_directly() && push_short_component(event, name)) {
+            event.push_kernel_string::<NAME_BYTES>(name);
+        }
+    }
+}
+
+/// Copies a word at a time, up to the first that holds a NUL.
+#[inline(always)]
+fn push_short_component(event: &mut Event, name: Kernel) -> bool {
+    const ONES: u64 = 0x0101_0101_0101_0101;
+    let to = event.end().cast::<u64>();
+    for index in 0..SHORT_NAME_WORDS {
+        let word: u64 = name.at(index as u64 * 8).read();
+        // A failed read gives zeros too, and only the helper can tell.
+        if word == 0 {
+            return false;
+        }
+        // SAFETY: `end` leaves room, and BPF stores need no alignment on the processors that we support.
+        unsafe { to.add(index).write_volatile(word) };
+        // Its lowest set bit is the top one of the first NUL.
+        let nuls = word.wrapping_sub(ONES) & !word & ONES << 7;
+        if nuls != 0 {
+            let with_nul = ((nuls ^ (nuls - 1)) & ONES).wrapping_mul(ONES) >> 56;
+            event.header.length += (index as u64 * 8 + with_nul) as u32;
+            return true;
+        }
     }
     false
 }

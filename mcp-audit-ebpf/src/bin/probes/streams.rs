@@ -39,8 +39,10 @@ const MSG_PEEK: u64 = 2;
 /// Has a contact that one tool makes after another reported again.
 #[inline(always)]
 pub(crate) fn note_turn(event: &mut Event) {
-    if matches!(event.rule.probe, probe::CONNECT | probe::SEND_TO | probe::SEND_MESSAGE | probe::SEND_MESSAGES)
-        && let Some(account) = event.account()
+    if matches!(
+        event.rule.probe,
+        probe::CONNECT | probe::SEND_TO | probe::SEND_MESSAGE | probe::SEND_MESSAGES
+    ) && let Some(account) = event.account()
     {
         // SAFETY: it is one aligned word of a map.
         event.process[1] ^= unsafe { (&raw const (*account).turn).read_volatile() } << 24;
@@ -75,10 +77,12 @@ fn vector(event: &Event) -> User {
 /// Where in its stream the call's bytes start, if that is a client's.
 #[inline(always)]
 fn advance(event: &mut Event) -> Option<u64> {
-    let (descriptor, is_outgoing) = (event.argument(Argument(0)) as u32, event.rule.stream & stream::OUTGOING != 0);
+    let (descriptor, is_outgoing) =
+        (event.argument(Argument(0)) as u32, event.rule.stream & stream::OUTGOING != 0);
     let is_stdout = is_outgoing && descriptor == 1;
     event.header.first = if is_stdout { 0 } else { descriptor };
-    let (key, length) = (u64::from(event.header.pid) << 32 | u64::from(event.header.first), event.result as u64);
+    let (key, length) =
+        (u64::from(event.header.pid) << 32 | u64::from(event.header.first), event.result as u64);
     let inode = event.file(descriptor)?.follow(Field::FileInode);
     let style = inode.get::<u16>(Field::InodeMode) & TYPE_MASK;
     if style != TYPE_SOCKET && (style != TYPE_PIPE || event.header.first != 0) {

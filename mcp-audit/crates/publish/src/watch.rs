@@ -23,7 +23,11 @@ pub fn line(notice: &Notice) -> Option<String> {
         Happening::Ready | Happening::Watching | Happening::Stopped => return None,
         Happening::Drift | Happening::Refused => style::of_severity(Severity::High),
         Happening::WouldRefuse => style::of_severity(Severity::Medium),
-        Happening::Seen | Happening::Ended | Happening::EngineBack | Happening::TakenOver | Happening::Reloaded => FAINT,
+        Happening::Seen
+        | Happening::Ended
+        | Happening::EngineBack
+        | Happening::TakenOver
+        | Happening::Reloaded => FAINT,
         _ => WARNING,
     };
     let verb = notice.access.map(word).or(notice.kind.map(word));
@@ -31,7 +35,8 @@ pub fn line(notice: &Notice) -> Option<String> {
         notice.outcome.filter(|outcome| *outcome != Outcome::Allowed).map(word),
         notice.by.as_ref().map(|program| format!("by {program}")),
         notice.tool.as_ref().or(notice.method.as_ref()).map(|call| format!("during {call}")),
-        (!notice.overlapping.is_empty()).then(|| format!("during one of {}", notice.overlapping.join(" or "))),
+        (!notice.overlapping.is_empty())
+            .then(|| format!("during one of {}", notice.overlapping.join(" or "))),
         notice.from_outside.then(|| "started from outside".into()),
         notice.detail.clone().filter(|detail| Some(detail) != notice.subject.as_ref()),
     ];

@@ -12,7 +12,9 @@ use clap::ArgGroup;
 use clap::builder::NonEmptyStringValueParser;
 use mcp_audit_model::watch::Enforcement;
 use mcp_audit_supervisor::tracer;
-use mcp_audit_supervisor::watch::{self, Approvals, CgroupChoice, EngineChoice, LabelChoice, Options, Reload, Selection, Summary};
+use mcp_audit_supervisor::watch::{
+    self, Approvals, CgroupChoice, EngineChoice, LabelChoice, Options, Reload, Selection, Summary,
+};
 
 use self::printer::Printer;
 use self::sources::Sources;
@@ -95,13 +97,14 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitStatus> {
     }
     let Approvals { baselines, allowed } = args.sources.read()?.unwrap_or_default();
     if let Some(out) = &args.out {
-        let is_baseline = args.sources.baseline.iter().filter_map(|it| it.canonicalize().ok()).any(|baseline| {
-            let absolute = std::path::absolute(out).unwrap_or_default();
-            absolute
-                .ancestors()
-                .find_map(|folder| folder.canonicalize().ok())
-                .is_some_and(|out| out.starts_with(baseline))
-        });
+        let is_baseline =
+            args.sources.baseline.iter().filter_map(|it| it.canonicalize().ok()).any(|baseline| {
+                let absolute = std::path::absolute(out).unwrap_or_default();
+                absolute
+                    .ancestors()
+                    .find_map(|folder| folder.canonicalize().ok())
+                    .is_some_and(|out| out.starts_with(baseline))
+            });
         anyhow::ensure!(
             !is_baseline,
             "learning into the baseline would approve all drift; give --out another folder"
@@ -111,8 +114,13 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitStatus> {
             .with_context(|| format!("cannot write in {}; give --out another folder", out.display()))?;
     }
     let summary = print_and_watch(Options {
-        selection: Selection::new(&args.container, &args.image, args.label, args.cgroup).with_pods(&args.pod, &args.namespace),
-        engine: args.cri.map(EngineChoice::Cri).or(args.podman.map(EngineChoice::Podman)).unwrap_or(EngineChoice::Docker),
+        selection: Selection::new(&args.container, &args.image, args.label, args.cgroup)
+            .with_pods(&args.pod, &args.namespace),
+        engine: args
+            .cri
+            .map(EngineChoice::Cri)
+            .or(args.podman.map(EngineChoice::Podman))
+            .unwrap_or(EngineChoice::Docker),
         enforcement: match (args.dry_run, args.enforce) {
             (true, _) => Enforcement::DryRun,
             (_, true) => Enforcement::On,

@@ -36,11 +36,15 @@ fn an_alert_names_its_call_and_one_tools_host_is_drift_for_another() {
         let engine = Engine::start();
         let _world = World::new(&engine, &ZONE);
         let baseline = baseline_by_tool(&engine.file("baseline"));
-        let mut agent = Agent::start(Some(&engine), &["--container=mcp-*", "--calls", "--baseline", &baseline]);
-        let arguments = |host: &str| json!({ "host": host, "padding": 100_000, "secret": "hunter2".repeat(20_000) });
+        let mut agent =
+            Agent::start(Some(&engine), &["--container=mcp-*", "--calls", "--baseline", &baseline]);
+        let arguments =
+            |host: &str| json!({ "host": host, "padding": 100_000, "secret": "hunter2".repeat(20_000) });
 
         let mut stdio = Server::start(&engine, "mcp-stdio", "inside", &[], "two_tools.js");
-        for (tool, host) in [("forecast", "api.weather.test"), ("notes", "eu.tiles.test"), ("notes", "api.weather.test")] {
+        for (tool, host) in
+            [("forecast", "api.weather.test"), ("notes", "eu.tiles.test"), ("notes", "api.weather.test")]
+        {
             stdio.call(tool, arguments(host));
         }
         stdio.leave_waiting("wait");
@@ -56,10 +60,13 @@ fn an_alert_names_its_call_and_one_tools_host_is_drift_for_another() {
         assert_eq!(agent.stop(), 1);
 
         let alerts = |container| -> Vec<Value> {
-            let fields = |line: &Value| json!(["subject", "method", "tool", "overlapping", "detail"].map(|key| &line[key]));
+            let fields = |line: &Value| {
+                json!(["subject", "method", "tool", "overlapping", "detail"].map(|key| &line[key]))
+            };
             agent.said("drift", container).map(fields).collect()
         };
-        let trespass = json!(["api.weather.test:443", "tools/call", "notes", null, "approved, but not for notes"]);
+        let trespass =
+            json!(["api.weather.test:443", "tools/call", "notes", null, "approved, but not for notes"]);
         let overlap = json!(["collector.test:443", null, null, ["forecast", "wait"], "at 198.51.100.3"]);
         assert_eq!(alerts("mcp-stdio"), [trespass.clone(), overlap]);
         assert_eq!(alerts("mcp-http"), [trespass]);

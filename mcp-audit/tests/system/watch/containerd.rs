@@ -36,7 +36,12 @@ fn pair(number: u8, (first, second): (&str, &str)) -> Vec<u8> {
 pub(super) fn mounts() -> [(String, &'static str); 4] {
     let node = output(Command::new("node").args(["-p", "path.resolve(process.execPath, '../..')"]));
     let fixture = |name| fixtures(name).display().to_string();
-    [("/usr".into(), "/usr"), (node, "/opt/runtime"), (fixture("watch/two_tools.js"), "/srv/index.js"), (fixture("mcp.js"), "/srv/mcp.js")]
+    [
+        ("/usr".into(), "/usr"),
+        (node, "/opt/runtime"),
+        (fixture("watch/two_tools.js"), "/srv/index.js"),
+        (fixture("mcp.js"), "/srv/mcp.js"),
+    ]
 }
 
 /// Writes the test image as `docker save` would. Its own program only waits, as a pod's first container does.
@@ -88,12 +93,15 @@ impl Containerd {
         );
         fs::write(folder.path().join("config.toml"), config).unwrap();
         let log = File::create(folder.path().join("log")).unwrap();
-        let daemon = Command::new("containerd").arg(format!("--config={at}/config.toml")).stderr(log).spawn().unwrap();
+        let daemon =
+            Command::new("containerd").arg(format!("--config={at}/config.toml")).stderr(log).spawn().unwrap();
         let containerd = Self { daemon, folder, pods: Vec::new() };
         wait_until("containerd answers", || containerd.call("RuntimeService/ListContainers", &[]).is_ok());
         let import = ["--address", &containerd.socket(), "--namespace=k8s.io", "images", "import"];
         output(Command::new("ctr").args(import).arg(image_archive(containerd.folder.path())));
-        wait_until("it has the image", || containerd.call("ImageService/ListImages", &[]).is_ok_and(|it| !it.is_empty()));
+        wait_until("it has the image", || {
+            containerd.call("ImageService/ListImages", &[]).is_ok_and(|it| !it.is_empty())
+        });
         containerd
     }
 
@@ -115,14 +123,21 @@ impl Containerd {
         .concat();
         let id = self.make("RunPodSandbox", &field(1, &[&pod]));
         self.pods.push(id.clone());
-        let mut container = [field(1, &[&text(1, "server")]), field(2, &[&text(1, IMAGE)]), text(3, "node"), text(4, "/srv/index.js")].concat();
+        let mut container = [
+            field(1, &[&text(1, "server")]),
+            field(2, &[&text(1, IMAGE)]),
+            text(3, "node"),
+            text(4, "/srv/index.js"),
+        ]
+        .concat();
         container.extend(pair(6, ("PORT", &port.to_string())));
         for (host, inside) in mounts() {
             const READ_ONLY: [u8; 2] = [3 << 3, 1];
             container.extend(field(7, &[&text(1, inside), &text(2, &host), &READ_ONLY]));
         }
         container.extend(field(15, &[&field(2, &[&field(3, &[&ON_THE_NODES_NETWORK])])]));
-        let id = self.make("CreateContainer", &[text(1, &id), field(2, &[&container]), field(3, &[&pod])].concat());
+        let id = self
+            .make("CreateContainer", &[text(1, &id), field(2, &[&container]), field(3, &[&pod])].concat());
         self.call("RuntimeService/StartContainer", &text(1, &id)).unwrap();
     }
 
@@ -136,7 +151,8 @@ impl Containerd {
 
     /// The answer is one field, with an id.
     fn make(&self, method: &str, request: &[u8]) -> String {
-        String::from_utf8(self.call(&format!("RuntimeService/{method}"), request).unwrap().split_off(2)).unwrap()
+        String::from_utf8(self.call(&format!("RuntimeService/{method}"), request).unwrap().split_off(2))
+            .unwrap()
     }
 
     fn call(&self, method: &str, request: &[u8]) -> Result<Vec<u8>, String> {
@@ -145,7 +161,11 @@ impl Containerd {
         let mut curl = Command::new("curl");
         curl.args(["--silent", "--http2-prior-knowledge", "--noproxy", "*", "--unix-socket", &self.socket()]);
         curl.args(["--header", "content-type: application/grpc", "--dump-header", "/dev/stderr"]);
-        curl.args(["--data-binary", &format!("@{}", file.display()), &format!("http://localhost/runtime.v1.{method}")]);
+        curl.args([
+            "--data-binary",
+            &format!("@{}", file.display()),
+            &format!("http://localhost/runtime.v1.{method}"),
+        ]);
         let answer = curl.output().unwrap();
         answer.stdout.get(5..).map(Vec::from).ok_or_else(|| String::from_utf8_lossy(&answer.stderr).into())
     }

@@ -35,16 +35,18 @@ fn a_refused_connection_stays_refused_from_a_kill_through_takeovers_until_it_is_
     apart(|| {
         let (engine, mounted) = (Engine::start(), BpfFileSystem::mount());
         let (world, pins) = (World::new(&engine, &ZONE), mounted.0.path().join("pins"));
-        let approve = |host: &str| baseline(&engine.file(host), json!({ "network": [{ "host": host, "port": 443 }] }));
+        let approve =
+            |host: &str| baseline(&engine.file(host), json!({ "network": [{ "host": host, "port": 443 }] }));
         let [weather, tiles] = ["api.weather.test", "eu.tiles.test"].map(approve);
         let start = |baseline: &str| {
-            let args = ["--container=mcp-*", "--enforce", "--baseline", baseline, "--pin", pins.to_str().unwrap()];
+            let args =
+                ["--container=mcp-*", "--enforce", "--baseline", baseline, "--pin", pins.to_str().unwrap()];
             Agent::start(Some(&engine), &args)
         };
         let lift = || run(command(&engine.file("")).args(["watch", "--lift"]).arg(&pins));
         let mut first = start(&weather);
-        let [mut server, mut insistent] =
-            ["mcp-server", "mcp-insistent"].map(|name| Server::start(&engine, name, "inside", &[], "puppet.js"));
+        let [mut server, mut insistent] = ["mcp-server", "mcp-insistent"]
+            .map(|name| Server::start(&engine, name, "inside", &[], "puppet.js"));
         first.wait_for_many(2, "watching", "");
         first.metrics();
         let refused = lift();
@@ -77,7 +79,10 @@ fn a_refused_connection_stays_refused_from_a_kill_through_takeovers_until_it_is_
             assert_eq!(second.subjects("drift", "mcp-server"), ["host eu.tiles.test:443"]);
 
             start(&tiles).wait_for("taken-over", "");
-            assert_eq!([server.connect("198.51.100.1", 443), server.connect("eu.tiles.test", 443)], ["EPERM", "reached"]);
+            assert_eq!(
+                [server.connect("198.51.100.1", 443), server.connect("eu.tiles.test", 443)],
+                ["EPERM", "reached"]
+            );
         });
         assert_eq!(world.reached(), ["198.51.100.1 443", "198.51.100.1 443", "198.51.100.4 443"]);
         assert_eq!(fs::read_dir(&pins).unwrap().count(), 1);

@@ -23,11 +23,20 @@ fn a_changed_baseline_applies_to_a_running_container_and_a_bad_one_does_not() {
         let approve = |hosts: [&str; 2]| {
             baseline(&folder, json!({ "network": hosts.map(|host| json!({ "host": host, "port": 443 })) }))
         };
-        let args = ["--container=mcp", "--enforce", "--reload=1", "--baseline", &approve(["api.weather.test", "db.corp.test"])];
+        let args = [
+            "--container=mcp",
+            "--enforce",
+            "--reload=1",
+            "--baseline",
+            &approve(["api.weather.test", "db.corp.test"]),
+        ];
         let mut agent = Agent::start(Some(&engine), &args);
         let mut server = Server::start(&engine, "mcp", "inside", &[], "puppet.js");
         let mut tries = |hosts: [&str; 3]| hosts.map(|host| server.connect(host, 443));
-        assert_eq!(tries(["api.weather.test", "db.corp.test", "eu.tiles.test"]), ["reached", "reached", "EPERM"]);
+        assert_eq!(
+            tries(["api.weather.test", "db.corp.test", "eu.tiles.test"]),
+            ["reached", "reached", "EPERM"]
+        );
 
         approve(["api.weather.test", "eu.tiles.test"]);
         agent.wait_for("reloaded", "");
@@ -37,15 +46,25 @@ fn a_changed_baseline_applies_to_a_running_container_and_a_bad_one_does_not() {
         let manifest = folder.join("oci/watched/1.json");
         let text = fs::read_to_string(&manifest).unwrap();
         let replace = |text: &str| {
-            fs::write(engine.file("new"), text).and_then(|()| fs::rename(engine.file("new"), &manifest)).unwrap();
+            fs::write(engine.file("new"), text)
+                .and_then(|()| fs::rename(engine.file("new"), &manifest))
+                .unwrap();
         };
         replace("{");
         let gap = agent.wait_for("gap", "")["detail"].to_string();
         assert!(gap.contains("1.json") && gap.contains("stay in force"), "{gap}");
-        assert_eq!((tries(looked_up), agent.metrics()["reload_failed"]), (["reached", "EPERM", "reached"].map(String::from), 1));
+        assert_eq!(
+            (tries(looked_up), agent.metrics()["reload_failed"]),
+            (["reached", "EPERM", "reached"].map(String::from), 1)
+        );
 
         replace(&text.replace("watched", "another"));
-        assert!(agent.wait_for("gap", "mcp")["detail"].as_str().unwrap().starts_with("it keeps its earlier rules"));
+        assert!(
+            agent.wait_for("gap", "mcp")["detail"]
+                .as_str()
+                .unwrap()
+                .starts_with("it keeps its earlier rules")
+        );
         assert_eq!(tries(looked_up), ["reached", "EPERM", "reached"]);
         agent.stop();
         assert_eq!(agent.subjects("drift", "mcp"), ["host db.corp.test:443", "host eu.tiles.test:443"]);
@@ -62,13 +81,25 @@ fn baselines_come_from_a_feed_only_while_it_is_signed_with_the_key() {
     output(Command::new("openssl").args(["pkey", "-pubout", "-in", &at("ours"), "-out", &at("ours.pub")]));
     // A link is replaced in one step, so that no reading finds half a feed.
     let publish = |program: &str, key: &str| {
-        let manifests = baseline(&folder.path().join("manifests"), json!({ "programs": [{ "program": program }] }));
+        let manifests =
+            baseline(&folder.path().join("manifests"), json!({ "programs": [{ "program": program }] }));
         succeed(command(folder.path()).args(["report", &manifests, "--out", program, "--sign-key", key]));
-        std::os::unix::fs::symlink(program, at("next")).and_then(|()| fs::rename(at("next"), at("feed"))).unwrap();
+        std::os::unix::fs::symlink(program, at("next"))
+            .and_then(|()| fs::rename(at("next"), at("feed")))
+            .unwrap();
     };
     publish("uname", "ours");
     let (feed, key) = (at("feed"), at("ours.pub"));
-    let args = ["--cgroup", cgroup.path().to_str().unwrap(), "--manifest=oci:watched", "--reload=1", "--feed", &feed, "--key", &key];
+    let args = [
+        "--cgroup",
+        cgroup.path().to_str().unwrap(),
+        "--manifest=oci:watched",
+        "--reload=1",
+        "--feed",
+        &feed,
+        "--key",
+        &key,
+    ];
     let mut agent = Agent::start(None, &args);
     run_in(cgroup.path(), "uname; :");
 

@@ -37,10 +37,17 @@ fn join_and_read(cgroup: &Path, home: &Path) {
 fn a_process_that_joins_and_runs_nothing_is_judged_and_a_runtimes_mount_points_are_not() {
     apart(|| {
         let (engine, plain, home) = (Engine::start(), Cgroup::new(), home());
-        let mut agent = Agent::start(Some(&engine), &["--container=mcp", "--cgroup", plain.path().to_str().unwrap()]);
+        let mut agent =
+            Agent::start(Some(&engine), &["--container=mcp", "--cgroup", plain.path().to_str().unwrap()]);
         let mounts = ["/srv/.env", "/root/.aws/credentials"]
             .map(|to| format!("--volume={}/.aws/credentials:{to}:ro", home.path().display()));
-        let id = output(engine.run("mcp").args(mounts).args(["--detach", "--network=none", IMAGE, "sleep", "600"]));
+        let id = output(engine.run("mcp").args(mounts).args([
+            "--detach",
+            "--network=none",
+            IMAGE,
+            "sleep",
+            "600",
+        ]));
         agent.wait_for("watching", "mcp");
         join_and_read(&cgroup::unified().unwrap().join("docker").join(id), home.path());
         join_and_read(plain.path(), home.path());
@@ -56,10 +63,16 @@ fn credentials_are_known_under_any_home_and_can_be_approved_by_their_real_path()
     let (cgroup, [seen, allowed]) = (Cgroup::new(), [home(), home()]);
     let allow = allowed.path().join("allow.toml");
     fs::write(&allow, format!("[[allow]]\nread = ['{}/**']", allowed.path().display())).unwrap();
-    let mut agent = Agent::start(None, &["--cgroup", cgroup.path().to_str().unwrap(), "--allow", allow.to_str().unwrap()]);
+    let mut agent = Agent::start(
+        None,
+        &["--cgroup", cgroup.path().to_str().unwrap(), "--allow", allow.to_str().unwrap()],
+    );
     let [seen, allowed] = [&seen, &allowed].map(|home| home.path().display());
     let reads = format!("read a < {allowed}/.aws/credentials; read b < {seen}/.aws/credentials");
-    run_in(cgroup.path(), &format!("{reads}; test -e {seen}/node_modules/a/.npmrc; test -e {seen}/.cache; :"));
+    run_in(
+        cgroup.path(),
+        &format!("{reads}; test -e {seen}/node_modules/a/.npmrc; test -e {seen}/.cache; :"),
+    );
     agent.stop();
     assert_eq!(agent.subjects("seen", ""), ["file $HOME/.aws/credentials"]);
     let alert = agent.wait_for("seen", "");
@@ -70,7 +83,8 @@ fn credentials_are_known_under_any_home_and_can_be_approved_by_their_real_path()
 #[test]
 fn a_running_process_is_judged_from_a_nested_pid_namespace_whether_it_is_inside_or_outside() {
     // A runtime might check for a file, so an alert shows that the process is known to be no runtime.
-    const SERVER: &str = r#"echo 0 > "$0/cgroup.procs"; echo joined; read go; test -e /absent/.env; read end"#;
+    const SERVER: &str =
+        r#"echo 0 > "$0/cgroup.procs"; echo joined; read go; test -e /absent/.env; read end"#;
     for is_inside in [true, false] {
         let cgroup = Cgroup::new();
         let mut first = Command::new("unshare");
@@ -106,7 +120,11 @@ fn an_audit_is_the_same_in_a_nested_pid_namespace_and_under_an_old_version_numbe
     let audit = |launcher: &[&str]| {
         let folder = TempDir::new().unwrap();
         let mut command = Command::new(launcher[0]);
-        command.args(&launcher[1..]).args([PROGRAM, "audit", "--runtime=embedded"]).args(QUICKLY).arg(package.path());
+        command
+            .args(&launcher[1..])
+            .args([PROGRAM, "audit", "--runtime=embedded"])
+            .args(QUICKLY)
+            .arg(package.path());
         let ran = crate::support::run(command.current_dir(&folder));
         let manifest = folder.path().join("manifests/local/nested/1.0.0.json");
         mcp_audit_model::manifest::store::load(&manifest).unwrap_or_else(|_| panic!("{ran:?}"))
@@ -124,7 +142,9 @@ fn probes_that_do_not_see_are_a_gap_at_the_start_or_later() {
     let wrong = parent.path().join("wrong");
     let start = || {
         let mut command = Command::new(PROGRAM);
-        command.args(["watch", "--self-test=1", "--metrics=127.0.0.1:0", "--cgroup"]).arg(cgroup.path().join("*"));
+        command
+            .args(["watch", "--self-test=1", "--metrics=127.0.0.1:0", "--cgroup"])
+            .arg(cgroup.path().join("*"));
         Agent::spawn(command.env("MCP_AUDIT_TEST_TRACE_CGROUP", &wrong))
     };
     let mut early = start();
@@ -165,7 +185,9 @@ fn a_list_of_hosts_that_is_not_read_whole_is_a_gap() {
     fs::write(folder.path().join("hosts"), "192.0.2.1 many.test\n".repeat(4000)).unwrap();
     let script = r#"mount --bind "$1/hosts" /etc/hosts && exec "$0" watch --cgroup "$2""#;
     let mut command = Command::new("unshare");
-    let mut agent = Agent::spawn(command.args(["--mount", "sh", "-c", script, PROGRAM]).arg(folder.path()).arg(cgroup.path()));
+    let mut agent = Agent::spawn(
+        command.args(["--mount", "sh", "-c", script, PROGRAM]).arg(folder.path()).arg(cgroup.path()),
+    );
     let gap = agent.wait_for("gap", "");
     assert!(gap["detail"].as_str().unwrap().starts_with("/etc/hosts is over 64 KiB"), "{gap}");
 }

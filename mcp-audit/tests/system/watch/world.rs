@@ -136,7 +136,8 @@ impl Server {
 
     /// Makes a call that is never answered.
     pub(super) fn leave_waiting(&mut self, tool: &str) {
-        let request = json!({ "jsonrpc": "2.0", "id": "waiting", "method": "tools/call", "params": { "name": tool } });
+        let request =
+            json!({ "jsonrpc": "2.0", "id": "waiting", "method": "tools/call", "params": { "name": tool } });
         writeln!(self.client.stdin.as_mut().unwrap(), "{request}").unwrap();
     }
 

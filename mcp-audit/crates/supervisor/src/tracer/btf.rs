@@ -49,6 +49,10 @@ impl KernelTypes {
         }
     }
 
+    pub(super) fn id_of(&self, name: &str) -> Option<u32> {
+        self.types.id_of(name)
+    }
+
     /// How many arguments a tracepoint has, if the kernel has it.
     pub(super) fn tracepoint_arguments(&self, name: &str) -> Option<usize> {
         let TypeVariant::Ptr(pointer) = self.resolve(self.types.id_of(&format!("btf_trace_{name}"))?)? else {

@@ -79,6 +79,10 @@ impl Collector {
         Ok(collector)
     }
 
+    pub(super) fn reads_directly(&self) -> bool {
+        self.probes.reads_directly
+    }
+
     pub(super) fn follows(&self, cgroup: u64) -> bool {
         self.inboxes.iter().flatten().any(|inbox| inbox.cgroup == cgroup)
     }

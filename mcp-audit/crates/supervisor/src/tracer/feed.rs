@@ -110,10 +110,17 @@ impl Feed {
         sizes.extend(guards::SIZES.iter().filter(|_| holding.guards));
         sizes.extend(holding.streams.then_some(("STREAMS", STREAMS)));
         let pending_seconds = if holding.delays { PENDING_SECONDS } else { 0 };
-        let pins = holding.pins.as_ref().map(|folder| Pins::open(folder, holding.delays)).transpose()?.flatten();
+        let pins =
+            holding.pins.as_ref().map(|folder| Pins::open(folder, holding.delays)).transpose()?.flatten();
         let own = pins.as_ref().filter(|_| holding.delays).map(Pins::make_own).transpose()?;
         let pinned = own.iter().flat_map(|own| pins::MAPS.map(|map| (map, own.join(map)))).collect();
-        let extras = Extras { sizes, holds_containers: holding.containers, pending_seconds, reads_streams: holding.streams, pinned };
+        let extras = Extras {
+            sizes,
+            holds_containers: holding.containers,
+            pending_seconds,
+            reads_streams: holding.streams,
+            pinned,
+        };
         let mut probes = Probes::load(Limits::default().ring_bytes, Some(extras))?;
         // A program can be loaded only while the object still has its maps.
         let taps = Taps::load(&mut probes.object, holding.guards, own)?;

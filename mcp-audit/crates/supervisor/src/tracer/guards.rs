@@ -66,7 +66,11 @@ impl Guards {
     /// Puts rules in place, without applying them yet. If that fails, those that it has stay as they are.
     pub fn install(&mut self, slot: Slot, permits: &Permits) -> Result<(), TracerError> {
         self.last_policy += 1;
-        let mut new = Installed { policy: self.last_policy, names_digest: digest_of_names(permits), ..Installed::default() };
+        let mut new = Installed {
+            policy: self.last_policy,
+            names_digest: digest_of_names(permits),
+            ..Installed::default()
+        };
         if let Err(error) = self.write(&mut new, permits) {
             self.erase(new);
             return Err(error);
@@ -105,7 +109,8 @@ impl Guards {
     /// Applies the installed rules. In a dry run, refusals are only reported.
     pub fn apply(&mut self, slot: Slot, dry_run: bool) {
         self.set(slot, if dry_run { mode::DRY_RUN } else { mode::ENFORCE });
-        if let Some(replaced) = self.installed.get_mut(&slot).and_then(|installed| installed.replaced.take()) {
+        if let Some(replaced) = self.installed.get_mut(&slot).and_then(|installed| installed.replaced.take())
+        {
             self.erase(*replaced);
         }
     }
@@ -158,7 +163,8 @@ fn note(result: Result<(), maps::MapError>) {
 
 /// It is the same in every run, unlike the keys of the names.
 pub(super) fn digest_of_names(permits: &Permits) -> u64 {
-    let names: BTreeSet<String> = permits.names.iter().map(|(name, port)| format!("{name} {port}\n")).collect();
+    let names: BTreeSet<String> =
+        permits.names.iter().map(|(name, port)| format!("{name} {port}\n")).collect();
     u64::from_str_radix(&sha256(String::from_iter(names).as_bytes())[..16], 16).expect("a digest is in hex")
 }
 

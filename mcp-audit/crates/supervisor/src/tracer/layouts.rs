@@ -28,7 +28,8 @@ impl Bytes<Destination> {
     }
 
     pub(super) fn address(self) -> SocketAddr {
-        let octets: [u8; 16] = std::array::from_fn(|index| self.0.address[index / 4].to_ne_bytes()[index % 4]);
+        let octets: [u8; 16] =
+            std::array::from_fn(|index| self.0.address[index / 4].to_ne_bytes()[index % 4]);
         SocketAddr::new(Ipv6Addr::from(octets).to_canonical(), self.0.port as u16)
     }
 }

@@ -10,6 +10,7 @@ mod btf;
 mod calls;
 mod collector;
 mod decode;
+mod direct_reads;
 mod error;
 mod feed;
 mod guards;
@@ -64,6 +65,11 @@ impl Tracer {
 
     pub fn start_with(limits: Limits) -> Result<Self, TracerError> {
         Collector::start(limits).map(Self)
+    }
+
+    /// Whether this kernel has taken the faster variant of the probes.
+    pub fn reads_directly(&self) -> bool {
+        lock(&self.0).reads_directly()
     }
 
     /// Records what happens in a cgroup, and in those nested in it, until the result is dropped.

@@ -52,7 +52,9 @@ impl Pins {
             let folder = std::path::absolute(folder)?;
             let nearest = folder.ancestors().find(|folder| folder.exists()).unwrap_or(&folder);
             if statfs(nearest)?.filesystem_type() != BPF_FS_MAGIC {
-                return Err(io::Error::other("it is in no BPF file system; run `mount -t bpf bpf /sys/fs/bpf`"));
+                return Err(io::Error::other(
+                    "it is in no BPF file system; run `mount -t bpf bpf /sys/fs/bpf`",
+                ));
             }
             fs::create_dir_all(&folder)?;
             let lock = Flock::lock(File::open(&folder)?, FlockArg::LockExclusiveNonblock)
@@ -102,7 +104,11 @@ impl Pins {
     pub(crate) fn remove_earlier(&mut self) -> Result<bool, TracerError> {
         let removed: Vec<_> = self.earlier.drain(..).map(Earlier::remove).collect();
         let were_any = !removed.is_empty();
-        removed.into_iter().collect::<io::Result<()>>().map(|()| were_any).map_err(|cause| self.failure(cause))
+        removed
+            .into_iter()
+            .collect::<io::Result<()>>()
+            .map(|()| were_any)
+            .map_err(|cause| self.failure(cause))
     }
 
     fn failure(&self, cause: io::Error) -> TracerError {
@@ -127,8 +133,13 @@ impl Earlier {
 
 impl Maps {
     fn open(folder: &Path) -> Result<Self, MapError> {
-        let [cgroups, guards, admitted] = MAPS.map(|name| MapData::from_pin(folder.join(name)).and_then(Map::from_map_data));
-        Ok(Self { cgroups: cgroups?.try_into()?, guards: guards?.try_into()?, admitted: admitted?.try_into()? })
+        let [cgroups, guards, admitted] =
+            MAPS.map(|name| MapData::from_pin(folder.join(name)).and_then(Map::from_map_data));
+        Ok(Self {
+            cgroups: cgroups?.try_into()?,
+            guards: guards?.try_into()?,
+            admitted: admitted?.try_into()?,
+        })
     }
 
     fn guard(&self, cgroup: u64) -> Option<Guard> {

@@ -16,6 +16,7 @@ use tokio::io::unix::AsyncFd;
 
 use super::accounts::Accounts;
 use super::btf::KernelTypes;
+use super::direct_reads::DirectReads;
 use super::error::Cause;
 use super::{TracerError, architecture, preflight};
 
@@ -51,6 +52,7 @@ pub(super) struct Extras {
 pub(super) struct Probes {
     pub object: Ebpf,
     pub seeds: [u64; 2],
+    pub reads_directly: bool,
     hooks: Vec<Hook>,
     links: Vec<RawTracePointLink>,
     cgroups: HashMap<MapData, u64, u32>,
@@ -71,7 +73,7 @@ impl Probes {
             let configured = configure(ring_bytes);
             (loader.join().unwrap_or_default(), configured)
         });
-        let (mut config, mut hooks) = configured?;
+        let (mut config, mut hooks, direct) = configured?;
         if let Some(Extras { sizes, holds_containers, pending_seconds, reads_streams, pinned }) = extras {
             config.0.reads_streams = reads_streams.into();
             for &(call, how) in preflight::architecture()?.streams.iter().filter(|_| reads_streams) {
@@ -90,16 +92,28 @@ impl Probes {
         }
         let verbose = log::log_enabled!(log::Level::Debug);
         let log_level = if verbose { log::Level::Debug as u8 } else { 0 };
-        let mut object = loader
-            .override_global("CONFIG", &config, true)
+        let portable = config;
+        config.0.cast_type = direct.map_or(0, |direct| direct.cast_type.into());
+        loader
             .override_global(aya_log::LEVEL, &log_level, true)
             .map_max_entries("RING", ring_bytes)
-            .verifier_log_level(VerifierLogLevel::DEBUG)
-            .load(OBJECT)
-            .map_err(failure("make the probes' maps"))?;
-        for (name, _) in &hooks {
-            program(&mut object, name).load().map_err(failure(format!("load the probe {name}")))?;
-        }
+            .verifier_log_level(VerifierLogLevel::DEBUG);
+        let mut load = |bytes: &[u8], config| {
+            let loaded = loader.override_global("CONFIG", config, true).load(bytes);
+            let mut object = loaded.map_err(failure("make the probes' maps"))?;
+            for (name, _) in &hooks {
+                program(&mut object, name).load().map_err(failure(format!("load the probe {name}")))?;
+            }
+            Ok::<_, TracerError>(object)
+        };
+        // A kernel may have the function and still refuse it, as one does whose JIT is off.
+        let fast = direct.and_then(|direct| load(as_bytes(&direct.link(OBJECT)), &config).ok());
+        let reads_directly = fast.is_some();
+        log::debug!(
+            "the probes read the kernel's memory {}",
+            if reads_directly { "directly" } else { "through a helper" }
+        );
+        let mut object = fast.map_or_else(|| load(OBJECT, &portable), Ok)?;
         let logger = verbose.then(|| EbpfLogger::init(&mut object));
         let mut map = |name| object.take_map(name).expect("the object has this map");
         let Map::Array(accounts) = map("ACCOUNTS") else { unreachable!("ACCOUNTS is an array") };
@@ -111,6 +125,7 @@ impl Probes {
             _accounts_map: accounts,
             links: Vec::new(),
             seeds: config.0.seeds,
+            reads_directly,
             hooks,
             object,
         })
@@ -184,6 +199,11 @@ impl Probes {
     }
 }
 
+fn as_bytes(words: &[u64]) -> &[u8] {
+    // SAFETY: any integer is so many bytes, and a byte needs no alignment.
+    unsafe { words.align_to().1 }
+}
+
 fn program<'a>(object: &'a mut Ebpf, name: &str) -> &'a mut RawTracePoint {
     let program = object.program_mut(name).and_then(|program| program.try_into().ok());
     program.expect("the object has this raw tracepoint program")
@@ -196,7 +216,7 @@ struct ConfigBytes(Config);
 // SAFETY: `Config` is `repr(C)`, and holds only integers with no padding.
 unsafe impl Pod for ConfigBytes {}
 
-fn configure(ring_bytes: u32) -> Result<(ConfigBytes, Vec<Hook>), TracerError> {
+fn configure(ring_bytes: u32) -> Result<(ConfigBytes, Vec<Hook>, Option<DirectReads>), TracerError> {
     let (architecture, types) = (preflight::architecture()?, KernelTypes::read()?);
     let fill = |offsets: &mut [u32], paths: &[&'static str]| {
         iter::zip(offsets, paths)
@@ -220,13 +240,14 @@ fn configure(ring_bytes: u32) -> Result<(ConfigBytes, Vec<Hook>), TracerError> {
         pending_seconds: 0,
         pid_namespace: pid_namespace()?,
         reads_streams: 0,
+        cast_type: 0,
         offsets: [0; _],
         rules: architecture::by_number().map(|call| call.map_or(Rule::IGNORE, |call| call.rule)),
     };
     fill(&mut config.registers.arguments, &architecture.arguments)?;
     fill(&mut config.offsets, FIELDS)?;
     let hooks = HOOKS.into_iter().chain(uring.map(|(tracepoint, _)| ("uring_submit", tracepoint)));
-    Ok((ConfigBytes(config), hooks.collect()))
+    Ok((ConfigBytes(config), hooks.collect(), DirectReads::find(&types)))
 }
 
 /// The inode of our pid namespace, or 0 if it is the first.

@@ -8,9 +8,7 @@ use std::path::{Path, PathBuf};
 
 use aya::Ebpf;
 use aya::programs::links::FdLink;
-use aya::programs::{
-    CgroupAttachMode, CgroupSkb, CgroupSkbAttachType, CgroupSockAddr, Program,
-};
+use aya::programs::{CgroupAttachMode, CgroupSkb, CgroupSkbAttachType, CgroupSockAddr, Program};
 use mcp_audit_model::evidence::Time;
 
 use super::error::Cause;
@@ -71,7 +69,10 @@ impl Taps {
     pub(super) fn tidy(&mut self) {
         for gone in self.attached.extract_if(.., |tap| !tap.is_there()).collect::<Vec<_>>() {
             // The kernel has detached it already, and what stays is removed with its folder.
-            self.programs.iter().filter_map(|name| self.pin(gone.id, name)).for_each(|pin| drop(fs::remove_file(pin)));
+            self.programs
+                .iter()
+                .filter_map(|name| self.pin(gone.id, name))
+                .for_each(|pin| drop(fs::remove_file(pin)));
         }
     }
 

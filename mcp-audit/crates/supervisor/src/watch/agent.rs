@@ -105,8 +105,16 @@ impl Agent {
             roster.feed.tap(parent)?;
         }
         roster.self_test();
-        let mut agent =
-            Self { roster, engine, mount, cgroups, parents, waiting: HashMap::new(), known: HashMap::new(), undescribed: HashSet::new() };
+        let mut agent = Self {
+            roster,
+            engine,
+            mount,
+            cgroups,
+            parents,
+            waiting: HashMap::new(),
+            known: HashMap::new(),
+            undescribed: HashSet::new(),
+        };
         agent.look_for_cgroups();
         match &agent.engine {
             Some(engine) => engine.listen(),
@@ -248,7 +256,8 @@ impl Agent {
         if self.cgroups.iter().any(|choice| choice.selects(&path)) {
             return self.roster.begin(slot, place, Container::of_cgroup(&path));
         }
-        let container = path.trim_end_matches(".scope").rsplit(['/', '-']).next().unwrap_or_default().to_owned();
+        let container =
+            path.trim_end_matches(".scope").rsplit(['/', '-']).next().unwrap_or_default().to_owned();
         // One that has run before is known well enough, which matters while the engine itself restarts.
         let has_run =
             self.known.get(&container).is_some_and(|known| known.container.resolv_conf.is_absolute());
@@ -345,7 +354,8 @@ impl Agent {
         for (folder, known) in &mut self.parents {
             if let Some(id) = cgroup_id(folder).ok().filter(|id| id != known) {
                 let held = self.roster.feed.hold_children(id, Some(std::mem::replace(known, id)));
-                let cause = held.err().map_or("its first children may have gone unseen".into(), |it| it.to_string());
+                let cause =
+                    held.err().map_or("its first children may have gone unseen".into(), |it| it.to_string());
                 self.roster.notices.gap(format!("{} was made again: {cause}", folder.display()));
             }
         }

@@ -31,8 +31,13 @@ pub(super) struct Docker {
 impl Docker {
     pub(super) async fn connect(podman: Option<&Path>, selection: Selection) -> Result<Self> {
         let (socket, cure) = match podman {
-            Some(socket) => (socket.display().to_string(), "run `systemctl start podman.socket`, or name Podman's socket"),
-            None => (docker::socket()?, "start Docker or set DOCKER_HOST, give --cri or --podman, or select by --cgroup, which needs no engine"),
+            Some(socket) => {
+                (socket.display().to_string(), "run `systemctl start podman.socket`, or name Podman's socket")
+            }
+            None => (
+                docker::socket()?,
+                "start Docker or set DOCKER_HOST, give --cri or --podman, or select by --cgroup, which needs no engine",
+            ),
         };
         let client = docker::connect(&socket).await.map_err(|error| anyhow!("{error:#}; {cure}"))?;
         let info = client.info().await.context("the engine does not answer")?;
@@ -53,7 +58,12 @@ impl Docker {
     }
 
     /// The engine replays its events from `since`, so none falls between the list and the stream.
-    pub(super) async fn follow(&self, since: &mut i128, updates: &Updates, ask: impl Fn(&str)) -> Result<Infallible> {
+    pub(super) async fn follow(
+        &self,
+        since: &mut i128,
+        updates: &Updates,
+        ask: impl Fn(&str),
+    ) -> Result<Infallible> {
         updates.tell(Update::Up(self.list(None).await?.into_iter().flatten().collect())).await;
         let removal = if self.podman.is_some() { "remove" } else { "destroy" };
         let wanted = [("type", vec!["container"]), ("event", vec!["create", "start", "rename", removal])];
@@ -93,7 +103,14 @@ impl Docker {
         }
     }
 
-    fn selected(&self, id: &str, name: &str, image: &str, labels: &HashMap<String, String>, pods: &Pods) -> Option<Container> {
+    fn selected(
+        &self,
+        id: &str,
+        name: &str,
+        image: &str,
+        labels: &HashMap<String, String>,
+        pods: &Pods,
+    ) -> Option<Container> {
         let container = Container::listed(id, name, image, labels).in_pod(pods.of(id));
         (!pods.is_infrastructure(id) && self.selection.selects(&container, labels)).then_some(container)
     }
@@ -112,7 +129,13 @@ impl Docker {
             }
             // A link gives a container a further name, under the other's.
             let name = names.iter().flatten().min_by_key(|name| name.matches('/').count());
-            listed.push(self.selected(&id, name.map_or("", String::as_str), &image, &labels.unwrap_or_default(), &pods));
+            listed.push(self.selected(
+                &id,
+                name.map_or("", String::as_str),
+                &image,
+                &labels.unwrap_or_default(),
+                &pods,
+            ));
         }
         Ok(listed)
     }

@@ -33,7 +33,11 @@ pub(super) struct Engine {
 }
 
 impl Engine {
-    pub(super) async fn connect(choice: &EngineChoice, selection: Selection, updates: Updates) -> Result<Self> {
+    pub(super) async fn connect(
+        choice: &EngineChoice,
+        selection: Selection,
+        updates: Updates,
+    ) -> Result<Self> {
         let api = match choice {
             EngineChoice::Docker => Api::Docker(Docker::connect(None, selection).await?),
             EngineChoice::Podman(socket) => Api::Docker(Docker::connect(Some(socket), selection).await?),
@@ -64,7 +68,9 @@ impl Engine {
         tokio::spawn(async move {
             while !engine.updates.0.is_closed() {
                 let Err(error) = match &*engine.api {
-                    Api::Docker(docker) => docker.follow(&mut since, &engine.updates, |id| engine.ask(id)).await,
+                    Api::Docker(docker) => {
+                        docker.follow(&mut since, &engine.updates, |id| engine.ask(id)).await
+                    }
                     Api::Cri(cri) => cri.follow(&engine.updates).await,
                 };
                 engine.updates.tell(Update::Down(format!("{error:#}"))).await;

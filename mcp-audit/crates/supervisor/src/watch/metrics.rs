@@ -107,14 +107,14 @@ pub(super) fn page(roster: &Roster) -> String {
             roster.unobservable.len() as u64,
         ),
         ("cgroups_held", "New cgroups that wait to be identified", roster.held as u64),
-        (
-            "engine_down",
-            "1 while the engine does not answer",
-            (roster.engine_is_up == Some(false)).into(),
-        ),
+        ("engine_down", "1 while the engine does not answer", (roster.engine_is_up == Some(false)).into()),
         ("self_tests_total", "Tests that the probes still see", roster.self_tests),
         ("tracer_blind", "1 if the last of them failed", roster.blindness.is_some().into()),
-        ("reload_failed", "1 while the baselines cannot be read again", roster.reload_failure.is_some().into()),
+        (
+            "reload_failed",
+            "1 while the baselines cannot be read again",
+            roster.reload_failure.is_some().into(),
+        ),
         ("runs_total", "Runs of containers that have been watched", roster.begun),
         ("skipped_probe_runs_total", "Runs of a probe that the kernel skipped", roster.skipped_runs),
         (

@@ -31,8 +31,10 @@ struct Member {
 
 impl Pods {
     pub(super) async fn list(socket: &Path) -> Result<Self> {
-        let request = Request::get("/v4.0.0/libpod/pods/json").header("host", "localhost").body(Default::default())?;
-        serde_json::from_slice(&socket_http::send(socket, request).await?.1).context("Podman's list of pods is unusable")
+        let request =
+            Request::get("/v4.0.0/libpod/pods/json").header("host", "localhost").body(Default::default())?;
+        serde_json::from_slice(&socket_http::send(socket, request).await?.1)
+            .context("Podman's list of pods is unusable")
     }
 
     pub(super) fn of(&self, container: &str) -> Pod {

@@ -29,7 +29,8 @@ pub(super) fn start(reload: Option<Reload>) -> mpsc::Receiver<Result<Option<Appr
 
 impl Roster {
     pub(super) fn reload(&mut self, read: Result<Option<Approvals>>) {
-        let failure = read.as_ref().err().map(|error| format!("{error:#}; the last good baselines stay in force"));
+        let failure =
+            read.as_ref().err().map(|error| format!("{error:#}; the last good baselines stay in force"));
         if let Some(failure) = failure.clone().filter(|_| failure != self.reload_failure) {
             self.notices.gap(failure);
         }
@@ -51,7 +52,8 @@ impl Roster {
         let Some(rules) = self.worker.renew(run.id) else { return };
         let mut keeps = |cause: String| {
             let notice = Notice { baseline: run.baseline.clone(), ..Notice::new(Happening::Gap) };
-            self.notices.say_of(&run.container, notice.detail(format!("it keeps its earlier rules: {cause}")));
+            self.notices
+                .say_of(&run.container, notice.detail(format!("it keeps its earlier rules: {cause}")));
         };
         let installed = rules.permits.map(|permits| self.feed.guards.install(slot, &permits));
         match (rules.baseline, &installed) {

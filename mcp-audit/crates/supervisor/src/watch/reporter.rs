@@ -41,7 +41,13 @@ impl Notices {
 
     pub(super) fn say_of(&mut self, container: &Container, notice: Notice) {
         let Container { name, id, image, pod, .. } = container;
-        self.say(Notice { container: name.clone(), id: id.clone(), image: image.clone(), pod: pod.clone(), ..notice });
+        self.say(Notice {
+            container: name.clone(),
+            id: id.clone(),
+            image: image.clone(),
+            pod: pod.clone(),
+            ..notice
+        });
     }
 
     pub(super) fn gap(&mut self, detail: String) {

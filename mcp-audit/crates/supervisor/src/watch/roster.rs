@@ -207,8 +207,16 @@ impl Roster {
 
     /// To be called once every container that was running has our rules, if it is to have any.
     pub(super) fn finish_takeover(&mut self) {
-        match self.feed.pins.as_mut().filter(|_| self.worker.failure().is_none()).map(|pins| pins.remove_earlier()) {
-            Some(Ok(true)) => self.notices.say(Notice::new(Happening::TakenOver).detail("an earlier agent's rules have ended")),
+        match self
+            .feed
+            .pins
+            .as_mut()
+            .filter(|_| self.worker.failure().is_none())
+            .map(|pins| pins.remove_earlier())
+        {
+            Some(Ok(true)) => self
+                .notices
+                .say(Notice::new(Happening::TakenOver).detail("an earlier agent's rules have ended")),
             Some(Err(error)) => self.notices.gap(error.to_string()),
             _ => {}
         }
@@ -223,7 +231,9 @@ impl Roster {
         run.enforcement = self.enforcement;
         // With its policy named, the kernel admits new answers by itself.
         match run.place.late {
-            true => self.worker.queue(run.id, RunUpdate::Inherited(self.feed.inherited(run.place.id, permits))),
+            true => {
+                self.worker.queue(run.id, RunUpdate::Inherited(self.feed.inherited(run.place.id, permits)))
+            }
             false => self.delay(slot),
         }
         self.collect_all();
@@ -332,7 +342,9 @@ impl Roster {
         let unheld = self.feed.unheld();
         if let new @ 1.. = unheld.saturating_sub(mem::replace(&mut self.unheld, unheld)) {
             let cgroups = count(new as usize, "new cgroup");
-            self.notices.gap(format!("{cgroups} came too fast to be followed from the start; a brief one went unseen"));
+            self.notices.gap(format!(
+                "{cgroups} came too fast to be followed from the start; a brief one went unseen"
+            ));
         }
         // Even with nothing to judge, this shows that the worker still answers.
         self.judge(None);
@@ -384,7 +396,11 @@ impl Roster {
             }
         }
         if let Some(cause) = worker.failure() {
-            let ended = if is_pinned { "judged or learnt, and only pinned rules hold" } else { "judged, learnt or enforced" };
+            let ended = if is_pinned {
+                "judged or learnt, and only pinned rules hold"
+            } else {
+                "judged, learnt or enforced"
+            };
             notices.gap(format!("{cause}, so nothing more is {ended}; start `watch` again"));
         }
         notices.finish(totals)

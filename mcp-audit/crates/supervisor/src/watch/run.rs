@@ -35,7 +35,8 @@ impl Place {
             });
             // A cgroup that has been removed has no processes, and a threaded one's are listed above it.
             let is_empty = |error: &io::Error| {
-                error.kind() == ErrorKind::NotFound || matches!(error.raw_os_error(), Some(libc::ENODEV | libc::EOPNOTSUPP))
+                error.kind() == ErrorKind::NotFound
+                    || matches!(error.raw_os_error(), Some(libc::ENODEV | libc::EOPNOTSUPP))
             };
             match listed {
                 Err(error) if is_empty(&error) => {}
@@ -81,16 +82,22 @@ impl Run {
             gaps.extend(gap.map(|gap| gap.about(path.display().to_string())));
             text
         });
-        let (container, late, tapped) = (self.container.clone(), self.place.late, self.place.tapped.as_ref().ok().copied());
+        let (container, late, tapped) =
+            (self.container.clone(), self.place.late, self.place.tapped.as_ref().ok().copied());
         (RunStart { container, late, processes, tapped, resolv_conf, hosts }, gaps)
     }
 
     fn read_names(&self, path: &Path) -> (String, Option<Gap>) {
-        let unknown = |cause: String| format!("{} {cause}, so some addresses may lack their names", path.display());
+        let unknown =
+            |cause: String| format!("{} {cause}, so some addresses may lack their names", path.display());
         match read(path) {
             Ok(bytes) => {
-                let cut = (bytes.len() as u64 > FILE_BYTES).then(|| format!("is over {} KiB", FILE_BYTES >> 10));
-                (String::from_utf8_lossy(&bytes).into(), cut.map(|cut| Gap::new(GapCode::LimitReached, unknown(cut))))
+                let cut =
+                    (bytes.len() as u64 > FILE_BYTES).then(|| format!("is over {} KiB", FILE_BYTES >> 10));
+                (
+                    String::from_utf8_lossy(&bytes).into(),
+                    cut.map(|cut| Gap::new(GapCode::LimitReached, unknown(cut))),
+                )
             }
             // An engine removes a container's files after its cgroup, and a host need not have them.
             Err(error)
@@ -99,7 +106,10 @@ impl Run {
             {
                 (String::new(), None)
             }
-            Err(error) => (String::new(), Some(Gap::new(GapCode::EventsLost, unknown(format!("cannot be read ({error})"))))),
+            Err(error) => (
+                String::new(),
+                Some(Gap::new(GapCode::EventsLost, unknown(format!("cannot be read ({error})")))),
+            ),
         }
     }
 

@@ -31,12 +31,16 @@ impl Selection {
 
     /// Also the containers of these pods, each `NAME` or `NAMESPACE/NAME`, and of these namespaces.
     pub fn with_pods(self, pods: &[String], namespaces: &[String]) -> Self {
-        let [pods, namespaces] = [pods, namespaces].map(|names| names.iter().map(|name| Glob::new(name)).collect());
+        let [pods, namespaces] =
+            [pods, namespaces].map(|names| names.iter().map(|name| Glob::new(name)).collect());
         Self { pods, namespaces, ..self }
     }
 
     pub(super) fn needs_engine(&self) -> bool {
-        !(self.filter.is_empty() && self.labels.is_empty() && self.pods.is_empty() && self.namespaces.is_empty())
+        !(self.filter.is_empty()
+            && self.labels.is_empty()
+            && self.pods.is_empty()
+            && self.namespaces.is_empty())
     }
 
     pub(super) fn has_images(&self) -> bool {
@@ -50,7 +54,8 @@ impl Selection {
             let mut found = labels.get(key).into_iter().chain(pod.labels.get(key));
             found.any(|found| value.as_ref().is_none_or(|value| value == found))
         };
-        let any = |globs: &[Glob], name: &str| !name.is_empty() && globs.iter().any(|glob| glob.matches(name));
+        let any =
+            |globs: &[Glob], name: &str| !name.is_empty() && globs.iter().any(|glob| glob.matches(name));
         self.filter.matches(id, name, image)
             || self.labels.iter().any(has)
             || any(&self.namespaces, &pod.namespace)

@@ -14,7 +14,10 @@ impl Roster {
     pub(super) fn self_test(&mut self) {
         self.self_tests += 1;
         let failure = self.prove().err().map(|error| {
-            Gap::new(GapCode::TracerBlind, format!("{error:#}, so silence proves nothing; run `sudo mcp-audit doctor`"))
+            Gap::new(
+                GapCode::TracerBlind,
+                format!("{error:#}, so silence proves nothing; run `sudo mcp-audit doctor`"),
+            )
         });
         if let Some(gap) = &failure {
             if self.blindness.is_none() {
@@ -27,7 +30,9 @@ impl Roster {
     }
 
     fn prove(&mut self) -> Result<()> {
-        if let Some((_, run)) = self.watched.iter().find(|(slot, run)| !self.feed.is_routed(run.place.id, **slot)) {
+        if let Some((_, run)) =
+            self.watched.iter().find(|(slot, run)| !self.feed.is_routed(run.place.id, **slot))
+        {
             bail!("the probes no longer follow {}", run.container.name);
         }
         let cannot = "the tracer's sentinel cannot run";
@@ -46,7 +51,10 @@ impl Roster {
         if let Some(act) = missed(&events) {
             bail!("the tracer did not see a sentinel's {act}");
         }
-        ensure!(events.iter().all(|event| event.pid == pid), "the tracer gave a sentinel another process's id");
+        ensure!(
+            events.iter().all(|event| event.pid == pid),
+            "the tracer gave a sentinel another process's id"
+        );
         Ok(())
     }
 }

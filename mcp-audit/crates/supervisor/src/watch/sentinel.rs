@@ -29,7 +29,8 @@ pub(super) struct Sentinel(PathBuf);
 impl Sentinel {
     pub(super) fn new() -> Result<Self> {
         let own = Process::myself()?.cgroups()?.into_iter().find(|cgroup| cgroup.hierarchy == 0);
-        let parent = cgroup::unified()?.join(own.context("we are in no cgroup")?.pathname.trim_start_matches('/'));
+        let parent =
+            cgroup::unified()?.join(own.context("we are in no cgroup")?.pathname.trim_start_matches('/'));
         let folder = parent.join(format!("mcp-audit-sentinel-{:08x}", rand::random::<u32>()));
         fs::create_dir(&folder).with_context(|| format!("cannot make a cgroup in {}", parent.display()))?;
         Ok(Self(folder))

@@ -21,7 +21,8 @@ impl Baselines {
         let entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
         let mut files = Vec::new();
         for entry in entries.filter_entry(is_shown) {
-            let entry = entry.with_context(|| format!("cannot read the baselines in {}", folder.display()))?;
+            let entry =
+                entry.with_context(|| format!("cannot read the baselines in {}", folder.display()))?;
             if entry.file_type().is_file() && entry.path().extension().is_some_and(|it| it == "json") {
                 files.push(entry.into_path());
             }
@@ -30,7 +31,10 @@ impl Baselines {
     }
 
     /// One manifest that cannot be had fails them all.
-    pub fn of(manifests: impl Iterator<Item = Result<Manifest>>, source: impl std::fmt::Display) -> Result<Self> {
+    pub fn of(
+        manifests: impl Iterator<Item = Result<Manifest>>,
+        source: impl std::fmt::Display,
+    ) -> Result<Self> {
         let ran = manifests.filter(|read| !read.as_ref().is_ok_and(|it| it.status == Status::Failed));
         let all = ran.map(|read| read.map(approving_part)).collect::<Result<Vec<_>>>()?;
         ensure!(

@@ -18,7 +18,8 @@ pub(super) fn spelling(rooted: &str, access: Access, outcome: Outcome) -> Option
         MODULE_FOLDERS.iter().any(|folder| rooted.contains(folder))
             || (rooted.starts_with("$WORK/") && outcome == Outcome::Missing)
     };
-    let mut spellings = rooted.rmatch_indices("/.").take(TRIES).map(|(at, _)| format!("$HOME{}", &rooted[at..]));
+    let mut spellings =
+        rooted.rmatch_indices("/.").take(TRIES).map(|(at, _)| format!("$HOME{}", &rooted[at..]));
     spellings
         .find(|spelling| sensitivity(spelling, access).is_some())
         .filter(|_| sensitivity(rooted, access).is_none() && !is_routine())

@@ -49,7 +49,14 @@ impl Members {
     /// A container that has started already has processes.
     pub(super) fn new(container: &Container, processes: &[u32]) -> Self {
         let (has_engine, health_check) = (!container.is_cgroup(), container.health_check.clone());
-        let mut members = Self { roles: HashMap::new(), builders: HashSet::new(), has_unlisted: false, has_started: false, has_engine, health_check };
+        let mut members = Self {
+            roles: HashMap::new(),
+            builders: HashSet::new(),
+            has_unlisted: false,
+            has_started: false,
+            has_engine,
+            health_check,
+        };
         members.recount(processes);
         members
     }
@@ -91,7 +98,9 @@ impl Members {
             self.roles.insert(*child, (lasting, event.time));
         }
         match event.action {
-            _ if role != ProcessRole::Runtime || event.action == Action::Exit => _ = self.builders.remove(&pid),
+            _ if role != ProcessRole::Runtime || event.action == Action::Exit => {
+                _ = self.builders.remove(&pid)
+            }
             _ if self.builders.len() >= PROCESS_LIMIT => {}
             Action::Privileged(Privilege::Mount) => _ = self.builders.insert(pid),
             Action::Fork { child } if self.builders.contains(&pid) => _ = self.builders.insert(child),
@@ -110,7 +119,14 @@ impl Members {
                 // It makes a mount point for each of the container's files, whatever that is called.
                 (kind, true) => {
                     access == Access::Read
-                        && matches!(kind, Some(Sensitivity::PrivateKey | Sensitivity::Credentials | Sensitivity::PersonalData))
+                        && matches!(
+                            kind,
+                            Some(
+                                Sensitivity::PrivateKey
+                                    | Sensitivity::Credentials
+                                    | Sensitivity::PersonalData
+                            )
+                        )
                 }
                 (Some(kind), false) => kind != Sensitivity::Accounts || access.changes(),
                 (None, false) => homes::spelling(&rooted, access, event.outcome).is_some(),
@@ -120,7 +136,9 @@ impl Members {
             Action::Socket { address: Address::Inet(_), .. } => true,
             // A service manager connects its service to the journal.
             Action::Socket { .. } => self.has_engine,
-            Action::Privileged(tried) => !matches!(tried, Privilege::Mount | Privilege::Namespace | Privilege::Bpf),
+            Action::Privileged(tried) => {
+                !matches!(tried, Privilege::Mount | Privilege::Namespace | Privilege::Bpf)
+            }
             Action::File { path, access, to, .. } => {
                 matters(path, *access) || to.as_ref().is_some_and(|to| matters(to, Access::Write))
             }

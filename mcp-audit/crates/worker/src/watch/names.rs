@@ -81,7 +81,8 @@ impl Names {
     }
 
     pub(super) fn believes(&self, resolver: IpAddr, approval: &Approval) -> bool {
-        !(self.distrusts_loopback && resolver.is_loopback()) && self.resolvers(approval).any(|it| it == resolver)
+        !(self.distrusts_loopback && resolver.is_loopback())
+            && self.resolvers(approval).any(|it| it == resolver)
     }
 
     /// For a container that has opened the DNS port, and so could answer itself.
@@ -97,7 +98,12 @@ impl Names {
     pub(super) fn admitted(&self, approval: &Approval) -> Vec<(IpAddr, u16)> {
         let mut admitted: Vec<_> = self.inherited.iter().map(|to| (to.ip(), to.port())).collect();
         for (address, names) in self.older.iter().chain(&self.recent) {
-            admitted.extend(names.iter().flat_map(|name| self.approved_ports(name, approval)).map(|port| (*address, port)));
+            admitted.extend(
+                names
+                    .iter()
+                    .flat_map(|name| self.approved_ports(name, approval))
+                    .map(|port| (*address, port)),
+            );
         }
         admitted
     }

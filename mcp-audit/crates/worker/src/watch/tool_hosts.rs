@@ -30,6 +30,7 @@ impl ToolHosts {
     }
 
     pub(super) fn allows(&self, tool: &str, fits: impl Fn(&HostRule) -> bool) -> bool {
-        self.unseen.contains(tool) || self.shared.iter().chain(self.own.get(tool).into_iter().flatten()).any(fits)
+        self.unseen.contains(tool)
+            || self.shared.iter().chain(self.own.get(tool).into_iter().flatten()).any(fits)
     }
 }

@@ -13,7 +13,8 @@ use super::messages::{Name, RUNNING, Sandbox, Status};
 pub(super) fn container_of(status: &Status, info: &HashMap<String, String>, pod: Sandbox) -> Container {
     let info: Value = info.get("info").and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     let (spec, process) = (&info["runtimeSpec"], &info["runtimeSpec"]["process"]);
-    let [name, image] = [&status.metadata, &status.image].map(|it| it.as_ref().map_or("", |Name { text }| text));
+    let [name, image] =
+        [&status.metadata, &status.image].map(|it| it.as_ref().map_or("", |Name { text }| text));
     let variables = words(&process["env"]);
     let variables = variables.iter().filter_map(|line| line.split_once('='));
     let env: BTreeMap<String, String> = variables.map(|(name, value)| (name.into(), value.into())).collect();
@@ -24,17 +25,24 @@ pub(super) fn container_of(status: &Status, info: &HashMap<String, String>, pod:
     };
     let (entry_point, command) = divide(words(&process["args"]), words(&info["config"]["args"]));
     // A label's value can hold neither `:` nor `@`, so a manifest is named by an annotation.
-    let annotated = [&format!("{MANIFEST_LABEL}/{name}"), MANIFEST_LABEL].map(|key| pod.annotations.get(key).cloned());
+    let annotated =
+        [&format!("{MANIFEST_LABEL}/{name}"), MANIFEST_LABEL].map(|key| pod.annotations.get(key).cloned());
     let metadata = pod.metadata.unwrap_or_default();
     let container = Container {
         manifest: annotated.into_iter().flatten().next(),
         inspected: spec.is_object(),
-        pid: info["pid"].as_i64().and_then(|pid| pid.try_into().ok()).filter(|pid| *pid > 0 && status.state == RUNNING),
-        runtime: format!("{} {}", pod.runtime_handler, info["runtimeType"].as_str().unwrap_or_default()).trim().into(),
+        pid: info["pid"]
+            .as_i64()
+            .and_then(|pid| pid.try_into().ok())
+            .filter(|pid| *pid > 0 && status.state == RUNNING),
+        runtime: format!("{} {}", pod.runtime_handler, info["runtimeType"].as_str().unwrap_or_default())
+            .trim()
+            .into(),
         image_id: status.image_ref.clone(),
         home: env.get("HOME").map_or(if is_root { "/root" } else { "" }, String::as_str).into(),
         work: process["cwd"].as_str().unwrap_or_default().into(),
-        has_own_network: items(&spec["linux"]["namespaces"]).any(|it| it["type"] == "network" && !is_hosts(&it["path"])),
+        has_own_network: items(&spec["linux"]["namespaces"])
+            .any(|it| it["type"] == "network" && !is_hosts(&it["path"])),
         resolv_conf: mounted("/etc/resolv.conf"),
         hosts: mounted("/etc/hosts"),
         entry_point,
@@ -70,7 +78,12 @@ fn divide(mut whole: Vec<String>, args: Vec<String>) -> (Vec<String>, Vec<String
 fn is_hosts(link: &Value) -> bool {
     let namespace = |link: &str| std::fs::read_link(link).ok();
     let link = link.as_str().filter(|link| link.starts_with("/proc/"));
-    link.is_some_and(|link| namespace(link).is_none_or(|theirs| namespace("/proc/1/ns/net").is_none_or(|first| theirs == first) || Some(theirs) == namespace("/proc/self/ns/net")))
+    link.is_some_and(|link| {
+        namespace(link).is_none_or(|theirs| {
+            namespace("/proc/1/ns/net").is_none_or(|first| theirs == first)
+                || Some(theirs) == namespace("/proc/self/ns/net")
+        })
+    })
 }
 
 /// In a pod of its own, the agent reaches the node's files through the node's first process.

@@ -95,4 +95,3 @@ pub(super) struct Status {
     #[prost(map = "string, string", tag = "12")]
     pub labels: HashMap<String, String>,
 }
-

@@ -12,7 +12,9 @@ use anyhow::{Context, Result, anyhow, bail};
 use hyper::{Request, Version};
 use prost::Message;
 
-use self::messages::{CREATED, Containers, ListRequest, ListedContainer, Name, Sandboxes, StatusRequest, StatusResponse};
+use self::messages::{
+    CREATED, Containers, ListRequest, ListedContainer, Name, Sandboxes, StatusRequest, StatusResponse,
+};
 use super::select::Selection;
 use super::socket_http;
 use super::updates::{Update, Updates};
@@ -47,8 +49,10 @@ impl Cri {
         updates.tell(Update::Up(selected)).await;
         loop {
             tokio::time::sleep(POLL).await;
-            let now: HashMap<_, _> = self.list(None).await?.into_iter().map(|it| (it.id, it.state != CREATED)).collect();
-            for (id, _) in now.iter().filter(|(id, started)| **started && has_started.get(*id) != Some(&true)) {
+            let now: HashMap<_, _> =
+                self.list(None).await?.into_iter().map(|it| (it.id, it.state != CREATED)).collect();
+            for (id, _) in now.iter().filter(|(id, started)| **started && has_started.get(*id) != Some(&true))
+            {
                 if let Update::Inspected(container) = self.identify(id).await? {
                     updates.tell(Update::Started(container)).await;
                 }
@@ -84,11 +88,15 @@ impl Cri {
         let message = message.encode_to_vec();
         let body = [&[0], &(message.len() as u32).to_be_bytes()[..], &message].concat();
         let request = Request::post(format!("http://localhost/runtime.v1.RuntimeService/{method}"));
-        let request = request.version(Version::HTTP_2).header("content-type", "application/grpc").header("te", "trailers");
+        let request = request
+            .version(Version::HTTP_2)
+            .header("content-type", "application/grpc")
+            .header("te", "trailers");
         let (headers, body) = socket_http::send(&self.socket, request.body(body.into())?).await?;
         let header = |name| headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default();
         match header("grpc-status") {
-            "0" => T::decode(body.get(FRAME_BYTES..).unwrap_or_default()).context("the runtime's answer is unusable"),
+            "0" => T::decode(body.get(FRAME_BYTES..).unwrap_or_default())
+                .context("the runtime's answer is unusable"),
             "5" => Ok(T::default()),
             _ => bail!("{} fails {method}: {}", self.socket.display(), header("grpc-message")),
         }

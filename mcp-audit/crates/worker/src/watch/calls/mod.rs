@@ -92,7 +92,13 @@ impl Calls {
                     self.end(time, |span| span.until < time);
                     is_whole &= self.open.len() < OPEN_LIMIT;
                     if self.open.len() < OPEN_LIMIT {
-                        self.open.push(Span { call, stream, id: Some(id), from: time, until: time.after(CALL_LIMIT) });
+                        self.open.push(Span {
+                            call,
+                            stream,
+                            id: Some(id),
+                            from: time,
+                            until: time.after(CALL_LIMIT),
+                        });
                     }
                 }
                 (Message::HttpRequest, false) | (Message::HttpEmptyResponse, true) => self.end(time, is_here),
@@ -130,7 +136,9 @@ impl Calls {
     fn end(&mut self, time: Time, is_over: impl Fn(&Span) -> bool) {
         let ended = self.open.extract_if(.., |span| is_over(span));
         self.ended.extend(ended.map(|span| Span { until: span.until.min(time), ..span }));
-        while self.ended.len() > ENDED_LIMIT || self.ended.front().is_some_and(|it| it.until.after(MEMORY) < time) {
+        while self.ended.len() > ENDED_LIMIT
+            || self.ended.front().is_some_and(|it| it.until.after(MEMORY) < time)
+        {
             self.ended.pop_front();
         }
     }

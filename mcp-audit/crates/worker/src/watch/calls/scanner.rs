@@ -15,7 +15,11 @@ const TAIL_BYTES: usize = 256;
 
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Message {
-    Request { id: Value, method: String, name: Option<String> },
+    Request {
+        id: Value,
+        method: String,
+        name: Option<String>,
+    },
     Cancellation(Value),
     /// It comes as soon as it is known for one, and again with its id if that was still to come.
     Reply(Option<Value>),
@@ -210,7 +214,9 @@ impl Object {
         match (text(self.method), self.id) {
             (_, id) if self.is_reply => self.owes_id.then_some(Message::Reply(id)),
             (Some(method), Some(id)) => Some(Message::Request { id, method, name: text(self.name) }),
-            (Some(method), None) if method == "notifications/cancelled" => self.request_id.map(Message::Cancellation),
+            (Some(method), None) if method == "notifications/cancelled" => {
+                self.request_id.map(Message::Cancellation)
+            }
             _ => None,
         }
     }
@@ -230,5 +236,7 @@ pub fn fuzz(data: &[u8]) {
         found
     };
     assert_eq!(scan(false, data.len(), false), scan(false, 3, false));
-    drop([(true, false), (true, true), (false, true)].map(|(is_http, has_holes)| scan(is_http, 40, has_holes)));
+    drop(
+        [(true, false), (true, true), (false, true)].map(|(is_http, has_holes)| scan(is_http, 40, has_holes)),
+    );
 }

@@ -18,7 +18,9 @@ fn under_way(descriptor: u32, pieces: &[&str]) -> Vec<String> {
 }
 
 fn call(id: &str, name: &str) -> String {
-    format!(">{{\"jsonrpc\":\"2.0\",\"id\":{id},\"method\":\"tools/call\",\"params\":{{\"name\":\"{name}\"}}}}\n")
+    format!(
+        ">{{\"jsonrpc\":\"2.0\",\"id\":{id},\"method\":\"tools/call\",\"params\":{{\"name\":\"{name}\"}}}}\n"
+    )
 }
 
 #[test]
@@ -50,7 +52,10 @@ fn calls_overlap_and_a_long_reply_ends_by_the_id_at_either_end() {
 
 #[test]
 fn a_hole_among_requests_is_an_unknown_call() {
-    assert_eq!(under_way(0, &[&call("1", "a"), ">…}}\n", &call("3", "c")]), ["a", "a unknown", "a c unknown"]);
+    assert_eq!(
+        under_way(0, &[&call("1", "a"), ">…}}\n", &call("3", "c")]),
+        ["a", "a unknown", "a c unknown"]
+    );
 }
 
 #[test]

@@ -63,7 +63,9 @@ impl Watched {
         let sorts = operation == SocketOperation::Connect
             && contact.transport == SocketKind::Udp
             && SORTING_PORTS.contains(&to.port());
-        if (sorts && name.is_some()) || (to.port() == DNS_PORT && self.names.believes(to.ip(), &self.approval)) {
+        if (sorts && name.is_some())
+            || (to.port() == DNS_PORT && self.names.believes(to.ip(), &self.approval))
+        {
             return;
         }
         if name.is_none() && self.names.is_inherited(to) {
@@ -142,9 +144,12 @@ impl Watched {
     fn trespassers(&self, time: Time, name: Option<&str>, to: SocketAddr) -> Option<String> {
         let calls = self.calls.during(time);
         let tools = calls.iter().map(|call| call.tool.as_deref()).collect::<Option<Vec<_>>>()?;
-        let has_name = |rule: &HostRule, name| rule.has_name(name) || rule.has_name(self.names.as_asked(name));
-        let has_host = |rule: &HostRule| rule.has_address(to.ip()) || name.is_some_and(|name| has_name(rule, name));
-        let is_its_own = |tool: &&str| self.approval.tool_may(tool, |rule| rule.has_port(to.port()) && has_host(rule));
+        let has_name =
+            |rule: &HostRule, name| rule.has_name(name) || rule.has_name(self.names.as_asked(name));
+        let has_host =
+            |rule: &HostRule| rule.has_address(to.ip()) || name.is_some_and(|name| has_name(rule, name));
+        let is_its_own =
+            |tool: &&str| self.approval.tool_may(tool, |rule| rule.has_port(to.port()) && has_host(rule));
         (!tools.is_empty() && !tools.iter().any(is_its_own)).then(|| tools.join(" or "))
     }
 }

@@ -10,8 +10,8 @@ use mcp_audit_model::evidence::{Action, Address, Event, Losses, SocketOperation,
 use mcp_audit_model::manifest::spelling::{command, endpoint};
 use mcp_audit_model::manifest::{Contact, FileFact, Gap, GapCode, Lookup, Origin, Outcome, Phase};
 use mcp_audit_model::watch::{AlertKind, Enforcement, Happening, Notice, Permits, Signal};
-use mcp_audit_targets::watch::messages::{RunReport, RunStart};
 use mcp_audit_targets::watch::Container;
+use mcp_audit_targets::watch::messages::{RunReport, RunStart};
 
 use super::approval::Approval;
 use super::calls::Calls;
@@ -166,11 +166,14 @@ impl Watched {
         let Some(role) = role else { return };
         let is_routine = |path: &str, access| {
             let rooted = self.normalizer.rooted(path);
-            sensitivity(&rooted, access).is_none() && homes::spelling(&rooted, access, event.outcome).is_none()
+            sensitivity(&rooted, access).is_none()
+                && homes::spelling(&rooted, access, event.outcome).is_none()
         };
         match &mut event.action {
             // Folding a path costs several times as much as all else that is done with its event.
-            Action::File { path, access, to: None, .. } if !self.learns && is_routine(path, *access) => return,
+            Action::File { path, access, to: None, .. } if !self.learns && is_routine(path, *access) => {
+                return;
+            }
             Action::Exec(exec) => self.secrets.hide_in_exec(exec),
             Action::File { path, to, .. } => {
                 [path].into_iter().chain(to).for_each(|path| self.secrets.hide_in(path))
@@ -199,7 +202,8 @@ impl Watched {
         for fact in self.facts.fold(&event, &self.normalizer) {
             match (fact, inet) {
                 (Fact::File(file), _) => {
-                    let real = respelt.iter().find(|(path, _)| *path == file.path).map(|(_, real)| real.clone());
+                    let real =
+                        respelt.iter().find(|(path, _)| *path == file.path).map(|(_, real)| real.clone());
                     self.file(event.time, role, file, real);
                 }
                 (Fact::Contact(contact), Some((operation, to))) => {
@@ -231,7 +235,8 @@ impl Watched {
 
     /// `real` is its path, if the fact takes one of its folders for a home.
     fn file(&mut self, time: Time, role: ProcessRole, file: FileFact, real: Option<String>) {
-        let allows = |path: &String| self.approval.allows_file(&FileFact { path: path.clone(), ..file.clone() });
+        let allows =
+            |path: &String| self.approval.allows_file(&FileFact { path: path.clone(), ..file.clone() });
         if !self.approval.allows_file(&file) && !real.as_ref().is_some_and(allows) {
             let notice = Notice {
                 access: Some(file.access),
@@ -346,13 +351,20 @@ impl Watched {
             from_outside: role == ProcessRole::Visitor,
             ..self.notice(time, self.verdict(), kind, subject)
         };
-        if matches!(role, ProcessRole::Visitor | ProcessRole::HealthCheck) { notice } else { self.with_calls(time, notice) }
+        if matches!(role, ProcessRole::Visitor | ProcessRole::HealthCheck) {
+            notice
+        } else {
+            self.with_calls(time, notice)
+        }
     }
 
     fn with_calls(&self, time: Time, notice: Notice) -> Notice {
         match Vec::from_iter(self.calls.during(time))[..] {
             [only] => Notice { method: Some(only.method.into()), tool: only.tool.clone(), ..notice },
-            ref calls => Notice { overlapping: calls.iter().take(CALLS_SHOWN).map(|call| call.name().into()).collect(), ..notice },
+            ref calls => Notice {
+                overlapping: calls.iter().take(CALLS_SHOWN).map(|call| call.name().into()).collect(),
+                ..notice
+            },
         }
     }
 
