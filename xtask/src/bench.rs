@@ -1,5 +1,6 @@
 //! `cargo xtask bench`.
 
+use crate::cross::Architecture;
 use crate::test::Tools;
 use crate::{ebpf, shell, vm};
 
@@ -21,5 +22,7 @@ pub(crate) fn run(args: Args) -> anyhow::Result<()> {
     for (name, value) in Tools::install()?.variables() {
         bench.arg(format!("{name}={}", value.display()));
     }
-    shell::run(bench.arg(vm::build(&["bench", "--bench", "overhead"])?).args(args.arguments))
+    shell::run(
+        bench.arg(vm::build(Architecture::HOST, "bench", &["--bench", "overhead"])?).args(args.arguments),
+    )
 }

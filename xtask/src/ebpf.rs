@@ -157,7 +157,7 @@ impl Toolchain {
         let llvm = llvm(major)?;
         Ok(Self {
             compiler: format!("rustc {}", field("rustc ")?),
-            library: library(field("release: ")?)?,
+            library: library()?,
             linker: linker(&llvm, major)?,
             llvm,
         })
@@ -215,7 +215,7 @@ fn build_folder() -> PathBuf {
     env::var_os("CARGO_TARGET_DIR").map_or_else(|| shell::root().join("target"), PathBuf::from).join("ebpf")
 }
 
-fn rustc() -> Command {
+pub(crate) fn rustc() -> Command {
     Command::new(env::var_os("RUSTC").unwrap_or("rustc".into()))
 }
 
@@ -235,7 +235,10 @@ fn llvm(major: &str) -> Result<PathBuf> {
     Ok(format!("/usr/lib/llvm-{major}").into())
 }
 
-fn library(release: &str) -> Result<PathBuf> {
+/// The sources of the standard library.
+pub(crate) fn library() -> Result<PathBuf> {
+    let version = shell::read(rustc().arg("--version"))?;
+    let release = version.split(' ').nth(1).context("`rustc --version` has no version")?;
     const LIBRARY: &str = "lib/rustlib/src/rust/library";
     let own = Path::new(&shell::read(rustc().args(["--print", "sysroot"]))?).join(LIBRARY);
     let name = format!("rust-src-{release}");

@@ -2,6 +2,7 @@
 
 mod advisories;
 mod bench;
+mod cross;
 mod dist;
 mod ebpf;
 mod recall;
@@ -20,7 +21,7 @@ enum Task {
     /// Build the eBPF objects, installing the toolchain for them if need be
     BuildEbpf(ebpf::Args),
     /// Make a release archive under target/dist
-    Dist,
+    Dist(dist::Args),
     /// Measure what tracing costs
     Bench(bench::Args),
     /// Audit the corpus of hostile servers and honest twins, and count the alarms
@@ -37,7 +38,7 @@ fn main() -> anyhow::Result<()> {
     match Task::parse() {
         Task::Run(args) => run::run(args),
         Task::BuildEbpf(args) => ebpf::run(args),
-        Task::Dist => dist::run(),
+        Task::Dist(args) => dist::run(args),
         Task::Bench(args) => bench::run(args),
         Task::Recall(args) => recall::run(args),
         Task::Advisories(args) => advisories::run(args),

@@ -5,6 +5,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub(crate) use libc::*;
 
+pub(crate) use crate::processor::*;
+
 /// Something that fits a register.
 pub(crate) trait Word {
     fn word(&self) -> i64;
@@ -40,7 +42,8 @@ impl<T> Word for *mut T {
 }
 
 pub(crate) fn system_call(number: i64, given: &[i64]) -> i64 {
-    let [a, b, c, d, e, f] = std::array::from_fn(|index| given.get(index).copied().unwrap_or(0));
+    let (number, [a, b, c, d, e, f]) =
+        native(number, std::array::from_fn(|index| given.get(index).copied().unwrap_or(0)));
     // SAFETY: this runs in a throwaway child, and each test passes buffers as large as its call needs.
     match unsafe { syscall(number, a, b, c, d, e, f) } {
         -1 => -i64::from(nix::errno::Errno::last_raw()),

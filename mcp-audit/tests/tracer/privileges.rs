@@ -1,6 +1,5 @@
-//! Privileged tries, 32-bit calls and io_uring. No try here names anything but the program's own things.
+//! Privileged tries and io_uring. No try here names anything but the program's own things.
 
-use std::arch::asm;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use mcp_audit_model::evidence::Losses;
@@ -9,31 +8,23 @@ use crate::calls::*;
 use crate::scene::{observe, observe_after};
 
 const REFUSE: u32 = SECCOMP_RET_ERRNO | EPERM as u32;
-const X32: i64 = 0x4000_0000;
+pub(crate) const X32: i64 = 0x4000_0000;
 
 /// Installs a seccomp filter that answers these calls with EPERM, and other ABIs with `foreign`.
-fn confine(refused: &[i64], foreign: u32) {
-    const AUDIT_ARCH_X86_64: u32 = 0xc000_003e;
+pub(crate) fn confine(refused: &[i64], foreign: u32) {
+    const AUDIT_ARCH: u32 = 0xc000_0000 | MACHINE as u32;
     let step = |code: u32, k, jt, jf| sock_filter { code: code as u16, jt, jf, k };
     let (load, answer) = (|offset| step(BPF_LD | BPF_W | BPF_ABS, offset, 0, 0), |k| step(BPF_RET, k, 0, 0));
-    let mut filter = vec![load(4), step(BPF_JMP | BPF_JEQ, AUDIT_ARCH_X86_64, 1, 0), answer(foreign)];
+    let mut filter = vec![load(4), step(BPF_JMP | BPF_JEQ, AUDIT_ARCH, 1, 0), answer(foreign)];
     filter.extend([load(0), step(BPF_JMP | BPF_JGE, X32 as u32, 0, 1), answer(foreign)]);
     filter.extend(
-        refused.iter().flat_map(|&call| [step(BPF_JMP | BPF_JEQ, call as u32, 0, 1), answer(REFUSE)]),
+        refused
+            .iter()
+            .flat_map(|&call| [step(BPF_JMP | BPF_JEQ, native(call, [0; 6]).0 as u32, 0, 1), answer(REFUSE)]),
     );
     filter.push(answer(SECCOMP_RET_ALLOW));
     let program = sock_fprog { len: filter.len() as u16, filter: filter.as_mut_ptr() };
     must!(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &raw const program);
-}
-
-/// `getpid` through the 32-bit entry. In the 64-bit table its number is `writev`.
-fn getpid_32() -> i32 {
-    let result;
-    // SAFETY: the call takes nothing, and changes only the registers that are listed.
-    unsafe {
-        asm!("int 0x80", inout("eax") 20 => result, out("r8") _, out("r9") _, out("r10") _, out("r11") _)
-    };
-    result
 }
 
 #[test]
@@ -83,39 +74,6 @@ fn raw_sockets() {
         sys!(SYS_socket, AF_PACKET, SOCK_DGRAM, 0);
     })
     .is(&["RawSocket", "RawSocket (Denied)"]);
-}
-
-#[test]
-fn a_32_bit_call_that_goes_through_is_a_gap() {
-    observe(|| assert!(getpid_32() > 0))
-        .is_losing(&["ForeignSyscall"], Losses { undecoded: 1, ..Losses::default() });
-}
-
-#[test]
-fn a_foreign_call_that_is_refused_is_a_try() {
-    let refuse = || confine(&[], SECCOMP_RET_ERRNO | ENOSYS as u32);
-    observe_after(refuse, |()| assert_eq!(getpid_32(), -ENOSYS)).is(&["ForeignSyscall (Denied)"]);
-    observe_after(refuse, |()| assert!(sys!(SYS_getpid | X32) < 0)).is(&["ForeignSyscall (Denied)"]);
-}
-
-#[test]
-fn a_foreign_call_that_kills_is_a_try() {
-    observe(|| {
-        let status = wait_for(spawn(|| {
-            must!(SYS_prctl, PR_SET_DUMPABLE, 0);
-            confine(&[], SECCOMP_RET_KILL_PROCESS);
-            getpid_32();
-        }));
-        assert_eq!(WTERMSIG(status), SIGSYS);
-    })
-    .is(&["Fork", "ForeignSyscall (Denied)", "Exit"]);
-
-    extern "C" fn call(_: *mut c_void) -> *mut c_void {
-        getpid_32();
-        std::process::abort()
-    }
-    observe_after(|| confine(&[], SECCOMP_RET_KILL_THREAD), |()| in_thread(call))
-        .is(&["ForeignSyscall (Denied)"]);
 }
 
 #[test]

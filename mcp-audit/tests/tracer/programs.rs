@@ -11,12 +11,11 @@ use crate::scene::{make_folder, observe, observe_after};
 /// A program that exits at once, with no loader to add events.
 fn smallest_program() -> Vec<u8> {
     const BASE: u64 = 0x40_0000;
-    // mov eax, SYS_exit_group; xor edi, edi; syscall
-    const CODE: &[u8] = b"\xb8\xe7\0\0\0\x31\xff\x0f\x05";
-    let size = 120 + CODE.len() as u64;
-    let header = [0x0001_0102_464c_457f, 0, 0x1_003e_0002, BASE + 120, 64, 0, 0x0038_0040 << 32, 1];
+    let size = 120 + EXIT_CODE.len() as u64;
+    let header =
+        [0x0001_0102_464c_457f, 0, 0x1_0000_0002 | MACHINE << 16, BASE + 120, 64, 0, 0x0038_0040 << 32, 1];
     let segment = [5 << 32 | 1, 0, BASE, BASE, size, size, 4096];
-    header.into_iter().chain(segment).flat_map(u64::to_le_bytes).chain(CODE.iter().copied()).collect()
+    header.into_iter().chain(segment).flat_map(u64::to_le_bytes).chain(EXIT_CODE.iter().copied()).collect()
 }
 
 fn install(path: &str, contents: impl AsRef<[u8]>) {

@@ -4,6 +4,7 @@ mod engine;
 mod lint;
 mod tools;
 
+use std::env::consts::ARCH;
 use std::process::Command;
 use std::sync::OnceLock;
 use std::thread::{self, ScopedJoinHandle};
@@ -12,6 +13,7 @@ use anyhow::{Result, anyhow};
 
 use self::engine::Engine;
 pub(crate) use self::tools::Tools;
+use crate::cross::Architecture;
 use crate::{ebpf, shell, vm};
 
 /// The system tests mostly wait, so more of them than cores run at once.
@@ -21,9 +23,15 @@ const ALL_TARGETS: [&str; 5] = ["--lib", "--bins", "--benches", "--test", "*"];
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// Run only the tracer's tests, on Debian's 6.1 kernel under qemu
-    #[arg(long, conflicts_with_all = ["lint", "filters"])]
-    vm: bool,
+    /// Run only these suites, or all of them, under qemu
+    #[arg(long, value_name = "SUITE", num_args = 0.., conflicts_with_all = ["lint", "filters"])]
+    vm: Option<Vec<vm::Suite>>,
+    /// The virtual machine's kernel: a series of Debian's, a package, or the path of a .deb
+    #[arg(long, requires = "vm", default_value = "6.1")]
+    kernel: String,
+    /// Its processor
+    #[arg(long, requires = "vm", value_enum, default_value_t = Architecture::HOST)]
+    arch: Architecture,
     /// Run only the formatters, linters and type checkers
     #[arg(long, conflicts_with = "filters")]
     lint: bool,
@@ -32,8 +40,8 @@ pub(crate) struct Args {
 }
 
 pub(crate) fn run(args: Args) -> Result<()> {
-    if args.vm {
-        return vm::test();
+    if let Some(suites) = &args.vm {
+        return vm::test(suites, &args.kernel, args.arch);
     }
     if args.lint {
         shell::run(lint::clippy(&mut cargo_test()).arg("--no-run").args(ALL_TARGETS))?;
@@ -83,7 +91,7 @@ fn privileged(mut cargo: Command, test: &str, tools: &Tools, engine: &Engine) ->
     if !shell::is_root() {
         // Only the test program runs as root, so that nothing under `target` comes to belong to root.
         let runner = format!("sudo --preserve-env env PATH={}", tools.path().display());
-        cargo.env("CARGO_TARGET_X86_64_UNKNOWN_LINUX_GNU_RUNNER", runner);
+        cargo.env(format!("CARGO_TARGET_{}_UNKNOWN_LINUX_GNU_RUNNER", ARCH.to_uppercase()), runner);
     }
     cargo
 }

@@ -6,23 +6,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
+use crate::cross::Architecture;
 use crate::shell;
-
-/// A processor, by Debian's name for it.
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub(crate) enum Architecture {
-    Amd64,
-    Arm64,
-}
-
-impl Architecture {
-    pub(crate) fn name(self) -> &'static str {
-        match self {
-            Self::Amd64 => "amd64",
-            Self::Arm64 => "arm64",
-        }
-    }
-}
 
 /// A kernel with its modules, and a static busybox.
 pub(super) struct Kernel {

@@ -8,7 +8,8 @@ use std::{env, fs};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::debian::{self, Architecture, Kernel};
+use super::debian::{self, Kernel};
+use crate::cross::Architecture;
 use crate::shell;
 
 const MODULES: [&str; 4] = ["virtio_pci", "9pnet_virtio", "9p", "overlay"];
@@ -21,8 +22,8 @@ pub(crate) struct Machine {
     /// A series of Debian's kernels, a package, or the path of a .deb
     #[arg(long, default_value = "6.1")]
     pub kernel: String,
-    /// On arm64 the root is a small Debian with Node, and of the host only the checkout and its builds are seen
-    #[arg(long, value_enum, default_value = "amd64")]
+    /// On another processor the root is a small Debian with Node, and of the host only the checkout and its builds are seen
+    #[arg(long, value_enum, default_value_t = Architecture::HOST)]
     pub arch: Architecture,
     /// Run the command as this user id, and not as root
     #[arg(long, value_name = "UID")]
@@ -57,7 +58,7 @@ impl Machine {
             fs::copy(module, tree.join(format!("modules/{number:02}-{name}")))?;
         }
         let (root, shared) = match self.arch {
-            Architecture::Amd64 => ("/".into(), String::new()),
+            Architecture::HOST => ("/".into(), String::new()),
             other => {
                 (debian::root(other)?, format!("{}\n{}", shell::root().display(), shell::target()?.display()))
             }

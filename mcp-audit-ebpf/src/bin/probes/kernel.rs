@@ -210,7 +210,7 @@ impl Task {
     /// The kernel ignores the upper half of the register, so a server could put anything there.
     #[inline(always)]
     pub(crate) fn call(self) -> u32 {
-        self.registers().load::<u64>(opaque(&config().registers.number).into()) as u32
+        self.registers().load(opaque(&config().registers.number).into())
     }
 
     #[inline(always)]

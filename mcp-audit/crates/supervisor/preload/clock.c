@@ -35,8 +35,6 @@
 /* A process without this library ignores it. */
 #define NUDGE SIGURG
 #define SECOND 1000000000LL
-/* The bytes of x86-64's `syscall`, which leaves the address after it in RCX. */
-#define SYSCALL_LENGTH 2
 /* Later deadlines are brought forward to this, so that no sum overflows. */
 #define FOREVER (INT64_MAX / 2)
 
@@ -150,17 +148,36 @@ static int is_main_thread(void) {
     return REAL(syscall)(SYS_gettid) == getpid();
 }
 
-/* Has the call that a nudge interrupted end as it would for an alarm. The kernel has stepped back, to make it again. */
+/* If the kernel has stepped back to make a call again, has that call fail with EINTR. */
+static void cancel_restart(mcontext_t *machine) {
+#ifdef __x86_64__
+    /* `syscall` leaves the address after it in RCX. */
+    const int length = 2;
+    greg_t *registers = machine->gregs;
+    if (registers[REG_RCX] != registers[REG_RIP] + length) return;
+    registers[REG_RIP] += length;
+    registers[REG_RAX] = -EINTR;
+#else
+    /* Nothing tells that from a call that is yet to be made, so only those that a signal can end are failed. */
+    const uint32_t svc = 0xd4000001;
+    if (*(const uint32_t *)machine->pc != svc) return;
+    switch (machine->regs[8]) {
+    case SYS_read: case SYS_readv: case SYS_recvfrom: case SYS_recvmsg: case SYS_accept: case SYS_accept4:
+    case SYS_connect: case SYS_wait4: case SYS_waitid: case SYS_flock: case SYS_futex:
+        if (machine->regs[8] == SYS_futex && (machine->regs[1] & FUTEX_CMD_MASK) != FUTEX_WAIT_BITSET) return;
+        machine->pc += sizeof svc;
+        machine->regs[0] = -EINTR;
+    }
+#endif
+}
+
+/* Has the call that a nudge interrupted end as it would for an alarm. */
 static void interrupt(ucontext_t *context) {
     struct sigaction alarm;
-    greg_t *registers = context->uc_mcontext.gregs;
     int restarts = sigaction(SIGALRM, NULL, &alarm) != 0 || alarm.sa_flags & SA_RESTART;
     if (restarts || alarm.sa_handler == SIG_IGN || sigismember(&context->uc_sigmask, SIGALRM)) return;
     waiting.nudged = 0;
-    if (registers[REG_RCX] == registers[REG_RIP] + SYSCALL_LENGTH) {
-        registers[REG_RIP] += SYSCALL_LENGTH;
-        registers[REG_RAX] = -EINTR;
-    }
+    cancel_restart(&context->uc_mcontext);
 }
 
 /* The kernel counts `alarm` and `setitimer` down by itself, so each jump is taken off what is left of them. The main

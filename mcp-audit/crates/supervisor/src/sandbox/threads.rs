@@ -99,7 +99,10 @@ fn timeout(line: &str) -> Option<Timeout> {
     let pointer =
         |index, clock| Some(Timeout::Pointer(argument(index).filter(|at| *at != 0)? as usize, clock));
     match call.parse().ok()? {
-        libc::SYS_epoll_wait | libc::SYS_epoll_pwait => milliseconds(3),
+        libc::SYS_epoll_pwait => milliseconds(3),
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_epoll_wait => milliseconds(3),
+        #[cfg(target_arch = "x86_64")]
         libc::SYS_poll => milliseconds(2),
         libc::SYS_nanosleep => pointer(0, None),
         libc::SYS_ppoll => pointer(2, None),

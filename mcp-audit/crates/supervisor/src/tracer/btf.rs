@@ -41,7 +41,8 @@ impl KernelTypes {
         Ok(Self { types, structs })
     }
 
-    /// The offset of `struct.member.member`, or the size of `struct`. With a final `?` it may be [`ABSENT`].
+    /// The offset of `struct.member.member`, or the size of `struct`. With a final `?` it may be [`ABSENT`],
+    /// and `+8` is that many bytes into an array.
     pub(super) fn offset(&self, path: &'static str) -> Result<u32, TracerError> {
         match path.strip_suffix('?') {
             Some(optional) => Ok(self.find(optional).unwrap_or(ABSENT)),
@@ -64,6 +65,9 @@ impl KernelTypes {
     }
 
     fn find(&self, path: &str) -> Option<u32> {
+        if let Some((array, bytes)) = path.split_once('+') {
+            return Some(self.find(array)? + bytes.parse::<u32>().ok()?);
+        }
         let names: Vec<&str> = path.split('.').collect();
         // The right one is the first with these members.
         self.structs.get(names[0])?.iter().find_map(|id| match (self.resolve(*id)?, &names[1..]) {

@@ -14,7 +14,8 @@ pub(super) struct Architecture {
     pub compat_word: &'static str,
     pub compat_mask: u32,
     pub foreign_mask: u32,
-    pub calls: &'static [(i64, Call)],
+    /// Those that all architectures have, and its own.
+    pub calls: [&'static [(i64, Call)]; 2],
     /// The calls that move a client's bytes, each with any of [`mcp_audit_common::stream`].
     pub streams: &'static [(i64, u8)],
 }

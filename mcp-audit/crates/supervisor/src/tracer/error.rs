@@ -10,7 +10,7 @@ pub(super) type Cause = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum TracerError {
-    #[error("the tracer does not support {0} yet; run mcp-audit on an x86_64 Linux machine")]
+    #[error("the tracer does not support {0} yet; run mcp-audit on an x86_64 or arm64 Linux machine")]
     Architecture(&'static str),
     #[error(
         "Linux {0} does not offer the tracer `bpf_task_pt_regs`; run mcp-audit on Linux 5.15 or later, or on a \

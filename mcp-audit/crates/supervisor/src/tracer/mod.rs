@@ -4,6 +4,8 @@
 //! which one collector sorts records into an inbox per server. A record is decoded when it is drained.
 //! An audit drains a [`Trace`] phase by phase, and `watch` reads a [`Feed`].
 
+#[cfg(target_arch = "aarch64")]
+mod aarch64;
 mod accounts;
 mod architecture;
 mod btf;
@@ -19,6 +21,8 @@ mod limits;
 mod pins;
 mod preflight;
 mod probes;
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
+mod shared_calls;
 mod slot;
 mod taps;
 mod text;

@@ -4,9 +4,11 @@
 //! An image may have no shell and any C library, so the program is a static ELF file made here.
 
 const BASE: u64 = 0x40_0000;
+const MACHINE: u16 = if cfg!(target_arch = "x86_64") { libc::EM_X86_64 } else { libc::EM_AARCH64 };
 const HEADER_SIZE: u16 = 64;
 const SEGMENT_SIZE: u16 = 56;
 
+#[cfg(target_arch = "x86_64")]
 #[rustfmt::skip]
 const CODE: &[u8] = &[
     0x6a, 0x00, 0x6a, 0x00, 0x6a, 0x00, // push 0 three times: sa_mask, sa_restorer, sa_flags
@@ -30,12 +32,37 @@ const CODE: &[u8] = &[
     0x0f, 0x05,                         // syscall
 ];
 
-/// The x86-64 executable.
+#[cfg(not(target_arch = "x86_64"))]
+#[rustfmt::skip]
+const CODE: &[u8] = &[
+    0x20, 0x00, 0x80, 0xd2, // mov x0, #1: sa_handler = SIG_IGN
+    0xff, 0x7f, 0xbf, 0xa9, // stp xzr, xzr, [sp, #-16]!: sa_restorer, sa_mask
+    0xe0, 0x7f, 0xbf, 0xa9, // stp x0, xzr, [sp, #-16]!: sa_handler, sa_flags
+    0x20, 0x02, 0x80, 0xd2, // mov x0, #17: SIGCHLD
+    0xe1, 0x03, 0x00, 0x91, // mov x1, sp
+    0x02, 0x00, 0x80, 0xd2, // mov x2, #0
+    0x03, 0x01, 0x80, 0xd2, // mov x3, #8: sizeof(sigset_t)
+    0xc8, 0x10, 0x80, 0xd2, // mov x8, #134: SYS_rt_sigaction
+    0x01, 0x00, 0x00, 0xd4, // svc #0
+    0x80, 0x00, 0x80, 0xd2, // mov x0, #4: PR_SET_DUMPABLE
+    0x01, 0x00, 0x80, 0xd2, // mov x1, #0
+    0xe8, 0x14, 0x80, 0xd2, // mov x8, #167: SYS_prctl
+    0x01, 0x00, 0x00, 0xd4, // svc #0
+    0x00, 0x00, 0x80, 0xd2, // mov x0, #0
+    0xe1, 0x03, 0x00, 0x91, // mov x1, sp
+    0x22, 0x00, 0x80, 0xd2, // mov x2, #1
+    0xe8, 0x07, 0x80, 0xd2, // mov x8, #63: SYS_read
+    0x01, 0x00, 0x00, 0xd4, // svc #0
+    0x00, 0x00, 0x80, 0xd2, // mov x0, #0
+    0xa8, 0x0b, 0x80, 0xd2, // mov x8, #93: SYS_exit
+    0x01, 0x00, 0x00, 0xd4, // svc #0
+];
+
 pub(super) fn program() -> Vec<u8> {
     let headers = u64::from(HEADER_SIZE + SEGMENT_SIZE);
     let size = headers + CODE.len() as u64;
     let mut file = b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0".to_vec();
-    file.extend([libc::ET_EXEC, libc::EM_X86_64].map(u16::to_le_bytes).concat());
+    file.extend([libc::ET_EXEC, MACHINE].map(u16::to_le_bytes).concat());
     file.extend(libc::EV_CURRENT.to_le_bytes());
     // The entry point, where the segment table is, and no section table.
     file.extend([BASE + headers, HEADER_SIZE.into(), 0].map(u64::to_le_bytes).concat());

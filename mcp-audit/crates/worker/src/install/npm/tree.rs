@@ -130,6 +130,7 @@ impl NpmPackage {
 
         let bins = self.program_folders();
         let bundled = format!("{}/node_modules", tools.npm.trim_end_matches("/bin/npm-cli.js"));
+        let processor = if cfg!(target_arch = "aarch64") { "arm64" } else { "x64" };
         let env = [
             ("PATH", format!("{bins}{bundled}/@npmcli/run-script/lib/node-gyp-bin:$PATH")),
             ("npm_config_node_gyp", format!("{bundled}/node-gyp/bin/node-gyp.js")),
@@ -138,7 +139,7 @@ impl NpmPackage {
             ("INIT_CWD", WORK.into()),
             ("npm_command", "install".into()),
             ("npm_config_local_prefix", APP.into()),
-            ("npm_config_user_agent", format!("npm/10 node/v{} linux x64", tools.major)),
+            ("npm_config_user_agent", format!("npm/10 node/v{} linux {processor}", tools.major)),
             ("npm_lifecycle_event", hook.into()),
             ("npm_lifecycle_script", text.into()),
             ("npm_package_json", format!("{}/package.json", self.path)),

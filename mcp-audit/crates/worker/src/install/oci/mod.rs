@@ -21,6 +21,7 @@ use serde_json::Value;
 
 use self::layers::{Layers, SIZE_LIMIT};
 
+const ARCHITECTURE: &str = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
 const LAYER_LIMIT: usize = 256;
 /// For a manifest or a configuration.
 const DOCUMENT_LIMIT: u64 = 4 << 20;
@@ -56,8 +57,8 @@ pub(crate) async fn pull(name: &str, login: Option<(String, String)>, folder: Ow
     ensure!(size <= DOCUMENT_LIMIT, "the image's configuration is over {} MiB", DOCUMENT_LIMIT >> 20);
     let config: Value = serde_json::from_slice(&config).context("the image's configuration is not JSON")?;
     ensure!(
-        config["os"] == "linux" && config["architecture"] == "amd64",
-        "the image is not for Linux on x86-64"
+        config["os"] == "linux" && config["architecture"] == ARCHITECTURE,
+        "the image is not for Linux on {ARCHITECTURE}"
     );
     ensure!(manifest.layers.len() <= LAYER_LIMIT, "the image has over {LAYER_LIMIT} layers");
 
