@@ -1,4 +1,4 @@
-# Learns what the pods on the labelled nodes do. docs/scale.md says what it needs.
+# Learns what the pods with the label mcp do, on the labelled nodes. docs/scale.md says what it needs.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -14,16 +14,17 @@ spec:
       automountServiceAccountToken: false
       nodeSelector:
         kubernetes.io/os: linux
-        kubernetes.io/arch: amd64
         mcp-audit/watch: "true"
       containers:
         - name: watch
           image: registry.example/mcp-audit:0.1.0
           args:
             - watch
-            # Each pod of these two classes, under the kubelet's systemd cgroup driver.
-            - --cgroup=/kubepods.slice/kubepods-burstable.slice/*
-            - --cgroup=/kubepods.slice/kubepods-besteffort.slice/*
+            - --cri=/run/containerd/containerd.sock
+            - --label=mcp
+            - --calls
+            # With --baseline and --enforce, rules then hold while this pod restarts or is replaced.
+            - --pin
             - --out=/var/lib/mcp-audit/learnt
             - --json
             - --metrics=0.0.0.0:9464
@@ -32,11 +33,18 @@ spec:
           securityContext:
             privileged: true
           resources:
-            # Equal limits make this pod Guaranteed, and so not one of those that it watches.
+            # Equal limits make this pod Guaranteed, and so among the last to be evicted.
             requests: { cpu: 500m, memory: 512Mi }
             limits: { cpu: 500m, memory: 512Mi }
           volumeMounts:
             - { name: state, mountPath: /var/lib/mcp-audit }
+            - { name: pins, mountPath: /sys/fs/bpf }
+            - { name: runtime, mountPath: /run/containerd, readOnly: true }
       volumes:
         - name: state
           hostPath: { path: /var/lib/mcp-audit, type: DirectoryOrCreate }
+        - name: pins
+          hostPath: { path: /sys/fs/bpf, type: Directory }
+        # The folder, since containerd makes its socket again when it restarts.
+        - name: runtime
+          hostPath: { path: /run/containerd, type: Directory }
