@@ -9,7 +9,7 @@ cp "$tests/fixtures/mcp.js" /tmp/named
 echo '{ "name": "named", "version": "1.0.0", "bin": "index.js" }' > /tmp/named/package.json
 cd /tmp
 # An emulated machine is slow, and its overlay cannot lie under another.
-MCP_AUDIT_CACHE=/tmp/cache "$1" audit --runtime=embedded --quick --timeout=300 ./named
+MCP_AUDIT_CACHE=/tmp/cache "$1" audit --runtime=embedded --quick --start-limit=300 --call-limit=120 ./named
 
 manifest() {
     tr -d ' \n' < manifests/local/named/1.0.0.json
