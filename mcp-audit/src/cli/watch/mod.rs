@@ -92,7 +92,7 @@ pub struct Args {
 pub(super) fn run(mut args: Args) -> anyhow::Result<ExitStatus> {
     if let Some(folder) = &args.lift {
         let said = if tracer::lift(folder)? { "lifted the rules" } else { "no rules are" };
-        note(format!("{said} pinned in {}", folder.display()));
+        note(&format!("{said} pinned in {}", folder.display()));
         return Ok(ExitStatus::Clean);
     }
     let Approvals { baselines, allowed } = args.sources.read()?.unwrap_or_default();
