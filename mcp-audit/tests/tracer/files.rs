@@ -322,7 +322,7 @@ fn the_longest_string_in_the_longest_folder_is_whole() {
 
 #[test]
 fn a_name_of_any_length_is_read_whole_by_the_fastest_probes_that_the_kernel_offers() {
-    let (types, function) = (std::fs::read("/sys/kernel/btf/vmlinux").unwrap(), b"\0bpf_rdonly_cast\0");
+    let (types, function) = (fs::read("/sys/kernel/btf/vmlinux").unwrap(), b"\0bpf_rdonly_cast\0");
     let is_offered = types.windows(function.len()).any(|name| name == function);
     let is_wanted = std::env::var_os("MCP_AUDIT_PORTABLE_PROBES").is_none();
     assert_eq!(crate::scene::TRACER.reads_directly(), is_offered && is_wanted);
@@ -331,6 +331,6 @@ fn a_name_of_any_length_is_read_whole_by_the_fastest_probes_that_the_kernel_offe
     let name = |length: usize| ["\u{1}".repeat(length % 2), "\u{80}".repeat(length / 2)].concat();
     let paths: Vec<_> = (1..=41).chain([255]).map(|length| format!("/work/{}", name(length))).collect();
     let expected: Vec<_> = paths.iter().map(|path| format!("Write {path}")).collect();
-    let seen = observe(|| paths.iter().for_each(|path| drop(std::fs::File::create(path).unwrap())));
+    let seen = observe(|| paths.iter().for_each(|path| drop(fs::File::create(path).unwrap())));
     seen.is(&expected.iter().map(String::as_str).collect::<Vec<_>>());
 }
