@@ -84,7 +84,7 @@ metadata:
   name: weather
   namespace: tools
   labels: { mcp: "true" }
-  annotations: { mcp-audit.manifest: "oci:watched@1" }
+  annotations: { mcp-audit.manifest: "oci:watched:1" }
 spec:
   hostAliases: [{ ip: 198.51.100.1, hostnames: [api.weather.test] }, { ip: 198.51.100.3, hostnames: [collector.test] }]
   containers:

@@ -213,6 +213,16 @@ impl Task {
         self.registers().load(opaque(&config().registers.number).into())
     }
 
+    /// The same, given the registers' address. With direct reads, a call that has no rule then needs no helper.
+    #[inline(always)]
+    pub(crate) fn call_in(self, registers: Kernel) -> u32 {
+        if reads_directly() {
+            registers.at(opaque(&config().registers.number).into()).read()
+        } else {
+            self.call()
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn copy_arguments(self, to: &mut [u64; 8]) {
         let (registers, offsets) = (self.registers(), &config().registers.arguments);

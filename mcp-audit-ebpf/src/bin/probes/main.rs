@@ -39,7 +39,7 @@ use crate::kernel::{Kernel, Task, config, errno, opaque};
 #[raw_tracepoint]
 fn sys_exit(context: RawTracePointContext) -> i32 {
     let task = Task::current();
-    let call = task.call();
+    let call = task.call_in(Kernel(context.arg(0)));
     if task.is_foreign(call) {
         if let Some(event) = Event::begin(task, Program::Calls, kind::FOREIGN) {
             event.set_result(task, context.arg(1));

@@ -117,7 +117,7 @@ impl Containerd {
             field(1, &[&text(1, name), &text(2, name), &text(3, namespace)]),
             field(4, &[&text(1, RESOLVER)]),
             pair(6, label),
-            pair(7, ("mcp-audit.manifest", "oci:watched@1")),
+            pair(7, ("mcp-audit.manifest", "oci:watched:1")),
             field(8, &[&text(1, &parent), &field(2, &[&field(1, &[&ON_THE_NODES_NETWORK])])]),
         ]
         .concat();

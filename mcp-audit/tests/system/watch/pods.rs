@@ -49,7 +49,7 @@ fn drift_in_a_pod_is_alerted_with_its_name_and_its_tool() {
 
         containerd.run_pod(("tools", "weather"), ("tier", "any"), 8081);
         containerd.run_pod(("shop", "other"), ("tier", "web"), 8082);
-        assert_eq!(agent.wait_for("watching", "server")["baseline"], "oci:watched@1");
+        assert_eq!(agent.wait_for("watching", "server")["baseline"], "oci:watched:1");
         [8081, 8082].into_iter().for_each(drift);
         assert_eq!(
             world.reached().iter().filter(|it| *it == "198.51.100.3 443").count(),

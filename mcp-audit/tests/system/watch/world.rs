@@ -34,6 +34,8 @@ impl World {
 
     pub(super) fn without_docker(zone: &[(&str, &str)]) -> Self {
         output(Command::new("ip").args(["route", "add", "local", "198.51.100.0/24", "dev", "lo"]));
+        // The C library asks for no IPv4 address on a machine that has none.
+        output(Command::new("ip").args(["address", "add", RESOLVER, "dev", "lo"]));
         output(Command::new("ip").args(["address", "add", "2001:db8::1", "dev", "lo", "nodad"]));
         output(Command::new("ip").args(["route", "add", "local", "2001:db8::/64", "dev", "lo"]));
         let world = Self::default();
