@@ -18,6 +18,7 @@ use nix::unistd::Pid;
 use tempfile::NamedTempFile;
 use tokio::runtime::Runtime;
 
+use crate::agent::Agent;
 use crate::cgroup::Cgroup;
 use crate::worker::{Order, Work, Worker};
 
@@ -26,6 +27,8 @@ pub(crate) enum Contender {
     Untraced,
     EmptyProgram,
     McpAudit,
+    Watch,
+    WatchCalls,
     Bpftrace,
     StraceSeccomp,
     Strace,
@@ -37,6 +40,9 @@ impl Contender {
         if work.is_a_neighbours() {
             return &[Self::Untraced, Self::EmptyProgram, Self::McpAudit];
         }
+        if work == Work::NamedCall {
+            return &[Self::Untraced, Self::Watch, Self::WatchCalls];
+        }
         &[Self::Strace, Self::StraceSeccomp, Self::McpAudit, Self::Untraced, Self::Bpftrace]
     }
 
@@ -45,6 +51,8 @@ impl Contender {
             Self::Untraced => "untraced",
             Self::EmptyProgram => "an empty program",
             Self::McpAudit => "mcp-audit",
+            Self::Watch => "`watch`",
+            Self::WatchCalls => "`watch --calls`",
             Self::Bpftrace => "bpftrace",
             Self::StraceSeccomp => "`strace --seccomp-bpf`",
             Self::Strace => "strace",
@@ -107,7 +115,8 @@ impl Field {
 
     pub(crate) fn sample(&mut self, contender: Contender, work: Work) -> Result<Sample> {
         let cgroup: PathBuf = self.worker(contender)?.ask(&Order::Prepare(work))?;
-        let (mut trace, mut _link, mut _bpftrace, mut observer) = (None, None, None, std::process::id());
+        let (mut trace, mut _link, mut _bpftrace, mut _agent) = (None, None, None, None);
+        let mut observers = vec![std::process::id()];
         match contender {
             Contender::Untraced => {}
             Contender::EmptyProgram => {
@@ -121,13 +130,18 @@ impl Field {
                     &cgroup
                 })?);
             }
-            Contender::Bpftrace => observer = _bpftrace.insert(Bpftrace::attach(&cgroup)?).0.id(),
-            Contender::StraceSeccomp | Contender::Strace => observer = self.worker(contender)?.pid(),
+            Contender::Watch | Contender::WatchCalls => {
+                let mut args = vec!["--cgroup", cgroup.to_str().context("the cgroup's name is not text")?];
+                args.extend((contender == Contender::WatchCalls).then_some("--calls"));
+                observers = _agent.insert(Agent::start(None, &args)).pids().into();
+            }
+            Contender::Bpftrace => observers = vec![_bpftrace.insert(Bpftrace::attach(&cgroup)?).0.id()],
+            Contender::StraceSeccomp | Contender::Strace => observers = vec![self.worker(contender)?.pid()],
         }
         // The kernel finishes taking the last contender's probes away in the background.
         std::thread::sleep(Duration::from_millis(30));
 
-        let before = cpu_time(&cgroup, observer)?;
+        let before = cpu_time(&cgroup, &observers)?;
         let wall: Duration = self.worker(contender)?.ask(&Order::Do(work))?;
         if let Some(trace) = trace {
             let (events, losses) = self.tokio.block_on(trace.drain());
@@ -135,12 +149,12 @@ impl Field {
             ensure!(is_right, "the tracer saw {} events, with {losses:?}", events.len());
         }
         let each = |time: Duration| time.as_secs_f64() / f64::from(work.repeats());
-        Ok(Sample { wall: each(wall), cpu: each(cpu_time(&cgroup, observer)? - before) })
+        Ok(Sample { wall: each(wall), cpu: each(cpu_time(&cgroup, &observers)? - before) })
     }
 }
 
-fn cpu_time(cgroup: &Path, observer: u32) -> Result<Duration> {
-    Ok(cgroup_time(cgroup)? + process_time(observer)?)
+fn cpu_time(cgroup: &Path, observers: &[u32]) -> Result<Duration> {
+    observers.iter().map(|pid| process_time(*pid)).chain([cgroup_time(cgroup)]).sum()
 }
 
 pub(crate) fn cgroup_time(cgroup: &Path) -> Result<Duration> {

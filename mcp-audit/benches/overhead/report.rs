@@ -44,6 +44,11 @@ pub(crate) fn table(work: Work, rounds: &[Round]) {
     if work.is_a_neighbours() {
         let figure = |clock| estimate(rounds, clock, [McpAudit, EmptyProgram], |[ours, empty]| ours / empty);
         compare("mcp-audit ÷ an empty program", &figure);
+    } else if work == Work::NamedCall {
+        let both = [Contender::WatchCalls, Contender::Watch];
+        compare("with `--calls` ÷ without", &|clock| {
+            estimate(rounds, clock, both, |[with, without]| with / without)
+        });
     } else if !work.needs_server() {
         for rival in [Bpftrace, StraceSeccomp] {
             let share = |[ours, theirs, untraced]: [f64; 3]| (ours - untraced) / (theirs - untraced);

@@ -30,6 +30,7 @@ pub(crate) enum Work {
     NeighbourOpen,
     ServerStart,
     ServerCall,
+    NamedCall,
     Flood,
     Fleet,
     Churn,
@@ -46,6 +47,7 @@ impl Work {
             Self::NeighbourOpen => "open and close by an untraced neighbour",
             Self::ServerStart => "a real server's start",
             Self::ServerCall => "a real server's tool call",
+            Self::NamedCall => "the same under `watch`, with and without naming it",
             Self::Flood => "one core opening new files",
             Self::Fleet => "many containers under `watch`",
             Self::Churn => "containers coming and going under `watch`",
@@ -59,13 +61,13 @@ impl Work {
         match self {
             Self::RepeatedOpen | Self::NewOpen | Self::NeighbourOpen => OPENS,
             Self::NeighbourCall => SYSTEM_CALLS,
-            Self::ServerCall => CALLS,
+            Self::ServerCall | Self::NamedCall => CALLS,
             Self::ServerStart | Self::Flood | Self::Fleet | Self::Churn | Self::Site | Self::Changes => 1,
         }
     }
 
     pub(crate) fn needs_server(self) -> bool {
-        matches!(self, Self::ServerStart | Self::ServerCall | Self::Fleet)
+        matches!(self, Self::ServerStart | Self::ServerCall | Self::NamedCall | Self::Fleet)
     }
 
     pub(crate) fn is_a_neighbours(self) -> bool {
@@ -188,7 +190,7 @@ fn time(work: Work, files: &Files, mut server: Option<&mut Server>) -> Result<Du
     for index in 0..work.repeats() {
         match (work, &mut server) {
             (Work::ServerStart, Some(server)) => server.start()?,
-            (Work::ServerCall, Some(server)) => server.call()?,
+            (Work::ServerCall | Work::NamedCall, Some(server)) => server.call()?,
             (Work::NeighbourCall, _) => _ = nix::unistd::getppid(),
             (Work::NewOpen, _) => files.open(index)?,
             _ => files.open(0)?,
