@@ -124,7 +124,7 @@ pub fn tracer(data: &[u8]) {
 #[test]
 fn every_seed_passes() {
     type Target = (&'static str, fn(&[u8]));
-    let targets: [Target; 9] = [
+    let targets: [Target; 10] = [
         ("archive", archive),
         ("calls", calls),
         ("canaries", canaries),
