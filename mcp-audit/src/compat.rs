@@ -102,9 +102,50 @@ pub mod sandbox {
 
 #[cfg(target_os = "linux")]
 pub mod watch {
+    use std::net::SocketAddr;
+    use std::path::PathBuf;
+    use std::time::Duration;
+
     pub use mcp_audit_model::watch::Enforcement;
-    pub use mcp_audit_supervisor::watch::{CgroupChoice, LabelChoice, Options, Selection, Summary};
+    use mcp_audit_supervisor::watch as supervisor;
+    pub use mcp_audit_supervisor::watch::{CgroupChoice, LabelChoice, Selection, Summary};
     pub use mcp_audit_targets::watch::{AllowList, Baselines};
 
-    pub use crate::cli::watch::print_and_watch as run;
+    /// A program can make one only by naming every field, so it gains none. The supervisor's has the newer options.
+    pub struct Options {
+        pub selection: Selection,
+        pub baselines: Option<Baselines>,
+        pub allowed: AllowList,
+        pub manifest: Option<String>,
+        pub enforcement: Enforcement,
+        pub out: Option<PathBuf>,
+        pub flush: Duration,
+        pub json: bool,
+        pub metrics: Option<SocketAddr>,
+    }
+
+    /// Watches until SIGINT, SIGTERM or SIGHUP, and prints to stdout.
+    ///
+    /// Like an audit, it runs this program again as its worker. So when its first argument is
+    /// `audit::worker::ROLE`, a program that calls this must call `audit::worker::main` instead.
+    pub fn run(options: Options) -> anyhow::Result<Summary> {
+        let Options { selection, baselines, allowed, manifest, enforcement, out, flush, json, metrics } =
+            options;
+        crate::cli::watch::print_and_watch(supervisor::Options {
+            engine: supervisor::EngineChoice::Docker,
+            pin: None,
+            reload: None,
+            calls: false,
+            self_test: Duration::from_secs(crate::cli::watch::SELF_TEST_SECONDS),
+            selection,
+            baselines,
+            allowed,
+            manifest,
+            enforcement,
+            out,
+            flush,
+            json,
+            metrics,
+        })
+    }
 }

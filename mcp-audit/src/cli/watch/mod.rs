@@ -20,6 +20,7 @@ use self::printer::Printer;
 use self::sources::Sources;
 use super::outcome::{ExitStatus, note};
 
+pub(crate) const SELF_TEST_SECONDS: u64 = 60;
 const PINS: &str = "/sys/fs/bpf/mcp-audit";
 
 #[derive(Debug, clap::Args)]
@@ -79,7 +80,7 @@ pub struct Args {
     #[arg(long, value_name = "SECONDS", default_value_t = 30, requires = "out", value_parser = clap::value_parser!(u64).range(1..=86_400))]
     flush: u64,
     /// How often to prove that the probes still see
-    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    #[arg(long, value_name = "SECONDS", default_value_t = SELF_TEST_SECONDS, value_parser = clap::value_parser!(u64).range(1..=86_400))]
     self_test: u64,
     /// Print JSON lines even on a terminal
     #[arg(long)]
@@ -148,11 +149,7 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitStatus> {
     })
 }
 
-/// Watches until SIGINT, SIGTERM or SIGHUP, and prints to stdout.
-///
-/// Like an audit, it runs this program again as its worker. So when its first argument is
-/// `audit::worker::ROLE`, a program that calls this must call `audit::worker::main` instead.
-pub fn print_and_watch(options: Options) -> anyhow::Result<Summary> {
+pub(crate) fn print_and_watch(options: Options) -> anyhow::Result<Summary> {
     let printer = Printer::start(options.json);
     watch::run(options, Box::new(printer))
 }
