@@ -25,7 +25,7 @@ options.SystemdCgroup = true
 END
 cat > /etc/cni/net.d/pods.conf <<< '{ "cniVersion": "0.4.0", "name": "pods", "type": "ptp",
     "ipam": { "type": "host-local", "subnet": "192.0.2.0/24", "routes": [{ "dst": "0.0.0.0/0" }] } }'
-systemd-run --quiet --unit containerd --property Delegate=yes containerd
+systemctl start --no-block containerd
 serve_hosts
 
 # import_image NAME ENTRY_POINT: of the folder /tmp/image/root, which it empties.
