@@ -117,6 +117,9 @@ impl History {
         places.is_some_and(|places| places.calls.contains_key(phase) && !places.uncalled && !places.lingering)
     }
 
+    /// A fact in a call stays with the tool unless a timer explains it better. Before any older timer came due, it
+    /// stays if no launch shows it uncalled, or a second call shows it too. After that, it must hold the call's
+    /// argument, or be absent from every wait and recur with the call. A batch stays only if every call sends one.
     fn phase_of(&self, observation: &Observation, window: &Observed) -> Phase {
         let phase = &window.phase;
         let Some(places) = self.facts.get(&key(&observation.fact)) else { return phase.clone() };

@@ -2,7 +2,7 @@
 
 use crate::manifest::FindingCode;
 
-/// One or two sentences for whoever has to decide. `docs/findings.md` repeats them.
+/// One or two sentences for whoever has to decide. The site shows them beside each finding.
 pub fn advice(code: FindingCode) -> &'static str {
     use FindingCode::*;
     match code {

@@ -1,4 +1,4 @@
-//! Every size, count and wait of the driver. `docs/limits.md` lists them.
+//! Every size, count and wait of the driver. `docs/limits.md` lists those that a user can meet, and links here.
 
 use std::time::Duration;
 

@@ -109,6 +109,7 @@ impl Names {
         (reply.to_vec().ok(), Exchange::Lookup { name, record: query.query_type.to_string(), addresses })
     }
 
+    /// `AAAA` and `TXT` answers are empty, and `MX` names the domain itself.
     fn resolve(&self, name: &str, query: &Query) -> Result<Option<RData>, ResponseCode> {
         Ok(match query.query_type {
             RecordType::A | RecordType::ANY => {

@@ -1,4 +1,4 @@
-//! Every size, count and wait of the gateway. `docs/limits.md` states them.
+//! Every size, count and wait of the gateway. `docs/limits.md` states those that cost evidence, and links here.
 
 use std::time::Duration;
 
