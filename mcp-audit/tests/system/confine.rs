@@ -4,6 +4,7 @@ mod holding;
 pub(crate) mod laptop;
 mod published;
 mod sleepers;
+mod walk_through;
 
 use std::time::{Duration, Instant};
 

@@ -16,7 +16,7 @@ use crate::gateway::bench::Bench;
 use crate::support::{Output, Package, audit_quickly, fixtures, provided, run, succeed};
 
 pub(crate) const PROGRAM: &str = env!("CARGO_BIN_EXE_mcp-audit");
-const USER: u32 = 54321;
+pub(super) const USER: u32 = 54321;
 const NONE: Option<&str> = None;
 
 pub(crate) struct Laptop {
