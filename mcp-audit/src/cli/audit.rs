@@ -78,7 +78,7 @@ pub(super) fn run(args: Args) -> Result<ExitStatus> {
     let (mut written, mut entries) = (HashMap::new(), Entries::of(&config));
     args.auditing.run_each(&specs, &plan, &mut |spec, Finished { manifest, path, code }| {
         status = status.max(judge(&args, spec, &manifest));
-        let compliance = gate.judge(&manifest, Some(&spec.target));
+        let compliance = gate.judge(&manifest, Some(&spec.target), &spec.accept);
         rules::warn_of_stale_acceptances(&manifest, &spec.accept);
         if args.json {
             print(

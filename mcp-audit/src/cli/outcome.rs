@@ -60,7 +60,7 @@ pub(super) fn verdict(manifest: &Manifest, accepted: &[Acceptance], fail_on: Sev
 }
 
 /// What its gaps alone make of it.
-pub(super) fn completeness(manifest: &Manifest, accepted: &[Acceptance]) -> ExitStatus {
+fn completeness(manifest: &Manifest, accepted: &[Acceptance]) -> ExitStatus {
     let unseen = manifest.earned_gaps().iter().any(|gap| acceptance_of_gap(gap, accepted).is_none());
     let unexplained = manifest.status == Status::Incomplete && manifest.gaps.is_empty();
     if unseen || unexplained || manifest.status == Status::Failed {

@@ -1,5 +1,6 @@
 //! `--rules`, for `audit`, `check` and `show`.
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -12,7 +13,7 @@ use mcp_audit_model::manifest::Manifest;
 use mcp_audit_publish::diff::sarif::Log;
 use mcp_audit_publish::rules::{self, Compliance};
 use mcp_audit_targets::target::Target;
-use mcp_audit_targets::target::rules::Rules;
+use mcp_audit_targets::target::rules::{Exception, Rules};
 use serde::Serialize;
 
 use super::outcome::{ExitStatus, note};
@@ -35,6 +36,8 @@ pub(super) struct RuleFlags {
 pub(super) struct Gate {
     rules: Option<Rules>,
     sarif: Option<PathBuf>,
+    /// The lines of the exceptions whose servers have been judged.
+    excepting: BTreeSet<usize>,
     pub log: Log,
     pub status: ExitStatus,
 }
@@ -49,14 +52,34 @@ impl Gate {
     pub(super) fn new(rules: Option<&Path>, sarif: Option<&Path>) -> Result<Self> {
         let read = |path| Rules::read(path).map(|rules| Rules { path: from_here(path).into(), ..rules });
         let (rules, sarif) = (rules.map(read).transpose()?, sarif.map(Path::to_owned));
-        Ok(Self { rules, sarif, log: Log::default(), status: ExitStatus::Clean })
+        Ok(Self { rules, sarif, excepting: BTreeSet::new(), log: Log::default(), status: ExitStatus::Clean })
     }
 
-    pub(super) fn judge(&mut self, manifest: &Manifest, target: Option<&Target>) -> Option<Compliance> {
-        let compliance = Compliance::of(manifest, target, self.rules.as_ref()?, today());
+    pub(super) fn judge(
+        &mut self,
+        manifest: &Manifest,
+        target: Option<&Target>,
+        accepted: &[Acceptance],
+    ) -> Option<Compliance> {
+        let rules = self.rules.as_ref()?;
+        let compliance = Compliance::of(manifest, target, accepted, rules, today());
+        self.excepting.extend(rules.exceptions_for(&manifest.server).iter().map(|exception| exception.line));
         compliance.add_to(&mut self.log, &manifest.server);
         self.status = self.status.max(status(&compliance));
         Some(compliance)
+    }
+
+    /// For when every server of the list has been judged. Such an exception would excuse one that came back.
+    pub(super) fn warn_of_exceptions_for_no_server(&self) {
+        let Some(Rules { path, exceptions, .. }) = &self.rules else { return };
+        for Exception { line, server, .. } in
+            exceptions.iter().filter(|it| !self.excepting.contains(&it.line))
+        {
+            let place = path.display();
+            note(&format!(
+                "warning: the exception at {place}:{line} is for {server}, which is not listed; mend or remove it"
+            ));
+        }
     }
 
     /// Writes the SARIF, if it was asked for, and gives the status that the rules alone would.

@@ -71,6 +71,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
     for path in lock.approvals().iter().filter(|_| !args.update) {
         store::load(path).context("an approval is unreadable; restore it, or replace it with --update")?;
     }
+    for path in lock.approvals().iter().filter(|_| args.update) {
+        reasons::earlier(path)?;
+    }
     let (fresh, storing) =
         args.auditing.run(&specs, &Plan { out: &args.out, freshness: Freshness::Afresh, resume: false })?;
     let mut unlisted = unlisted(&lock, &fresh)?;
@@ -82,6 +85,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
         if one.is_approved_now() {
             reasons::record(&lock.path(&fresh.server), &one.checked, args.reason.as_deref(), today())?;
             lock.approve(fresh)?;
+            one.updated = true;
             one.newly_approved = one.checked.at_stake();
         }
         gate.log.add_check(&one.checked, &list, line);
@@ -93,6 +97,9 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
     } else if !unlisted.is_empty() {
         let approvals = count(unlisted.len(), "approval");
         note(&format!("warning: {approvals} matched no listed server; --update removes such approvals"));
+    }
+    if args.servers.is_empty() {
+        gate.warn_of_exceptions_for_no_server();
     }
     report(&all, &args)?;
     Ok(all.iter().map(Reviewed::status).fold(storing.max(gate.finish()?), ExitStatus::max))
@@ -114,8 +121,9 @@ fn review(lock: &Lock, spec: &ServerSpec, fresh: &Manifest, gate: &mut Gate, arg
     let approval = lock.approval(&fresh.server).ok().flatten();
     Reviewed {
         checked: Checked::new(approval.as_ref(), fresh, &spec.accept, args.fail_on),
-        rules: gate.judge(fresh, Some(&spec.target)),
+        rules: gate.judge(fresh, Some(&spec.target), &spec.accept),
         stale_acceptances: stale_acceptances(fresh, &spec.accept),
+        updated: false,
         newly_approved: Vec::new(),
         command: approving(spec, &args.list),
         updating: args.update,

@@ -22,6 +22,8 @@ pub(super) struct Reviewed {
     pub rules: Option<Compliance>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stale_acceptances: Vec<Acceptance>,
+    /// Whether this run approved it.
+    pub updated: bool,
     /// The medium and high findings and changes that this run approved.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub newly_approved: Vec<Change>,

@@ -18,7 +18,7 @@ use mcp_audit_publish::render;
 use mcp_audit_targets::target::{self, ServerSpec, Target};
 
 use super::comparing::json;
-use super::outcome::{completeness, verdict};
+use super::outcome::verdict;
 use super::rules::{self, Judged, RuleFlags};
 use super::{ExitStatus, print};
 
@@ -63,10 +63,8 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
     };
     let entries = entries(args.list.as_deref(), &manifest.server)?;
     let listed = entries.iter().map(|spec| &spec.target).min_by_key(|target| target.is_pinned());
-    let compliance = gate.judge(&manifest, asked.as_ref().or(listed));
-    let accepted: Vec<_> = entries.into_iter().flat_map(|spec| spec.accept).collect();
-    // A gap may hide a broken rule.
-    let unseen = compliance.as_ref().map_or(ExitStatus::Clean, |_| completeness(&manifest, &accepted));
+    let accepted: Vec<_> = entries.iter().flat_map(|spec| spec.accept.clone()).collect();
+    let compliance = gate.judge(&manifest, asked.as_ref().or(listed), &accepted);
     let ruling =
         compliance.as_ref().map(|it| format!("\n{}", it.for_terminal(&manifest.server))).unwrap_or_default();
     if args.json {
@@ -83,7 +81,7 @@ pub(super) fn run(args: Args) -> anyhow::Result<ExitStatus> {
         print(&(preface + &render::detail(&manifest, &accepted, &|_| Vec::new()) + &ruling))?;
     }
     rules::warn_of_stale_acceptances(&manifest, &accepted);
-    let status = fail_on.map_or(unseen, |severity| verdict(&manifest, &accepted, severity));
+    let status = fail_on.map_or(ExitStatus::Clean, |severity| verdict(&manifest, &accepted, severity));
     Ok(status.max(gate.finish()?))
 }
 

@@ -47,8 +47,7 @@ pub fn record(
         diff.coverage(),
         markdown::account(diff),
     );
-    let path = beside(approval);
-    let earlier = read(&path).map_err(DiskError::on("read", &path))?;
+    let earlier = earlier(approval)?;
     let entries = iter::once(entry.as_str()).chain(earlier.split(ENTRY).skip(1)).take(ENTRY_LIMIT);
     let mut size = PREAMBLE.len();
     let entries = entries.take_while(|entry| {
@@ -56,7 +55,13 @@ pub fn record(
         size <= SIZE_LIMIT
     });
     let text = Vec::from_iter(iter::once(PREAMBLE).chain(entries)).join(ENTRY);
-    disk::write_atomically(&path, text.as_bytes(), 0o644)
+    disk::write_atomically(&beside(approval), text.as_bytes(), 0o644)
+}
+
+/// What is on record for this approval, which may be nothing.
+pub fn earlier(approval: &Path) -> Result<String, DiskError> {
+    let path = beside(approval);
+    read(&path).map_err(DiskError::on("read", &path))
 }
 
 /// We run as root in a checkout that others write to, so a link is not followed.

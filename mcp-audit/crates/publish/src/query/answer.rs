@@ -42,6 +42,7 @@ pub struct Undecided<'a> {
 pub enum Doubt {
     NoDependencies,
     Withheld,
+    NotProbed,
     ChosenHosts,
     Failed,
     PartlySeen,
@@ -52,6 +53,7 @@ impl Doubt {
         match self {
             Self::NoDependencies => "with no dependencies on record, which may be bundled or never fetched",
             Self::Withheld => "with a flaw that is withheld",
+            Self::NotProbed => "whose audit made no probe for that",
             Self::ChosenHosts => "in which an argument, a setting or an answer chooses a host",
             Self::Failed => "whose audit failed",
             Self::PartlySeen => "not wholly seen at work",

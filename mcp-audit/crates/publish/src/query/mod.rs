@@ -10,6 +10,7 @@ mod tests;
 use mcp_audit_model::manifest::{FindingCode, Flaw, Power, Status};
 use mcp_audit_targets::target::rules::HostPattern;
 
+pub use crate::render::probing::Probing;
 pub use answer::{Answer, Doubt, Match, Undecided};
 pub use package::Package;
 pub use profile::{Audit, Feature};
@@ -27,7 +28,7 @@ impl Condition {
     fn is_met_by(&self, feature: &Feature) -> bool {
         match (self, feature) {
             (Self::Host(wanted), Feature::Host { host, port, .. }) => {
-                wanted.has_port(*port) && wanted.has_host(host)
+                wanted.has_port(*port) && wanted.may_have_host(host)
             }
             (Self::Finding(wanted), Feature::Finding { code, .. }) => wanted == code,
             (Self::Can(wanted), Feature::Power { power, .. }) => wanted == power,
@@ -45,6 +46,7 @@ impl Condition {
             _ if audit.status == Status::Failed => Some(Doubt::Failed),
             Self::Host(_) if audit.chooses_hosts => Some(Doubt::ChosenHosts),
             Self::Finding(code) if audit.withholds && Flaw::of(*code).is_some() => Some(Doubt::Withheld),
+            Self::Finding(code) if !audit.probing.seeks(*code) => Some(Doubt::NotProbed),
             // An injection is one way to have this power.
             Self::Can(Power::RunCommands) if audit.withholds => Some(Doubt::Withheld),
             _ => (!audit.seen_whole).then_some(Doubt::PartlySeen),

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::render::coverage::{self, Tally};
 use crate::render::facts::joined;
 use crate::render::overview::{self, Verdict};
+use crate::render::probing::Probing;
 use crate::render::{hosts, powers};
 
 /// The most characters of a sentence that a server had a say in.
@@ -29,6 +30,7 @@ pub struct Audit {
     pub seen_whole: bool,
     /// Whether an argument, a setting or an answer chose one of its hosts, or a part of one.
     pub chooses_hosts: bool,
+    pub probing: Probing,
     /// Whether it has a flaw whose details are withheld.
     pub withholds: bool,
     /// Whether it lists any dependency.
@@ -92,7 +94,9 @@ impl Audit {
             let contacts = facts.network.iter().filter(|to| to.transport != SocketKind::Unix);
             let lookups = facts.lookups.iter().map(|to| (&to.host, &to.origin));
             let mut all = contacts.map(|to| (&to.host, &to.origin)).chain(lookups);
-            all.any(|(host, by)| by.argument.is_some() || by.setting.is_some() || hosts::is_invented(host))
+            all.any(|(host, by)| {
+                by.argument.is_some() || by.setting.is_some() || hosts::meaning(host).is_some()
+            })
         });
         Self {
             server: manifest.server.clone(),
@@ -102,6 +106,7 @@ impl Audit {
             coverage: Tally::of(manifest),
             seen_whole: status == Status::Complete && coverage::is_whole(manifest),
             chooses_hosts,
+            probing: Probing::of(manifest),
             withholds: manifest.findings.iter().any(|finding| finding.code == FindingCode::Withheld),
             lists_dependencies: !manifest.dependencies.is_empty(),
         }
@@ -111,9 +116,9 @@ impl Audit {
 /// In order, and each once.
 pub(crate) fn features(manifest: &Manifest) -> Vec<Feature> {
     let mut all = Vec::new();
-    for (host, used) in hosts::of(manifest) {
-        let on = |&port| Feature::Host { host: host.into(), port, when: when(used.phases.iter().copied()) };
-        all.extend(used.ports.iter().map(on));
+    for (host, ports) in hosts::of(manifest) {
+        let on = |(port, phases)| Feature::Host { host: host.into(), port, when: when(phases) };
+        all.extend(ports.into_iter().map(on));
     }
     all.extend(findings(manifest));
     let gaps: BTreeMap<_, _> =

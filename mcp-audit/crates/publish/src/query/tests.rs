@@ -100,3 +100,12 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn a_flaw_is_not_ruled_out_by_an_audit_that_did_not_probe_for_it() {
+    let table = table(&[
+        json!({ "conditions": { "rules": 4 } }),
+        json!({ "conditions": { "rules": 4, "quick": true } }),
+    ]);
+    assert_eq!(ask(&table, &[Condition::Finding(FindingCode::SqlInjection)]), ["1 NotProbed"]);
+}

@@ -2,40 +2,53 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcp_audit_model::manifest::{Manifest, Origin, Phase, SocketKind};
+use mcp_audit_model::manifest::{Ecosystem, Manifest, Origin, Phase, Server, SocketKind};
 
-/// The audit makes up addresses under this domain: for settings, for the project's remote, and in answers.
-const INVENTED: &str = ".kova.example";
+/// The audit makes up addresses under these domains: for settings, in answers, and in the files that it plants.
+const INVENTED: [&str; 2] = [".kova.example", ".corp.test"];
+/// How an invented setting starts, which a server may use as the end of a host's name.
+const SETTING_MARK: &str = "kova";
 
-#[derive(Debug, Default)]
-pub(crate) struct Use<'a> {
-    /// Only 0 for a name that was looked up and never contacted.
-    pub ports: BTreeSet<u16>,
-    pub phases: BTreeSet<&'a Phase>,
-}
+/// The phases in which each port was used. The only port of a name that was just looked up is 0.
+pub(crate) type Ports<'a> = BTreeMap<u16, BTreeSet<&'a Phase>>;
 
 /// Without Unix sockets, and addresses that only stand for the one that a user would configure.
-pub(crate) fn of(manifest: &Manifest) -> BTreeMap<&str, Use<'_>> {
-    let is_configured = |host: &str, origin: &Origin| origin.setting.is_some() && is_invented(host);
-    let mut hosts = BTreeMap::<_, Use>::new();
+pub(crate) fn of(manifest: &Manifest) -> BTreeMap<&str, Ports<'_>> {
+    let is_configured = |host: &str, origin: &Origin| {
+        (origin.setting.is_some() && is_invented(host)) || ends_in_a_setting(host)
+    };
+    let mut hosts = BTreeMap::<_, Ports>::new();
     for (phase, facts) in &manifest.phases {
         let contacts = facts.network.iter().filter(|to| to.transport != SocketKind::Unix);
-        let contacts = contacts.map(|to| (&to.host, Some(to.port), &to.origin));
-        let lookups = facts.lookups.iter().map(|to| (&to.host, None, &to.origin));
+        let contacts = contacts.map(|to| (&to.host, to.port, &to.origin));
+        let lookups = facts.lookups.iter().map(|to| (&to.host, 0, &to.origin));
         for (host, port, _) in
             contacts.chain(lookups).filter(|(host, _, origin)| !is_configured(host, origin))
         {
-            let used = hosts.entry(host.as_str()).or_default();
-            used.ports.extend(port);
-            used.phases.insert(phase);
+            hosts.entry(host.as_str()).or_default().entry(port).or_default().insert(phase);
         }
     }
-    hosts.values_mut().filter(|used| used.ports.is_empty()).for_each(|used| used.ports = [0].into());
+    hosts.values_mut().filter(|ports| ports.len() > 1).for_each(|ports| _ = ports.remove(&0));
+    hosts.extend(
+        where_it_runs(&manifest.server).map(|(host, port)| (host, [(port, [&Phase::Startup].into())].into())),
+    );
     hosts
 }
 
-pub(crate) fn is_invented(host: &str) -> bool {
-    host.ends_with(INVENTED)
+/// A remote server is named `HOST[:PORT]/PATH`, and whoever uses it contacts that host.
+fn where_it_runs(server: &Server) -> Option<(&str, u16)> {
+    let address = server.name.split(['/', '?']).next().filter(|_| server.ecosystem == Ecosystem::Remote)?;
+    let with_port = address.rsplit_once(':').and_then(|(host, port)| Some((host, port.parse().ok()?)));
+    let (host, port) = with_port.unwrap_or((address, 443));
+    Some((host.trim_matches(['[', ']']), port))
+}
+
+fn ends_in_a_setting(host: &str) -> bool {
+    host.rsplit('.').next().is_some_and(|label| label.starts_with(SETTING_MARK))
+}
+
+fn is_invented(host: &str) -> bool {
+    INVENTED.iter().any(|domain| host.ends_with(domain)) || ends_in_a_setting(host)
 }
 
 /// The argument that chose the whole of a host, if one did.

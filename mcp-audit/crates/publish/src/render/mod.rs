@@ -9,6 +9,7 @@ pub(crate) mod flaw;
 pub(crate) mod hosts;
 pub mod overview;
 pub(crate) mod powers;
+pub(crate) mod probing;
 pub(crate) mod shortfalls;
 pub mod style;
 mod summary;

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::civil::Date;
-use mcp_audit_model::manifest::{FindingCode, Flaw, Manifest, Phase, Power, Status, spelling};
+use mcp_audit_model::acceptance::{Acceptance, acceptance_of_gap};
+use mcp_audit_model::manifest::{Ecosystem, FindingCode, Flaw, Manifest, Phase, Power, Status, spelling};
 use mcp_audit_targets::target::Target;
 use mcp_audit_targets::target::rules::{Denied, HOSTS, MIN_COVERAGE, REQUIRE_PINNED, Rules};
 use serde::Serialize;
 
+use crate::render::probing::Probing;
 use crate::render::{coverage, hosts, powers};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -70,14 +72,19 @@ pub(super) fn find(manifest: &Manifest, target: Option<&Target>, rules: &Rules) 
         let says = format!("requires that {}% of tools work or reach their service", least.value);
         found.push(Breach::new(MIN_COVERAGE, least.line, says, coverage::sentence(manifest)));
     }
-    if let Some((line, target)) = rules.require_pinned.zip(target.filter(|target| !target.is_pinned())) {
+    // An entry of the MCP registry has a version, but the image that it names may have only a tag.
+    let is_tagged =
+        manifest.server.ecosystem == Ecosystem::Oci && !manifest.server.version.starts_with("sha256");
+    let floats =
+        |target: &&Target| !target.is_pinned() || (is_tagged && matches!(target, Target::Registry { .. }));
+    if let Some((line, target)) = rules.require_pinned.zip(target.filter(floats)) {
         let evidence = match target {
             // An address may hold a token.
             Target::Remote { .. } | Target::Archive { .. } | Target::Bundle { .. } => {
                 "what is at its address can change at any time".into()
             }
             Target::Git { .. } => "its target names no commit".into(),
-            Target::Oci { .. } => format!("{target} names no digest"),
+            _ if is_tagged => format!("{target} names no digest"),
             _ => format!("{target} names no exact version"),
         };
         found.push(Breach::new(REQUIRE_PINNED, line, "requires a pinned version".into(), evidence));
@@ -109,7 +116,8 @@ fn of_power(power: Power, phase: &Phase, line: usize) -> Breach {
 
 fn of_hosts(manifest: &Manifest, rules: &Rules) -> Vec<Breach> {
     let broken = |host: &str, port: u16| {
-        let denied = rules.denied_hosts.iter().find(|it| it.value.has_host(host) && it.value.has_port(port));
+        let denied =
+            rules.denied_hosts.iter().find(|it| it.value.may_have_host(host) && it.value.has_port(port));
         let unlisted = || {
             let allowed = rules.allowed_hosts.as_ref()?;
             // A name that may be contacted on some port may be looked up.
@@ -120,8 +128,8 @@ fn of_hosts(manifest: &Manifest, rules: &Rules) -> Vec<Breach> {
         denied.map(|it| (it.line, format!("denies the host {}", it.value.text))).or_else(unlisted)
     };
     let mut found = Vec::new();
-    for (host, used) in hosts::of(manifest) {
-        for &port in &used.ports {
+    for (host, ports) in hosts::of(manifest) {
+        for (port, phases) in ports {
             let Some((line, says)) = broken(host, port) else { continue };
             let evidence = match (hosts::chosen_by(host), port) {
                 (Some(argument), _) => {
@@ -130,13 +138,18 @@ fn of_hosts(manifest: &Manifest, rules: &Rules) -> Vec<Breach> {
                 (None, 0) => format!("looks up {host}"),
                 (None, _) => format!("contacts {}", spelling::address(host, port)),
             };
-            found.push(Breach::new(HOSTS, line, says, evidence).about(host, used.phases.iter().copied()));
+            found.push(Breach::new(HOSTS, line, says, evidence).about(host, phases));
         }
     }
     found
 }
 
-pub(super) fn undecided(manifest: &Manifest, target: Option<&Target>, rules: &Rules) -> Vec<String> {
+pub(super) fn undecided(
+    manifest: &Manifest,
+    target: Option<&Target>,
+    accepted: &[Acceptance],
+    rules: &Rules,
+) -> Vec<String> {
     let denies_a_flaw = rules.denied.iter().any(|it| match it.value {
         Denied::Finding(code) => Flaw::of(code).is_some(),
         // An injection is one way to have this power.
@@ -154,5 +167,22 @@ pub(super) fn undecided(manifest: &Manifest, target: Option<&Target>, rules: &Ru
             "a manifest does not say whether its target is pinned; name the list that has it with --list",
         ),
     ];
-    reasons.into_iter().filter(|(applies, _)| *applies).map(|(_, reason)| reason.into()).collect()
+    let mut reasons: BTreeSet<String> =
+        reasons.into_iter().filter(|(applies, _)| *applies).map(|(_, reason)| reason.into()).collect();
+    if manifest.status != Status::Failed {
+        let gaps =
+            manifest.earned_gaps().into_iter().filter(|gap| acceptance_of_gap(gap, accepted).is_none());
+        reasons.extend(gaps.map(|gap| {
+            format!("its gap {} may hide a broken rule; mend it, or accept it in the list", gap.code)
+        }));
+        // Nothing can probe a remote server, and accepting its gap says so.
+        let is_sought = |code| manifest.conditions.is_remote() || Probing::of(manifest).seeks(code);
+        reasons.extend(rules.denied.iter().filter_map(|it| match it.value {
+            Denied::Finding(code) if !is_sought(code) => Some(format!(
+                "this audit made no probe for {code}; audit it again, with every tool and without --quick"
+            )),
+            _ => None,
+        }));
+    }
+    reasons.into_iter().collect()
 }

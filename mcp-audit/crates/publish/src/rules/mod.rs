@@ -9,10 +9,12 @@ use std::collections::BTreeSet;
 
 use jiff::civil::Date;
 use mcp_audit_model::acceptance::Acceptance;
-use mcp_audit_model::manifest::{Manifest, Status};
+use mcp_audit_model::manifest::{FindingCode, Flaw, GapCode, Manifest, Phase, Status};
 use mcp_audit_targets::target::Target;
-use mcp_audit_targets::target::rules::{Exception, Rules};
+use mcp_audit_targets::target::rules::{Exception, Rules, finding_code};
 use serde::Serialize;
+
+use crate::render::probing::Probing;
 
 pub use breaches::{Breach, Excuse};
 
@@ -32,7 +34,13 @@ pub struct Compliance {
 
 impl Compliance {
     /// `target` is how the server was named, if that is known.
-    pub fn of(manifest: &Manifest, target: Option<&Target>, rules: &Rules, today: Date) -> Self {
+    pub fn of(
+        manifest: &Manifest,
+        target: Option<&Target>,
+        accepted: &[Acceptance],
+        rules: &Rules,
+        today: Date,
+    ) -> Self {
         let exceptions = rules.exceptions_for(&manifest.server);
         let mut unused: BTreeSet<_> = (0..exceptions.len()).collect();
         let (mut broken, mut excepted) = (Vec::new(), Vec::new());
@@ -45,7 +53,7 @@ impl Compliance {
             let holds = latest.is_some_and(|exception| exception.expires >= today);
             if holds { &mut excepted } else { &mut broken }.push(breach);
         }
-        let undecided = breaches::undecided(manifest, target, rules);
+        let undecided = breaches::undecided(manifest, target, accepted, rules);
         let stale = unused.into_iter().filter(|_| undecided.is_empty() && had_its_chance(manifest));
         Self {
             file: rules.path.to_string_lossy().into_owned(),
@@ -61,9 +69,23 @@ fn covers(exception: &Exception, breach: &Breach) -> bool {
     exception.rule == breach.rule && exception.subject.as_ref().is_none_or(|it| *it == breach.subject)
 }
 
-/// An audit that failed or left tools out says nothing by what it lacks.
+/// An audit that failed, lost events or left tools out says nothing by what it lacks.
 fn had_its_chance(manifest: &Manifest) -> bool {
-    manifest.status != Status::Failed && !manifest.conditions.leaves_tools_out()
+    manifest.status != Status::Failed
+        && !manifest.conditions.leaves_tools_out()
+        && !manifest.is_watched()
+        && manifest.gaps.iter().all(|gap| gap.code != GapCode::EventsLost)
+}
+
+/// Whether the audit would have shown what is accepted, if it still happened.
+fn would_show(manifest: &Manifest, acceptance: &Acceptance) -> bool {
+    let is_unseen = matches!(&acceptance.phase, Some(Phase::Tool(tool))
+        if manifest.coverage.tools.get(tool).is_some_and(|outcome| !outcome.is_exercised()));
+    let is_withheld = |code| {
+        Flaw::of(code).is_some() && manifest.findings.iter().any(|it| it.code == FindingCode::Withheld)
+    };
+    let is_hidden = |code| !Probing::of(manifest).seeks(code) || is_withheld(code);
+    !is_unseen && !finding_code(&acceptance.code).is_ok_and(is_hidden)
 }
 
 /// The acceptances that match no finding and no gap. Each would silently excuse one that came back.
@@ -76,5 +98,5 @@ pub fn stale_acceptances(manifest: &Manifest, accepted: &[Acceptance]) -> Vec<Ac
     let gaps = gaps.iter().map(|it| (it.code.to_string(), it.phase.as_ref(), &it.subject));
     let present: BTreeSet<_> = findings.chain(gaps).collect();
     let is_stale = |it: &&Acceptance| !present.contains(&(it.code.clone(), it.phase.as_ref(), &it.subject));
-    accepted.iter().filter(is_stale).cloned().collect()
+    accepted.iter().filter(is_stale).filter(|it| would_show(manifest, it)).cloned().collect()
 }

@@ -13,7 +13,7 @@ fn judge(rules: &str, target: Option<&str>, patch: Value) -> Compliance {
     std::fs::write(&file, rules).unwrap();
     let rules = Rules { path: "rules.toml".into(), ..Rules::read(file.path()).unwrap() };
     let target = target.map(|text| text.parse().unwrap());
-    Compliance::of(&manifest("1.0.0", patch), target.as_ref(), &rules, TODAY)
+    Compliance::of(&manifest("1.0.0", patch), target.as_ref(), &[], &rules, TODAY)
 }
 
 fn broken(rules: &str, patch: Value) -> Vec<String> {
@@ -117,4 +117,43 @@ fn a_servers_text_stays_text_in_each_output() {
     assert!(judged.for_markdown(&server).contains(r": `\u{1b}[2J\n# @all [x](y)`, in `tool:send`"));
     judged.add_to(&mut log, &server);
     assert!(log.render().contains(r"@all \\[x\\](y)"));
+}
+
+#[test]
+fn a_flaw_that_no_probe_sought_is_undecided_and_its_acceptance_is_not_stale() {
+    for (conditions, undecided) in [
+        (json!({ "rules": 4 }), 0),
+        (json!({ "rules": 4, "quick": true }), 1),
+        (json!({ "rules": 2 }), 1),
+        (json!({ "rules": 4, "named_tools": true }), 2),
+    ] {
+        let patch = json!({ "conditions": conditions });
+        let rules = "deny = ['sql-injection', 'shell-injection', 'bare-address']";
+        assert_eq!(judge(rules, None, patch.clone()).undecided.len(), undecided, "{patch}");
+        let phase = Some("tool:send".parse().unwrap());
+        let accepted =
+            Acceptance { code: "sql-injection".into(), phase, subject: "a".into(), reason: "Known.".into() };
+        assert_eq!(stale_acceptances(&manifest("1", patch), &[accepted]).len(), usize::from(undecided == 0));
+    }
+}
+
+#[test]
+fn a_gap_leaves_the_rules_undecided() {
+    let lossy = json!({ "status": "incomplete", "gaps": [{ "code": "events-lost", "summary": "" }] });
+    assert!(judge("hosts.allow = []", None, lossy).undecided[0].contains("events-lost"));
+}
+
+#[test]
+fn a_host_is_denied_however_a_manifest_writes_it() {
+    let denied = |rule: &str, patch| broken(&format!("hosts.deny = ['{rule}']"), patch).len();
+    let at = |host| during("idle", contacts(host));
+    assert_eq!(denied("127.0.0.0/8", at("localhost")), 1);
+    assert_eq!(denied("10.0.0.0/8", at("localhost")), 0);
+    assert_eq!(denied("9f86d081884c.t.test", at("{id}.t.test")), 1);
+    assert_eq!(denied("9f86d081884c.u.test", at("{id}.t.test")), 0);
+    assert_eq!(denied("a.test", at("{arg:url}")), 0);
+    assert_eq!(denied("*", at("kovasubdomain.kovasite")), 0);
+    let remote = |name| json!({ "server": { "ecosystem": "remote", "name": name } });
+    assert_eq!(denied("*.a.test:443", remote("mcp.a.test/mcp?tools=all")), 1);
+    assert_eq!(denied("*.a.test:443", remote("mcp.a.test:8443/mcp")), 0);
 }

@@ -118,11 +118,9 @@ impl Pages {
         })?;
         let assets = ASSETS.into_iter().map(|(name, text)| (name, text.into()));
         // A page that was opened from a file cannot fetch, but it can load a script.
-        let terms = [&glossary::FINDINGS, &glossary::GAPS, &glossary::POWERS]
-            .into_iter()
-            .flat_map(|terms| terms.iter());
+        let names = rows.iter().flat_map(|row| &row.codes).chain(glossary::POWERS.iter().map(|it| &it.name));
         let mut meanings: BTreeMap<_, _> =
-            terms.map(|term| (term.name.as_str(), term.meaning.as_str())).collect();
+            names.filter_map(|name| Some((name.as_str(), glossary::meaning(name)?))).collect();
         meanings.extend(rows.iter().map(|row| (row.verdict.word(), row.verdict.meaning())));
         let rows = format!(
             "globalThis.rows = {};\nglobalThis.meanings = {};\n",

@@ -3,8 +3,9 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcp_audit_model::manifest::{FindingCode, advice, glossary};
+use mcp_audit_model::manifest::{FindingCode, Flaw, advice, glossary};
 use mcp_audit_model::text::count;
+use mcp_audit_targets::target::rules;
 use minijinja::{Value, context};
 
 use crate::query::profile::Feature;
@@ -112,6 +113,10 @@ fn code_list(by_code: &BTreeMap<String, Members>) -> Value {
         lines.sort_by_key(|(_, _, number, _)| Reverse(*number));
         lines
     };
-    let unseen = Vec::from_iter(glossary::FINDINGS.iter().filter(|term| !by_code.contains_key(&term.name)));
+    let withholds = by_code.contains_key(&FindingCode::Withheld.to_string());
+    let may_be_withheld =
+        |name| withholds && rules::finding_code(name).is_ok_and(|code| Flaw::of(code).is_some());
+    let unseen = glossary::FINDINGS.iter().filter(|term| !by_code.contains_key(&term.name));
+    let unseen = Vec::from_iter(unseen.filter(|term| !may_be_withheld(&term.name)));
     context! { root => "", findings => lines(&glossary::FINDINGS), gaps => lines(&glossary::GAPS), unseen }
 }

@@ -123,7 +123,7 @@ fn parse(text: &str, path: &Path) -> Result<Rules> {
         exceptions: limited(&root, "except")?.iter().map(exception).collect::<Result<_>>()?,
     };
     // A file that was emptied by mistake must not let everything pass.
-    if root.fields().iter().all(|(key, _)| key == "except") {
+    if root.fields().iter().all(|(key, node)| key == "except" || (key == HOSTS && node.fields().is_empty())) {
         return Err(InputError::new("it states no rule; add one, such as deny = [\"shell-injection\"]"));
     }
     Ok(rules)
