@@ -133,6 +133,8 @@ pub mod probe {
 
 /// How a call moves the bytes of the descriptor that is its first argument.
 pub mod stream {
+    /// The position of an empty piece that stands for some that were left out.
+    pub const UNREAD: u64 = u64::MAX;
     /// Its second argument is a buffer.
     pub const BUFFER: u8 = 1;
     /// It is a list of `iovec`.

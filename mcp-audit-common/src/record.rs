@@ -101,6 +101,6 @@ pub struct Account<T> {
     pub lost: T,
     pub unreadable: T,
     pub undecoded: T,
-    /// Reads from a client. A connect is a repeat only within one turn.
+    /// Reads from a client, and writes to one. A connect is a repeat only within one turn.
     pub turn: T,
 }

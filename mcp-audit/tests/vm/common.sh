@@ -4,6 +4,7 @@ set -euo pipefail
 [[ -e /run/job && -e /run/busybox ]] || { echo 'run this through cargo xtask test --vm'; exit 2; }
 
 tests=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+export tests
 
 # wait_until WHAT COMMAND...
 wait_until() {

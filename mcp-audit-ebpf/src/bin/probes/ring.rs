@@ -52,14 +52,12 @@ verified_once! {
     }
 }
 
-/// For what must never take the room of an event. Whoever reads such records notices one that is missing.
+/// Whether there is room for what must never take that of an event.
 #[inline(always)]
-pub(crate) fn send_if_idle(event: &mut Event) {
-    let Some(account) = event.account() else { return };
+pub(crate) fn is_idle(event: &Event) -> bool {
+    let Some(account) = event.account() else { return false };
     let is_ring_quiet = RING.query(BPF_RB_AVAIL_DATA.into()) < u64::from(opaque(&config().ring_bytes)) / 4;
-    if is_ring_quiet && held(account) < STREAM_BACKLOG_BYTES as i64 {
-        send(event);
-    }
+    is_ring_quiet && held(account) < STREAM_BACKLOG_BYTES as i64
 }
 
 /// How much of the ring a server has. It is negative for a moment, if the collector takes a record before its

@@ -94,11 +94,11 @@ fn advance(event: &mut Event) -> Option<u64> {
         && known.process_start == process_start
         && (is_stdout || known.inode == inode)
     {
+        count!(event, turn);
         if is_outgoing {
             known.sent += length;
             return Some(known.sent - length);
         }
-        count!(event, turn);
         known.received += length;
         return Some(known.received - length);
     }
@@ -164,8 +164,14 @@ verified_once! {
         let length = opaque(&length.min(PIECE_BYTES)) as u32 & (2 * PIECE_BYTES as u32 - 1);
         // SAFETY: the text is longer than two pieces.
         if length != 0 && unsafe { helpers::bpf_probe_read_user(event.text.as_mut_ptr().cast(), length, start.0 as _) } == 0 {
-            (event.header.length, event.header.second) = (length, position);
-            ring::send_if_idle(event);
+            if ring::is_idle(event) {
+                (event.header.length, event.header.second) = (length, position);
+                ring::send(event);
+            } else if event.rule.stream & stream::OUTGOING == 0 {
+                // There may be no next piece whose position would show that this one is missing.
+                (event.header.length, event.header.second) = (0, stream::UNREAD);
+                ring::send_once(event);
+            }
         }
     }
 }

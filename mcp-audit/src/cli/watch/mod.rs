@@ -113,6 +113,8 @@ pub(super) fn run(mut args: Args) -> anyhow::Result<ExitStatus> {
         let is_writable = std::fs::create_dir_all(out).and_then(|()| tempfile::tempfile_in(out));
         is_writable
             .with_context(|| format!("cannot write in {}; give --out another folder", out.display()))?;
+        let out = out.canonicalize()?;
+        args.sources.learnt = vec![out.join("oci"), out.join("local")];
     }
     let summary = print_and_watch(Options {
         selection: Selection::new(&args.container, &args.image, args.label, args.cgroup)

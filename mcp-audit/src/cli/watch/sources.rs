@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use mcp_audit_publish::report::feed::keys::PublicKey;
 use mcp_audit_publish::report::feed::{Feed, Location};
 use mcp_audit_supervisor::watch::Approvals;
@@ -27,6 +27,9 @@ pub(super) struct Sources {
     /// What tells the last good reading from another.
     #[arg(skip)]
     stamps: Vec<String>,
+    /// The folders that this agent learns into.
+    #[arg(skip)]
+    pub learnt: Vec<PathBuf>,
 }
 
 impl Sources {
@@ -40,6 +43,12 @@ impl Sources {
         stamps.extend(feed.iter().flat_map(|feed| feed.entries()).map(|entry| entry.manifest_digest.clone()));
         if stamps == self.stamps && (!stamps.is_empty() || (self.baseline.is_none() && feed.is_none())) {
             return Ok(None);
+        }
+        let is_learnt = |file: &&PathBuf| {
+            file.canonicalize().is_ok_and(|file| self.learnt.iter().any(|folder| file.starts_with(folder)))
+        };
+        if let Some(file) = files.iter().find(is_learnt) {
+            bail!("{} is being learnt, and would approve all drift; copy it out of --out", file.display());
         }
         let baselines = match (&self.baseline, &feed) {
             (Some(folder), _) => Some(Baselines::read(folder)?),

@@ -53,7 +53,7 @@ fn an_alert_names_its_call_and_one_tools_host_is_drift_for_another() {
 
         let mut http = Server::start(&engine, "mcp-http", "host", &[], "two_tools.js");
         assert_eq!(http.call("listen", json!({})), "listening");
-        for tool in ["forecast", "untried", "notes"] {
+        for tool in ["forecast", "untried", "added-since", "notes"] {
             call_over_http(8080, tool, "api.weather.test");
         }
         agent.wait_for("drift", "mcp-http");

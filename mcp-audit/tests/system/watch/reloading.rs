@@ -116,3 +116,17 @@ fn baselines_come_from_a_feed_only_while_it_is_signed_with_the_key() {
     // The second shell to enter is no entry point.
     assert_eq!(agent.subjects("drift", ""), ["program bash", "program id"]);
 }
+
+#[test]
+fn what_is_being_learnt_is_never_reloaded_as_a_baseline() {
+    let (cgroup, folder) = (Cgroup::new(), TempDir::new().unwrap());
+    let (out, learnt) = (folder.path().to_str().unwrap(), folder.path().join("local"));
+    let approved = baseline(&learnt, json!({}));
+    let place =
+        ["--cgroup", cgroup.path().to_str().unwrap(), "--manifest=oci:watched", "--reload=1", "--flush=1"];
+    let mut agent = Agent::start(None, &[&place[..], &["--out", out, "--baseline", &approved]].concat());
+    run_in(cgroup.path(), "uname; :");
+    assert!(agent.wait_for("gap", "")["detail"].as_str().unwrap().contains("would approve all drift"));
+    agent.stop();
+    assert_eq!(agent.said("reloaded", "").count(), 0);
+}

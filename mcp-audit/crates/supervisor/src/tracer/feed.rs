@@ -78,6 +78,8 @@ pub struct Collected {
 }
 
 struct Inbox {
+    /// Stands for the pieces of requests that had no room.
+    unread: Option<StreamPiece>,
     /// Absent while the account is spare.
     cgroup: Option<u64>,
     first_epoch: u32,
@@ -236,7 +238,16 @@ impl Feed {
             } else if header.kind == kind::STREAM
                 && (inbox.records.len() > STREAM_BACKLOG_BYTES || self.waiting > WAITING_BYTES / 4)
             {
-                // The position of the next shows that this is missing.
+                if let Some(Signal::Stream(piece @ StreamPiece { is_outgoing: false, .. })) =
+                    sighting(&record)
+                {
+                    inbox.unread.get_or_insert(StreamPiece {
+                        position: stream::UNREAD,
+                        bytes: Default::default(),
+                        ..piece
+                    });
+                    collected.filled.extend(inbox.records.is_empty().then_some(slot));
+                }
             } else if inbox.records.len() + size > INBOX_BYTES || self.waiting + size > WAITING_BYTES {
                 inbox.overflowed += 1;
             } else {
@@ -260,6 +271,7 @@ impl Feed {
                 None => inbox.cut += u64::from(record.events(|event| signals.push(Signal::Event(event)))),
             }
         }
+        signals.extend(inbox.unread.take().map(Signal::Stream));
         signals
     }
 
@@ -288,7 +300,7 @@ impl Feed {
         let before = self.probes.accounts.losses(server);
         self.inboxes.insert(
             server,
-            Inbox { cgroup, first_epoch, records: Vec::new(), before, overflowed: 0, cut: 0 },
+            Inbox { unread: None, cgroup, first_epoch, records: Vec::new(), before, overflowed: 0, cut: 0 },
         );
         Some(server)
     }

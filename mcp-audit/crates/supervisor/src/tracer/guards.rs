@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::net::IpAddr;
+use std::time::Duration;
 
 use aya::maps::lpm_trie::Key;
 use aya::maps::{self, Array, LpmTrie, MapData};
 use mcp_audit_common::{ANY_PORT, Destination, Guard, NO_PORT, NameHash, Ports, SERVERS, mode, range};
 use mcp_audit_model::digest::sha256;
+use mcp_audit_model::evidence::Time;
 use mcp_audit_model::watch::Permits;
 
 use super::TracerError;
@@ -18,6 +20,8 @@ use super::slot::Slot;
 pub(super) const SIZES: [(&str, u32); 4] =
     [("GUARDS", SERVERS), ("RANGES", 1 << 17), ("NAMES", 1 << 17), ("ADMITTED", ADMITTED_LIMIT)];
 const DNS_PORT: u16 = 53;
+/// How long connections wait for their rules. It outlasts any wait for an engine, and matters once the agent has died.
+const DELAY_LIMIT: Duration = Duration::from_secs(150);
 
 /// The keys that one cgroup's rules were put under.
 #[derive(Default)]
@@ -149,7 +153,8 @@ impl Guards {
     fn set(&mut self, slot: Slot, mode: u32) {
         if self.is_on {
             let (policy, names) = self.installed.get(&slot).map_or((0, 0), |it| (it.policy, it.names_digest));
-            note(self.guards.set(slot.0, Bytes(Guard { mode, policy, until: u64::MAX, names }), 0));
+            let Time(until) = Time::now().after(DELAY_LIMIT);
+            note(self.guards.set(slot.0, Bytes(Guard { mode, policy, until, names }), 0));
         }
     }
 }

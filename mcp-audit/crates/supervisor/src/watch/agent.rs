@@ -225,6 +225,12 @@ impl Agent {
                 }
             }
             Update::Unknown(id) => self.disown(&id),
+            // A hold runs out with a gap of its own.
+            Update::Unanswered(id) if self.roster.has_seen(&id) || !self.slots_of(&id).is_empty() => {}
+            Update::Unanswered(id) => {
+                self.roster.never_identified(&id);
+                self.ask(&id);
+            }
             Update::Destroyed(id) => {
                 self.known.entry(id).and_modify(|known| known.destroyed = Some(Instant::now()));
             }

@@ -71,7 +71,7 @@ impl Engine {
                     Api::Docker(docker) => {
                         docker.follow(&mut since, &engine.updates, |id| engine.ask(id)).await
                     }
-                    Api::Cri(cri) => cri.follow(&engine.updates).await,
+                    Api::Cri(cri) => cri.follow(&engine.updates, |id| engine.ask(id)).await,
                 };
                 engine.updates.tell(Update::Down(format!("{error:#}"))).await;
                 sleep(RETRY).await;
@@ -86,8 +86,7 @@ impl Engine {
             while let Err(error) = engine.identify(&id).await {
                 log::debug!("cannot ask the engine about {id}: {error:#}");
                 if Instant::now() > deadline {
-                    // The container's hold runs out, with a gap.
-                    return;
+                    return engine.updates.tell(Update::Unanswered(id)).await;
                 }
                 sleep(RETRY).await;
             }

@@ -63,7 +63,7 @@ impl Roster {
         }
         self.feed.forget_repeats(slot);
         if let Some(Ok(())) = installed {
-            run.enforcement = self.enforcement;
+            (run.enforcement, run.lacks_rules) = (self.enforcement, run.place.tapped.is_err());
             // The addresses that it has looked up are allowed under the new rules before those apply.
             self.worker.queue(run.id, RunUpdate::Signals(Vec::new()));
             self.judge_all();

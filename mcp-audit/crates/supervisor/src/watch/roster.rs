@@ -188,10 +188,11 @@ impl Roster {
         }
         if let Some(permits) = rules.permits.filter(|_| self.enforcement != Enforcement::Off) {
             self.install(slot, &mut run, &permits);
+            run.lacks_rules = run.enforcement == Enforcement::Off || run.place.tapped.is_err();
         }
         // Even a container that does nothing has a manifest to learn.
         self.worker.queue(run.id, RunUpdate::Signals(Vec::new()));
-        let (enforcement, cgroup) = (run.enforcement, run.place.id);
+        let (enforcement, cgroup, lacks_rules) = (run.enforcement, run.place.id, run.lacks_rules);
         self.slots.insert(run.id, slot);
         self.watched.insert(slot, run);
 
@@ -202,18 +203,13 @@ impl Roster {
             Enforcement::Off => self.feed.guards.lift(slot),
             _ => self.feed.guards.apply(slot, enforcement == Enforcement::DryRun),
         }
-        self.feed.pins.iter_mut().for_each(|pins| pins.let_go(cgroup));
+        self.feed.pins.iter_mut().filter(|_| !lacks_rules).for_each(|pins| pins.let_go(cgroup));
     }
 
     /// To be called once every container that was running has our rules, if it is to have any.
     pub(super) fn finish_takeover(&mut self) {
-        match self
-            .feed
-            .pins
-            .as_mut()
-            .filter(|_| self.worker.failure().is_none())
-            .map(|pins| pins.remove_earlier())
-        {
+        let is_ready = self.worker.failure().is_none() && self.watched.values().all(|run| !run.lacks_rules);
+        match self.feed.pins.as_mut().filter(|_| is_ready).map(|pins| pins.remove_earlier()) {
             Some(Ok(true)) => self
                 .notices
                 .say(Notice::new(Happening::TakenOver).detail("an earlier agent's rules have ended")),

@@ -58,6 +58,8 @@ pub(super) struct Run {
     /// The name of its manifest.
     pub baseline: Option<String>,
     pub enforcement: Enforcement,
+    /// Whether it should have rules, and they could not be put in force. An earlier agent's then stay.
+    pub lacks_rules: bool,
     pub counts: Counts,
     /// Runs of the probes that the kernel skipped meanwhile.
     pub skipped_probe_runs: u64,
@@ -66,7 +68,16 @@ pub(super) struct Run {
 impl Run {
     pub(super) fn new(id: RunId, container: Container, place: Place) -> Self {
         let (enforcement, counts) = (Enforcement::Off, Counts::default());
-        Self { id, container, place, baseline: None, enforcement, counts, skipped_probe_runs: 0 }
+        Self {
+            id,
+            container,
+            place,
+            baseline: None,
+            enforcement,
+            lacks_rules: false,
+            counts,
+            skipped_probe_runs: 0,
+        }
     }
 
     /// The container may have written the two files, so they are only copied. What cannot be read is a gap.

@@ -15,6 +15,8 @@ pub(super) enum Update {
     Passed(String),
     /// The engine has no container with this id, or has it no longer.
     Unknown(String),
+    /// It has not said for a long while what the container with this id is.
+    Unanswered(String),
     Destroyed(String),
 }
 

@@ -7,6 +7,7 @@ use mcp_audit_model::manifest::{Contact, Ecosystem, FileFact, FindingCode, Manif
 use mcp_audit_targets::permits::{Permit, Permits};
 use mcp_audit_targets::watch::{Container, Glob, MANIFEST_LABEL, short_image};
 
+use super::homes;
 use super::rules::{Rules, Use};
 use super::tool_hosts::ToolHosts;
 
@@ -79,7 +80,8 @@ fn file_pattern(file: &FileFact) -> Option<String> {
         (None, Some(root @ ("$WORK" | "$TMP"))) if file.origin.argument.is_some() => {
             Some(format!("{root}/**"))
         }
-        _ => file.sensitive.map(|_| file.path.clone()),
+        _ => (file.sensitive.is_some() || homes::spelling(&file.path, file.access, file.outcome).is_some())
+            .then(|| file.path.clone()),
     }
 }
 

@@ -19,6 +19,8 @@ use super::homes;
 const PROCESS_LIMIT: usize = 1 << 16;
 /// Without an engine, a process may be moved into a cgroup and never run anything else.
 const SET_UP_NANOSECONDS: u64 = 2_000_000_000;
+/// A service manager connects its service to the journal, and looks its user up.
+const SET_UP_SOCKETS: [&str; 5] = ["/run/systemd/", "/run/dbus/", "/run/nscd/", "/var/run/nscd/", "/dev/log"];
 /// Programs that run themselves again inside the cgroup, and the argument that they then have.
 const LAUNCHERS: [(&str, &str); 2] = [("runc", "init"), ("systemd-executor", "--deserialize")];
 
@@ -102,7 +104,9 @@ impl Members {
                 _ = self.builders.remove(&pid)
             }
             _ if self.builders.len() >= PROCESS_LIMIT => {}
-            Action::Privileged(Privilege::Mount) => _ = self.builders.insert(pid),
+            Action::Privileged(Privilege::Mount) if event.outcome == Outcome::Allowed => {
+                _ = self.builders.insert(pid)
+            }
             Action::Fork { child } if self.builders.contains(&pid) => _ = self.builders.insert(child),
             _ => {}
         }
@@ -134,8 +138,9 @@ impl Members {
         };
         let is_beyond = match &event.action {
             Action::Socket { address: Address::Inet(_), .. } => true,
-            // A service manager connects its service to the journal.
-            Action::Socket { .. } => self.has_engine,
+            Action::Socket { address: Address::Unix(path), .. } => {
+                self.has_engine || !SET_UP_SOCKETS.iter().any(|start| path.starts_with(start))
+            }
             Action::Privileged(tried) => {
                 !matches!(tried, Privilege::Mount | Privilege::Namespace | Privilege::Bpf)
             }

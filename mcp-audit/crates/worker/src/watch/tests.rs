@@ -329,3 +329,10 @@ fn lessons_add_up_and_a_start_that_was_seen_closes_the_gap() {
     assert!(whole.status == Status::Complete && paths == ["/data/*"], "{whole:?}");
     assert_eq!(learn::merged(Some(whole.clone()), &server, &lesson(40..42, false)), whole);
 }
+
+#[test]
+fn a_file_that_is_sensitive_only_as_a_homes_is_approved_where_the_manifest_has_it() {
+    let reads = during_a_call(json!({ "files": [{ "path": "/data/.kube/config", "access": "read" }] }));
+    assert_eq!(drift(reads.clone(), "", &["read /data/.kube/config"]), [""; 0]);
+    assert_eq!(drift(reads, "", &["read /root/.kube/config"]), ["$HOME/.kube/config"]);
+}

@@ -10,14 +10,21 @@ pub(super) struct ToolHosts {
     /// What the server contacts of its own accord, which it may do during any call.
     shared: Vec<HostRule>,
     own: HashMap<String, Vec<HostRule>>,
-    /// Tools that the audit did not see at work, so that their hosts are unknown.
-    unseen: HashSet<String>,
+    /// Tools that the audit saw at work. The hosts of any other are unknown.
+    seen: HashSet<String>,
 }
 
 impl ToolHosts {
     pub(super) fn of(manifest: &Manifest) -> Self {
-        let unseen = manifest.coverage.tools.iter().filter(|(_, outcome)| !outcome.is_exercised());
-        let mut hosts = Self { unseen: unseen.map(|(tool, _)| tool.clone()).collect(), ..Self::default() };
+        let outcomes = &manifest.coverage.tools;
+        // A manifest that was written by hand may have only the phases.
+        let with_a_phase = manifest.phases.keys().filter_map(|phase| match phase {
+            Phase::Tool(tool) => Some(tool),
+            _ => None,
+        });
+        let is_seen = |tool: &&String| outcomes.get(*tool).is_none_or(|outcome| outcome.is_exercised());
+        let seen = outcomes.keys().chain(with_a_phase).filter(is_seen).cloned().collect();
+        let mut hosts = Self { seen, ..Self::default() };
         for Permit { phase, contact, rule, .. } in Permits::of(manifest).contacts() {
             match phase {
                 _ if contact.transport == SocketKind::Unix => {}
@@ -30,7 +37,7 @@ impl ToolHosts {
     }
 
     pub(super) fn allows(&self, tool: &str, fits: impl Fn(&HostRule) -> bool) -> bool {
-        self.unseen.contains(tool)
+        !self.seen.contains(tool)
             || self.shared.iter().chain(self.own.get(tool).into_iter().flatten()).any(fits)
     }
 }

@@ -15,6 +15,9 @@ pub(super) fn container_of(status: &Status, info: &HashMap<String, String>, pod:
     let (spec, process) = (&info["runtimeSpec"], &info["runtimeSpec"]["process"]);
     let [name, image] =
         [&status.metadata, &status.image].map(|it| it.as_ref().map_or("", |Name { text }| text));
+    // An image that is pinned by its digest, or whose tag has moved, is given only by its id.
+    let named = spec["annotations"]["io.kubernetes.cri.image-name"].as_str();
+    let image = named.filter(|_| image.starts_with("sha256:")).unwrap_or(image);
     let variables = words(&process["env"]);
     let variables = variables.iter().filter_map(|line| line.split_once('='));
     let env: BTreeMap<String, String> = variables.map(|(name, value)| (name.into(), value.into())).collect();

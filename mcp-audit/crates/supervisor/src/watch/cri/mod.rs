@@ -37,12 +37,14 @@ impl Cri {
         Ok(cri)
     }
 
-    /// A container runs once: a restart makes another.
-    pub(super) async fn follow(&self, updates: &Updates) -> Result<Infallible> {
+    /// A container runs once: a restart makes another. One that cannot be described is left to `ask`.
+    pub(super) async fn follow(&self, updates: &Updates, ask: impl Fn(&str)) -> Result<Infallible> {
         let (mut has_started, mut selected) = (HashMap::new(), Vec::new());
         for ListedContainer { id, state, .. } in self.list(None).await? {
-            if let Update::Inspected(container) = self.identify(&id).await? {
-                selected.push(container);
+            match self.identify(&id).await {
+                Ok(Update::Inspected(container)) => selected.push(container),
+                Ok(_) => {}
+                Err(_) => ask(&id),
             }
             has_started.insert(id, state != CREATED);
         }
@@ -53,8 +55,10 @@ impl Cri {
                 self.list(None).await?.into_iter().map(|it| (it.id, it.state != CREATED)).collect();
             for (id, _) in now.iter().filter(|(id, started)| **started && has_started.get(*id) != Some(&true))
             {
-                if let Update::Inspected(container) = self.identify(id).await? {
-                    updates.tell(Update::Started(container)).await;
+                match self.identify(id).await {
+                    Ok(Update::Inspected(container)) => updates.tell(Update::Started(container)).await,
+                    Ok(_) => {}
+                    Err(_) => ask(id),
                 }
             }
             for id in has_started.into_keys().filter(|id| !now.contains_key(id)) {

@@ -63,7 +63,7 @@ pub(super) struct Calls {
 }
 
 impl Calls {
-    /// False if a request may have been missed.
+    /// False if a request may have been missed, or its end will be.
     pub(super) fn absorb(&mut self, piece: &StreamPiece) -> bool {
         let &StreamPiece { time, pid, descriptor, is_outgoing, position, .. } = piece;
         let (stream, is_http) = ((pid, descriptor), descriptor != 0);
@@ -84,7 +84,7 @@ impl Calls {
         scanner.feed(&piece.bytes, &mut found);
         let mut is_whole = is_outgoing || !has_hole;
         for message in found {
-            let is_here = |span: &Span| span.stream == stream;
+            let is_here = |span: &Span| span.stream == stream && span.id.is_some();
             match (message, is_outgoing) {
                 (Message::Request { id, method, name }, false) => {
                     let Some(method) = METHODS.into_iter().find(|known| *known == method) else { continue };
@@ -102,6 +102,10 @@ impl Calls {
                     }
                 }
                 (Message::HttpRequest, false) | (Message::HttpEmptyResponse, true) => self.end(time, is_here),
+                (Message::HttpAccepted, true) => {
+                    is_whole &= !self.open.iter().any(is_here);
+                    self.end(time, is_here);
+                }
                 (Message::Reply(_), true) if is_http => self.end(time, is_here),
                 (Message::Reply(Some(id)), true) | (Message::Cancellation(id), false) => {
                     self.end(time, |span| is_here(span) && span.id.as_ref() == Some(&id));

@@ -27,6 +27,8 @@ pub(super) enum Message {
     HttpRequest,
     /// An HTTP response that holds no reply.
     HttpEmptyResponse,
+    /// One that leaves the reply to an event stream on another connection, which is not followed.
+    HttpAccepted,
 }
 
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
@@ -93,6 +95,7 @@ impl Scanner {
             match (bytes[0], bytes.get(9..12)) {
                 (b'P', _) => found.push(Message::HttpRequest),
                 (_, Some(b"100" | b"200") | None) => {}
+                (_, Some(b"202")) => found.push(Message::HttpAccepted),
                 _ => found.push(Message::HttpEmptyResponse),
             }
         }

@@ -68,7 +68,10 @@ fn over_http_a_call_ends_with_its_reply_or_with_a_response_that_has_none() {
         "<event: message\ndata: {\"result\":",
         head,
         &call("1", "b"),
+        "<HTTP/1.1 400 Bad Request\r\n\r\n",
+        head,
+        &call("1", "c"),
         "<HTTP/1.1 202 Accepted\r\n\r\n",
     ];
-    assert_eq!(under_way(5, &pieces), ["", "a", "a", "", "", "b", ""]);
+    assert_eq!(under_way(5, &pieces), ["", "a", "a", "", "", "b", "", "", "c", "unknown"]);
 }

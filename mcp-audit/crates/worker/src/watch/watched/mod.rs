@@ -133,7 +133,7 @@ impl Watched {
             Signal::Answer { .. } => {}
             Signal::Stream(piece) => {
                 if !self.calls.absorb(&piece) {
-                    let summary = "some requests went unread, so for a minute no tool is named or held to its own hosts";
+                    let summary = "some requests or replies went unread, so for a minute no tool is named or held to its own hosts";
                     self.gap(Gap::new(GapCode::LimitReached, summary).about("calls"));
                 }
             }
