@@ -41,7 +41,8 @@ pub(crate) fn run(rounds: u32) -> Result<()> {
     fs::create_dir(&work)?;
     fs::write(work.join("notes.txt"), "Some notes.\n")?;
     let files = json!({ "denyRead": [], "allowWrite": [work], "denyWrite": [] });
-    let network = json!({ "allowedDomains": ["slack.com"], "deniedDomains": [] });
+    // It lets a name lead to one of this machine's addresses only if that is listed too.
+    let network = json!({ "allowedDomains": ["slack.com", UPSTREAM], "deniedDomains": [] });
     fs::write(home.join("srt.json"), json!({ "filesystem": files, "network": network }).to_string())?;
     let reading = json!({ "name": "read_text_file", "arguments": { "path": work.join("notes.txt") } });
     let posting = json!({ "name": "slack_post_message", "arguments": { "channel_id": "C1", "text": "hi" } });

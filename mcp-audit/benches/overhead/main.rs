@@ -65,8 +65,8 @@ struct Args {
 }
 
 fn main() -> Result<()> {
-    // A sandbox runs the current program again, under this name, as its first process.
-    if std::env::args_os().next().is_some_and(|name| name == "mcp-audit") {
+    // A sandbox runs the current program again, in a hidden role, as its first process.
+    if std::env::args().nth(1).is_some_and(|role| role.starts_with("__")) {
         return mcp_audit::cli::Cli::parse().command.run().map(drop);
     }
     let args = Args::parse();

@@ -20,6 +20,7 @@ mod network;
 mod options;
 mod places;
 mod programs;
+mod resident;
 mod secrets;
 mod session;
 mod stdio;

@@ -26,6 +26,7 @@ use crate::network::{Network, event_loop};
 use crate::options::Options;
 use crate::places::Places;
 use crate::programs::Programs;
+use crate::resident::shed_code;
 use crate::secrets::{Mask, Secrets};
 use crate::stdio;
 use crate::strict::Shapes;
@@ -96,6 +97,7 @@ pub fn run(order: Order, manifest: &Manifest, options: &Options) -> Result<Exit>
     let threads = stdio::connect(pipes, messages, &jail)?;
     let ending = jail.clone();
     std::thread::spawn(move || tokio.block_on(end_on_signal(ending)));
+    shed_code();
 
     let judge = |attempt| match attempt {
         Attempt::Run { named, real } => programs.judge(&named, &real, &guard),

@@ -111,16 +111,35 @@ fn fetch(
 
 /// Changes when any file does, since no user can set a file's time of change. Hashing every file would slow each start.
 fn fingerprint(tree: &Path) -> Result<u64> {
-    let mut sum = 0u64;
-    let mut folders = vec![tree.to_owned()];
-    while let Some(folder) = folders.pop() {
+    let (mut sum, mut level) = (0u64, vec![tree.to_owned()]);
+    while !level.is_empty() {
+        // Each start waits for this, so two threads share the folders of each depth.
+        let half = |first: usize| of_entries(level.iter().skip(first).step_by(2));
+        let halves = std::thread::scope(|scope| {
+            let other = scope.spawn(|| half(1));
+            [half(0), other.join().expect("reading a folder does not panic")]
+        });
+        level.clear();
+        for half in halves {
+            let (part, folders) = half?;
+            sum = sum.wrapping_add(part);
+            level.extend(folders);
+        }
+    }
+    Ok(sum)
+}
+
+/// The sum of the hashes of what is in these folders, and the folders among that.
+fn of_entries<'a>(folders: impl Iterator<Item = &'a PathBuf>) -> Result<(u64, Vec<PathBuf>)> {
+    let (mut sum, mut inner) = (0u64, Vec::new());
+    for folder in folders {
         for entry in fs::read_dir(folder)? {
             let (entry, mut hasher) = (entry?, DefaultHasher::new());
             let found = entry.metadata()?;
             (entry.file_name(), found.size(), found.ctime(), found.ctime_nsec()).hash(&mut hasher);
             sum = sum.wrapping_add(hasher.finish());
-            folders.extend(found.is_dir().then(|| entry.path()));
+            inner.extend(found.is_dir().then(|| entry.path()));
         }
     }
-    Ok(sum)
+    Ok((sum, inner))
 }

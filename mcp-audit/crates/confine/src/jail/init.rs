@@ -27,6 +27,7 @@ use nix::unistd::{ForkResult, Pid, fork, getegid, geteuid, sethostname, setsid};
 use super::attempts::{self, Attempts};
 use super::plan::{Control, Event, Launch, Plan};
 use super::{mounts, programs};
+use crate::resident::shed_code;
 
 pub const ROLE: &str = "__jail";
 
@@ -63,6 +64,7 @@ fn make(plan: &Plan) -> Result<Sockets> {
     let ids = enter_namespaces().map_err(|error| anyhow!("{error:#}; {}", cure()))?;
     // SAFETY: this process has one thread.
     if let ForkResult::Parent { child } = unsafe { fork() }? {
+        shed_code();
         waitpid(child, None)?;
         std::process::exit(0);
     }
@@ -128,6 +130,7 @@ fn keep(control: &Channel, events: &Channel) -> Result<Exit> {
     children.thread_block()?;
     let signals = SignalFd::with_flags(&children, SfdFlags::SFD_CLOEXEC | SfdFlags::SFD_NONBLOCK)?;
     let (launched, mut attempts) = spawn(&launch, stdio)?;
+    shed_code();
     let mut deadline: Option<Instant> = None;
     loop {
         let sources = [control.as_fd(), attempts.as_fd(), signals.as_fd()];

@@ -45,8 +45,9 @@ pub use self::options::{Approvals, EngineChoice, Options, Reload};
 pub use self::reporter::{Reporter, Summary};
 pub use self::select::{CgroupChoice, LabelChoice, Selection};
 
-/// The probes do not wake us for a single event, so this bounds the time from an act to its alert.
-const ROUND: Duration = Duration::from_millis(20);
+/// The probes do not wake us for a single event, so this bounds the time from an act to its alert. Each round
+/// starts on cold caches, so fewer cost less.
+const ROUND: Duration = Duration::from_millis(50);
 /// How often ends and losses are looked for, and the table is drawn.
 const UPKEEP: Duration = Duration::from_secs(1);
 /// How many of the engine's updates may wait.

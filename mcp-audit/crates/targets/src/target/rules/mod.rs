@@ -93,7 +93,7 @@ pub fn power(text: &str) -> Result<Power> {
 }
 
 fn named<T: DeserializeOwned>(text: &str) -> Option<T> {
-    serde_json::from_value(text.trim().into()).ok()
+    serde_json::from_value(text.trim().to_ascii_lowercase().into()).ok()
 }
 
 fn names(terms: &[glossary::Term]) -> Vec<&str> {
@@ -221,8 +221,8 @@ fn exceptable() -> Vec<&'static str> {
 }
 
 fn rule(text: &str) -> Result<String> {
-    let known = exceptable();
-    if known.contains(&text) { Ok(text.into()) } else { Err(unknown("a rule", text, &known)) }
+    let (known, lower) = (exceptable(), text.to_ascii_lowercase());
+    if known.contains(&lower.as_str()) { Ok(lower) } else { Err(unknown("a rule", text, &known)) }
 }
 
 fn day(text: &str) -> Result<Date> {
