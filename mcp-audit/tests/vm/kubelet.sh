@@ -12,18 +12,20 @@ containerd --version
 
 # The root is an overlay, which cannot lie under another.
 for folder in /var/lib/{containerd,kubelet}; do mkdir -p "$folder" && mount -t tmpfs none "$folder"; done
-mkdir -p /etc/containerd /etc/cni/net.d /etc/kubernetes/pods
+mkdir -p /etc/containerd /etc/cni/pods.d /etc/kubernetes/pods
 cat > /etc/containerd/config.toml << 'END'
 version = 2
 [plugins."io.containerd.grpc.v1.cri"]
 sandbox_image = "registry.example/pause:1"
 disable_apparmor = true
 cni.bin_dir = "/usr/lib/cni"
+# Podman may have put a network of its own in the usual folder.
+cni.conf_dir = "/etc/cni/pods.d"
 [plugins."io.containerd.grpc.v1.cri".containerd.runtimes.runc]
 runtime_type = "io.containerd.runc.v2"
 options.SystemdCgroup = true
 END
-cat > /etc/cni/net.d/pods.conf <<< '{ "cniVersion": "0.4.0", "name": "pods", "type": "ptp",
+cat > /etc/cni/pods.d/pods.conf <<< '{ "cniVersion": "0.4.0", "name": "pods", "type": "ptp",
     "ipam": { "type": "host-local", "subnet": "192.0.2.0/24", "routes": [{ "dst": "0.0.0.0/0" }] } }'
 systemctl start --no-block containerd
 serve_hosts

@@ -62,7 +62,7 @@ fn kmod(program: &str) -> Result<Command> {
 
 /// A root file system with a shell, Node and npm.
 pub(super) fn root(architecture: Architecture) -> Result<PathBuf> {
-    const PACKAGES: &str = "base-files base-passwd bash ca-certificates coreutils dash gzip kmod libc-bin nodejs npm tar util-linux";
+    const PACKAGES: &str = "base-files base-passwd bash ca-certificates coreutils dash grep gzip kmod libc-bin nodejs npm tar util-linux";
     unpack("root", architecture, |apt, tree| {
         let options = ["install", "--yes", "--download-only", "--no-install-recommends"];
         shell::run(apt.command("apt-get").args(options).args(PACKAGES.split(' ')).stdout(Stdio::null()))?;
