@@ -17,7 +17,7 @@ use super::outcome::{ExitStatus, note, print};
 #[derive(Debug, clap::Args)]
 pub struct Args {
     /// A folder of manifests or approvals, or a feed's folder or URL
-    #[arg(value_name = "DIR")]
+    #[arg(value_name = "DIR", default_value = mcp_audit_publish::diff::lock::FOLDER)]
     location: String,
     /// Only servers that contact or look up this: a name, *.DOMAIN, an address or a range, with or without :PORT
     #[arg(long)]

@@ -17,12 +17,13 @@ use super::outcome::{ExitStatus, note, print};
 use super::run;
 
 #[derive(Debug, clap::Args)]
+#[command(group = clap::ArgGroup::new("files").required(true))]
 pub struct Args {
     /// The client configuration to rewrite
-    #[arg(long, value_name = "FILE", required_unless_present = "discover")]
+    #[arg(long, value_name = "FILE", group = "files")]
     config: Vec<PathBuf>,
     /// Rewrite every client configuration here and in your home
-    #[arg(long, conflicts_with = "config")]
+    #[arg(long, group = "files")]
     discover: bool,
     /// The approvals that `check --update` wrote
     #[arg(long, value_name = "DIR", default_value = lock::FOLDER)]
@@ -111,7 +112,11 @@ fn step(entry: &ClientEntry, args: &Args) -> Result<Step> {
         }
         (None, _) if args.undo => return unchanged("not wrapped", true),
         (Some(_), _) if is_dry => return unchanged("not held: it is wrapped with --dry-run", false),
-        (Some(_), _) if args.check => return unchanged("wrapped", true),
+        (Some(flags), started) if args.check => {
+            let objects = |it: &Started| objection(flags, it, &Order::new(it.spec.clone()).ok()?).err();
+            let objection = started.as_ref().ok().and_then(objects);
+            return unchanged(&format!("wrapped{}", not_yet(objection)), true);
+        }
         (Some(_), Err(_)) => return unchanged("already wrapped", true),
         (None, Err(skipped)) => {
             return unchanged(&format!("not wrapped, {}", skipped.why()), !entry.is_local());
@@ -133,7 +138,7 @@ fn step(entry: &ClientEntry, args: &Args) -> Result<Step> {
 
     let words = Vec::from_iter(new.into_iter().flat_map(|(flag, value)| [flag, value]));
     let (shown, target) = (words.join(" "), &started.spec.target);
-    let (change, mut said) = match &entry.flags {
+    let (change, said) = match &entry.flags {
         Some(_) if words.is_empty() => (None, "already wrapped".into()),
         Some(_) => (Some(Change::Add(words)), format!("already wrapped; added {shown}")),
         None => {
@@ -142,8 +147,11 @@ fn step(entry: &ClientEntry, args: &Args) -> Result<Step> {
             (Some(Change::Wrap(program.to_string_lossy().into(), words)), said)
         }
     };
-    said.extend(objection.map(|error| format!("\nit will not start yet: {error:#}")));
-    Ok(Step { change, said, is_done: true })
+    Ok(Step { change, said: said + &not_yet(objection), is_done: true })
+}
+
+fn not_yet(objection: Option<anyhow::Error>) -> String {
+    objection.map(|error| format!("\nit will not start yet: {error:#}")).unwrap_or_default()
 }
 
 /// The flag that names its approval. Where a package has several, `init` made each one's id from its entry's name.

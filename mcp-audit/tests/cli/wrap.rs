@@ -61,4 +61,5 @@ fn what_cannot_be_held_or_will_not_start_is_said() {
     {
         assert!(output.stdout.contains(said), "{output:?}");
     }
+    assert!(wrap(&folder, &["--check"]).0.stdout.contains("will not start yet"));
 }

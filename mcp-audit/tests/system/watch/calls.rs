@@ -4,11 +4,12 @@ use std::path::Path;
 use std::process::Command;
 
 use mcp_audit_model::manifest::store;
+use nix::sys::signal::Signal::{SIGCONT, SIGSTOP};
 use serde_json::{Value, json};
 
 use super::ZONE;
 use super::agent::Agent;
-use super::engine::{Engine, apart, output};
+use super::engine::{Engine, apart, output, signal};
 use super::world::{Server, World};
 
 /// Of the tools that were seen at work, only `forecast` contacted `api.weather.test`.
@@ -72,5 +73,25 @@ fn an_alert_names_its_call_and_one_tools_host_is_drift_for_another() {
         assert_eq!(alerts("mcp-http"), [trespass]);
         assert_eq!(agent.said("gap", "").count(), 0);
         assert!(!format!("{:?}", agent.lines).contains("hunter2"));
+    });
+}
+
+#[test]
+fn the_last_requests_being_left_out_is_a_gap_and_costs_no_event() {
+    apart(|| {
+        let engine = Engine::start();
+        let _world = World::new(&engine, &ZONE);
+        let baseline = baseline_by_tool(&engine.file("baseline"));
+        let mut agent = Agent::start(Some(&engine), &["--container=mcp", "--calls", "--baseline", &baseline]);
+        let mut server = Server::start(&engine, "mcp", "inside", &[], "two_tools.js");
+        agent.wait_for("watching", "mcp");
+        signal(&agent.process, SIGSTOP);
+        for _ in 0..30 {
+            server.call("forecast", json!({ "host": "api.weather.test", "text": "a".repeat(100_000) }));
+        }
+        signal(&agent.process, SIGCONT);
+        assert!(agent.wait_for("gap", "mcp")["detail"].as_str().unwrap().contains("went unread"));
+        assert_eq!(agent.stop(), 3);
+        assert_eq!(agent.wait_for("stopped", "")["counts"]["lost"], 0);
     });
 }

@@ -79,7 +79,7 @@ impl Order {
     pub fn cure(&self) -> String {
         let target = quoted(&self.spec.target.to_string());
         format!(
-            "audit it with `sudo mcp-audit audit {target}`, and approve it with `sudo mcp-audit check --update`"
+            "audit it with `sudo mcp-audit audit {target}`, and approve it by listing it in mcp-audit.toml and running `sudo mcp-audit check --update`"
         )
     }
 

@@ -26,7 +26,9 @@ pub(super) fn find(manifest: &Manifest, places: &Places, log: &Log) -> Result<To
     let toolchain = match runtime.strip_prefix("python ") {
         // Another Python would install other files than the approved ones.
         Some(version) => {
-            python(version, log).with_context(|| format!("it was audited with Python {version}"))?
+            let cure = "add uv's folder to PATH in its entry's `env` if the client leaves that out";
+            python(version, log)
+                .with_context(|| format!("it needs uv and Python {version}, as in its audit; {cure}"))?
         }
         None => Toolchain::find(Language::Node)?,
     };

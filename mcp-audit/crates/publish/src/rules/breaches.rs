@@ -85,7 +85,9 @@ pub(super) fn find(manifest: &Manifest, target: Option<&Target>, rules: &Rules) 
             }
             Target::Git { .. } => "its target names no commit".into(),
             _ if is_tagged => format!("{target} names no digest"),
-            _ => format!("{target} names no exact version"),
+            _ => {
+                format!("{target} names no exact version; pin it in the list, to {}", manifest.server.version)
+            }
         };
         found.push(Breach::new(REQUIRE_PINNED, line, "requires a pinned version".into(), evidence));
     }

@@ -36,7 +36,7 @@ fn each_kind_of_rule_is_broken_with_its_line_and_evidence() {
             "1 runs-commands line: line",
             "2 run-commands send: runs what an argument chooses",
             "3 min_coverage : 1 of 2 tools unseen · 0 reached · 1 worked",
-            "4 require_pinned : npm:mailer@^1 names no exact version",
+            "4 require_pinned : npm:mailer@^1 names no exact version; pin it in the list, to 1.0.0",
         ]
     );
     assert!(judge(&rules.replace("51", "50"), Some("npm:mailer@1.0.0"), half()).is_quiet());
