@@ -10,7 +10,13 @@ use mcp_audit_model::layout::{APP, HOME, TMP, WORK};
 use mcp_audit_model::program::Command;
 
 /// The kernel opens these to start other programs.
-const STARTERS: [&str; 3] = ["/lib64/ld-linux-x86-64.so.2", "/lib/ld-musl-x86_64.so.1", "/usr/bin/env"];
+const STARTERS: [&str; 5] = [
+    "/lib64/ld-linux-x86-64.so.2",
+    "/lib/ld-musl-x86_64.so.1",
+    "/lib/ld-linux-aarch64.so.1",
+    "/lib/ld-musl-aarch64.so.1",
+    "/usr/bin/env",
+];
 /// Besides `PATH`, where a program that goes by its bare name may be.
 const HELPERS: [&str; 3] = ["/usr/lib/git-core", "/usr/libexec/git-core", "/usr/libexec"];
 const ROOTS: [(&str, &str); 4] = [("$PACKAGE", APP), ("$HOME", HOME), ("$TMP", TMP), ("$WORK", WORK)];
