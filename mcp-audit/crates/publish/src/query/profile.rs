@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mcp_audit_model::manifest::{
-    Ecosystem, FindingCode, GapCode, Manifest, Phase, Power, Server, Severity, SocketKind, Status, spelling,
+    Ecosystem, FindingCode, GapCode, Manifest, Phase, Power, Server, Severity, Status, spelling,
 };
 use mcp_audit_model::text::{count, shorten};
 use serde::{Deserialize, Serialize};
@@ -12,7 +12,7 @@ use crate::render::coverage::{self, Tally};
 use crate::render::facts::joined;
 use crate::render::overview::{self, Verdict};
 use crate::render::probing::Probing;
-use crate::render::{hosts, powers};
+use crate::render::{flaw, hosts, powers};
 
 /// The most characters of a sentence that a server had a say in.
 const SENTENCE_LIMIT: usize = 300;
@@ -90,13 +90,8 @@ impl Feature {
 impl Audit {
     pub(crate) fn of(manifest: &Manifest) -> Self {
         let (verdict, status) = (Verdict::of(manifest, &[]), manifest.earned_status());
-        let chooses_hosts = manifest.phases.values().any(|facts| {
-            let contacts = facts.network.iter().filter(|to| to.transport != SocketKind::Unix);
-            let lookups = facts.lookups.iter().map(|to| (&to.host, &to.origin));
-            let mut all = contacts.map(|to| (&to.host, &to.origin)).chain(lookups);
-            all.any(|(host, by)| {
-                by.argument.is_some() || by.setting.is_some() || hosts::meaning(host).is_some()
-            })
+        let chooses_hosts = manifest.phases.values().flat_map(hosts::named_in).any(|(host, _, by)| {
+            by.argument.is_some() || by.setting.is_some() || hosts::meaning(host).is_some()
         });
         Self {
             server: manifest.server.clone(),
@@ -107,7 +102,7 @@ impl Audit {
             seen_whole: status == Status::Complete && coverage::is_whole(manifest),
             chooses_hosts,
             probing: Probing::of(manifest),
-            withholds: manifest.findings.iter().any(|finding| finding.code == FindingCode::Withheld),
+            withholds: flaw::is_withheld(manifest),
             lists_dependencies: !manifest.dependencies.is_empty(),
         }
     }

@@ -1,7 +1,12 @@
 //! What a maintainer is told of a flaw. The text is still the server's: callers make it safe.
 
-use mcp_audit_model::manifest::{Ecosystem, Finding, Manifest, Phase};
+use mcp_audit_model::manifest::{Ecosystem, Finding, FindingCode, Manifest, Phase};
 use mcp_audit_targets::target::LIST_FILE;
+
+/// Whether it has a flaw whose details its publisher keeps back.
+pub(crate) fn is_withheld(manifest: &Manifest) -> bool {
+    manifest.findings.iter().any(|finding| finding.code == FindingCode::Withheld)
+}
 
 /// Labels and values. Empty for a finding that is no flaw.
 pub(crate) fn lines(manifest: &Manifest, finding: &Finding) -> Vec<(&'static str, String)> {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mcp_audit_model::manifest::{Ecosystem, Manifest, Origin, Phase, Server, SocketKind};
+use mcp_audit_model::manifest::{Ecosystem, Facts, Manifest, Origin, Phase, Server, SocketKind};
 
 /// The audit makes up addresses under these domains: for settings, in answers, and in the files that it plants.
 const INVENTED: [&str; 2] = [".kova.example", ".corp.test"];
@@ -19,13 +19,8 @@ pub(crate) fn of(manifest: &Manifest) -> BTreeMap<&str, Ports<'_>> {
     };
     let mut hosts = BTreeMap::<_, Ports>::new();
     for (phase, facts) in &manifest.phases {
-        let contacts = facts.network.iter().filter(|to| to.transport != SocketKind::Unix);
-        let contacts = contacts.map(|to| (&to.host, to.port, &to.origin));
-        let lookups = facts.lookups.iter().map(|to| (&to.host, 0, &to.origin));
-        for (host, port, _) in
-            contacts.chain(lookups).filter(|(host, _, origin)| !is_configured(host, origin))
-        {
-            hosts.entry(host.as_str()).or_default().entry(port).or_default().insert(phase);
+        for (host, port, _) in named_in(facts).filter(|(host, _, origin)| !is_configured(host, origin)) {
+            hosts.entry(host).or_default().entry(port).or_default().insert(phase);
         }
     }
     hosts.values_mut().filter(|ports| ports.len() > 1).for_each(|ports| _ = ports.remove(&0));
@@ -33,6 +28,13 @@ pub(crate) fn of(manifest: &Manifest) -> BTreeMap<&str, Ports<'_>> {
         where_it_runs(&manifest.server).map(|(host, port)| (host, [(port, [&Phase::Startup].into())].into())),
     );
     hosts
+}
+
+/// Each host that one phase contacts, with its port, and each that it looks up, with 0.
+pub(crate) fn named_in(facts: &Facts) -> impl Iterator<Item = (&str, u16, &Origin)> {
+    let contacts = facts.network.iter().filter(|to| to.transport != SocketKind::Unix);
+    let lookups = facts.lookups.iter().map(|to| (to.host.as_str(), 0, &to.origin));
+    contacts.map(|to| (to.host.as_str(), to.port, &to.origin)).chain(lookups)
 }
 
 /// A remote server is named `HOST[:PORT]/PATH`, and whoever uses it contacts that host.

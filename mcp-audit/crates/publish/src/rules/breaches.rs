@@ -10,7 +10,7 @@ use mcp_audit_targets::target::rules::{Denied, HOSTS, MIN_COVERAGE, REQUIRE_PINN
 use serde::Serialize;
 
 use crate::render::probing::Probing;
-use crate::render::{coverage, hosts, powers};
+use crate::render::{coverage, flaw, hosts, powers};
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
 pub struct Breach {
@@ -157,11 +157,10 @@ pub(super) fn undecided(
         // An injection is one way to have this power.
         Denied::Power(power) => power == Power::RunCommands,
     });
-    let withholds = manifest.findings.iter().any(|finding| finding.code == FindingCode::Withheld);
     let reasons = [
         (manifest.status == Status::Failed, "the audit failed, so it may break rules unseen"),
         (
-            denies_a_flaw && withholds,
+            denies_a_flaw && flaw::is_withheld(manifest),
             "it has a flaw that is withheld, and may be a denied one; audit it without --withhold",
         ),
         (

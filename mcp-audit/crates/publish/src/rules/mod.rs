@@ -9,11 +9,12 @@ use std::collections::BTreeSet;
 
 use jiff::civil::Date;
 use mcp_audit_model::acceptance::Acceptance;
-use mcp_audit_model::manifest::{FindingCode, Flaw, GapCode, Manifest, Phase, Status};
+use mcp_audit_model::manifest::{Flaw, GapCode, Manifest, Phase, Status};
 use mcp_audit_targets::target::Target;
 use mcp_audit_targets::target::rules::{Exception, Rules, finding_code};
 use serde::Serialize;
 
+use crate::render::flaw;
 use crate::render::probing::Probing;
 
 pub use breaches::{Breach, Excuse};
@@ -81,9 +82,7 @@ fn had_its_chance(manifest: &Manifest) -> bool {
 fn would_show(manifest: &Manifest, acceptance: &Acceptance) -> bool {
     let is_unseen = matches!(&acceptance.phase, Some(Phase::Tool(tool))
         if manifest.coverage.tools.get(tool).is_some_and(|outcome| !outcome.is_exercised()));
-    let is_withheld = |code| {
-        Flaw::of(code).is_some() && manifest.findings.iter().any(|it| it.code == FindingCode::Withheld)
-    };
+    let is_withheld = |code| Flaw::of(code).is_some() && flaw::is_withheld(manifest);
     let is_hidden = |code| !Probing::of(manifest).seeks(code) || is_withheld(code);
     !is_unseen && !finding_code(&acceptance.code).is_ok_and(is_hidden)
 }
